@@ -1,0 +1,287 @@
+//! The command line, apart from the flags of `run`.
+
+use std::{ffi::OsString, path::PathBuf, time::Duration};
+
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use reseat_cluster::Connection;
+
+use crate::run::Flags;
+
+/// A Kubernetes descheduler whose strategies are WebAssembly components.
+#[derive(Parser)]
+#[command(
+    name = "reseat",
+    version,
+    after_help = "Example:\n  reseat plan --policy policy.yaml\n\nFlags without a command mean `reseat run`."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show what would be evicted, and why
+    #[command(after_help = "Example:\n  reseat plan --policy policy.yaml --snapshot cluster.json -o json")]
+    Plan(PlanArgs),
+    /// Say why a pod would go or stay
+    #[command(after_help = "Example:\n  reseat explain shop/web-0 --policy policy.yaml")]
+    Explain(ExplainArgs),
+    /// Play several cycles against a model of the scheduler
+    #[command(after_help = "Example:\n  reseat simulate --cycles 10 --policy policy.yaml --fail-on-loop")]
+    Simulate(SimulateArgs),
+    /// Check a policy, and list all of its errors
+    #[command(after_help = "Example:\n  reseat validate --policy policy.yaml")]
+    Validate(ValidateArgs),
+    /// Print the v1alpha2 policy that a file stands for
+    #[command(after_help = "Example:\n  reseat render --policy kubedescheduler.yaml")]
+    Render(RenderArgs),
+    /// Save what planning needs of a cluster, and nothing else
+    #[command(after_help = "Example:\n  reseat snapshot --policy policy.yaml > cluster.json")]
+    Snapshot(SnapshotArgs),
+    /// Evict, once or in cycles; takes upstream's flags
+    #[command(
+        after_help = "Example:\n  reseat run --policy-config-file policy.yaml --descheduling-interval 5m --dry-run"
+    )]
+    Run(Box<Flags>),
+    /// Run test cases in the sandbox, without a cluster
+    #[command(after_help = "Example:\n  reseat test . --junit report.xml")]
+    Test(TestArgs),
+    /// Write, inspect and ship plugins
+    #[command(subcommand, after_help = "Example:\n  reseat plugin new night-owl")]
+    Plugin(PluginCommand),
+    /// Print the JSON Schema of a policy, for editors
+    #[command(after_help = "Example:\n  reseat schema > policy.schema.json")]
+    Schema(PluginFlags),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(reseat completions bash)")]
+    Completions { shell: clap_complete::Shell },
+    /// Print the version
+    #[command(after_help = "Example:\n  reseat version")]
+    Version,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct PluginFlags {
+    /// Add a component; may be repeated
+    #[arg(long = "plugin", value_name = "FILE_OR_OCI_REF")]
+    pub plugins: Vec<String>,
+    /// Where pulled and compiled components are kept [default: reseat in the user's cache folder]
+    #[arg(long, env = "RESEAT_CACHE_DIR", value_name = "DIR")]
+    pub cache_dir: Option<PathBuf>,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct ClusterFlags {
+    /// The kubeconfig file [default: as kubectl finds it]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+    /// Where reseat runs, for its history and its pause [default: its own namespace, else kube-system]
+    #[arg(long, value_name = "NAMESPACE")]
+    pub own_namespace: Option<String>,
+    /// The ConfigMap that holds the history
+    #[arg(long, value_name = "NAME", default_value = reseat_cluster::history::DEFAULT_NAME)]
+    pub history_name: String,
+}
+
+impl ClusterFlags {
+    pub fn connection(&self) -> Connection {
+        Connection {
+            kubeconfig: self.kubeconfig.clone().filter(|path| !path.as_os_str().is_empty()),
+            context: self.context.clone(),
+            ..Connection::default()
+        }
+    }
+}
+
+/// A policy, and the cluster to hold it against.
+#[derive(Args)]
+pub struct Inputs {
+    /// A DeschedulerPolicy, a KubeDescheduler, or a ConfigMap that holds one; - is stdin
+    #[arg(long, value_name = "FILE")]
+    pub policy: PathBuf,
+    /// The cluster as a file, from `reseat snapshot` or kubectl; - is stdin
+    #[arg(long, value_name = "FILE")]
+    pub snapshot: Option<PathBuf>,
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
+    #[command(flatten)]
+    pub plugins: PluginFlags,
+}
+
+#[derive(Args)]
+pub struct PlanArgs {
+    #[command(flatten)]
+    pub inputs: Inputs,
+    /// Plan as of this time [default: the snapshot's, else the present]
+    #[arg(long, value_name = "RFC3339")]
+    pub now: Option<jiff::Timestamp>,
+    #[arg(short, long, value_enum, default_value_t = Format::Table)]
+    pub output: Format,
+    /// List every refusal in the table, not only their causes
+    #[arg(long)]
+    pub refused: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+    Html,
+}
+
+#[derive(Args)]
+pub struct ExplainArgs {
+    /// NAMESPACE/POD, NAMESPACE/KIND/NAME for a workload, or node/NAME
+    pub target: String,
+    #[command(flatten)]
+    pub plan: PlanArgs,
+}
+
+#[derive(Args)]
+pub struct SimulateArgs {
+    /// How many cycles to play
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    pub cycles: u32,
+    /// How the model places pods [default: as OpenShift's Scheduler object says, else spreading]
+    #[arg(long, value_enum)]
+    pub scheduler: Option<SchedulerModel>,
+    /// The time between cycles [default: a KubeDescheduler's own, else 5m]
+    #[arg(long, value_name = "DURATION", value_parser = reseat_engine::duration::parse)]
+    pub interval: Option<Duration>,
+    /// Exit 1 if the verdict is a loop
+    #[arg(long)]
+    pub fail_on_loop: bool,
+    #[command(flatten)]
+    pub plan: PlanArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SchedulerModel {
+    Spreading,
+    Packing,
+}
+
+#[derive(Args)]
+pub struct ValidateArgs {
+    #[command(flatten)]
+    pub inputs: Inputs,
+}
+
+#[derive(Args)]
+pub struct RenderArgs {
+    #[command(flatten)]
+    pub inputs: Inputs,
+    #[arg(short, long, value_enum, default_value_t = Syntax::Yaml)]
+    pub output: Syntax,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Syntax {
+    Yaml,
+    Json,
+}
+
+#[derive(Args)]
+pub struct SnapshotArgs {
+    /// Also capture what this policy's plugins need
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
+    #[command(flatten)]
+    pub plugins: PluginFlags,
+}
+
+#[derive(Args)]
+pub struct TestArgs {
+    /// Case files, or folders to search for *.case.yaml
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    #[command(flatten)]
+    pub plugins: PluginFlags,
+}
+
+#[derive(Subcommand)]
+pub enum PluginCommand {
+    /// Make a project with a small working plugin and a test
+    #[command(after_help = "Example:\n  reseat plugin new night-owl")]
+    New {
+        /// The folder to make, in lower case with hyphens
+        name: PathBuf,
+        /// Make a filter instead of a strategy
+        #[arg(long)]
+        filter: bool,
+    },
+    /// Build a project into a component
+    #[command(after_help = "Example:\n  reseat plugin build")]
+    Build {
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+        /// Where to write the component [default: NAME.wasm in the folder]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+    /// Show a plugin's name, version, digest, arguments and imports
+    #[command(after_help = "Example:\n  reseat plugin inspect night-owl.wasm")]
+    Inspect {
+        /// A file, an oci:// reference, or a built-in's name
+        plugin: String,
+        #[arg(short, long, value_enum, default_value_t = Syntax::Yaml)]
+        output: Syntax,
+        #[command(flatten)]
+        registry: RegistryFlags,
+    },
+    /// List the built-in plugins, and those of a policy
+    #[command(after_help = "Example:\n  reseat plugin list --policy policy.yaml")]
+    List {
+        #[arg(long, value_name = "FILE")]
+        policy: Option<PathBuf>,
+        #[command(flatten)]
+        plugins: PluginFlags,
+    },
+    /// Upload a component to an OCI registry, with Docker's credentials
+    #[command(
+        after_help = "Example:\n  reseat plugin push night-owl.wasm oci://registry.example.com/team/night-owl:1.0"
+    )]
+    Push {
+        file: PathBuf,
+        /// oci://REGISTRY/REPOSITORY:TAG
+        reference: String,
+        #[command(flatten)]
+        registry: RegistryFlags,
+    },
+}
+
+#[derive(Args)]
+pub struct RegistryFlags {
+    /// Reach this registry without TLS
+    #[arg(long, value_name = "HOST:PORT")]
+    pub insecure_registry: Vec<String>,
+    /// Where pulled and compiled components are kept
+    #[arg(long, env = "RESEAT_CACHE_DIR", value_name = "DIR")]
+    pub cache_dir: Option<PathBuf>,
+}
+
+/// Upstream has no `run` command, so flags alone mean that.
+pub fn parse() -> Command {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    let mut cli = Cli::command();
+    if words.first().is_some_and(|program| program.to_string_lossy().ends_with("kubectl-reseat")) {
+        cli = cli.bin_name("kubectl reseat");
+    }
+    if words
+        .get(1)
+        .and_then(|word| word.to_str())
+        .is_some_and(|word| word.starts_with('-') && !["-h", "--help", "-V", "--version"].contains(&word))
+    {
+        words.insert(1, "run".into());
+    }
+    Cli::from_arg_matches(&cli.get_matches_from(words)).unwrap_or_else(|error| error.exit()).command
+}

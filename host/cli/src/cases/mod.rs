@@ -1,0 +1,92 @@
+//! `reseat test`: finds case files, runs them, and reports.
+
+mod case;
+mod shorthand;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use case::Case;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use reseat_engine::{document, problem::Problems};
+
+use crate::{
+    Outcome,
+    args::TestArgs,
+    load::{self, Loader},
+    output,
+};
+
+const SUFFIXES: [&str; 3] = [".case.yaml", ".case.yml", ".case.json"];
+
+fn find(path: &Path, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
+    let mut entries = path.read_dir()?.collect::<Result<Vec<_>, _>>()?;
+    entries.sort_by_key(std::fs::DirEntry::file_name);
+    for entry in entries {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if entry.file_type()?.is_dir() && name != "target" && !name.starts_with('.') {
+            find(&entry.path(), files)?;
+        } else if SUFFIXES.iter().any(|suffix| name.ends_with(suffix)) {
+            files.push(entry.path());
+        }
+    }
+    Ok(())
+}
+
+fn read(path: &Path) -> Result<Vec<Result<Case, Problems>>, Problems> {
+    let (name, input) = load::open(path)?;
+    let documents = document::read(&name, input)?;
+    if documents.is_empty() {
+        return Err(Problems::one(&name, "", "the file is empty", "write a case, or remove it"));
+    }
+    Ok(documents.into_iter().map(|document| Case::read(&name, document)).collect())
+}
+
+pub async fn test(args: TestArgs) -> Result<Outcome> {
+    let mut files = Vec::new();
+    for path in &args.paths {
+        if path.is_dir() { find(path, &mut files)? } else { files.push(path.clone()) }
+    }
+    if files.is_empty() {
+        return Err(Problems::one("", "", "found no test case", "name a file *.case.yaml, or give its path").into());
+    }
+    let (loader, mut report, mut bad_input) =
+        (Loader::new(&args.plugins, None)?, Report::new("reseat"), Problems::default());
+    for path in files {
+        let mut suite = TestSuite::new(path.display().to_string());
+        for case in read(&path).unwrap_or_else(|problems| vec![Err(problems)]) {
+            let (name, result) = match case {
+                Ok(case) => (case.name.clone(), case.run(&path, &loader).await),
+                Err(problems) => ("unreadable".into(), Err(problems)),
+            };
+            let (kind, lines) = match result {
+                Ok(faults) => (NonSuccessKind::Failure, faults),
+                Err(problems) => {
+                    bad_input.errors.extend(problems.errors.iter().cloned());
+                    (NonSuccessKind::Error, problems.errors.iter().map(ToString::to_string).collect())
+                }
+            };
+            output::print(|out| {
+                output::line(
+                    out,
+                    format!("{} {}: {name}", if lines.is_empty() { "ok  " } else { "FAIL" }, path.display()),
+                )?;
+                lines
+                    .iter()
+                    .filter(|_| kind == NonSuccessKind::Failure)
+                    .try_for_each(|line| output::line(out, format!("       {line}")))
+            })?;
+            let mut status = lines.first().map_or_else(TestCaseStatus::success, |_| TestCaseStatus::non_success(kind));
+            status.set_message(lines.first().cloned().unwrap_or_default()).set_description(lines.join("\n"));
+            suite.add_test_case(TestCase::new(name, status));
+        }
+        report.add_test_suite(suite);
+    }
+    if let Some(path) = &args.junit {
+        std::fs::write(path, report.to_string()?).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    let failed = report.failures + report.errors;
+    output::print(|out| writeln!(out, "{} passed, {failed} failed", report.tests - failed))?;
+    bad_input.check()?;
+    Ok(Outcome::failed_if(failed > 0))
+}

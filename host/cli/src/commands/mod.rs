@@ -1,0 +1,198 @@
+//! The commands that read a policy and a cluster, and change nothing.
+
+mod snapshot;
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use clap::CommandFactory;
+use reseat_cluster::Api;
+use reseat_engine::{
+    explain::Subject,
+    plan::{self, Plan},
+    policy::{
+        self, Policy,
+        operator::{Facts, SCHEDULER, SCHEDULER_CONFLICT},
+    },
+    problem::Problems,
+    simulate::{self, Scheduler, Verdict},
+    text::count,
+};
+pub use snapshot::snapshot;
+
+use crate::{
+    Outcome,
+    args::{
+        Cli, ExplainArgs, Format, Inputs, PlanArgs, PluginFlags, RenderArgs, SchedulerModel, SimulateArgs, ValidateArgs,
+    },
+    input::{Cluster, progress},
+    load::{Loaded, Loader},
+    output::{self, html, table},
+};
+
+fn warn(problems: &Problems) {
+    problems.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+}
+
+async fn load(inputs: &Inputs) -> Result<Loaded> {
+    if inputs.policy.as_os_str() == "-" && inputs.snapshot.as_ref() == Some(&inputs.policy) {
+        return Err(
+            Problems::one("stdin", "", "is given as both the policy and the snapshot", "put one in a file").into()
+        );
+    }
+    let loaded = Loader::new(&inputs.plugins, Some(inputs.cluster.connection()))?.file(&inputs.policy).await;
+    warn(loaded.as_ref().map_or_else(|problems| problems, |loaded| &loaded.policy.problems));
+    Ok(loaded?)
+}
+
+async fn load_with_cluster(inputs: &Inputs) -> Result<(Loaded, Cluster)> {
+    let loaded = load(inputs).await?;
+    let cluster = Cluster::read(inputs, &loaded.policy).await?;
+    warn(&loaded.policy.check(&cluster.snapshot)?);
+    Ok((loaded, cluster))
+}
+
+fn outcome(plan: &Plan) -> Outcome {
+    let failures = plan.failures();
+    failures.iter().for_each(|failure| tracing::error!("{}", reseat_engine::text::printable(&failure.to_string())));
+    Outcome::failed_if(!failures.is_empty())
+}
+
+pub async fn plan(args: PlanArgs) -> Result<Outcome> {
+    let (Loaded { policy, sandbox }, cluster) = load_with_cluster(&args.inputs).await?;
+    let context = cluster.context(&policy, args.now);
+    drop(cluster.store);
+    let plan = {
+        let _bar = progress("planning");
+        plan::plan(&cluster.snapshot, &policy, context, &sandbox)
+    };
+    let outcome = outcome(&plan);
+    output::print(|out| match args.output {
+        Format::Table => table::plan(out, &plan, args.refused),
+        Format::Json => output::json(out, &plan),
+        Format::Html => out.write_all(html::plan(&plan).as_bytes()),
+    })?;
+    Ok(outcome)
+}
+
+pub async fn explain(ExplainArgs { target, plan: args }: ExplainArgs) -> Result<Outcome> {
+    if args.output == Format::Html {
+        return Err(Problems::one("", "--output", "explain has no HTML form", "use table or json").into());
+    }
+    let (Loaded { policy, sandbox }, cluster) = load_with_cluster(&args.inputs).await?;
+    let subject = Subject::find(&cluster.snapshot, &target).map_err(|cause| Problems::one("", "", cause, ""))?;
+    let context = plan::Context { focus: subject.pods.iter().copied().collect(), ..cluster.context(&policy, args.now) };
+    let plan = plan::plan(&cluster.snapshot, &policy, context, &sandbox);
+    let (explanation, outcome) = (plan.explain(&subject), outcome(&plan));
+    output::print(|out| {
+        if args.output == Format::Json {
+            output::json(out, &explanation)
+        } else {
+            output::explanation(out, &explanation)
+        }
+    })?;
+    Ok(outcome)
+}
+
+pub async fn simulate(args: SimulateArgs) -> Result<Outcome> {
+    let Loaded { policy, sandbox } = load(&args.plan.inputs).await?;
+    let mut policy = Arc::unwrap_or_clone(policy);
+    if args.scheduler.is_none() {
+        policy.needs.objects.insert(SCHEDULER.need());
+    }
+    let cluster = Cluster::read(&args.plan.inputs, &policy).await?;
+    // Showing what such a conflict does is the point here.
+    let mut problems = policy.check(&cluster.snapshot).unwrap_or_else(|problems| problems);
+    problems.warnings.extend(problems.errors.extract_if(.., |problem| problem.cause.starts_with(SCHEDULER_CONFLICT)));
+    warn(&problems);
+    problems.check()?;
+    if policy.needs.measured_usage || !policy.needs.queries.is_empty() {
+        tracing::warn!(
+            "measured usage stays as it was captured while pods move, so strategies that use it may seem to loop"
+        );
+    }
+    let scheduler = match args.scheduler {
+        Some(SchedulerModel::Packing) => Scheduler::Packing,
+        None if Facts::of(&cluster.snapshot).scheduler_packs() => Scheduler::Packing,
+        _ => Scheduler::Spreading,
+    };
+    let interval = args
+        .interval
+        .or(policy.resource.as_ref().map(|resource| resource.interval()))
+        .unwrap_or(Duration::from_secs(300));
+    let (settings, context) =
+        (simulate::Settings { cycles: args.cycles, interval, scheduler }, cluster.context(&policy, args.plan.now));
+    let simulation = {
+        let _bar = progress("simulating: {elapsed}");
+        simulate::simulate(cluster.store, &cluster.snapshot, &policy, context, settings, &sandbox)
+    };
+    simulation.failures.iter().for_each(|failure| tracing::error!("{}", reseat_engine::text::printable(failure)));
+    output::print(|out| match args.plan.output {
+        Format::Table => table::simulation(out, &simulation),
+        Format::Json => output::json(out, &simulation),
+        Format::Html => out.write_all(html::simulation(&simulation).as_bytes()),
+    })?;
+    Ok(Outcome::failed_if(
+        !simulation.failures.is_empty() || (args.fail_on_loop && matches!(simulation.verdict, Verdict::Loops { .. })),
+    ))
+}
+
+/// Reads a cluster only if one is named, so that it works in CI.
+pub async fn validate(ValidateArgs { inputs }: ValidateArgs) -> Result<Outcome> {
+    let names_cluster =
+        inputs.snapshot.is_some() || inputs.cluster.kubeconfig.is_some() || inputs.cluster.context.is_some();
+    let policy = if names_cluster { load_with_cluster(&inputs).await?.0.policy } else { load(&inputs).await?.policy };
+    let (profiles, plugins) = (count(policy.profiles.len(), "profile"), count(policy.slots.len(), "plugin"));
+    output::print(|out| {
+        writeln!(out, "valid: {profiles}, {plugins} enabled")?;
+        let mut observed = policy.slots.iter().filter_map(|slot| Some((&slot.plugin, slot.observed?)));
+        observed.try_for_each(|(plugin, observed)| {
+            writeln!(out, "{plugin} is only observed; {}", observed.how_to_lift(plugin))
+        })
+    })?;
+    Ok(Outcome::Done)
+}
+
+pub async fn render(RenderArgs { inputs, output: syntax }: RenderArgs) -> Result<Outcome> {
+    let policy = load(&inputs).await?.policy;
+    let cluster = cluster_for_render(&inputs, &policy).await?;
+    if let Some(cluster) = &cluster {
+        warn(&policy.check(&cluster.snapshot)?);
+    }
+    let expanded =
+        policy.resource.as_ref().zip(cluster).map(|(resource, cluster)| resource.expand(&Facts::of(&cluster.snapshot)));
+    output::print(|out| output::document(out, expanded.as_ref().unwrap_or(&policy.document), syntax))?;
+    Ok(Outcome::Done)
+}
+
+/// Only a KubeDescheduler's expansion depends on the cluster.
+async fn cluster_for_render(inputs: &Inputs, policy: &Policy) -> Result<Option<Cluster>> {
+    if inputs.snapshot.is_some() {
+        return Cluster::read(inputs, policy).await.map(Some);
+    }
+    if policy.resource.is_none() {
+        return Ok(None);
+    }
+    match Api::connect(&inputs.cluster.connection()).await {
+        Ok(api) => Cluster::from_api(&api, policy, &inputs.cluster).await.map(Some),
+        Err(error) if inputs.cluster.kubeconfig.is_some() || inputs.cluster.context.is_some() => Err(error),
+        Err(_) => {
+            tracing::warn!("found no cluster, so the openshift- namespaces and the Route's URL are not filled in");
+            Ok(None)
+        }
+    }
+}
+
+pub async fn schema(flags: PluginFlags) -> Result<Outcome> {
+    let sandbox = Loader::new(&flags, None)?.without_policy().await?;
+    output::print(|out| output::json(out, &policy::editor_schema(&sandbox)))?;
+    Ok(Outcome::Done)
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Result<Outcome> {
+    // The generator panics on a closed pipe, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "reseat", &mut script);
+    output::print(|out| out.write_all(&script))?;
+    Ok(Outcome::Done)
+}

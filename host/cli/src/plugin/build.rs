@@ -1,0 +1,61 @@
+//! Builds a Rust project into a component.
+
+use std::{
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use reseat_engine::problem::Problems;
+use reseat_sandbox::component::{self, TARGET, TOOLCHAIN_MEND};
+use serde_json::Value;
+
+/// The component, and its package's name.
+pub fn component(folder: &Path) -> Result<(Vec<u8>, String)> {
+    let Ok(manifest) = folder.join("Cargo.toml").canonicalize() else {
+        bail!(Problems::one(
+            &folder.display().to_string(),
+            "",
+            "has no Cargo.toml",
+            "go into the project, or make one with `reseat plugin new NAME`"
+        ));
+    };
+    let no_rust = || format!("Rust is not installed; get it with rustup. Then, {TOOLCHAIN_MEND}");
+    let library = Command::new("rustc")
+        .current_dir(folder)
+        .args(["--print", "target-libdir", "--target", TARGET])
+        .output()
+        .with_context(no_rust)?;
+    ensure!(
+        Path::new(String::from_utf8_lossy(&library.stdout).trim()).is_dir(),
+        "this Rust cannot build for {TARGET}; {TOOLCHAIN_MEND}"
+    );
+    let mut cargo = Command::new("cargo");
+    cargo.current_dir(folder).args([
+        "build",
+        "--release",
+        "--lib",
+        "--target",
+        TARGET,
+        "--message-format=json-render-diagnostics",
+    ]);
+    let built = cargo.stderr(Stdio::inherit()).output().with_context(no_rust)?;
+    ensure!(built.status.success(), "the project did not compile");
+    let messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>().map_while(Result::ok);
+    let mut own = messages.filter(|message| {
+        message["manifest_path"].as_str().and_then(|path| Path::new(path).canonicalize().ok()).as_ref()
+            == Some(&manifest)
+    });
+    let module = own.find_map(|message| {
+        message["filenames"]
+            .as_array()?
+            .iter()
+            .filter_map(Value::as_str)
+            .find(|file| file.ends_with(".wasm"))
+            .map(String::from)
+    });
+    let module = module
+        .context("the project made no WebAssembly module; put `crate-type = [\"cdylib\"]` under [lib] in Cargo.toml")?;
+    let name = Path::new(&module).file_stem().unwrap_or_default().to_string_lossy().replace('_', "-");
+    Ok((component::from_module(&std::fs::read(&module)?)?, name))
+}

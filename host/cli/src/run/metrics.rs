@@ -1,0 +1,288 @@
+//! Upstream's metrics, those of OpenShift's fork, and reseat's own. Names and labels never change.
+
+use std::{sync::atomic::AtomicU64, time::Duration};
+
+use prometheus_client::{
+    encoding::prometheus_text,
+    metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
+    registry::{Metric, Registry},
+};
+use reseat_engine::{
+    gate::Cause,
+    history::Hold,
+    plan::{Entry, Load, Plan},
+};
+
+type Labels = Vec<(&'static str, String)>;
+type Level = Gauge<f64, AtomicU64>;
+
+const SECONDS: [f64; 15] = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 25.0, 50.0, 100.0, 250.0, 500.0];
+const COOLDOWNS: [f64; 6] = [900.0, 1800.0, 3600.0, 7200.0, 14400.0, 21600.0];
+
+fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
+    pairs.map(|(key, value)| (key, value.to_owned())).into()
+}
+
+/// Upstream's `result` for a refusal by one of its limits.
+pub fn limit_text(cause: Cause) -> Option<&'static str> {
+    match cause {
+        Cause::TotalLimit => Some("maximum number of evicted pods per a descheduling cycle reached"),
+        Cause::NodeLimit => Some("maximum number of evicted pods per node reached"),
+        Cause::NamespaceLimit => Some("maximum number of evicted pods per namespace reached"),
+        _ => None,
+    }
+}
+
+/// The labels of one eviction but for its result, kept for those that end later.
+#[derive(Clone)]
+pub struct EvictionLabels(Labels);
+
+impl From<&Entry<'_>> for EvictionLabels {
+    fn from(entry: &Entry<'_>) -> Self {
+        Self(labels([
+            ("namespace", entry.namespace),
+            ("node", entry.node),
+            ("profile", entry.profile),
+            ("strategy", entry.strategy),
+        ]))
+    }
+}
+
+pub struct Metrics {
+    registry: Registry,
+    evicted: Family<Labels, Counter>,
+    evicted_old_name: Family<Labels, Gauge>,
+    loop_duration: Histogram,
+    strategy_duration: Family<Labels, Histogram>,
+    utilization: Family<Labels, Level>,
+    thresholds: Family<Labels, Level>,
+    classification: Family<Labels, Gauge>,
+    threshold_mode: Gauge,
+    kubevirt_blocks: Family<Labels, Counter>,
+    kubevirt_cooldown: Histogram,
+    refusals: Family<Labels, Counter>,
+    observed: Family<Labels, Counter>,
+    plugin_duration: Family<Labels, Histogram>,
+    plugin_memory: Family<Labels, Gauge>,
+    plugin_failures: Family<Labels, Counter>,
+    backoffs: Family<Labels, Counter>,
+    held: Gauge,
+    cache_age: Level,
+    cache_current: Gauge,
+    last_good_cycle: Gauge,
+    pub policy_valid: Gauge,
+    pub history_stored: Gauge,
+    pub leader: Gauge,
+    pub dry_run: Gauge,
+}
+
+fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+fn new<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    add(registry, name, help, M::default())
+}
+
+fn durations() -> Family<Labels, Histogram> {
+    Family::new_with_constructor(|| Histogram::new(SECONDS.into_iter().take(13)))
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let mut registry = Registry::default();
+        let r = &mut registry;
+        let (version, short) = (
+            concat!("v", env!("CARGO_PKG_VERSION")),
+            concat!(env!("CARGO_PKG_VERSION_MAJOR"), ".", env!("CARGO_PKG_VERSION_MINOR")),
+        );
+        let build = labels([
+            ("AppVersion", short),
+            ("DeschedulerVersion", version),
+            ("GitBranch", ""),
+            ("GitSha1", ""),
+            ("GoVersion", ""),
+        ]);
+        new::<Family<Labels, Gauge>>(r, "descheduler_build_info", "The version of reseat").get_or_create(&build).set(1);
+        let loop_duration =
+            add(r, "descheduler_loop_duration_seconds", "The time of one cycle", Histogram::new(SECONDS));
+        let strategy_duration =
+            add(r, "descheduler_strategy_duration_seconds", "The time that a strategy takes to plan", durations());
+        Self {
+            evicted: new(r, "descheduler_pods_evicted", "Evictions by result"),
+            // Declared a gauge, as a counter's name must end in _total.
+            evicted_old_name: new(r, "descheduler_pods_evicted", "The older name of descheduler_pods_evicted_total"),
+            loop_duration: add(
+                r,
+                "descheduler_descheduler_loop_duration_seconds",
+                "The older name of the time of one cycle",
+                loop_duration,
+            ),
+            strategy_duration: add(
+                r,
+                "descheduler_descheduler_strategy_duration_seconds",
+                "The older name of a strategy's time",
+                strategy_duration,
+            ),
+            utilization: new(r, "descheduler_lownodeutilization_node_utilization_value", "A node's usage, from 0 to 1"),
+            thresholds: new(
+                r,
+                "descheduler_lownodeutilization_node_utilization_threshold",
+                "The marks that a node is held against",
+            ),
+            classification: new(r, "descheduler_lownodeutilization_node_classification", "0 under, 1 between, 2 over"),
+            threshold_mode: new(r, "descheduler_lownodeutilization_threshold_mode", "0 static, 1 deviation"),
+            kubevirt_blocks: new(
+                r,
+                "descheduler_kubevirt_eviction_blocks",
+                "Evictions that KubevirtMigrationAware has held",
+            ),
+            kubevirt_cooldown: add(
+                r,
+                "descheduler_kubevirt_effective_cooldown_seconds",
+                "The cooldown at each such hold",
+                Histogram::new(COOLDOWNS),
+            ),
+            refusals: new(r, "reseat_refusals", "Proposals that the gate has refused, by cause"),
+            observed: new(r, "reseat_observed_proposals", "Evictions that observed strategies would have made"),
+            plugin_duration: add(
+                r,
+                "reseat_plugin_duration_seconds",
+                "The time of one call into a plugin",
+                durations(),
+            ),
+            plugin_memory: new(r, "reseat_plugin_memory_bytes", "The memory of a plugin's last call"),
+            plugin_failures: new(r, "reseat_plugin_failures", "Calls into a plugin that have failed"),
+            backoffs: new(r, "reseat_loop_backoffs", "Holds that the loop breaker has begun"),
+            held: new(r, "reseat_loop_held_workloads", "Holds in force at the last cycle"),
+            cache_age: new(r, "reseat_cache_age_seconds", "Since every watch was last known to be current"),
+            cache_current: new(r, "reseat_cache_current", "1 while cycles may start"),
+            last_good_cycle: new(
+                r,
+                "reseat_last_good_cycle_timestamp_seconds",
+                "When a cycle last ended whole and without a failed plugin",
+            ),
+            policy_valid: new(r, "reseat_policy_valid", "0 while the policy is refused, which stops evictions"),
+            history_stored: new(r, "reseat_history_stored", "0 while the history lives only in memory"),
+            leader: new(r, "reseat_leader", "1 while this process may run cycles"),
+            dry_run: new(r, "reseat_dry_run", "1 while evictions are only counted"),
+            registry,
+        }
+    }
+}
+
+impl Metrics {
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        if prometheus_text::encode(&mut text, &self.registry).is_err() {
+            tracing::warn!("the metrics could not be encoded");
+        }
+        text
+    }
+
+    pub fn cache(&self, age: Duration, is_current: bool) {
+        self.cache_age.set(age.as_secs_f64());
+        self.cache_current.set(is_current.into());
+    }
+
+    pub fn eviction(&self, EvictionLabels(mut labels): EvictionLabels, result: &str) {
+        labels.push(("result", result.into()));
+        self.evicted.get_or_create(&labels).inc();
+        self.evicted_old_name.get_or_create(&labels).inc();
+    }
+
+    pub fn backoff(&self, hold: &Hold) {
+        let outcome = format!("{:?}", hold.outcome);
+        self.backoffs
+            .get_or_create(&labels([
+                ("namespace", &hold.workload.namespace),
+                ("outcome", &outcome),
+                ("strategy", &hold.strategy),
+            ]))
+            .inc();
+    }
+
+    pub fn cycle(&self, time: Duration, was_good: bool) {
+        self.loop_duration.observe(time.as_secs_f64());
+        if was_good {
+            self.last_good_cycle.set(jiff::Timestamp::now().as_second());
+        }
+    }
+
+    /// What a cycle's first plan says of the plugins and the nodes.
+    pub fn runs(&self, plan: &Plan) {
+        self.utilization.clear();
+        self.thresholds.clear();
+        self.classification.clear();
+        for run in &plan.runs {
+            let slot = &plan.policy.slots[run.slot];
+            let profile = &plan.policy.profile(slot).name;
+            let plugin = labels([("plugin", &slot.plugin), ("profile", profile)]);
+            self.plugin_duration.get_or_create(&plugin).observe(run.time.as_secs_f64());
+            self.plugin_memory.get_or_create(&plugin).set(run.memory as i64);
+            self.plugin_failures.get_or_create(&plugin).inc_by(run.failure.is_some().into());
+            if !slot.point.is_filter() {
+                self.strategy_duration
+                    .get_or_create(&labels([("profile", profile), ("strategy", &slot.plugin)]))
+                    .observe(run.time.as_secs_f64());
+            }
+            let Some(found) = run.utilization.as_ref().filter(|_| slot.plugin == "LowNodeUtilization") else {
+                continue;
+            };
+            self.threshold_mode.set(found.relative.into());
+            for (at, node) in found.nodes.iter().map(|node| plan.snapshot.node(*node).name.as_str()).enumerate() {
+                let class = [Load::Under, Load::Between, Load::Over]
+                    .iter()
+                    .position(|load| *load == found.loads[at])
+                    .unwrap_or(1);
+                self.classification.get_or_create(&labels([("node", node)])).set(class as i64);
+                for gauge in &found.gauges {
+                    self.utilization
+                        .get_or_create(&labels([("node", node), ("resource", &gauge.resource)]))
+                        .set(gauge.usage[at] / 100.0);
+                    for (kind, mark) in [("low", gauge.low), ("high", gauge.high)] {
+                        self.thresholds
+                            .get_or_create(&labels([
+                                ("node", node),
+                                ("resource", &gauge.resource),
+                                ("threshold_type", kind),
+                            ]))
+                            .set(mark / 100.0);
+                    }
+                }
+            }
+        }
+    }
+
+    /// What a cycle's last plan refused, observed and holds.
+    pub fn refusals(&self, plan: &Plan) {
+        self.held.set(plan.history.holds.iter().filter(|hold| hold.until > plan.now.as_second()).count() as i64);
+        for entry in plan.observed.iter().map(|eviction| plan.eviction(eviction)) {
+            self.observed.get_or_create(&labels([("profile", entry.profile), ("strategy", entry.strategy)])).inc();
+        }
+        for refusal in &plan.refused {
+            let entry = plan.refusal(refusal);
+            self.refusals
+                .get_or_create(&labels([
+                    ("cause", &refusal.cause.to_string()),
+                    ("profile", entry.profile),
+                    ("strategy", entry.strategy),
+                ]))
+                .inc();
+            limit_text(refusal.cause).into_iter().for_each(|result| self.eviction((&entry).into(), result));
+            if let Some(objection) =
+                refusal.objection.as_ref().filter(|objection| objection.plugin == "KubevirtMigrationAware")
+            {
+                self.kubevirt_blocks
+                    .get_or_create(&labels([
+                        ("namespace", entry.namespace),
+                        ("node", entry.node),
+                        ("reason", &objection.code),
+                    ]))
+                    .inc();
+                objection.hold_seconds.into_iter().for_each(|seconds| self.kubevirt_cooldown.observe(seconds.into()));
+            }
+        }
+    }
+}

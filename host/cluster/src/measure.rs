@@ -1,0 +1,146 @@
+//! Measured load, which cannot be watched and is read for each cycle.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use reqwest::Certificate;
+use reseat_engine::{
+    needs::Needs,
+    object::Reducer,
+    policy::{Policy, Prometheus, operator::Facts},
+    snapshot::{Answer, Sample, Snapshot, Store},
+    text::one_line,
+};
+use serde::Deserialize;
+
+use crate::{Api, cache::upsert, credentials::MOUNT, list, sources::Source};
+
+/// Lists sources once. Also returns why any could not be read, by kind. If `tolerant`, every failure is such a reason.
+pub async fn load(
+    api: &Api,
+    sources: &[Source],
+    needs: &Needs,
+    tolerant: bool,
+    progress: Arc<dyn Fn(usize) + Send + Sync>,
+) -> Result<(Store, BTreeMap<String, String>)> {
+    let store = Arc::new(Mutex::new(Store::default()));
+    let lists = sources.iter().filter_map(|source| Some((source, Reducer::new(&source.kind, needs)?))).map(
+        |(source, reducer)| {
+            let (store, kind, progress) = (store.clone(), source.kind.clone(), progress.clone());
+            store.lock().unwrap_or_else(PoisonError::into_inner).kind_mut(&kind);
+            let sink: list::Sink = Arc::new(move |objects| {
+                let mut store = store.lock().unwrap_or_else(PoisonError::into_inner);
+                objects.iter().for_each(|json| drop(upsert(&mut store, &kind, &reducer, json)));
+                progress(objects.len());
+            });
+            async move {
+                let why = list::once(api, source, &sink)
+                    .await
+                    .or_else(|error| if tolerant { Ok(Some(error.to_string())) } else { Err(error) })?;
+                anyhow::Ok(why.map(|why| (source.kind.to_string(), why)))
+            }
+        },
+    );
+    let unreadable = futures::future::try_join_all(lists).await?.into_iter().flatten().collect();
+    let store = std::mem::take(&mut *store.lock().unwrap_or_else(PoisonError::into_inner));
+    Ok((store, unreadable))
+}
+
+/// Reads metrics.k8s.io if it is needed. A failure stops only the strategies that need it.
+pub async fn usage(api: &Api, needs: &Needs) -> Result<(Store, BTreeMap<String, String>)> {
+    load(api, &crate::sources::polled(needs), needs, true, Arc::new(drop)).await
+}
+
+/// Asks every query of the policy. A failure is an answer, and stops only the strategies that need it.
+pub async fn queries(api: &Api, policy: &Policy, snapshot: &Snapshot) -> BTreeMap<String, Answer> {
+    let mut answers = BTreeMap::new();
+    for (query, server) in policy.needs.queries.iter().filter_map(|query| Some((query, policy.prometheus.as_ref()?))) {
+        let answer = match ask(api, server, snapshot, query).await {
+            Ok(samples) => Answer::Samples(samples),
+            Err(error) => Answer::Error(one_line(&format!("the Prometheus query failed: {error:#}"), 450)),
+        };
+        answers.insert(query.clone(), answer);
+    }
+    answers
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Reply {
+    error: String,
+    data: Data,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Data {
+    result_type: String,
+    result: Option<Box<serde_json::value::RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct Series {
+    metric: BTreeMap<String, String>,
+    value: (f64, String),
+}
+
+async fn ask(api: &Api, server: &Prometheus, snapshot: &Snapshot, query: &str) -> Result<Vec<Sample>> {
+    let mut url = match &server.url {
+        Some(url) => url.clone(),
+        None => Facts::of(snapshot).route_url.context("no URL is set, and there is no Route")?.parse()?,
+    };
+    url.path_segments_mut().ok().context("the URL has no path")?.pop_if_empty().extend(["api", "v1", "query"]);
+    let token = match &server.token {
+        Some(secret) => Some(String::from_utf8(api.secret(secret, "prometheusAuthToken").await?)?.trim().to_owned()),
+        // This token opens the whole cluster, so it never travels in the clear.
+        None => api.credentials.token().filter(|_| url.scheme() == "https"),
+    };
+    let mut request = client(api, server)?.post(url).form(&[("query", query)]);
+    if let Some(token) = token {
+        request = request.bearer_auth(token);
+    }
+    let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+        body.extend_from_slice(&chunk);
+        ensure!(
+            body.len() <= server.max_reply_bytes,
+            "the reply is larger than {} bytes (reseat.prometheus.maxReplySize)",
+            server.max_reply_bytes
+        );
+    }
+    let reply = serde_json::from_slice::<Reply>(&body);
+    if !response.status().is_success() {
+        bail!("the server answered {} {}", response.status(), reply.unwrap_or_default().error);
+    }
+    let Data { result_type, result } = reply.context("the reply is not Prometheus' JSON")?.data;
+    let result = result
+        .filter(|_| result_type == "vector")
+        .with_context(|| format!("expected an instant vector, found {result_type:?}"))?;
+    let series: Vec<Series> = serde_json::from_str(result.get())?;
+    let mut samples: Vec<_> =
+        series.into_iter().map(|series| Sample { labels: series.metric, value: series.value.1 }).collect();
+    samples.sort_by(|a, b| a.labels.cmp(&b.labels));
+    Ok(samples)
+}
+
+/// Trusts the system's roots, the cluster's CA, OpenShift's service CA and the policy's file.
+fn client(api: &Api, server: &Prometheus) -> Result<reqwest::Client> {
+    let mut roots =
+        api.credentials.roots.iter().map(|der| Certificate::from_der(der)).collect::<Result<Vec<_>, _>>()?;
+    if let Ok(pem) = fs::read(format!("{MOUNT}/service-ca.crt")) {
+        roots.extend(Certificate::from_pem_bundle(&pem)?);
+    }
+    if let Some(path) = &server.ca_file {
+        roots.extend(Certificate::from_pem_bundle(&fs::read(path).with_context(|| format!("cannot read {path}"))?)?);
+    }
+    Ok(reqwest::Client::builder()
+        .tls_certs_merge(roots)
+        .timeout(server.timeout)
+        .redirect(reqwest::redirect::Policy::none())
+        .build()?)
+}

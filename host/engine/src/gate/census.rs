@@ -1,0 +1,105 @@
+//! Counts over the snapshot that only some policies need, each made when first asked for.
+
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashMap;
+
+use crate::{
+    object::Workload,
+    snapshot::{GroupId, Numbering, PodId, Snapshot},
+    text::Text,
+};
+
+/// One workload's replicas.
+#[derive(Clone, Debug)]
+pub struct Replicas {
+    pub workload: Workload,
+    pub live: u32,
+    pub ready: u32,
+    pub terminating: u32,
+}
+
+#[derive(Debug)]
+pub struct Census {
+    snapshot: Arc<Snapshot>,
+    /// By owner UID: its pods that are live, and all of them.
+    owners: OnceLock<HashMap<Text, (u32, u32)>>,
+    /// By namespace, then group.
+    budgets: Vec<OnceLock<HashMap<GroupId, Vec<usize>>>>,
+    workloads: OnceLock<(Vec<Option<u32>>, Vec<Replicas>)>,
+}
+
+impl Census {
+    pub fn new(snapshot: Arc<Snapshot>) -> Self {
+        let budgets = snapshot.namespaces.iter().map(|_| OnceLock::new()).collect();
+        Self { snapshot, owners: OnceLock::new(), budgets, workloads: OnceLock::new() }
+    }
+
+    /// The replicas of the pod's only owner. A leftover Failed pod is no replica of a running one.
+    pub fn owner_replicas(&self, pod: PodId) -> Option<u32> {
+        let snapshot = &*self.snapshot;
+        let [owner] = &*snapshot.template(pod).owners else { return None };
+        let owners = self.owners.get_or_init(|| {
+            let mut owners = HashMap::<Text, (u32, u32)>::default();
+            for (group, entry) in (0..).zip(&snapshot.groups) {
+                let pods = snapshot.pods_of(group);
+                for owner in &entry.template.owners {
+                    let (live, all) = owners.entry(owner_key(owner, &entry.template.namespace)).or_default();
+                    *live += pods.iter().filter(|pod| snapshot.pod(**pod).is_live()).count() as u32;
+                    *all += pods.len() as u32;
+                }
+            }
+            owners
+        });
+        let (live, all) = owners.get(&owner_key(owner, &snapshot.template(pod).namespace))?;
+        Some(if snapshot.row(pod).finished { *all } else { *live })
+    }
+
+    /// The positions in the snapshot of the budgets that select the pod.
+    pub fn budgets(&self, pod: PodId) -> &[usize] {
+        let snapshot = &*self.snapshot;
+        let (namespace, name) = (snapshot.group(pod).namespace, &snapshot.template(pod).namespace);
+        let by_group = self.budgets[namespace as usize].get_or_init(|| {
+            let first = snapshot.budgets.partition_point(|(key, _)| key.namespace < *name);
+            let mut by_group = HashMap::<GroupId, Vec<usize>>::default();
+            for (at, (_, budget)) in
+                snapshot.budgets.iter().enumerate().skip(first).take_while(|(_, (key, _))| key.namespace == *name)
+            {
+                for group in budget.selector.iter().flat_map(|selector| snapshot.select(namespace, selector)) {
+                    by_group.entry(group).or_default().push(at);
+                }
+            }
+            by_group
+        });
+        by_group.get(&snapshot.row(pod).group).map_or(&[], Vec::as_slice)
+    }
+
+    /// The pod's workload, with a number that stands for it.
+    pub fn workload(&self, pod: PodId) -> Option<(u32, &Replicas)> {
+        let snapshot = &*self.snapshot;
+        let (of_group, all) = self.workloads.get_or_init(|| {
+            let (mut numbering, mut all) = (Numbering::default(), Vec::<Replicas>::new());
+            let of_group = Vec::from_iter((0..).zip(&snapshot.groups).map(|(group, entry)| {
+                let workload = entry.template.workload()?;
+                let at = numbering.of(workload.clone());
+                if at as usize == all.len() {
+                    all.push(Replicas { workload, live: 0, ready: 0, terminating: 0 });
+                }
+                let replicas = &mut all[at as usize];
+                for row in snapshot.pods_of(group).iter().map(|pod| snapshot.row(*pod)).filter(|row| !row.finished) {
+                    replicas.terminating += u32::from(row.terminating);
+                    replicas.live += u32::from(!row.terminating);
+                    replicas.ready += u32::from(!row.terminating && row.ready);
+                }
+                Some(at)
+            }));
+            (of_group, all)
+        });
+        of_group[snapshot.row(pod).group as usize].map(|at| (at, &all[at as usize]))
+    }
+}
+
+/// Typed snapshots often have no UIDs.
+fn owner_key(owner: &crate::object::Owner, namespace: &str) -> Text {
+    if owner.uid.is_empty() { format!("{namespace}/{}/{}", owner.kind, owner.name).into() } else { owner.uid.clone() }
+}

@@ -1,0 +1,64 @@
+//! Recognises reseat's own pod and its siblings.
+
+use crate::{
+    object::{Template, Workload},
+    snapshot::Snapshot,
+};
+
+/// What the process knows of itself. Upstream's manifests pass no pod name, so every hint counts.
+#[derive(Clone, Debug, Default)]
+pub struct Identity {
+    pub namespace: Option<String>,
+    /// Each may be the pod's name: from the environment, the token or the host name.
+    pub pod_names: Vec<String>,
+    /// Namespace and name of the account that it runs as.
+    pub service_account: Option<(String, String)>,
+}
+
+/// A host name is the pod's name cut to this length.
+const HOST_NAME_LIMIT: usize = 63;
+
+impl Identity {
+    /// Where the history and the pause live: upstream's default if nothing says otherwise.
+    pub fn home(&self) -> &str {
+        self.namespace.as_deref().unwrap_or("kube-system")
+    }
+
+    /// For each group, whether it is reseat.
+    pub(super) fn own_groups(&self, snapshot: &Snapshot) -> Vec<bool> {
+        let mut own = vec![false; snapshot.groups.len()];
+        let is_named = |name: &str| {
+            self.pod_names.iter().any(|own| own == name || (own.len() >= HOST_NAME_LIMIT - 1 && name.starts_with(own)))
+        };
+        let mut lineages = Vec::new();
+        for pod in snapshot.pod_ids().filter(|pod| is_named(&snapshot.pod(*pod).name)) {
+            let template = snapshot.template(pod);
+            if self.namespace.as_ref().is_none_or(|namespace| template.namespace == namespace.as_str()) {
+                own[snapshot.row(pod).group as usize] = true;
+                lineages.extend(lineage(template));
+            }
+        }
+        // `default` is every unrelated pod's account too.
+        let account = self.service_account.as_ref().filter(|(_, name)| name != "default");
+        for (own, group) in own.iter_mut().zip(&snapshot.groups) {
+            let template = &*group.template;
+            *own |= account.is_some_and(|(namespace, name)| {
+                template.namespace == namespace.as_str() && template.service_account == name.as_str()
+            }) || (lineages.iter().any(|own| own.namespace == template.namespace)
+                && lineage(template).is_some_and(|other| lineages.contains(&other)));
+        }
+        own
+    }
+}
+
+/// The workload, taking the Jobs of one CronJob as one. They differ in a suffix of minutes since 1970.
+fn lineage(template: &Template) -> Option<Workload> {
+    let mut workload = template.workload()?;
+    if let Some((cron_job, minutes)) = workload.name.rsplit_once('-').filter(|_| workload.kind == "Job")
+        && minutes.len() >= 8
+        && minutes.bytes().all(|byte| byte.is_ascii_digit())
+    {
+        workload.name = cron_job.into();
+    }
+    Some(workload)
+}

@@ -1,0 +1,73 @@
+//! Why a node cannot take a pod, and the scheduler-like summary over many nodes.
+
+use super::Occupancy;
+
+/// In the order that the scheduler's filters run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Misfit {
+    NotReady,
+    Cordoned,
+    Taint,
+    NodeRules,
+    HostPort,
+    /// A column of the occupancy.
+    Lacks(usize),
+    Volume,
+    Spread,
+    Affinity,
+    AntiAffinity,
+    ResidentAntiAffinity,
+}
+
+impl Misfit {
+    /// Whether it holds for every pod with the same node class and requests.
+    pub(super) fn is_shared_by_class(self) -> bool {
+        matches!(self, Self::NotReady | Self::Cordoned | Self::Taint | Self::NodeRules | Self::Lacks(_))
+    }
+
+    /// "lacks memory", or for several nodes "lack memory".
+    pub fn phrase(self, occupancy: &Occupancy, several: bool) -> String {
+        let (one, many, rest) = match self {
+            Self::NotReady => ("is", "are", "not Ready"),
+            Self::Cordoned => ("is", "are", "cordoned"),
+            Self::Taint => ("has", "have", "an untolerated taint"),
+            Self::NodeRules => ("fails", "fail", "the pod's node selector or affinity"),
+            Self::HostPort => ("has", "have", "its host port in use"),
+            Self::Lacks(0) => ("has", "have", "too many pods"),
+            Self::Lacks(column) => ("lacks", "lack", occupancy.resource(column).as_str()),
+            Self::Volume => ("fails", "fail", "its volume's node affinity"),
+            Self::Spread => ("breaks", "break", "its topology spread"),
+            Self::Affinity => ("fails", "fail", "its pod affinity"),
+            Self::AntiAffinity => ("breaks", "break", "its pod anti-affinity"),
+            Self::ResidentAntiAffinity => ("breaks", "break", "another pod's anti-affinity"),
+        };
+        format!("{} {rest}", if several { many } else { one })
+    }
+}
+
+/// How many nodes failed in each way.
+#[derive(Clone, Debug, Default)]
+pub struct Misfits(Vec<(Misfit, usize)>);
+
+impl Misfits {
+    pub(super) fn add(&mut self, misfit: Misfit) {
+        match self.0.iter_mut().find(|(known, _)| *known == misfit) {
+            Some((_, nodes)) => *nodes += 1,
+            None => self.0.push((misfit, 1)),
+        }
+    }
+
+    pub(super) fn are_shared_by_class(&self) -> bool {
+        self.0.iter().all(|(misfit, _)| misfit.is_shared_by_class())
+    }
+
+    /// "3 lack memory, 2 have an untolerated taint".
+    pub fn summary(mut self, occupancy: &Occupancy) -> String {
+        if self.0.is_empty() {
+            return "there is none to try".into();
+        }
+        self.0.sort_unstable_by_key(|(misfit, nodes)| (std::cmp::Reverse(*nodes), *misfit));
+        Vec::from_iter(self.0.iter().map(|(misfit, nodes)| format!("{nodes} {}", misfit.phrase(occupancy, *nodes > 1))))
+            .join(", ")
+    }
+}

@@ -1,0 +1,155 @@
+//! Which nodes a pod's node rules admit.
+//!
+//! A rule reads a few labels, and nodes that agree on those get the same answer. So rules are
+//! judged once for each cell of alike nodes, and equal answers share one set. A cluster in which
+//! every pod has rules of its own then costs no more than one with a few pools.
+
+use std::{hash::Hash, sync::Arc};
+
+use foldhash::{HashMap, HashSet};
+
+use crate::{
+    object::{Node, NodeRules, NodeTerm},
+    snapshot::{NodeId, Numbering, Snapshot},
+    text::{Shared, Text},
+};
+
+/// Nodes grouped by whatever a rule can tell apart.
+#[derive(Debug)]
+pub struct Cells {
+    of_node: Vec<u32>,
+    /// One node of each cell.
+    samples: Vec<NodeId>,
+}
+
+impl Cells {
+    fn by<'a, K: Hash + Eq>(snapshot: &'a Snapshot, trait_of: impl Fn(&'a Node) -> K) -> Self {
+        let (mut numbering, mut samples) = (Numbering::default(), Vec::new());
+        let of_node = Vec::from_iter(snapshot.node_ids().map(|node| {
+            let cell = numbering.of(trait_of(snapshot.node(node)));
+            if cell as usize == samples.len() {
+                samples.push(node);
+            }
+            cell
+        }));
+        Self { of_node, samples }
+    }
+
+    pub fn of(&self, node: NodeId) -> u32 {
+        self.of_node[node as usize]
+    }
+
+    fn judge<T>(&self, snapshot: &Snapshot, rule: impl Fn(&Node) -> T) -> Vec<T> {
+        self.samples.iter().map(|node| rule(snapshot.node(*node))).collect()
+    }
+}
+
+/// A set of nodes. Sets with equal ids are equal.
+#[derive(Clone, Debug)]
+pub struct NodeSet {
+    pub id: u32,
+    cells: Arc<Cells>,
+    members: Arc<[bool]>,
+}
+
+impl NodeSet {
+    pub fn contains(&self, node: NodeId) -> bool {
+        self.members[self.cells.of(node) as usize]
+    }
+}
+
+/// How one set of node rules sees the cluster.
+#[derive(Clone, Debug)]
+pub struct NodeClass {
+    /// Equal when all of the below and the preferences are.
+    pub id: u32,
+    pub allowed: NodeSet,
+    pub tolerated: NodeSet,
+    pub tolerates_cordon: bool,
+}
+
+/// The label keys that some terms read, and whether they read the node's name.
+type Reading = (Vec<Text>, bool);
+
+#[derive(Debug)]
+pub struct NodeSets {
+    keys_in_use: HashSet<Text>,
+    by_taints: Arc<Cells>,
+    by_labels: HashMap<Reading, Arc<Cells>>,
+    sets: HashMap<(Option<Reading>, Vec<bool>), NodeSet>,
+    class_ids: Numbering<(u32, u32, bool, Reading, Vec<i32>)>,
+    classes: HashMap<Shared<NodeRules>, NodeClass>,
+}
+
+impl NodeSets {
+    pub fn new(snapshot: &Snapshot) -> Self {
+        let mut keys_in_use = HashSet::default();
+        for (key, _) in snapshot.nodes.iter().flat_map(|node| node.labels.iter()) {
+            if !keys_in_use.contains(key) {
+                keys_in_use.insert(key.clone());
+            }
+        }
+        Self {
+            keys_in_use,
+            by_taints: Arc::new(Cells::by(snapshot, |node| &node.taints)),
+            by_labels: HashMap::default(),
+            sets: HashMap::default(),
+            class_ids: Numbering::default(),
+            classes: HashMap::default(),
+        }
+    }
+
+    pub fn class(&mut self, snapshot: &Snapshot, rules: &Shared<NodeRules>) -> NodeClass {
+        if let Some(class) = self.classes.get(rules) {
+            return class.clone();
+        }
+        let required = self.reading(rules.selector.iter().map(|(key, _)| key), rules.required.iter().flatten());
+        let cells = self.cells(snapshot, &required);
+        let allowed = self.set(Some(required), cells.judge(snapshot, |node| rules.allow(node)), &cells);
+        let cells = self.by_taints.clone();
+        let tolerated = self.set(None, cells.judge(snapshot, |node| rules.tolerate(node)), &cells);
+        let preferred = self.reading([].into_iter(), rules.preferred.iter().map(|(_, term)| term));
+        let scores = self.cells(snapshot, &preferred).judge(snapshot, |node| rules.preference(node));
+        let tolerates_cordon = rules.tolerate_cordon();
+        let id = self.class_ids.of((allowed.id, tolerated.id, tolerates_cordon, preferred, scores));
+        let class = NodeClass { id, allowed, tolerated, tolerates_cordon };
+        self.classes.insert(rules.clone(), class.clone());
+        class
+    }
+
+    /// The domains of a topology key. Nodes without the label share a cell.
+    pub fn domains(&mut self, snapshot: &Snapshot, key: &Text) -> Arc<Cells> {
+        self.cells(snapshot, &(vec![key.clone()], false))
+    }
+
+    fn reading<'a>(
+        &self,
+        keys: impl Iterator<Item = &'a Text>,
+        terms: impl Iterator<Item = &'a NodeTerm> + Clone,
+    ) -> Reading {
+        let keys = keys.chain(terms.clone().flat_map(|term| &term.match_expressions).map(|rule| &rule.key));
+        let mut keys: Vec<_> = keys.filter(|key| self.keys_in_use.contains(key)).cloned().collect();
+        keys.sort_unstable();
+        keys.dedup();
+        (keys, terms.clone().any(|term| !term.match_fields.is_empty()))
+    }
+
+    fn cells(&mut self, snapshot: &Snapshot, reading: &Reading) -> Arc<Cells> {
+        if let Some(cells) = self.by_labels.get(reading) {
+            return cells.clone();
+        }
+        let (keys, by_name) = reading;
+        let cells = Cells::by(snapshot, |node| {
+            (Vec::from_iter(keys.iter().map(|key| node.labels.get(key))), by_name.then_some(&node.name))
+        });
+        self.by_labels.entry(reading.clone()).or_insert(Arc::new(cells)).clone()
+    }
+
+    fn set(&mut self, reading: Option<Reading>, members: Vec<bool>, cells: &Arc<Cells>) -> NodeSet {
+        let id = self.sets.len() as u32;
+        let entry = self.sets.entry((reading, members));
+        entry
+            .or_insert_with_key(|(_, members)| NodeSet { id, cells: cells.clone(), members: members.as_slice().into() })
+            .clone()
+    }
+}

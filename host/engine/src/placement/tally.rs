@@ -1,0 +1,145 @@
+//! How many pods of some groups run in each topology domain, kept current as pods move.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use foldhash::HashMap;
+
+use super::{Occupancy, node_sets::Cells};
+use crate::snapshot::{GroupId, NodeId, PodId, Snapshot};
+
+/// The nodes that count for a rule, and the domain of each.
+#[derive(Debug)]
+pub struct Topology {
+    domains: Arc<Cells>,
+    counted: Vec<bool>,
+    pub domain_count: usize,
+}
+
+impl Topology {
+    pub fn new(domains: Arc<Cells>, counted: Vec<bool>) -> Self {
+        let mut seen = vec![false; counted.len()];
+        (0..)
+            .zip(&counted)
+            .filter(|(_, counted)| **counted)
+            .for_each(|(node, _)| seen[domains.of(node) as usize] = true);
+        Self { domains, counted, domain_count: seen.into_iter().filter(|seen| *seen).count() }
+    }
+
+    pub fn domain(&self, node: NodeId) -> Option<u32> {
+        self.counted[node as usize].then(|| self.domains.of(node))
+    }
+}
+
+#[derive(Debug)]
+pub struct Tally {
+    /// In order.
+    groups: Vec<GroupId>,
+    topology: Arc<Topology>,
+    /// Affinity sees terminating pods; spread does not.
+    counts_terminating: bool,
+    size: usize,
+    by_domain: HashMap<u32, u32>,
+    /// How many domains hold each count, for the minimum.
+    by_count: BTreeMap<u32, u32>,
+    total: u32,
+    /// How much of the occupancy's log is counted.
+    seen: Option<usize>,
+}
+
+impl Tally {
+    pub fn new(snapshot: &Snapshot, groups: Vec<GroupId>, topology: Arc<Topology>, counts_terminating: bool) -> Self {
+        let size = groups.iter().map(|group| snapshot.pods_of(*group).len()).sum();
+        Self {
+            groups,
+            topology,
+            counts_terminating,
+            size,
+            by_domain: HashMap::default(),
+            by_count: BTreeMap::new(),
+            total: 0,
+            seen: None,
+        }
+    }
+
+    /// Replays the moves since the last call, or counts again if that is less work.
+    pub fn catch_up(&mut self, snapshot: &Snapshot, occupancy: &Occupancy) {
+        let missed = self.seen.map(|seen| &occupancy.log[seen..]).filter(|missed| missed.len() <= self.size);
+        if let Some(missed) = missed {
+            for step in missed {
+                if self.includes(snapshot, step.pod) {
+                    self.change(step.from, -1);
+                    self.change(step.to, 1);
+                }
+            }
+        } else {
+            (self.by_domain, self.by_count, self.total) = Default::default();
+            for at in 0..self.groups.len() {
+                for pod in snapshot.pods_of(self.groups[at]) {
+                    if self.counts_terminating || !snapshot.row(*pod).terminating {
+                        self.change(occupancy.location(*pod), 1);
+                    }
+                }
+            }
+        }
+        self.seen = Some(occupancy.log.len());
+    }
+
+    fn includes(&self, snapshot: &Snapshot, pod: PodId) -> bool {
+        let row = snapshot.row(pod);
+        (self.counts_terminating || !row.terminating) && self.groups.binary_search(&row.group).is_ok()
+    }
+
+    fn change(&mut self, node: Option<NodeId>, by: i32) {
+        let Some(domain) = node.and_then(|node| self.topology.domain(node)) else { return };
+        let before = self.by_domain.remove(&domain).unwrap_or(0);
+        if let Some(domains) = self.by_count.remove(&before).filter(|domains| *domains > 1) {
+            self.by_count.insert(before, domains - 1);
+        }
+        let after = before.saturating_add_signed(by);
+        if after > 0 {
+            self.by_domain.insert(domain, after);
+            *self.by_count.entry(after).or_default() += 1;
+        }
+        self.total = self.total.saturating_add_signed(by);
+    }
+
+    /// The counts as they will be once `pod` has gone.
+    pub fn without(&self, snapshot: &Snapshot, occupancy: &Occupancy, pod: PodId) -> Counts<'_> {
+        let own = occupancy
+            .location(pod)
+            .filter(|_| self.includes(snapshot, pod))
+            .and_then(|node| self.topology.domain(node));
+        Counts { tally: self, own }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Counts<'a> {
+    tally: &'a Tally,
+    own: Option<u32>,
+}
+
+impl Counts<'_> {
+    /// `None` if the node is in no domain.
+    pub fn at(&self, node: NodeId) -> Option<u32> {
+        self.tally.topology.domain(node).map(|domain| self.of(domain))
+    }
+
+    fn of(&self, domain: u32) -> u32 {
+        self.tally.by_domain.get(&domain).map_or(0, |count| count - u32::from(self.own == Some(domain)))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tally.total == u32::from(self.own.is_some())
+    }
+
+    /// The emptiest domain's count; zero while there are fewer than `min_domains`.
+    pub fn least(&self, min_domains: u32) -> u32 {
+        let domains = self.tally.topology.domain_count;
+        if self.tally.by_domain.len() < domains || domains < min_domains as usize {
+            return 0;
+        }
+        let least = self.tally.by_count.keys().next().copied().unwrap_or(0);
+        self.own.map_or(least, |own| least.min(self.of(own)))
+    }
+}

@@ -1,0 +1,170 @@
+//! A plan with names in place of ids: its JSON form, and what every other output is made from.
+
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer, ser::SerializeMap};
+
+use super::{Eviction, Plan, Refusal};
+use crate::{
+    gate::Cause,
+    snapshot::PodId,
+    text::{Text, count},
+};
+
+/// One eviction, refusal or observed proposal.
+#[derive(Clone, Debug, Serialize)]
+pub struct Entry<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    pub node: &'a str,
+    pub profile: &'a str,
+    pub strategy: &'a str,
+    pub reason: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workload: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub destination: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub unmodelled: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<&'a str>,
+}
+
+/// A sentence about one plugin's run, or about the whole plan.
+#[derive(Clone, Debug, Serialize)]
+pub struct Note<'a> {
+    pub profile: &'a str,
+    pub plugin: &'a str,
+    pub message: String,
+}
+
+impl std::fmt::Display for Note<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.plugin {
+            "" => f.write_str(&self.message),
+            plugin => write!(f, "{plugin} (profile {}): {}", self.profile, self.message),
+        }
+    }
+}
+
+impl Plan {
+    fn entry<'a>(&'a self, pod: PodId, slot: usize, reason: &'a Text) -> Entry<'a> {
+        let (pod, slot) = (self.snapshot.pod(pod), &self.policy.slots[slot]);
+        Entry {
+            namespace: &pod.template.namespace,
+            name: &pod.name,
+            node: &pod.node,
+            profile: &self.policy.profile(slot).name,
+            strategy: &slot.plugin,
+            reason,
+            workload: pod.template.workload().map(|workload| format!("{}/{}", workload.kind, workload.name)),
+            destination: None,
+            unmodelled: &[],
+            cause: None,
+            detail: None,
+        }
+    }
+
+    pub fn eviction<'a>(&'a self, eviction: &'a Eviction) -> Entry<'a> {
+        let destination = eviction.destination.map(|node| self.snapshot.node(node).name.as_str());
+        Entry {
+            destination,
+            unmodelled: &eviction.unmodelled,
+            ..self.entry(eviction.pod, eviction.slot, &eviction.reason)
+        }
+    }
+
+    pub fn refusal<'a>(&'a self, refusal: &'a Refusal) -> Entry<'a> {
+        Entry {
+            cause: Some(refusal.cause),
+            detail: Some(&refusal.detail),
+            ..self.entry(refusal.pod, refusal.slot, &refusal.reason)
+        }
+    }
+
+    pub fn note(&self, slot: usize, message: String) -> Note<'_> {
+        let slot = &self.policy.slots[slot];
+        Note { profile: &self.policy.profile(slot).name, plugin: &slot.plugin, message }
+    }
+
+    pub fn failures(&self) -> Vec<Note<'_>> {
+        self.runs.iter().filter_map(|run| Some(self.note(run.slot, run.failure.clone()?))).collect()
+    }
+
+    /// The most frequent first.
+    pub fn refusals_by_cause(&self) -> Vec<(Cause, usize)> {
+        by_frequency(self.refused.iter().map(|refusal| refusal.cause))
+    }
+
+    /// What the plugins said, why a strategy evicts nothing, and what fit could not weigh.
+    pub fn notes(&self) -> Vec<Note<'_>> {
+        let general = |message: String| Note { profile: "", plugin: "", message };
+        let mut notes = Vec::from_iter(self.skipped.map(|why| general(why.into())));
+        if self.policy.slots.iter().all(|slot| slot.point.is_filter()) {
+            notes.push(general("the policy enables no strategy".into()));
+        }
+        for run in self.runs.iter().filter(|run| run.failure.is_none()) {
+            let slot = &self.policy.slots[run.slot];
+            notes.extend(run.notes.iter().map(|text| self.note(run.slot, text.clone())));
+            if let Some(observed) = slot.observed {
+                notes.push(self.note(run.slot, format!("only observed; {}", observed.how_to_lift(&slot.plugin))));
+            }
+            if slot.point.is_filter()
+                || self.evictions.iter().chain(&self.observed).any(|eviction| eviction.slot == run.slot)
+            {
+                continue;
+            }
+            let causes = by_frequency(
+                self.refused.iter().filter(|refusal| refusal.slot == run.slot).map(|refusal| refusal.cause),
+            );
+            if !causes.is_empty() {
+                let causes: Vec<_> = causes.iter().map(|(cause, pods)| format!("{pods} {cause}")).collect();
+                notes.push(self.note(run.slot, format!("every candidate was refused: {}", causes.join(", "))));
+            } else if run.notes.is_empty() {
+                notes.push(self.note(run.slot, "found no pod to propose".into()));
+            }
+        }
+        let mut unweighed = self.evictions.iter().filter(|eviction| !eviction.unmodelled.is_empty());
+        if let Some(first) = unweighed.next() {
+            let (pods, example) = (count(unweighed.count() + 1, "eviction"), self.snapshot.pod(first.pod).key());
+            notes.push(general(format!(
+                "for {pods} the fit check could not weigh everything, such as {} of {example}",
+                first.unmodelled[0]
+            )));
+        }
+        notes
+    }
+}
+
+fn by_frequency(causes: impl Iterator<Item = Cause>) -> Vec<(Cause, usize)> {
+    let mut counts = BTreeMap::<Cause, usize>::new();
+    causes.for_each(|cause| *counts.entry(cause).or_default() += 1);
+    let mut counts: Vec<_> = counts.into_iter().collect();
+    counts.sort_by_key(|(_, pods)| std::cmp::Reverse(*pods));
+    counts
+}
+
+/// Serializes an iterator without collecting it: a plan can refuse every pod of a cluster.
+struct Lazily<I>(I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for Lazily<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}
+
+impl Serialize for Plan {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("version", &1)?;
+        map.serialize_entry("now", &self.now)?;
+        map.serialize_entry("evictions", &Lazily(self.evictions.iter().map(|eviction| self.eviction(eviction))))?;
+        map.serialize_entry("refused", &Lazily(self.refused.iter().map(|refusal| self.refusal(refusal))))?;
+        map.serialize_entry("observed", &Lazily(self.observed.iter().map(|eviction| self.eviction(eviction))))?;
+        map.serialize_entry("failures", &self.failures())?;
+        map.serialize_entry("notes", &self.notes())?;
+        map.end()
+    }
+}

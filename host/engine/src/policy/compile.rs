@@ -1,0 +1,201 @@
+//! Checks the parts of a policy that all profiles share, and assembles the [`Policy`].
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{
+    Breaker, Catalog, Draft, Point, Policy, Prometheus, conflicts,
+    profile::{Compiler, unknown_plugin},
+    settings::{BreakerSettings, Settings, positive},
+    strays::{self, POLICY_SCHEMA},
+    v1alpha2::{DeschedulerPolicy, MetricsSource},
+};
+use crate::{needs::Needs, problem::Problems, schema, text::nearest};
+
+impl Draft {
+    /// Checks everything that needs no cluster, and reports all faults together.
+    pub fn compile(self, catalog: &dyn Catalog) -> Result<Policy, Problems> {
+        let Self { mut document, resource, origins, mut problems } = self;
+        let descriptions = catalog.descriptions();
+        let schemas: Vec<_> = descriptions.iter().map(|plugin| (plugin.name.as_str(), &plugin.args_schema)).collect();
+        // Arguments are checked later, each against its plugin's schema and with its empty values intact.
+        let as_written = document.clone();
+        schema::check(
+            &mut document,
+            &POLICY_SCHEMA,
+            "",
+            &|stray| strays::rule(stray, &POLICY_SCHEMA, &schemas),
+            &mut problems,
+        );
+        let policy = schema::decode::<DeschedulerPolicy>(&document, "", &mut problems).map(|written| {
+            let settings = &written.reseat;
+            let schedule = settings.windows.read("reseat.windows", None, &mut problems);
+            let (measures_usage, prometheus) = metrics_sources(&written, resource.is_some(), &mut problems);
+            let mut compiler = Compiler {
+                catalog,
+                written: &written,
+                as_written: &as_written,
+                schedule: &schedule,
+                measures_usage,
+                has_prometheus: prometheus.is_some(),
+                limits: plugin_limits(settings, catalog, &mut problems),
+                slots: Vec::new(),
+                problems: &mut problems,
+            };
+            let profiles = (0..written.profiles.len()).map(|index| compiler.profile(index)).collect();
+            let mut slots = compiler.slots;
+            slots.sort_by_key(|slot| (!slot.point.is_filter(), slot.point == Point::Balance));
+            let mut needs = Needs::default();
+            slots.iter().flat_map(|slot| slot.needs.iter()).for_each(|need| needs.add(need));
+            resource.iter().for_each(|resource| resource.add_needs(&mut needs));
+            check_names(&written, &mut problems);
+            conflicts::warn(&slots, &mut problems);
+            Policy {
+                document,
+                resource,
+                profiles,
+                slots,
+                node_selector: problems.take("nodeSelector", written.node_selector.parse()).unwrap_or_default(),
+                total_limit: written.max_no_of_pods_to_evict_total,
+                node_limit: written.max_no_of_pods_to_evict_per_node,
+                namespace_limit: written.max_no_of_pods_to_evict_per_namespace,
+                grace_period_seconds: written.grace_period_seconds,
+                failure_events: written.eviction_failure_event_notification,
+                prometheus,
+                namespaces: settings.namespaces.clone(),
+                max_unavailable: settings
+                    .max_unavailable
+                    .as_ref()
+                    .and_then(|cap| cap.share("reseat.maxUnavailable", &mut problems)),
+                per_minute: settings.max_evictions_per_minute,
+                paused: settings.paused,
+                breaker: breaker(&settings.loop_breaker, &mut problems),
+                schedule,
+                needs,
+                problems: Problems::default(),
+            }
+        });
+        for problem in problems.errors.iter_mut().chain(&mut problems.warnings) {
+            if let Some((converted, written)) =
+                origins.iter().find(|(converted, _)| problem.path.starts_with(converted))
+            {
+                problem.path = problem.path.replacen(converted, written, 1);
+            }
+        }
+        match policy {
+            Some(policy) if problems.errors.is_empty() => Ok(Policy { problems, ..policy }),
+            _ => Err(problems),
+        }
+    }
+}
+
+fn check_names(written: &DeschedulerPolicy, problems: &mut Problems) {
+    let names = || written.profiles.iter().map(|profile| profile.name.as_str());
+    for name in written.reseat.profiles.keys().filter(|name| !names().any(|known| known == *name)) {
+        let mend = nearest(name, names()).map_or("remove it".into(), |(meant, _)| format!("did you mean {meant}?"));
+        problems.error(&format!("reseat.profiles.{name}"), "no profile has this name", mend);
+    }
+    if written.profiles.is_empty() {
+        problems.warn("profiles", "there are none, so nothing is evicted", "add one");
+    }
+}
+
+fn plugin_limits(
+    settings: &Settings,
+    catalog: &dyn Catalog,
+    problems: &mut Problems,
+) -> BTreeMap<String, super::settings::Limits> {
+    let (mut limits, known) = (BTreeMap::new(), catalog.descriptions());
+    for (index, plugin) in settings.plugins.iter().enumerate() {
+        let at = format!("reseat.plugins[{index}]");
+        if limits.insert(plugin.name.clone(), plugin.limits.read(&format!("{at}.limits"), problems)).is_some() {
+            problems.error(&format!("{at}.name"), format!("{} is listed twice", plugin.name), "merge the entries");
+        }
+        match known.iter().find(|known| known.name == plugin.name) {
+            None if plugin.source.is_none() => unknown_plugin(&format!("{at}.name"), &plugin.name, &known, problems),
+            Some(known)
+                if known.points.iter().all(|point| point.is_filter())
+                    && (plugin.observe || plugin.max_evictions.is_some()) =>
+            {
+                problems.error(
+                    &at,
+                    format!("{} is a filter, which evicts nothing", plugin.name),
+                    "remove observe and maxEvictions",
+                );
+            }
+            _ => {}
+        }
+        if plugin.grants.objects.iter().any(|kind| kind.kind.eq_ignore_ascii_case("Secret")) {
+            problems.error(&format!("{at}.grants.objects"), "Secrets are never granted", "remove the entry");
+        }
+    }
+    limits
+}
+
+fn breaker(written: &BreakerSettings, problems: &mut Problems) -> Breaker {
+    let mut seconds = |key, value| {
+        positive(value, &format!("reseat.loopBreaker.{key}"), problems).map(|time| time.as_secs().max(1) as i64)
+    };
+    let backoff = seconds("backoff", &written.backoff).unwrap_or(30 * 60);
+    Breaker {
+        enabled: written.enabled.unwrap_or(true),
+        backoff,
+        max_backoff: seconds("maxBackoff", &written.max_backoff).unwrap_or(backoff.max(24 * 3600)),
+        pending_after: seconds("pendingAfter", &written.pending_after).unwrap_or(120),
+    }
+}
+
+/// Whether metrics.k8s.io is on, and the Prometheus to ask.
+fn metrics_sources(
+    written: &DeschedulerPolicy,
+    has_route: bool,
+    problems: &mut Problems,
+) -> (bool, Option<Prometheus>) {
+    let (mut measures_usage, mut prometheus) = (written.metrics_collector.enabled, None);
+    let settings = &written.reseat.prometheus;
+    if !has_route && (settings.url.is_some() || settings.secret_reference.is_some()) {
+        problems.error(
+            "reseat.prometheus",
+            "url and secretReference are for a KubeDescheduler",
+            "set them under metricsProviders",
+        );
+    }
+    for (index, provider) in written.metrics_providers.iter().enumerate() {
+        let at = format!("metricsProviders[{index}]");
+        let repeated = match provider.source {
+            MetricsSource::KubernetesMetrics => std::mem::replace(&mut measures_usage, true),
+            MetricsSource::Prometheus => {
+                let server = provider.prometheus.as_ref();
+                let url = server.map_or("", |server| &server.url);
+                let parsed = url::Url::parse(url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+                if parsed.is_none() && !(has_route && url.is_empty()) {
+                    problems.error(
+                        &format!("{at}.prometheus.url"),
+                        format!("{url:?} is not a URL"),
+                        "write one such as https://prometheus.monitoring.svc:9090",
+                    );
+                }
+                let max_reply = settings
+                    .max_reply_size
+                    .as_ref()
+                    .and_then(|size| size.bytes("reseat.prometheus.maxReplySize", problems));
+                let source = Prometheus {
+                    url: parsed,
+                    token: server.and_then(|server| Some(server.auth_token.as_ref()?.secret_reference.clone())),
+                    ca_file: settings.ca_file.clone(),
+                    timeout: positive(&settings.timeout, "reseat.prometheus.timeout", problems)
+                        .unwrap_or(Duration::from_secs(30)),
+                    max_reply_bytes: max_reply.unwrap_or(16 << 20),
+                };
+                prometheus.replace(source).is_some()
+            }
+        };
+        if repeated {
+            problems.error(
+                &at,
+                format!("{:?} is already on, here or through metricsCollector", provider.source),
+                "keep one",
+            );
+        }
+    }
+    (measures_usage, prometheus)
+}

@@ -1,0 +1,108 @@
+//! A model of kube-scheduler: its filters in full, and the four scores that decide most placements.
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use crate::{
+    object::{Template, tolerates},
+    placement::Placement,
+    snapshot::{NodeId, PodId, Snapshot},
+    text::Text,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scheduler {
+    /// LeastAllocated, the default.
+    Spreading,
+    /// MostAllocated, with the weight that OpenShift's HighNodeUtilization profile gives it.
+    Packing,
+}
+
+impl std::fmt::Display for Scheduler {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if *self == Self::Packing { "packing" } else { "spreading" })
+    }
+}
+
+/// A constraint that only scores: its key, its skew, and how many matching pods each domain holds.
+struct SoftSpread {
+    key: Text,
+    max_skew: f64,
+    counts: HashMap<Text, f64>,
+}
+
+impl Scheduler {
+    /// The node that the replacement of `pod` would get.
+    pub fn choose(self, snapshot: &Snapshot, placement: &mut Placement, pod: PodId) -> Option<NodeId> {
+        let (template, spreads) = (snapshot.template(pod), soft_spreads(snapshot, placement, pod));
+        let probe = placement.probe(pod);
+        let nodes: Vec<_> = snapshot.node_ids().filter(|node| probe.misfit(*node).is_none()).collect();
+        let each = |score: &dyn Fn(NodeId) -> f64| Vec::from_iter(nodes.iter().map(|node| score(*node)));
+        let soft_taints = each(&|node| {
+            let taints = snapshot.node(node).taints.iter();
+            taints
+                .filter(|taint| {
+                    taint.effect == "PreferNoSchedule" && !tolerates(&template.node_rules.tolerations, taint)
+                })
+                .count() as f64
+        });
+        let preference = each(&|node| template.node_rules.preference(snapshot.node(node)).into());
+        let mut crowding = vec![0.0; nodes.len()];
+        for spread in &spreads {
+            let domains = Vec::from_iter(nodes.iter().map(|node| snapshot.node(*node).labels.get(&spread.key)));
+            let weight = (foldhash::HashSet::from_iter(domains.iter().flatten()).len() as f64 + 2.0).ln();
+            for (sum, domain) in crowding.iter_mut().zip(domains) {
+                *sum += domain
+                    .map_or(0.0, |domain| spread.counts.get(domain).unwrap_or(&0.0) * weight + spread.max_skew - 1.0);
+            }
+        }
+        let [taint_scale, preference_scale, crowding_scale] =
+            [&soft_taints, &preference, &crowding].map(|all| all.iter().copied().fold(f64::MIN_POSITIVE, f64::max));
+        let score = |at: usize| {
+            let load = probe.load(nodes[at]) as f64 / 1e6;
+            let resources = if self == Self::Packing { 5.0 * load } else { -load };
+            resources - 3.0 * soft_taints[at] / taint_scale + 2.0 * preference[at] / preference_scale
+                - 2.0 * crowding[at] / crowding_scale
+        };
+        (0..nodes.len())
+            .map(|at| (score(at), nodes[at]))
+            .max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)))
+            .map(|(_, node)| node)
+    }
+}
+
+/// The pod's ScheduleAnyway constraints, or the scheduler's defaults for a pod with none at all.
+fn soft_spreads(snapshot: &Snapshot, placement: &Placement, pod: PodId) -> Vec<SoftSpread> {
+    let (group, template): (_, &Template) = (snapshot.group(pod), snapshot.template(pod));
+    let tally = |key: Text, max_skew: u32, groups: &[u32]| {
+        let mut counts = HashMap::<Text, f64>::default();
+        let nodes = groups
+            .iter()
+            .flat_map(|group| snapshot.pods_of(*group))
+            .filter_map(|pod| placement.occupancy.location(*pod));
+        nodes
+            .filter_map(|node| snapshot.node(node).labels.get(&key))
+            .for_each(|domain| *counts.entry(domain.clone()).or_default() += 1.0);
+        SoftSpread { key, max_skew: max_skew.into(), counts }
+    };
+    if template.pod_rules.spread.is_empty() {
+        let siblings: Vec<_> = snapshot
+            .groups_in(group.namespace)
+            .filter(|other| snapshot.groups[*other as usize].family == group.family)
+            .collect();
+        return vec![
+            tally("kubernetes.io/hostname".into(), 3, &siblings),
+            tally("topology.kubernetes.io/zone".into(), 5, &siblings),
+        ];
+    }
+    let soft = template.pod_rules.spread.iter().filter(|spread| !spread.is_hard());
+    soft.filter_map(|spread| {
+        Some(tally(
+            spread.topology_key.clone(),
+            spread.max_skew,
+            &snapshot.select(group.namespace, spread.selector.as_ref()?),
+        ))
+    })
+    .collect()
+}

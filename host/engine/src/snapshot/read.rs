@@ -1,0 +1,156 @@
+//! Reads a snapshot file: what kubectl prints, or what `reseat snapshot` wrote.
+
+use std::{borrow::Cow, io::Read};
+
+use foldhash::HashMap;
+use serde::Deserialize;
+use serde_json::{Map, Value, value::RawValue};
+
+use super::{
+    Header, Store,
+    stream::{self, Piece},
+};
+use crate::{
+    document::MAX_DEPTH,
+    history::History,
+    needs::Needs,
+    object::{Kind, Native, Reducer},
+    problem::{Problems, join},
+};
+
+const MEND: &str = "mend it, or take a new snapshot with `reseat snapshot`";
+
+/// Reads every object, keeping what the host and `needs` call for.
+pub fn read(file: &str, input: impl Read + Send, needs: &Needs) -> Result<(Store, Header), Problems> {
+    let mut reader = Reader {
+        needs,
+        store: Store::default(),
+        header: None,
+        reducers: HashMap::default(),
+        problems: Problems::new(file),
+        documents: 0,
+        items: 0,
+        untyped: Vec::new(),
+    };
+    let parsed = stream::split(input, |piece| match piece {
+        Piece::Item(json) => reader.item(json),
+        Piece::Document { rest, is_list } => reader.document(rest, is_list),
+    });
+    let Reader { store, header, mut problems, documents, .. } = reader;
+    match parsed {
+        Err(cause) => problems.error("", cause, MEND),
+        Ok(()) if documents == 0 => problems.error("", "the file is empty", "fill it with `reseat snapshot`"),
+        Ok(()) => {}
+    }
+    problems.check()?;
+    Ok((store, header.unwrap_or_default()))
+}
+
+struct Reader<'a> {
+    needs: &'a Needs,
+    store: Store,
+    header: Option<Header>,
+    reducers: HashMap<Kind, Option<Reducer>>,
+    problems: Problems,
+    documents: usize,
+    items: usize,
+    /// Items of a typed list such as PodList, whose kind is known once the list ends.
+    untyped: Vec<(String, Box<RawValue>)>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Head<'a> {
+    #[serde(borrow)]
+    api_version: Cow<'a, str>,
+    #[serde(borrow)]
+    kind: Cow<'a, str>,
+}
+
+impl Reader<'_> {
+    fn path(&self, within: &str) -> String {
+        if self.documents == 0 { within.into() } else { join(&format!("document[{}]", self.documents), within) }
+    }
+
+    fn item(&mut self, json: Box<RawValue>) {
+        let path = self.path(&format!("items[{}]", self.items));
+        self.items += 1;
+        match serde_json::from_str::<Head>(json.get()) {
+            Ok(head) if head.kind.is_empty() => self.untyped.push((path, json)),
+            Ok(head) => self.object(&path, Kind::new(&head.api_version, &head.kind), json.get()),
+            Err(_) => self.problems.error(&path, "not a Kubernetes object", MEND),
+        }
+    }
+
+    fn document(&mut self, mut rest: Map<String, Value>, is_list: bool) {
+        let text = |key| rest.get(key).and_then(Value::as_str).unwrap_or_default();
+        let (api_version, kind) = (text("apiVersion").to_owned(), text("kind").to_owned());
+        let item_kind = kind.strip_suffix("List").unwrap_or_default();
+        for (path, json) in std::mem::take(&mut self.untyped) {
+            self.object(&path, Kind::new(&api_version, item_kind), json.get());
+        }
+        if let Some(header) = rest.remove("reseat").filter(|_| is_list) {
+            self.header(header);
+        }
+        if !is_list && kind != "List" {
+            self.object(&self.path(""), Kind::new(&api_version, &kind), &Value::Object(rest).to_string());
+        }
+        (self.documents, self.items) = (self.documents + 1, 0);
+    }
+
+    fn header(&mut self, header: Value) {
+        for (path, version, known) in [
+            ("reseat.version", header.get("version"), Header::VERSION),
+            ("reseat.history.version", header.pointer("/history/version"), History::VERSION),
+        ] {
+            if let Some(version) = version.and_then(Value::as_u64).filter(|version| *version > known.into()) {
+                let cause = format!("format version {version} is newer than {known}, the last that this reseat reads");
+                return self.problems.error(path, cause, "use the reseat that wrote it, or a later one");
+            }
+        }
+        match serde_path_to_error::deserialize(header) {
+            Ok(_) if self.header.is_some() => {
+                self.problems.error("reseat", "two snapshots are joined in one file", "keep one")
+            }
+            Ok(header) => self.header = Some(header),
+            Err(error) => self.problems.error(&format!("reseat.{}", error.path()), error.inner(), MEND),
+        }
+    }
+
+    fn object(&mut self, path: &str, kind: Kind, json: &str) {
+        if kind.kind.is_empty() || kind.api_version.is_empty() {
+            return self.problems.error(
+                path,
+                "has no apiVersion or no kind",
+                "give Kubernetes objects, as `kubectl get -o yaml` prints them",
+            );
+        }
+        if kind.kind == "DeschedulerPolicy" {
+            return self.problems.error(path, "this is a policy, not a cluster", "pass it as --policy");
+        }
+        if stream::too_deep(json) {
+            return self.problems.error(path, format!("nested deeper than the limit of {MAX_DEPTH} levels"), MEND);
+        }
+        let Some(reducer) = self.reducers.entry(kind.clone()).or_insert_with(|| Reducer::new(&kind, self.needs)) else {
+            return;
+        };
+        match reducer.reduce(json) {
+            Ok((key, reduced)) => {
+                let kind = Native::of(&kind).filter(|_| reduced.extract.is_none()).map_or(kind, Native::kind);
+                let earlier = self.store.kind_mut(&kind).insert(key.clone(), reduced.clone());
+                if earlier.is_some_and(|earlier| earlier != reduced) {
+                    self.problems.error(
+                        path,
+                        format!("{} {key} appears twice, with different contents", kind.kind),
+                        "keep one",
+                    );
+                }
+            }
+            Err((field, cause)) => {
+                let whole = serde_json::from_str::<Value>(json).unwrap_or_default();
+                let name = whole["metadata"]["name"].as_str().unwrap_or("without a name");
+                self.problems.error(&join(path, &field), format!("{cause} (in {} {name})", kind.kind), MEND);
+            }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! One call into a plugin: a fresh instance, which is thrown away afterwards.
+
+use std::{sync::mpsc, time::Instant};
+
+use reseat_engine::{
+    gate::Gate,
+    plan::{Objection, Run},
+    policy::{Configured, settings::Limits},
+    problem::Problem,
+    text::{Text, one_line},
+};
+use wasmtime::{Result, Store, Trap, UpdateDeadline, component::InstancePre, format_err};
+
+use crate::{
+    Plugin,
+    bindings::{StrategyPluginPre, any, filter::FilterPre},
+    state::{MAX_LINE_BYTES, Phase, State},
+};
+
+/// Runs `call` under the state's limits. An error is the cause, in words for the plugin's user.
+fn guarded<T>(
+    linked: &InstancePre<State>,
+    state: State,
+    call: impl FnOnce(&mut Store<State>) -> Result<T>,
+) -> (State, Result<T, String>) {
+    let (engine, limits) = (linked.engine(), state.limits);
+    let mut store = Store::new(engine, state);
+    store.limiter(|state| state);
+    store.set_hostcall_fuel(limits.memory);
+    store.set_epoch_deadline(1);
+    // Another call's timer may have moved the epoch, so the clock decides.
+    store.epoch_deadline_callback(|store| store.data().check_time().map(|()| UpdateDeadline::Continue(1)));
+    let result = std::thread::scope(|scope| {
+        let (running, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            while ended.recv_timeout(limits.time) == Err(mpsc::RecvTimeoutError::Timeout) {
+                engine.increment_epoch();
+            }
+        });
+        let result = call(&mut store);
+        drop(running);
+        result
+    });
+    let state = store.into_data();
+    let result = result.map_err(|error| match (error.downcast_ref::<Trap>(), &state.last_error) {
+        (Some(Trap::StackOverflow), _) => "it overflowed its stack".into(),
+        (Some(_), Some(cause)) => format!("it trapped: {cause}"),
+        (Some(trap), None) => format!("it trapped: {trap}"),
+        (None, _) => one_line(&error.root_cause().to_string(), MAX_LINE_BYTES),
+    });
+    (state, result)
+}
+
+pub fn describe(
+    linked: &InstancePre<State>,
+    limits: Limits,
+) -> Result<any::exports::reseat::plugin::plugin::Description, String> {
+    let state = State::new("a component", Phase::Describing, limits, 0);
+    guarded(linked, state, |store| {
+        any::AnyPre::new(linked.clone())?.instantiate(&mut *store)?.reseat_plugin_plugin().call_describe(store)
+    })
+    .1
+}
+
+pub fn configure(plugin: &Plugin, args: &str, limits: Limits) -> Result<Configured, String> {
+    const MAX_PROBLEMS: usize = 100;
+    let state = State::new(&plugin.description.name, Phase::Configuring(Default::default()), limits, 0);
+    let (state, problems) = guarded(&plugin.linked, state, |store| {
+        any::AnyPre::new(plugin.linked.clone())?
+            .instantiate(&mut *store)?
+            .reseat_plugin_plugin()
+            .call_configure(store, &args.to_owned())
+    });
+    let problems = problems?.into_iter().take(MAX_PROBLEMS).map(|said| Problem {
+        file: String::new(),
+        path: said.path,
+        cause: said.cause,
+        mend: said.mend,
+    });
+    let needs = if let Phase::Configuring(needs) = state.phase { needs } else { Default::default() };
+    Ok(Configured { needs, problems: problems.collect() })
+}
+
+pub fn run(plugin: &Plugin, slot: usize, gate: Box<Gate>) -> (Box<Gate>, Run) {
+    let (started, policy) = (Instant::now(), gate.policy.clone());
+    let written = &policy.slots[slot];
+    let _span =
+        tracing::info_span!("plugin", otel.name = %written.plugin, profile = %policy.profile(written).name).entered();
+    let state = State::new(&written.plugin, Phase::Planning(gate), written.limits, slot);
+    let (State { phase, mut run, .. }, result) = guarded(&plugin.linked, state, |store| {
+        if !written.point.is_filter() {
+            let instance = StrategyPluginPre::new(plugin.linked.clone())?.instantiate(&mut *store)?;
+            return instance
+                .reseat_plugin_strategy()
+                .call_run(store, &written.args)?
+                .map_err(|cause| format_err!("{cause}"));
+        }
+        let pods = store.data().gate()?.pods_in_scope(slot);
+        let instance = FilterPre::new(plugin.linked.clone())?.instantiate(&mut *store)?;
+        let said =
+            instance.reseat_plugin_filter().call_screen(&mut *store, &written.args, written.point.name(), &pods)?;
+        let mut said = said.map_err(|cause| format_err!("{cause}"))?;
+        said.sort_by_key(|objection| objection.pod);
+        said.dedup_by_key(|objection| objection.pod);
+        store.data().pods(&Vec::from_iter(said.iter().map(|objection| objection.pod)))?;
+        store.data_mut().run.objections = Vec::from_iter(said.into_iter().map(|objection| Objection {
+            pod: objection.pod,
+            plugin: written.plugin.clone(),
+            reason: Text::from(one_line(&objection.reason, MAX_LINE_BYTES)),
+            code: Text::from(one_line(&objection.code, 63)),
+            hold_seconds: objection.hold_seconds,
+        }));
+        Ok(())
+    });
+    (run.failure, run.time) = (result.err(), started.elapsed());
+    let Phase::Planning(gate) = phase else { unreachable!("no import changes the phase") };
+    (gate, run)
+}

@@ -1,0 +1,109 @@
+//! The `placement` interface.
+
+use reseat_engine::{
+    object::{self, Node, NodeRules, Template},
+    placement::Search,
+    text::one_line,
+};
+use wasmtime::{Result, bail};
+
+use super::write_selector;
+use crate::{
+    bindings::reseat::plugin::{placement, types},
+    state::State,
+};
+
+impl State {
+    fn nodes_where(&self, pod: u32, mut nodes: Vec<u32>, rule: fn(&NodeRules, &Node) -> bool) -> Result<Vec<u32>> {
+        let (rules, snapshot) = (&self.pod(pod)?.template.node_rules, &self.nodes(&nodes)?.snapshot);
+        nodes.retain(|node| rule(rules, snapshot.node(*node)));
+        Ok(nodes)
+    }
+}
+
+fn has_term(template: &Template, repels: bool, required: bool) -> bool {
+    template.pod_rules.terms.iter().any(|term| term.repels == repels && term.weight.is_none() == required)
+}
+
+impl placement::Host for State {
+    fn with_rule(&mut self, mut pods: Vec<u32>, kind: String) -> Result<Vec<u32>> {
+        let has: fn(&Template) -> bool = match kind.as_str() {
+            "nodeSelector" => |template| !template.node_rules.selector.is_empty(),
+            "requiredNodeAffinity" => |template| template.node_rules.required.is_some(),
+            "preferredNodeAffinity" => |template| !template.node_rules.preferred.is_empty(),
+            "requiredPodAffinity" => |template| has_term(template, false, true),
+            "preferredPodAffinity" => |template| has_term(template, false, false),
+            "requiredPodAntiAffinity" => |template| has_term(template, true, true),
+            "preferredPodAntiAffinity" => |template| has_term(template, true, false),
+            "topologySpread" => |template| !template.pod_rules.spread.is_empty(),
+            other => bail!("it asked for the unknown kind of rule {:?}", one_line(other, 40)),
+        };
+        let snapshot = &self.pods(&pods)?.snapshot;
+        pods.retain(|pod| has(snapshot.template(*pod)));
+        Ok(pods)
+    }
+
+    fn spread_constraints(&mut self, pod: u32) -> Result<Vec<placement::SpreadConstraint>> {
+        Ok(Vec::from_iter(self.pod(pod)?.template.pod_rules.spread.iter().map(|spread| placement::SpreadConstraint {
+            topology_key: spread.topology_key.to_string(),
+            max_skew: spread.max_skew,
+            min_domains: spread.min_domains,
+            when_unsatisfiable: spread.when_unsatisfiable.to_string(),
+            selector: spread.selector.as_ref().map(write_selector),
+            honors_node_affinity: spread.honors_affinity,
+            honors_node_taints: spread.honors_taints,
+        })))
+    }
+
+    fn pod_affinity_terms(&mut self, pod: u32) -> Result<Vec<placement::PodAffinityTerm>> {
+        let snapshot = &self.pods(&[pod])?.snapshot;
+        Ok(Vec::from_iter(snapshot.template(pod).pod_rules.terms.iter().map(|term| placement::PodAffinityTerm {
+            repels: term.repels,
+            weight: term.weight,
+            topology_key: term.topology_key.to_string(),
+            namespaces: snapshot.term_namespaces(term),
+            selector: term.selector.as_ref().map(write_selector),
+        })))
+    }
+
+    fn node_class(&mut self, pod: u32) -> Result<u32> {
+        self.pods(&[pod])?;
+        Ok(self.gate_mut()?.placement.class(pod).id)
+    }
+
+    fn allowed(&mut self, pod: u32, nodes: Vec<u32>) -> Result<Vec<u32>> {
+        self.nodes_where(pod, nodes, NodeRules::allow)
+    }
+
+    fn tolerated(&mut self, pod: u32, nodes: Vec<u32>) -> Result<Vec<u32>> {
+        self.nodes_where(pod, nodes, NodeRules::tolerate)
+    }
+
+    fn preference(&mut self, pod: u32, nodes: Vec<u32>) -> Result<Vec<i32>> {
+        let (rules, snapshot) = (&self.pod(pod)?.template.node_rules, &self.nodes(&nodes)?.snapshot);
+        Ok(nodes.iter().map(|node| rules.preference(snapshot.node(*node))).collect())
+    }
+
+    fn tolerates(&mut self, pod: u32, taints: Vec<types::Taint>) -> Result<bool> {
+        let tolerations = &self.pod(pod)?.template.node_rules.tolerations;
+        let mut taints = taints.into_iter().map(|taint| object::Taint {
+            key: taint.key.into(),
+            value: taint.value.into(),
+            effect: taint.effect.into(),
+        });
+        Ok(taints.all(|taint| object::tolerates(tolerations, &taint)))
+    }
+
+    fn misfit(&mut self, pod: u32, node: u32) -> Result<Option<String>> {
+        self.pods(&[pod]).and(self.nodes(&[node]))?;
+        let placement = &mut self.gate_mut()?.placement;
+        let misfit = placement.probe(pod).misfit(node);
+        Ok(misfit.map(|misfit| format!("the node {}", misfit.phrase(&placement.occupancy, false))))
+    }
+
+    fn fit_elsewhere(&mut self, pods: Vec<u32>, nodes: Vec<u32>) -> Result<Vec<u32>> {
+        self.pods(&pods).and(self.nodes(&nodes))?;
+        let search = Search { nodes: &nodes, list_id: None, sample: 1, thorough: false };
+        self.those_in_time(pods, |gate, pod| gate.placement.find(pod, search).is_ok())
+    }
+}

@@ -1,0 +1,202 @@
+//! The `pods` interface.
+
+use reseat_engine::{
+    needs::Need,
+    object::{Pod, Qos, Role},
+    text::Text,
+};
+use wasmtime::Result;
+
+use super::{pairs, read_selector, words, write_conditions};
+use crate::{
+    bindings::reseat::plugin::{pods, types},
+    state::State,
+};
+
+impl State {
+    pub(super) fn pod(&self, pod: u32) -> Result<&Pod> {
+        Ok(self.pods(&[pod])?.snapshot.pod(pod))
+    }
+
+    fn each_pod<'a>(&'a self, pods: &'a [u32]) -> Result<impl Iterator<Item = &'a Pod> + Clone> {
+        let snapshot = &self.pods(pods)?.snapshot;
+        Ok(pods.iter().map(|pod| snapshot.pod(*pod)))
+    }
+
+    fn those(&self, mut pods: Vec<u32>, keep: impl Fn(&Pod) -> bool) -> Result<Vec<u32>> {
+        let snapshot = &self.pods(&pods)?.snapshot;
+        pods.retain(|pod| keep(snapshot.pod(*pod)));
+        Ok(pods)
+    }
+}
+
+fn write_role(role: Role) -> pods::Role {
+    match role {
+        Role::App => pods::Role::App,
+        Role::Init => pods::Role::Init,
+        Role::Ephemeral => pods::Role::Ephemeral,
+    }
+}
+
+impl pods::Host for State {
+    fn all(&mut self) -> Result<Vec<u32>> {
+        Ok(self.gate()?.snapshot.pod_ids().collect())
+    }
+
+    fn in_scope(&mut self) -> Result<Vec<u32>> {
+        Ok(self.gate()?.pods_in_scope(self.run.slot))
+    }
+
+    fn on_node(&mut self, node: u32) -> Result<Vec<u32>> {
+        let gate = self.nodes(&[node])?;
+        Ok(gate.snapshot.pods_on(node).iter().copied().filter(|pod| !gate.is_planned(*pod)).collect())
+    }
+
+    fn select(&mut self, mut namespaces: Vec<u32>, selector: types::Selector) -> Result<Vec<u32>> {
+        let (snapshot, selector) = (&self.namespaces(&namespaces)?.snapshot, read_selector(selector)?);
+        namespaces.sort_unstable();
+        namespaces.dedup();
+        let groups = namespaces.into_iter().flat_map(|namespace| snapshot.select(namespace, &selector));
+        Ok(groups.flat_map(|group| snapshot.pods_of(group)).copied().collect())
+    }
+
+    fn in_phase(&mut self, pods: Vec<u32>, phases: Vec<String>) -> Result<Vec<u32>> {
+        let phases = words(phases)?;
+        self.those(pods, |pod| phases.contains(&pod.phase))
+    }
+
+    fn with_reason(&mut self, pods: Vec<u32>, reasons: Vec<String>) -> Result<Vec<u32>> {
+        let reasons = words(reasons)?;
+        self.those(pods, |pod| {
+            reasons.contains(&pod.reason) || pod.statuses.iter().any(|status| reasons.contains(&status.reason))
+        })
+    }
+
+    fn get(&mut self, pods: Vec<u32>) -> Result<Vec<pods::Pod>> {
+        let gate = self.pods(&pods)?;
+        Ok(Vec::from_iter(pods.into_iter().map(|id| {
+            let (row, group, planned) = (gate.snapshot.row(id), gate.snapshot.group(id), gate.is_planned(id));
+            pods::Pod {
+                id,
+                namespace: group.namespace,
+                node: if planned { gate.placement.occupancy.location(id) } else { row.node },
+                created: row.created,
+                priority: group.template.priority,
+                qos: match group.template.qos {
+                    Qos::BestEffort => pods::Qos::BestEffort,
+                    Qos::Burstable => pods::Qos::Burstable,
+                    Qos::Guaranteed => pods::Qos::Guaranteed,
+                },
+                ready: row.ready,
+                finished: row.finished,
+                terminating: row.terminating,
+                planned,
+                group: row.group,
+                family: group.family,
+            }
+        })))
+    }
+
+    fn request(&mut self, pods: Vec<u32>, resource: String) -> Result<Vec<Option<i64>>> {
+        let resource = Text::from(resource);
+        Ok(self.each_pod(&pods)?.map(|pod| pod.template.requests.get(&resource)).collect())
+    }
+
+    fn restarts(&mut self, pods: Vec<u32>, mut roles: Vec<pods::Role>) -> Result<Vec<u32>> {
+        roles.sort_unstable_by_key(|role| *role as u8);
+        roles.dedup();
+        let sum = |pod: &Pod| {
+            pod.statuses
+                .iter()
+                .filter(|status| roles.contains(&write_role(status.role)))
+                .fold(0u32, |sum, status| sum.saturating_add(status.restarts))
+        };
+        Ok(self.each_pod(&pods)?.map(sum).collect())
+    }
+
+    fn label(&mut self, pods: Vec<u32>, key: String) -> Result<Vec<Option<String>>> {
+        let key = Text::from(key);
+        self.reply(self.each_pod(&pods)?.map(|pod| pod.template.labels.get(&key).map(Text::as_str)))
+    }
+
+    fn annotation(&mut self, pods: Vec<u32>, key: String) -> Result<Vec<Option<String>>> {
+        self.asked(|needs| needs.pod_annotations.contains(&key), Need::PodAnnotation(&key))?;
+        self.reply(self.each_pod(&pods)?.map(|pod| pod.annotations.find(&key).map(Text::as_str)))
+    }
+
+    fn field(&mut self, pods: Vec<u32>, pointer: String) -> Result<Vec<Option<String>>> {
+        self.asked(|needs| needs.pod_fields.contains(&pointer), Need::PodField(&pointer))?;
+        self.reply(self.each_pod(&pods)?.map(|pod| pod.fields.find(&pointer).map(Text::as_str)))
+    }
+
+    fn name(&mut self, pod: u32) -> Result<String> {
+        Ok(self.pod(pod)?.name.to_string())
+    }
+
+    fn phase(&mut self, pod: u32) -> Result<String> {
+        Ok(self.pod(pod)?.phase.to_string())
+    }
+
+    fn reason(&mut self, pod: u32) -> Result<String> {
+        Ok(self.pod(pod)?.reason.to_string())
+    }
+
+    fn labels(&mut self, pod: u32) -> Result<Vec<(String, String)>> {
+        Ok(pairs(&self.pod(pod)?.template.labels))
+    }
+
+    fn requests(&mut self, pod: u32) -> Result<Vec<(String, i64)>> {
+        Ok(self
+            .pod(pod)?
+            .template
+            .requests
+            .0
+            .iter()
+            .map(|(resource, amount)| (resource.to_string(), *amount))
+            .collect())
+    }
+
+    fn owners(&mut self, pod: u32) -> Result<Vec<pods::Owner>> {
+        Ok(Vec::from_iter(self.pod(pod)?.template.owners.iter().map(|owner| pods::Owner {
+            api_version: owner.api_version.to_string(),
+            kind: owner.kind.to_string(),
+            name: owner.name.to_string(),
+            uid: owner.uid.to_string(),
+            controller: owner.controller,
+        })))
+    }
+
+    fn containers(&mut self, pod: u32) -> Result<Vec<pods::Container>> {
+        let pod = self.pod(pod)?;
+        let spec = |role, name: &Text| {
+            pod.template.containers.iter().find(|container| (container.role, &container.name) == (role, name))
+        };
+        let image = |role, name| spec(role, name).map(|container| container.image.to_string()).unwrap_or_default();
+        let reported = pod.statuses.iter().map(|status| pods::Container {
+            name: status.name.to_string(),
+            role: write_role(status.role),
+            image: image(status.role, &status.name),
+            restarts: status.restarts,
+            state: status.state.into(),
+            reason: status.reason.to_string(),
+            exit_code: status.exit_code,
+        });
+        let unreported = pod.template.containers.iter().filter(|container| {
+            !pod.statuses.iter().any(|status| (status.role, &status.name) == (container.role, &container.name))
+        });
+        let unreported = unreported.map(|container| pods::Container {
+            name: container.name.to_string(),
+            role: write_role(container.role),
+            image: container.image.to_string(),
+            restarts: 0,
+            state: String::new(),
+            reason: String::new(),
+            exit_code: None,
+        });
+        Ok(reported.chain(unreported).collect())
+    }
+
+    fn conditions(&mut self, pod: u32) -> Result<Vec<types::Condition>> {
+        Ok(write_conditions(&self.pod(pod)?.conditions))
+    }
+}

@@ -1,0 +1,126 @@
+//! RemoveDuplicates: spreads the pods of one owner evenly over the nodes that could run them.
+
+use std::collections::BTreeMap;
+
+use reseat_sdk::{Cluster, Node, NodeClass, Nodes, Plan, Pod, Pods, Point, Result, Role, Strategy, Verdict};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct RemoveDuplicates {
+    /// Pods with an owner of one of these kinds stay. For a Deployment, name ReplicaSet.
+    exclude_owner_kinds: Vec<String>,
+}
+
+/// Splits one owner's pods by their images: only pods that run the same are duplicates.
+fn by_images(pods: &[Pod]) -> Vec<Vec<Pod>> {
+    if pods.iter().all(|pod| pod.group() == pods[0].group()) {
+        return vec![pods.to_vec()];
+    }
+    let mut alike = BTreeMap::<_, Vec<Pod>>::new();
+    for pod in pods {
+        let mut images = Vec::from_iter(
+            pod.containers()
+                .into_iter()
+                .filter(|container| container.role == Role::App)
+                .map(|container| container.image),
+        );
+        images.sort_unstable();
+        alike.entry(images).or_default().push(*pod);
+    }
+    alike.into_values().collect()
+}
+
+fn has_duplicates(by_node: &[Pod]) -> bool {
+    by_node.windows(2).any(|pair| pair[0].node() == pair[1].node())
+}
+
+/// The nodes that pods of some classes could run on, cached by those classes.
+struct Hosts {
+    schedulable: Nodes,
+    known: BTreeMap<Vec<NodeClass>, Vec<Node>>,
+}
+
+impl Hosts {
+    fn of(&mut self, pods: &[Pod]) -> &[Node] {
+        let samples = BTreeMap::from_iter(pods.iter().map(|pod| (pod.group(), *pod)));
+        let samples = BTreeMap::from_iter(samples.into_values().map(|pod| (pod.node_class(), pod)));
+        self.known.entry(samples.keys().copied().collect()).or_insert_with(|| {
+            let each = samples
+                .values()
+                .map(|pod| pod.tolerated(&pod.allowed(&self.schedulable)))
+                .filter(|nodes| nodes.len() > 1);
+            let mut nodes: Vec<_> = each.flat_map(|nodes| nodes.iter().collect::<Vec<_>>()).collect();
+            nodes.sort_unstable();
+            nodes.dedup();
+            nodes
+        })
+    }
+}
+
+/// `pods` are alike, and in node order.
+fn spread(pods: &[Pod], hosts: &mut Hosts, plan: &mut Plan) {
+    let hosts = hosts.of(pods);
+    if hosts.len() < 2 {
+        return;
+    }
+    let share = pods.len().div_ceil(hosts.len());
+    let by_node = || pods.chunk_by(|a, b| a.node() == b.node());
+    let mut counts = BTreeMap::from_iter(by_node().map(|same| (same[0].node(), same.len())));
+    let checks_fit = plan.checks_fit();
+    for same in by_node().filter(|same| same.len() > share) {
+        let mut excess = same.len() - share;
+        let reason = format!(
+            "{} pods of its owner are on this node; an even share of {} over {} nodes is {share}",
+            same.len(),
+            pods.len(),
+            hosts.len()
+        );
+        for pod in same.iter().rev() {
+            let roomy =
+                hosts.iter().copied().filter(|node| counts.get(&Some(*node)).is_none_or(|count| *count < share));
+            let targets = if checks_fit { pod.some_that_fit(roomy) } else { roomy.take(1).collect() };
+            if plan.move_to(*pod, &targets, &reason) == Verdict::Accepted {
+                *counts.entry(pod.refreshed().node()).or_default() += 1;
+                excess -= 1;
+            }
+            if excess == 0 {
+                break;
+            }
+        }
+    }
+}
+
+impl Strategy for RemoveDuplicates {
+    const NAME: &str = "RemoveDuplicates";
+    const SUMMARY: &str = "Spreads the pods of one owner evenly over the nodes that could run them";
+    const POINT: Point = Point::Balance;
+    const SCOPE: &[&str] = &["namespaces"];
+
+    fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
+        let mut pods: Vec<_> =
+            cluster.pods().iter().filter(|pod| !pod.is_finished() && pod.siblings().is_some()).collect();
+        pods.sort_unstable_by_key(|pod| (pod.siblings(), pod.node(), *pod));
+        let mut hosts = Hosts {
+            schedulable: cluster.nodes().iter().filter(|node| !node.is_cordoned()).collect(),
+            known: BTreeMap::new(),
+        };
+        for family in pods.chunk_by(|a, b| a.siblings() == b.siblings()).filter(|family| has_duplicates(family)) {
+            if plan.is_full() || family[0].is_owned_by(&self.exclude_owner_kinds) {
+                continue;
+            }
+            // Protected pods do not count, as upstream has it. If all are, the gate's refusals say so.
+            let evictable: Vec<_> = Pods::from_iter(family.iter().copied()).evictable().iter().collect();
+            for alike in by_images(if evictable.is_empty() { family } else { &evictable })
+                .iter()
+                .filter(|alike| has_duplicates(alike))
+            {
+                spread(alike, &mut hosts, plan);
+            }
+        }
+        Ok(())
+    }
+}
+
+reseat_sdk::strategy!(RemoveDuplicates);

@@ -1,0 +1,78 @@
+//! RemovePodsViolatingNodeAffinity: moves pods to nodes that suit their node affinity better.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use reseat_sdk::{Cluster, Nodes, Plan, Pod, Pods, Result, Rule, Strategy};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct NodeAffinity {
+    #[schemars(length(min = 1))]
+    node_affinity_type: Vec<Kind>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+enum Kind {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    Required,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    Preferred,
+}
+
+fn required(cluster: &Cluster, plan: &mut Plan) {
+    let nodes = cluster.nodes();
+    let is_misplaced = |pod: &Pod| !pod.is_finished() && pod.allowed(&pod.node().into_iter().collect()).is_empty();
+    let misplaced: Pods = cluster.pods().with_rule(Rule::RequiredNodeAffinity).iter().filter(is_misplaced).collect();
+    let placeable: BTreeSet<_> = misplaced.fitting_elsewhere(&nodes).iter().collect();
+    for pod in misplaced.iter() {
+        let reason = "its node no longer meets its required node affinity";
+        // With nowhere to go it stays even without nodeFit, and the gate's refusal says why.
+        if placeable.contains(&pod) {
+            plan.move_away(pod, reason)
+        } else {
+            plan.move_if_fits(pod, &nodes, reason)
+        };
+    }
+}
+
+fn preferred(cluster: &Cluster, plan: &mut Plan) {
+    let (all, nodes) = (cluster.all_nodes(), cluster.nodes());
+    let (mut scores, mut better) = (BTreeMap::new(), BTreeMap::new());
+    for pod in cluster.pods().with_rule(Rule::PreferredNodeAffinity).iter().filter(|pod| !pod.is_finished()) {
+        let (Some(node), class) = (pod.node(), pod.node_class()) else { continue };
+        let scores: &Vec<i32> = scores.entry(class).or_insert_with(|| pod.preference(&all));
+        let own = scores[node.index()];
+        let (targets, best) = better.entry((class, own)).or_insert_with(|| {
+            let targets: Nodes = nodes.iter().filter(|other| scores[other.index()] > own).collect();
+            let best = targets.iter().map(|target| scores[target.index()]).max();
+            (targets, best)
+        });
+        let Some(best) = best else { continue };
+        let reason = format!("its node scores {own} on its preferred node affinity, the best {best}");
+        let runs_somewhere = plan.checks_fit() || pod.misfit(node).is_none() || pod.fits_elsewhere(&nodes);
+        if runs_somewhere {
+            plan.move_to(pod, targets, reason)
+        } else {
+            plan.move_if_fits(pod, targets, reason)
+        };
+    }
+}
+
+impl Strategy for NodeAffinity {
+    const NAME: &str = "RemovePodsViolatingNodeAffinity";
+    const SUMMARY: &str = "Moves pods to nodes that suit their node affinity better";
+
+    fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
+        for kind in &self.node_affinity_type {
+            match kind {
+                Kind::Required => required(cluster, plan),
+                Kind::Preferred => preferred(cluster, plan),
+            }
+        }
+        Ok(())
+    }
+}
+
+reseat_sdk::strategy!(NodeAffinity);

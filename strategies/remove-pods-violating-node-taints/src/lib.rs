@@ -1,0 +1,57 @@
+//! RemovePodsViolatingNodeTaints: moves pods off nodes whose taints they do not tolerate.
+
+use reseat_sdk::{Cluster, Plan, Result, Setup, Strategy, Taint};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeTaints {
+    /// Whether PreferNoSchedule taints count as well as NoSchedule ones.
+    include_prefer_no_schedule: bool,
+    /// Taints to ignore, as `key` or `key=value`.
+    excluded_taints: Vec<String>,
+    /// If set, the only taints that count.
+    included_taints: Option<Vec<String>>,
+}
+
+fn spelling(taint: &Taint) -> String {
+    if taint.value.is_empty() { taint.key.clone() } else { format!("{}={}", taint.key, taint.value) }
+}
+
+impl NodeTaints {
+    fn counts(&self, taint: &Taint) -> bool {
+        let lists = |list: &Vec<String>| list.contains(&taint.key) || list.contains(&spelling(taint));
+        (taint.effect == "NoSchedule" || (taint.effect == "PreferNoSchedule" && self.include_prefer_no_schedule))
+            && !lists(&self.excluded_taints)
+            && self.included_taints.as_ref().is_none_or(lists)
+    }
+}
+
+impl Strategy for NodeTaints {
+    const NAME: &str = "RemovePodsViolatingNodeTaints";
+    const SUMMARY: &str = "Moves pods off nodes whose taints they do not tolerate";
+
+    fn configure(&self, setup: &mut Setup) {
+        if !self.excluded_taints.is_empty()
+            && self.included_taints.as_ref().is_some_and(|included| !included.is_empty())
+        {
+            setup.refuse("includedTaints", "is set beside excludedTaints", "keep one");
+        }
+    }
+
+    fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
+        let counted =
+            |node: reseat_sdk::Node| Vec::from_iter(node.taints().into_iter().filter(|taint| self.counts(taint)));
+        let taints: Vec<_> = cluster.all_nodes().iter().map(counted).collect();
+        for pod in cluster.pods().iter().filter(|pod| !pod.is_finished()) {
+            let mut on_node = pod.node().into_iter().flat_map(|node| &taints[node.index()]);
+            if let Some(taint) = on_node.find(|taint| !pod.tolerates(std::slice::from_ref(taint))) {
+                plan.move_away(pod, format!("does not tolerate {}:{}", spelling(taint), taint.effect));
+            }
+        }
+        Ok(())
+    }
+}
+
+reseat_sdk::strategy!(NodeTaints);

@@ -1,0 +1,221 @@
+//! RemovePodsViolatingTopologySpreadConstraint: restores spread with the fewest moves.
+//!
+//! Each move takes a pod from the fullest domain to the emptiest one that it can reach, and is
+//! judged against all of the pod's constraints together.
+
+mod skew;
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
+
+use reseat_sdk::{
+    Cluster, Domain, Group, Node, Nodes, Plan, Pod, PodSet, Pods, Point, Result, Rule, Strategy, Verdict,
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use skew::{Fields, Skew};
+
+const HARD: &str = "DoNotSchedule";
+/// After this many pods of one template have found no place, its other pods are not tried.
+const PATIENCE: u32 = 8;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct TopologySpread {
+    /// The kinds of constraint to restore. Default: DoNotSchedule.
+    #[schemars(extend("items" = {"enum": [HARD, "ScheduleAnyway"]}))]
+    constraints: Vec<String>,
+    /// Evict a pod only if it fits a node in an emptier domain. Default: true.
+    topology_balance_node_fit: Option<bool>,
+}
+
+struct Balancer<'a> {
+    plan: &'a mut Plan,
+    in_scope: PodSet,
+    must_fit: bool,
+    assumed: BTreeMap<Pod, Node>,
+    /// Searches start where the last one ended, so that no node is offered every time.
+    cursor: usize,
+}
+
+impl Balancer<'_> {
+    /// The pods of each overfull domain, the first to go last.
+    fn candidates(&self, skews: &[Skew<'_>], at: usize, carrier: Group) -> BTreeMap<Domain, Vec<Pod>> {
+        let skew = &skews[at];
+        let is_overfull = |pod: &Pod| {
+            pod.node()
+                .and_then(|node| skew.count_at(node))
+                .is_some_and(|count| count > skew.least() + skew.constraint.max_skew)
+        };
+        let pods =
+            Pods::from_iter(skew.pods.iter().copied().filter(|pod| self.in_scope.contains(*pod) && is_overfull(pod)));
+        let subset = |pods: Pods| BTreeSet::from_iter(pods.iter());
+        let evictable = subset(pods.evictable());
+        let bound = [Rule::NodeSelector, Rule::RequiredNodeAffinity].map(|rule| subset(pods.with_rule(rule)));
+        let mut ordered: Vec<_> = pods.iter().filter(|pod| !pod.is_planned()).collect();
+        // Among equals the youngest goes, so the loop breaker meets a replacement that landed no better.
+        ordered.sort_by_cached_key(|pod| {
+            (
+                !evictable.contains(pod),
+                bound.iter().any(|set| set.contains(pod)),
+                pod.priority(),
+                pod.group() != carrier,
+                pod.age(),
+            )
+        });
+        let (mut ranked, mut taken) = (Vec::new(), BTreeMap::<_, u32>::new());
+        for pod in ordered {
+            let Some((node, domain)) = pod.node().and_then(|node| Some((node, skew.domain(node)?))) else { continue };
+            // Pods from crowded places of the other constraints go first, so one move serves several.
+            let mut crowding = 0;
+            for (other, place) in skews
+                .iter()
+                .enumerate()
+                .filter(|(other, _)| *other != at)
+                .filter_map(|(other, skew)| Some((other, skew.domain(node)?)))
+            {
+                let gone = taken.entry((other, place)).or_default();
+                crowding += skews[other].count(place).saturating_sub(*gone);
+                *gone += 1;
+            }
+            ranked.push((!evictable.contains(&pod), Reverse(crowding), domain, pod));
+        }
+        ranked.sort_by_key(|(protected, crowding, ..)| (*protected, *crowding));
+        let mut by_domain = BTreeMap::<_, Vec<_>>::new();
+        ranked.into_iter().rev().for_each(|(_, _, domain, pod)| by_domain.entry(domain).or_default().push(pod));
+        by_domain
+    }
+
+    /// Nodes in the emptiest domains that the pod can reach, and whether it fits one.
+    fn targets(&mut self, skews: &[Skew<'_>], at: usize, pod: Pod, from: Node) -> (Nodes, bool) {
+        let skew = &skews[at];
+        let source = skew.count_at(from).unwrap_or(0);
+        let others: Vec<_> = skews
+            .iter()
+            .enumerate()
+            .filter(|(other, skew)| *other != at && skew.counts(pod))
+            .map(|(_, skew)| skew)
+            .collect();
+        let is_safe = |to: &Node| {
+            others.iter().all(|other| other.constraint.when_unsatisfiable != HARD || other.permits(from, *to))
+        };
+        let (before, after) = skew.field.targets.split_at(self.cursor % skew.field.targets.len().max(1));
+        let mut scanned = 0;
+        let better = |node: &Node| skew.count_at(*node).is_some_and(|count| count + skew.constraint.max_skew < source);
+        // Nearly always there is a node that is in an emptiest domain of every constraint.
+        let is_ideal = |node: &Node| {
+            skew.count_at(*node) == Some(skew.least())
+                && others.iter().all(|other| other.count_at(*node) == Some(other.least()))
+        };
+        let ideal: Nodes = after
+            .iter()
+            .chain(before)
+            .copied()
+            .inspect(|_| scanned += 1)
+            .filter(|node| is_ideal(node) && better(node) && is_safe(node))
+            .take(8)
+            .collect();
+        if !ideal.is_empty() && (!self.must_fit || pod.fits_elsewhere(&ideal)) {
+            self.cursor += scanned;
+            return (ideal, true);
+        }
+        let mut tiers = BTreeMap::<_, Vec<Node>>::new();
+        for node in after.iter().chain(before).copied().filter(better).filter(is_safe) {
+            tiers
+                .entry((skew.count_at(node), others.iter().filter_map(|other| other.count_at(node)).sum::<u32>()))
+                .or_default()
+                .push(node);
+        }
+        let mut tried = Vec::new();
+        for tier in tiers.into_values().map(Nodes::from_iter) {
+            if !self.must_fit || pod.fits_elsewhere(&tier) {
+                return (tier, true);
+            }
+            tried.extend(tier.iter());
+        }
+        (tried.into_iter().collect(), false)
+    }
+
+    fn restore(&mut self, skews: &mut [Skew<'_>], at: usize, carrier: Group) {
+        let mut candidates = self.candidates(skews, at, carrier);
+        let mut sources = BTreeSet::from_iter(candidates.keys().map(|domain| (skews[at].count(*domain), *domain)));
+        let mut failures = BTreeMap::<Group, u32>::new();
+        while let Some((count, domain)) = sources.pop_last() {
+            let skew = &skews[at];
+            if self.plan.is_full() || count <= skew.least() + skew.constraint.max_skew {
+                return;
+            }
+            let Some((pod, from)) =
+                candidates.get_mut(&domain).and_then(Vec::pop).and_then(|pod| Some((pod, pod.node()?)))
+            else {
+                continue;
+            };
+            let failed = failures.entry(pod.group()).or_default();
+            if *failed < PATIENCE {
+                let (targets, reachable) = self.targets(skews, at, pod, from);
+                *failed += u32::from(!reachable);
+                let (key, name) = (&skew.constraint.topology_key, skew.field.topology.name(domain));
+                let reason = format!(
+                    "{key} {name} has {count} of its pods and the emptiest {}, maxSkew {}",
+                    skew.least(),
+                    skew.constraint.max_skew
+                );
+                let verdict = if self.must_fit || !reachable {
+                    self.plan.move_if_fits(pod, &targets, reason)
+                } else {
+                    self.plan.move_away(pod, reason)
+                };
+                if let Some(to) = targets.iter().next().filter(|_| verdict == Verdict::Accepted) {
+                    let to = pod.refreshed().node().filter(|_| self.must_fit).unwrap_or(to);
+                    self.assumed.insert(pod, to);
+                    for skew in skews.iter_mut().filter(|skew| skew.counts(pod)) {
+                        skew.add(from, -1);
+                        skew.add(to, 1);
+                    }
+                }
+            }
+            sources.insert((skews[at].count(domain), domain));
+        }
+    }
+}
+
+impl Strategy for TopologySpread {
+    const NAME: &str = "RemovePodsViolatingTopologySpreadConstraint";
+    const SUMMARY: &str = "Restores topology spread with the fewest moves";
+    const POINT: Point = Point::Balance;
+
+    fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
+        let pods = cluster.pods();
+        let must_fit = self.topology_balance_node_fit.unwrap_or(true);
+        let mut balancer = Balancer { plan, in_scope: pods.to_set(), must_fit, assumed: BTreeMap::new(), cursor: 0 };
+        let carriers = BTreeMap::from_iter(
+            pods.with_rule(Rule::TopologySpread).iter().filter(|pod| pod.is_live()).map(|pod| (pod.group(), pod)),
+        );
+        let (mut fields, mut done) = (Fields::default(), BTreeSet::new());
+        let restores =
+            |kind: &String| if self.constraints.is_empty() { kind == HARD } else { self.constraints.contains(kind) };
+        for (group, pod) in carriers {
+            let mut constraints = pod.spread_constraints();
+            constraints
+                .retain(|constraint| constraint.when_unsatisfiable == HARD || restores(&constraint.when_unsatisfiable));
+            constraints.sort_by_key(|constraint| constraint.when_unsatisfiable != HARD);
+            if !done.insert((constraints.clone(), pod.node_class())) {
+                continue;
+            }
+            let skew = |constraint| {
+                Skew::new(constraint, fields.of(cluster, pod, constraint, &constraints), &balancer.assumed)
+            };
+            let mut skews: Vec<_> = constraints.iter().map(skew).collect();
+            for at in 0..skews.len() {
+                if skews[at].is_violated() && restores(&skews[at].constraint.when_unsatisfiable) {
+                    balancer.restore(&mut skews, at, group);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+reseat_sdk::strategy!(TopologySpread);

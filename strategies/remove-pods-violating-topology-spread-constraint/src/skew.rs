@@ -1,0 +1,142 @@
+//! How one constraint's pods are spread over its domains.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
+
+use reseat_sdk::{Cluster, Domain, Node, NodeClass, Pod, SpreadConstraint, Topology};
+
+/// The nodes that count for a constraint, as the scheduler sees it.
+pub struct Field {
+    pub topology: Rc<Topology>,
+    counts: Vec<bool>,
+    domains: usize,
+    /// Those in scope, where a pod can be sent.
+    pub targets: Vec<Node>,
+}
+
+/// The key, the keys that a node must have besides, what is honoured, and the class if anything is.
+type FieldKey = (String, Vec<String>, bool, bool, Option<NodeClass>);
+
+#[derive(Default)]
+pub struct Fields(BTreeMap<FieldKey, Rc<Field>>);
+
+impl Fields {
+    pub fn of(
+        &mut self,
+        cluster: &Cluster,
+        pod: Pod,
+        constraint: &SpreadConstraint,
+        all: &[SpreadConstraint],
+    ) -> Rc<Field> {
+        let alike = all.iter().filter(|other| other.when_unsatisfiable == constraint.when_unsatisfiable);
+        let (affinity, taints) = (constraint.honors_node_affinity, constraint.honors_node_taints);
+        let key = (
+            constraint.topology_key.clone(),
+            alike.map(|other| other.topology_key.clone()).collect(),
+            affinity,
+            taints,
+            (affinity || taints).then(|| pod.node_class()),
+        );
+        let field = self.0.entry(key).or_insert_with_key(|(key, required, ..)| {
+            let mut nodes = cluster.all_nodes();
+            let mut counts = vec![false; nodes.len()];
+            if affinity {
+                nodes = pod.allowed(&nodes);
+            }
+            if taints {
+                nodes = pod.tolerated(&nodes);
+            }
+            let (topology, required) =
+                (cluster.topology(key), Vec::from_iter(required.iter().map(|key| cluster.topology(key))));
+            let nodes: Vec<_> =
+                nodes.iter().filter(|node| required.iter().all(|other| other.domain(*node).is_some())).collect();
+            nodes.iter().for_each(|node| counts[node.index()] = true);
+            let domains = BTreeSet::from_iter(nodes.iter().map(|node| topology.domain(*node))).len();
+            Rc::new(Field {
+                topology,
+                counts,
+                domains,
+                targets: nodes.into_iter().filter(|node| node.is_in_scope()).collect(),
+            })
+        });
+        field.clone()
+    }
+}
+
+pub struct Skew<'a> {
+    pub constraint: &'a SpreadConstraint,
+    pub field: Rc<Field>,
+    /// The pods that it counts, in order.
+    pub pods: Vec<Pod>,
+    by_domain: BTreeMap<Domain, u32>,
+    /// How many domains hold each count.
+    by_count: BTreeMap<u32, usize>,
+}
+
+impl<'a> Skew<'a> {
+    /// `assumed` has the places of replacements that the host did not place itself.
+    pub fn new(constraint: &'a SpreadConstraint, field: Rc<Field>, assumed: &BTreeMap<Pod, Node>) -> Self {
+        let mut pods: Vec<_> = constraint.pods().iter().filter(|pod| pod.is_live()).collect();
+        pods.sort_unstable();
+        let nodes: Vec<_> = pods.iter().filter_map(|pod| pod.node().or_else(|| assumed.get(pod).copied())).collect();
+        let mut skew =
+            Self { constraint, by_count: [(0, field.domains)].into(), field, pods, by_domain: BTreeMap::new() };
+        nodes.into_iter().for_each(|node| skew.add(node, 1));
+        skew
+    }
+
+    pub fn domain(&self, node: Node) -> Option<Domain> {
+        self.field.topology.domain(node).filter(|_| self.field.counts[node.index()])
+    }
+
+    pub fn count(&self, domain: Domain) -> u32 {
+        self.by_domain.get(&domain).copied().unwrap_or(0)
+    }
+
+    pub fn count_at(&self, node: Node) -> Option<u32> {
+        self.domain(node).map(|domain| self.count(domain))
+    }
+
+    pub fn least(&self) -> u32 {
+        self.by_count.keys().next().copied().unwrap_or(0)
+    }
+
+    pub fn most(&self) -> u32 {
+        self.by_count.keys().next_back().copied().unwrap_or(0)
+    }
+
+    pub fn is_violated(&self) -> bool {
+        self.most() - self.least() > self.constraint.max_skew
+    }
+
+    pub fn counts(&self, pod: Pod) -> bool {
+        self.pods.binary_search(&pod).is_ok()
+    }
+
+    pub fn add(&mut self, node: Node, by: i32) {
+        let Some(domain) = self.domain(node) else { return };
+        let before = self.count(domain);
+        if let Some(domains) = self.by_count.remove(&before).filter(|domains| *domains > 1) {
+            self.by_count.insert(before, domains - 1);
+        }
+        let after = before.saturating_add_signed(by);
+        self.by_domain.insert(domain, after);
+        *self.by_count.entry(after).or_default() += 1;
+    }
+
+    /// Whether a counted pod can go from one node to another without breaking or worsening this constraint.
+    pub fn permits(&self, from: Node, to: Node) -> bool {
+        let Some(target) = self.domain(to) else { return false };
+        if self.domain(from) == Some(target) {
+            return true;
+        }
+        let (joined, left) = (self.count(target) + 1, self.count_at(from).map(|count| count.saturating_sub(1)));
+        // A move towards a domain that ends no fuller than the source began can only even things out.
+        left.is_some_and(|left| joined <= left + 1) || {
+            let least = left.map_or(self.least(), |left| left.min(self.least()));
+            joined.max(self.most()) - least <= self.constraint.max_skew.max(self.most() - self.least())
+        }
+    }
+}

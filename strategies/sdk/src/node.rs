@@ -1,0 +1,129 @@
+//! Nodes, one at a time and in lists.
+
+use std::sync::LazyLock;
+
+use crate::{Condition, Pods, Requirement, Result, Taint, host};
+
+pub(crate) static ALL_NODES: LazyLock<Vec<host::nodes::Node>> = LazyLock::new(host::nodes::all);
+
+/// A node. Orders by name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Node(pub(crate) u32);
+
+impl Node {
+    fn row(self) -> &'static host::nodes::Node {
+        &ALL_NODES[self.index()]
+    }
+
+    /// Its position in [`Cluster::all_nodes`](crate::Cluster::all_nodes), for keeping data in a `Vec`.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// `metadata.name`.
+    pub fn name(self) -> String {
+        host::nodes::name(self.0)
+    }
+
+    /// Seconds since the Unix epoch.
+    pub fn created(self) -> i64 {
+        self.row().created
+    }
+
+    /// False if its Ready condition is not True.
+    pub fn is_ready(self) -> bool {
+        self.row().ready
+    }
+
+    /// `spec.unschedulable`.
+    pub fn is_cordoned(self) -> bool {
+        self.row().unschedulable
+    }
+
+    /// Ready and matching the policy's `nodeSelector`.
+    pub fn is_in_scope(self) -> bool {
+        self.row().in_scope
+    }
+
+    /// One label's value.
+    pub fn label(self, key: &str) -> Option<String> {
+        host::nodes::label(&[self.0], key).pop().flatten()
+    }
+
+    /// All labels, by key.
+    pub fn labels(self) -> Vec<(String, String)> {
+        host::nodes::labels(self.0)
+    }
+
+    /// `spec.taints`.
+    pub fn taints(self) -> Vec<Taint> {
+        host::nodes::taints(self.0)
+    }
+
+    /// `status.conditions`.
+    pub fn conditions(self) -> Vec<Condition> {
+        host::nodes::conditions(self.0)
+    }
+
+    /// Every pod bound to it that is not planned yet.
+    pub fn pods(self) -> Pods {
+        Pods(host::pods::on_node(self.0))
+    }
+}
+
+/// A list of nodes. Its methods make one host call for all of them, and answer in its order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Nodes(pub(crate) Vec<u32>);
+
+impl FromIterator<Node> for Nodes {
+    fn from_iter<I: IntoIterator<Item = Node>>(nodes: I) -> Self {
+        Self(nodes.into_iter().map(|node| node.0).collect())
+    }
+}
+
+impl Nodes {
+    /// Each node.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Node> + ExactSizeIterator + Clone + use<'_> {
+        self.0.iter().copied().map(Node)
+    }
+
+    /// How many there are.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Those whose labels match.
+    pub fn matching(&self, selector: &[Requirement]) -> Self {
+        Self(host::nodes::matching(&self.0, selector))
+    }
+
+    /// Each one's value of a label. With a topology key, that is its domain.
+    pub fn label(&self, key: &str) -> Vec<Option<String>> {
+        host::nodes::label(&self.0, key)
+    }
+
+    /// Each one's allocatable amount: millicores for `cpu`, whole units otherwise.
+    pub fn allocatable(&self, resource: &str) -> Vec<Option<i64>> {
+        host::nodes::allocatable(&self.0, resource)
+    }
+
+    /// What each one's pods request, as the plan so far leaves it. For `pods`, their number.
+    pub fn requested(&self, resource: &str) -> Vec<i64> {
+        host::nodes::requested(&self.0, resource)
+    }
+
+    /// Each one's usage from metrics.k8s.io, if asked for in `configure`.
+    pub fn usage(&self, resource: &str) -> Result<Vec<Option<i64>>> {
+        Ok(host::metrics::node_usage(&self.0, resource)?)
+    }
+
+    /// Each one's value of a field that was asked for in `configure`.
+    pub fn field<T: serde::de::DeserializeOwned>(&self, pointer: &str) -> Result<Vec<Option<T>>> {
+        crate::text::decode(host::nodes::field(&self.0, pointer))
+    }
+}
