@@ -2,23 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use reseat_sdk::{Cluster, Nodes, Plan, Pod, Pods, Result, Rule, Strategy};
+use reseat_sdk::{Cluster, Nodes, Plan, Pod, Pods, Result, Rule, Setup, Strategy, log};
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct NodeAffinity {
-    #[schemars(length(min = 1))]
-    node_affinity_type: Vec<Kind>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-enum Kind {
-    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-    Required,
-    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
-    Preferred,
+    /// The kinds of affinity to enforce.
+    #[schemars(length(min = 1), extend("items" = {"type": "string", "examples": [REQUIRED, PREFERRED]}))]
+    node_affinity_type: Vec<String>,
 }
 
 fn required(cluster: &Cluster, plan: &mut Plan) {
@@ -64,11 +60,19 @@ impl Strategy for NodeAffinity {
     const NAME: &str = "RemovePodsViolatingNodeAffinity";
     const SUMMARY: &str = "Moves pods to nodes that suit their node affinity better";
 
+    fn configure(&self, _: &mut Setup) {
+        // Upstream loads such a policy, and the entry evicts nothing.
+        for kind in self.node_affinity_type.iter().filter(|kind| ![REQUIRED, PREFERRED].contains(&kind.as_str())) {
+            log::warn(format!("nodeAffinityType {kind:?} is ignored; use {REQUIRED} or {PREFERRED}"));
+        }
+    }
+
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         for kind in &self.node_affinity_type {
-            match kind {
-                Kind::Required => required(cluster, plan),
-                Kind::Preferred => preferred(cluster, plan),
+            match kind.as_str() {
+                REQUIRED => required(cluster, plan),
+                PREFERRED => preferred(cluster, plan),
+                _ => {}
             }
         }
         Ok(())

@@ -53,14 +53,16 @@ impl Balancer<'_> {
             Pods::from_iter(skew.pods.iter().copied().filter(|pod| self.in_scope.contains(*pod) && is_overfull(pod)));
         let subset = |pods: Pods| BTreeSet::from_iter(pods.iter());
         let evictable = subset(pods.evictable());
-        let bound = [Rule::NodeSelector, Rule::RequiredNodeAffinity].map(|rule| subset(pods.with_rule(rule)));
+        let bound = [Rule::NodeSelector, Rule::RequiredNodeAffinity, Rule::PreferredNodeAffinity]
+            .map(|rule| subset(pods.with_rule(rule)));
         let mut ordered: Vec<_> = pods.iter().filter(|pod| !pod.is_planned()).collect();
-        // Among equals the youngest goes, so the loop breaker meets a replacement that landed no better.
+        // Pods free to go anywhere come first, then, as upstream has it, the highest priority. Among equals
+        // the youngest goes, so the loop breaker meets a replacement that landed no better.
         ordered.sort_by_cached_key(|pod| {
             (
                 !evictable.contains(pod),
                 bound.iter().any(|set| set.contains(pod)),
-                pod.priority(),
+                Reverse(pod.priority()),
                 pod.group() != carrier,
                 pod.age(),
             )
@@ -153,9 +155,11 @@ impl Balancer<'_> {
                 continue;
             };
             let failed = failures.entry(pod.group()).or_default();
+            let mut is_stuck = false;
             if *failed < PATIENCE {
                 let (targets, reachable) = self.targets(skews, at, pod, from);
                 *failed += u32::from(!reachable);
+                is_stuck = !reachable && candidates[&domain].is_empty() && !skew.can_settle_beside(count);
                 let (key, name) = (&skew.constraint.topology_key, skew.field.topology.name(domain));
                 let reason = format!(
                     "{key} {name} has {count} of its pods and the emptiest {}, maxSkew {}",
@@ -175,6 +179,10 @@ impl Balancer<'_> {
                         skew.add(to, 1);
                     }
                 }
+            }
+            // Its pods have nowhere to go, and moving others cannot restore the constraint.
+            if is_stuck {
+                return;
             }
             sources.insert((skews[at].count(domain), domain));
         }

@@ -111,6 +111,13 @@ impl<'a> Skew<'a> {
         self.most() - self.least() > self.constraint.max_skew
     }
 
+    /// Whether there are enough pods to bring every domain within the skew of one that keeps `count`.
+    pub fn can_settle_beside(&self, count: u32) -> bool {
+        let floor = u64::from(count.saturating_sub(self.constraint.max_skew));
+        self.by_domain.values().map(|count| u64::from(*count)).sum::<u64>()
+            >= u64::from(count) + floor * (self.field.domains as u64 - 1)
+    }
+
     pub fn counts(&self, pod: Pod) -> bool {
         self.pods.binary_search(&pod).is_ok()
     }

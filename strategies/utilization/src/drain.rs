@@ -91,8 +91,14 @@ impl Drain<'_> {
             }
             let Some(usage) = usages.iter().map(|column| column[index]).collect::<Option<Vec<_>>>() else { continue };
             // With no target the gate refuses, and records why.
-            let verdict = if !evictable.contains(&pod) || !room.taints.iter().any(|taints| pod.tolerates(taints)) {
+            let verdict = if !evictable.contains(&pod) {
                 plan.move_if_fits(pod, &Nodes::default(), &reason)
+            } else if !room.taints.iter().any(|taints| pod.tolerates(taints)) {
+                plan.move_if_fits(
+                    pod,
+                    &Nodes::default(),
+                    format!("{reason}; every node with room has a taint against it"),
+                )
             } else if checks_fit {
                 let (before, after) = self.targets.split_at(room.cursor % self.targets.len());
                 let takes =
@@ -107,7 +113,12 @@ impl Drain<'_> {
                     .inspect(|_| room.cursor += 1)
                     .filter(takes)
                     .map(|target| survey.node(*target));
-                plan.move_to(pod, &pod.some_that_fit(targets), &reason)
+                match pod.some_that_fit(targets) {
+                    none if none.is_empty() => {
+                        plan.move_to(pod, &none, format!("{reason}; it would overload every node with room"))
+                    }
+                    targets => plan.move_to(pod, &targets, &reason),
+                }
             } else {
                 plan.move_away(pod, &reason)
             };

@@ -16,7 +16,7 @@ use reseat_engine::{
     },
     problem::Problems,
     snapshot::Snapshot,
-    text::{Text, count, printable},
+    text::{Text, printable},
 };
 use tracing::Instrument;
 
@@ -55,6 +55,7 @@ impl Daemon {
             .await
             .map_err(|failure| NotRun::Unavailable(anyhow::anyhow!("cannot read the history: {failure}")))?;
         let snapshot = Arc::new(self.snapshot(policy, cache).await.map_err(NotRun::Unavailable)?);
+        tracing::info!(nodes = snapshot.nodes.len(), pods = snapshot.pods.len(), "Cycle started");
         let warnings = policy.check(&snapshot).map_err(NotRun::Refused)?.warnings;
         warnings.iter().for_each(|warning| self.warn_once(warning.to_string()));
         if self.writes(policy) && policy.resource.is_some() {
@@ -233,13 +234,6 @@ impl Daemon {
         plan.notes().iter().for_each(|note| tracing::info!("{}", printable(&note.to_string())));
         summary.failures.iter().for_each(|failure| tracing::error!("{}", printable(failure)));
         let Summary { evicted, in_background, errors, refused, .. } = *summary;
-        tracing::info!(
-            evicted,
-            in_background,
-            errors,
-            refused,
-            "Cycle finished over {}",
-            count(plan.snapshot.pods.len(), "pod")
-        );
+        tracing::info!(evicted, in_background, errors, refused, "Cycle finished");
     }
 }

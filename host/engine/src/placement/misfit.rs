@@ -64,7 +64,7 @@ impl Misfits {
     /// "3 lack memory, 2 have an untolerated taint".
     pub fn summary(mut self, occupancy: &Occupancy) -> String {
         if self.0.is_empty() {
-            return "there is none to try".into();
+            return "none qualifies".into();
         }
         self.0.sort_unstable_by_key(|(misfit, nodes)| (std::cmp::Reverse(*nodes), *misfit));
         Vec::from_iter(self.0.iter().map(|(misfit, nodes)| format!("{nodes} {}", misfit.phrase(occupancy, *nodes > 1))))

@@ -2,11 +2,7 @@
 
 mod view;
 
-use std::{
-    collections::BTreeMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
@@ -139,12 +135,10 @@ pub struct Plan {
     pub new_holds: Vec<Hold>,
     /// For the pods in focus that stay: each slot, and a cause that holds the pod against it.
     pub guards: BTreeMap<PodId, Vec<(usize, Cause, Text)>>,
-    /// Spent outside the plugins, mostly on building indexes.
-    pub setup_time: Duration,
 }
 
 pub fn plan(snapshot: &Arc<Snapshot>, policy: &Arc<Policy>, context: Context, plugins: &dyn Plugins) -> Plan {
-    let (started, now, focus) = (Instant::now(), context.now, context.focus.clone());
+    let (now, focus) = (context.now, context.focus.clone());
     let mut gate = Box::new(Gate::new(snapshot.clone(), policy.clone(), context));
     let lonely = snapshot.nodes.iter().filter(|node| node.ready).nth(1).is_none();
     let (mut runs, mut observed, mut refused) = (Vec::new(), Vec::new(), Vec::new());
@@ -195,7 +189,7 @@ pub fn plan(snapshot: &Arc<Snapshot>, policy: &Arc<Policy>, context: Context, pl
         evictions,
         refused,
         observed,
-        setup_time: started.elapsed().saturating_sub(runs.iter().map(|run| run.time).sum()),
+
         runs,
         skipped: lonely.then_some("fewer than two nodes are Ready, so no pod has anywhere to go"),
         history,

@@ -1,0 +1,34 @@
+# Every target first installs the tools that it needs into .tools/.
+SHELL := bash
+.SHELLFLAGS := -ec
+.ONESHELL:
+.PHONY: demo build test lint bench release
+
+demo: build
+	@target/release/reseat plan --policy examples/policy.yaml --snapshot examples/cluster.json
+
+build:
+	@scripts/setup
+	. scripts/env
+	cargo build --locked --release --workspace
+
+test: lint
+	@. scripts/env
+	cargo test --locked --workspace
+	cargo test --locked --manifest-path strategies/Cargo.toml --package reseat-sdk --target-dir target/guests
+
+lint:
+	@scripts/setup test
+	. scripts/env
+	scripts/lint
+
+# For example: make bench ARGS="live --upstream path/to/descheduler"
+bench: build
+	@scripts/setup test
+	. scripts/env
+	reseat-bench $(ARGS)
+
+release: build
+	@scripts/setup test
+	. scripts/env
+	scripts/release target/release/reseat dist

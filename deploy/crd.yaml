@@ -1,0 +1,1 @@
+helm/reseat/files/crd/kubedescheduler.yaml

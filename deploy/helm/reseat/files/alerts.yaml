@@ -1,0 +1,40 @@
+groups:
+  - name: reseat
+    rules:
+      - alert: ReseatPolicyRefused
+        expr: reseat_policy_valid == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: reseat evicts nothing until its policy is mended. The log says how.
+      - alert: ReseatCacheStale
+        expr: reseat_cache_current == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: reseat cannot follow the API server, and evicts nothing. /readyz says why.
+      - alert: ReseatNoGoodCycle
+        # Three times the longest usual interval, which is OpenShift's hour.
+        expr: time() - max by (job) (reseat_last_good_cycle_timestamp_seconds) > 3 * 3600
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: reseat has not finished a cycle without a fault for three hours.
+      - alert: ReseatPluginFailing
+        expr: increase(reseat_plugin_failures_total[1h]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The plugin {{ $labels.plugin }} fails, so its proposals or its profile's are dropped.
+      - alert: ReseatEvictionLoop
+        expr: reseat_loop_held_workloads > 0
+        for: 2h
+        labels: {severity: info}
+        annotations:
+          summary: The policy keeps moving pods to no effect. See the EvictionLoop events, and try reseat simulate.
+      - alert: ReseatHistoryNotStored
+        expr: reseat_history_stored == 0 and reseat_leader == 1 and reseat_last_good_cycle_timestamp_seconds > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: The loop breaker forgets at each restart. The log says why.

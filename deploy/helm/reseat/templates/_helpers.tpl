@@ -1,0 +1,58 @@
+{{- define "reseat.name" -}}
+{{ .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "reseat.fullname" -}}
+{{- $name := include "reseat.name" . -}}
+{{- $joined := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) -}}
+{{ .Values.fullnameOverride | default $joined | trunc 52 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "reseat.namespace" -}}
+{{ .Values.namespaceOverride | default .Release.Namespace }}
+{{- end }}
+
+{{- define "reseat.account" -}}
+{{ .Values.serviceAccount.name | default (ternary (include "reseat.fullname" .) "default" (not (not .Values.serviceAccount.create))) }}
+{{- end }}
+
+{{- define "reseat.selector" -}}
+app.kubernetes.io/name: {{ include "reseat.name" . }}
+app.kubernetes.io/instance: {{ .Release.Name }}
+{{- end }}
+
+{{/* An object's metadata. Takes `root`, and optionally `name`, `namespace`, `clusterWide`, `labels` and `annotations`. */}}
+{{- define "reseat.metadata" -}}
+{{- $standard := dict "app.kubernetes.io/version" .root.Chart.AppVersion "app.kubernetes.io/managed-by" .root.Release.Service -}}
+metadata:
+  name: {{ .name | default (include "reseat.fullname" .root) }}
+  {{- if not .clusterWide }}
+  namespace: {{ .namespace | default (include "reseat.namespace" .root) }}
+  {{- end }}
+  labels: {{ merge (include "reseat.selector" .root | fromYaml) (.labels | default dict) (.root.Values.commonLabels | default dict) $standard | toJson }}
+  {{- with .annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+{{- end }}
+
+{{- define "reseat.kind" -}}
+{{ if .Values.kubeDescheduler.enabled }}Deployment{{ else }}{{ .Values.kind }}{{ end }}
+{{- end }}
+
+{{/* The Lease as JSON, or nothing without leader election. */}}
+{{- define "reseat.lease" -}}
+{{- $election := .Values.leaderElection | default dict -}}
+{{- if and (eq (include "reseat.kind" .) "Deployment") (or $election.enabled (gt (int .Values.replicas) 1)) -}}
+{{ dict "name" ($election.resourceName | default "descheduler") "namespace" ($election.resourceNamescape | default $election.resourceNamespace | default "kube-system") | toJson }}
+{{- end -}}
+{{- end }}
+
+{{- define "reseat.resourceNamespace" -}}
+{{ .Values.kubeDescheduler.namespace | default (include "reseat.namespace" .) }}
+{{- end }}
+
+{{/* A values file for upstream's chart may name upstream's image, which lacks this chart's flags. */}}
+{{- define "reseat.image" -}}
+{{- $image := ternary (dict "repository" "reseat") .Values.image (hasSuffix "/descheduler/descheduler" .Values.image.repository) -}}
+{{ $image.repository }}:{{ $image.tag | default .Chart.AppVersion }}
+{{- end }}

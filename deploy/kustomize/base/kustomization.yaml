@@ -1,0 +1,8 @@
+# The account and the policy. Use one of the folders beside this one.
+namespace: kube-system
+resources: [rbac.yaml]
+configMapGenerator:
+  - name: reseat
+    files: [policy.yaml]
+    # reseat loads a changed policy by itself.
+    options: {disableNameSuffixHash: true}

@@ -1,0 +1,2 @@
+namespace: kube-system
+resources: [../base, cronjob.yaml]

@@ -1,0 +1,29 @@
+apiVersion: batch/v1
+kind: Job
+metadata: {name: reseat}
+spec:
+  backoffLimit: 0
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: reseat}
+    spec:
+      serviceAccountName: reseat
+      priorityClassName: system-cluster-critical
+      restartPolicy: Never
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: reseat
+          image: reseat:0.1.0
+          command: [/bin/reseat, run]
+          args: [--policy-config-file=/policy-dir/policy.yaml]
+          resources:
+            requests: {cpu: 100m, memory: 256Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+          volumeMounts: [{name: policy, mountPath: /policy-dir, readOnly: true}]
+      volumes: [{name: policy, configMap: {name: reseat}}]

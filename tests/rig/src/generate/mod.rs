@@ -1,0 +1,200 @@
+//! Seeded clusters of any size, in which every strategy finds something to do.
+
+pub mod objects;
+
+use std::io::Write;
+
+use anyhow::Result;
+use fastrand::Rng;
+use jiff::{SignedDuration, Timestamp};
+use objects::{HOST, ZONE, with};
+use serde_json::{Value, json};
+
+const APPS: [&str; 8] = ["api", "web", "cart", "search", "billing", "mailer", "worker", "gateway"];
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Shape {
+    /// Many small Deployments, and a few percent of pods with something wrong.
+    Typical,
+    /// Every pod has labels and placement rules of its own.
+    UniquePods,
+    /// One Deployment with a replica for each node, host anti-affinity and spread.
+    OneDeployment,
+    /// Two namespaces for every five nodes, and a budget for each workload.
+    ManyBudgets,
+    /// Every pod is too old, and none fits another node.
+    Full,
+}
+
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct Recipe {
+    #[arg(long, default_value_t = 100)]
+    pub nodes: usize,
+    #[arg(long, default_value_t = 30)]
+    pub pods_per_node: usize,
+    #[arg(long, value_enum, default_value_t = Shape::Typical)]
+    pub shape: Shape,
+    #[arg(long, default_value_t = 1)]
+    pub seed: u64,
+    /// Ages count back from this.
+    #[arg(long, default_value_t = Timestamp::now())]
+    pub now: Timestamp,
+    /// Leave out the fields that planning does not read.
+    #[arg(long)]
+    pub lean: bool,
+}
+
+impl Recipe {
+    pub fn new(nodes: usize) -> Self {
+        Self { nodes, pods_per_node: 30, shape: Shape::Typical, seed: 1, now: Timestamp::now(), lean: false }
+    }
+
+    /// Made one workload at a time, so that a large cluster need not fit in memory.
+    pub fn objects(self) -> impl Iterator<Item = Value> {
+        let namespaces = if self.shape == Shape::ManyBudgets { self.nodes * 2 / 5 } else { self.nodes / 20 }.max(3);
+        let mut maker = Maker { recipe: self, rng: Rng::with_seed(self.seed), namespaces, pods: 0, workloads: 0 };
+        let nodes = (0..self.nodes).map(move |index| self.node(index));
+        let namespaces = (0..namespaces).map(|index| objects::namespace(&format!("team-{index}")));
+        namespaces.chain(nodes).chain(std::iter::from_fn(move || maker.workload()).flatten())
+    }
+
+    /// As a snapshot file, one object on each line.
+    pub fn write(self, out: impl Write) -> Result<()> {
+        let mut out = std::io::BufWriter::new(out);
+        write!(
+            out,
+            r#"{{"apiVersion":"v1","kind":"List","reseat":{{"version":1,"takenAt":"{:.0}"}},"items":["#,
+            self.now
+        )?;
+        for (index, object) in self.objects().enumerate() {
+            write!(out, "{}\n{object}", if index == 0 { "" } else { "," })?;
+        }
+        writeln!(out, "\n]}}")?;
+        Ok(out.flush()?)
+    }
+
+    fn node(self, index: usize) -> Value {
+        let cores = (self.pods_per_node as u32 * 3).div_ceil(5);
+        let mut node = objects::node(&node_name(index), ["a", "b", "c"][index % 3], cores);
+        node["metadata"]["labels"]["pool"] = if index % 4 == 0 { "batch" } else { "general" }.into();
+        if self.shape == Shape::Full {
+            node["status"]["allocatable"]["cpu"] = format!("{}m", 250 * self.pods_per_node + 100).into();
+        } else if index % 100 == 4 {
+            node["spec"]["taints"] = json!([{"key": "maintenance", "effect": "NoSchedule"}]);
+        }
+        node
+    }
+}
+
+fn node_name(index: usize) -> String {
+    format!("node-{index:04}")
+}
+
+struct Maker {
+    recipe: Recipe,
+    rng: Rng,
+    namespaces: usize,
+    pods: usize,
+    workloads: usize,
+}
+
+impl Maker {
+    fn workload(&mut self) -> Option<Vec<Value>> {
+        let Recipe { nodes, pods_per_node, shape, .. } = self.recipe;
+        let left =
+            (if shape == Shape::OneDeployment { nodes } else { nodes * pods_per_node } - self.pods).checked_sub(1)? + 1;
+        let replicas = if shape == Shape::OneDeployment { left } else { self.rng.usize(1..=9).min(left) };
+        let (namespace, app) = (
+            format!("team-{}", self.workloads % self.namespaces),
+            format!("{}-{}", APPS[self.rng.usize(..APPS.len())], self.workloads),
+        );
+        self.workloads += 1;
+        let (spec, kind) = (self.spec(&app), if self.rng.u8(..50) == 0 { "DaemonSet" } else { "ReplicaSet" });
+        let mut objects: Vec<Value> = Vec::new();
+        for replica in 0..replicas {
+            let beside_sibling = objects.last().filter(|_| {
+                shape != Shape::Full && self.rng.u8(..if shape == Shape::OneDeployment { 10 } else { 150 }) == 0
+            });
+            let node = beside_sibling
+                .and_then(|pod| pod["spec"]["nodeName"].as_str().map(String::from))
+                .unwrap_or_else(|| node_name(self.place(replica, &spec)));
+            let mut pod =
+                with(objects::pod(&namespace, &app, &format!("{app}-{replica}"), &node), json!({"spec": spec}));
+            pod["metadata"]["ownerReferences"][0]["kind"] =
+                if shape == Shape::OneDeployment { "ReplicaSet" } else { kind }.into();
+            objects.push(self.finish(pod, &app));
+            self.pods += 1;
+        }
+        if shape == Shape::ManyBudgets || (shape == Shape::Typical && self.rng.u8(..3) == 0) {
+            objects.push(objects::budget(&namespace, &app, replicas));
+        }
+        Some(objects)
+    }
+
+    fn spec(&mut self, app: &str) -> Value {
+        let millicores = if self.recipe.shape == Shape::Full { 250 } else { [100, 200, 250, 500][self.rng.usize(..4)] };
+        let rules = match (self.recipe.shape, self.rng.u8(..20)) {
+            (Shape::OneDeployment, _) => {
+                json!({"affinity": objects::anti_affinity(app), "topologySpreadConstraints": [objects::spread(app, ZONE), objects::spread(app, HOST)]})
+            }
+            (_, 0..3) => json!({"affinity": objects::anti_affinity(app)}),
+            (_, 3..6) => json!({"topologySpreadConstraints": [objects::spread(app, ZONE)]}),
+            (_, 6..8) => json!({"affinity": objects::node_affinity("pool", "In", "general")}),
+            (Shape::Typical, 8) => json!({"volumes": [{"name": "scratch", "emptyDir": {}}]}),
+            (Shape::Typical, 9) => json!({"priority": 2_000_000_000}),
+            _ => json!({}),
+        };
+        with(
+            json!({"priority": 1000 * self.rng.u32(..3), "containers": objects::containers(millicores, self.rng.u32(64..1500))}),
+            rules,
+        )
+    }
+
+    /// Every twentieth node is nearly idle, and every twentieth is crowded. Most pods keep their rules.
+    fn place(&mut self, replica: usize, spec: &Value) -> usize {
+        let Recipe { nodes, shape, .. } = self.recipe;
+        if matches!(shape, Shape::Full | Shape::OneDeployment) {
+            return self.pods % nodes;
+        }
+        loop {
+            let node = self.rng.usize(..nodes);
+            let breaks_spread = spec["topologySpreadConstraints"].is_array() && node % 3 != replica % 3;
+            let breaks_affinity = spec["affinity"]["nodeAffinity"].is_object() && node % 4 == 0;
+            let chance = if breaks_spread || breaks_affinity {
+                2
+            } else {
+                [(1, 8), (2, 100)].iter().find(|(at, _)| node % 20 == *at).map_or(55, |(_, chance)| *chance)
+            };
+            if self.rng.u8(..100) < chance {
+                return node;
+            }
+        }
+    }
+
+    fn finish(&mut self, pod: Value, app: &str) -> Value {
+        let (fate, number) = (if self.recipe.shape == Shape::Full { 0 } else { self.rng.u16(..300) }, self.pods);
+        let age = SignedDuration::from_secs(if fate == 0 { 40 * 86_400 } else { 0 } + self.rng.i64(7200..20 * 86_400));
+        let created = format!("{:.0}", self.recipe.now - age);
+        let container = json!({"name": "main", "restartCount": if fate == 1 { self.rng.u32(100..900) } else { 0 }, "state": {"running": {}}});
+        let mut pod = with(
+            pod,
+            json!({"metadata": {"creationTimestamp": created}, "status": {"startTime": created, "containerStatuses": [container]}}),
+        );
+        if fate == 2 {
+            pod["status"] =
+                with(pod["status"].take(), json!({"phase": "Failed", "reason": "Evicted", "conditions": []}));
+        }
+        if self.recipe.shape == Shape::UniquePods {
+            let (own, mut spread) = (format!("pod-{number}"), objects::spread(app, ZONE));
+            spread["labelSelector"]["matchExpressions"] =
+                json!([{"key": "own", "operator": "NotIn", "values": [format!("not-{own}")]}]);
+            let mut affinity = with(objects::node_affinity("pool", "NotIn", &own), objects::anti_affinity(app));
+            affinity["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"][0]["labelSelector"] =
+                spread["labelSelector"].clone();
+            spread["maxSkew"] = 3.into();
+            let spec = json!({"affinity": affinity, "tolerations": [{"key": own, "operator": "Exists"}], "topologySpreadConstraints": [spread]});
+            pod = with(pod, json!({"metadata": {"labels": {"own": own}}, "spec": spec}));
+        }
+        if self.recipe.lean { pod } else { objects::with_ballast(pod, self.rng.u64(..)) }
+    }
+}

@@ -1,0 +1,49 @@
+//! A stand-in for the kubelets, which need a container runtime: it marks bound pods Ready and
+//! finishes deleting terminating ones.
+
+use std::{
+    sync::mpsc::{self, RecvTimeoutError},
+    thread::JoinHandle,
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+
+use crate::control_plane::Admin;
+
+/// Stops when dropped.
+pub struct Kubelet {
+    _running: mpsc::Sender<()>,
+    _thread: JoinHandle<()>,
+}
+
+impl Kubelet {
+    /// Goes round every `pace`, and shows `observe` all pods before it changes any.
+    pub fn start(admin: &Admin, pace: Duration, mut observe: impl FnMut(&[Value]) + Send + 'static) -> Self {
+        let (admin, (running, stopped)) = (admin.clone(), mpsc::channel());
+        let thread = std::thread::spawn(move || {
+            while stopped.recv_timeout(pace) == Err(RecvTimeoutError::Timeout) {
+                let Ok(pods) = admin.list("/api/v1/pods") else { continue };
+                observe(&pods);
+                for pod in pods.iter().filter(|pod| pod["spec"]["nodeName"].is_string()) {
+                    let text = |key: &str| pod["metadata"][key].as_str().unwrap_or_default();
+                    let path = format!("/api/v1/namespaces/{}/pods/{}", text("namespace"), text("name"));
+                    // Whatever fails is tried again in the next round.
+                    if !text("deletionTimestamp").is_empty() {
+                        let _ = admin.delete(&path);
+                    } else if pod["status"]["phase"] == "Pending" {
+                        let now = format!("{:.0}", jiff::Timestamp::now());
+                        let status = json!({"phase": "Running", "startTime": now, "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": now}]});
+                        let _ = admin.patch(&format!("{path}/status"), &json!({"status": status}));
+                    }
+                }
+            }
+        });
+        Self { _running: running, _thread: thread }
+    }
+}
+
+/// Ready, and not on its way out.
+pub fn is_serving(pod: &Value) -> bool {
+    pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null()
+}

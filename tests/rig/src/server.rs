@@ -1,0 +1,90 @@
+//! A small HTTP server on loopback, for webhooks and other stand-ins.
+
+use std::{convert::Infallible, sync::Arc};
+
+use anyhow::Result;
+use http_body_util::BodyExt;
+use hyper::{Request, Response, body::Bytes, service::service_fn};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo},
+    server::conn::auto,
+};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use tokio::{runtime::Runtime, sync::Notify};
+use tokio_rustls::TlsAcceptor;
+
+pub type Reply = Response<reqwest::Body>;
+
+pub fn reply(code: u16, body: impl ToString) -> Reply {
+    let mut reply = Response::new(body.to_string().into());
+    *reply.status_mut() = http::StatusCode::from_u16(code).unwrap_or_default();
+    reply.headers_mut().insert("content-type", http::HeaderValue::from_static("application/json"));
+    reply
+}
+
+/// Stops when dropped.
+pub struct Server {
+    pub url: String,
+    cut: Arc<Notify>,
+    _runtime: Runtime,
+}
+
+impl Server {
+    /// With a certificate and key in PEM, it serves TLS.
+    pub fn start<F>(
+        tls: Option<&(String, String)>,
+        handler: impl Fn(Request<Bytes>) -> F + Send + Sync + 'static,
+    ) -> Result<Self>
+    where
+        F: Future<Output = Reply> + Send + 'static,
+    {
+        let acceptor = tls.map(|(cert, key)| {
+            let (cert, key) =
+                (CertificateDer::from_pem_slice(cert.as_bytes())?, PrivateKeyDer::from_pem_slice(key.as_bytes())?);
+            anyhow::Ok(TlsAcceptor::from(Arc::new(
+                rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(vec![cert], key)?,
+            )))
+        });
+        let (acceptor, runtime) = (
+            acceptor.transpose()?,
+            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?,
+        );
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
+        let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
+        let (handler, cut) = (Arc::new(handler), Arc::new(Notify::new()));
+        let server = Self { url, cut: cut.clone(), _runtime: runtime };
+        server._runtime.spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let (handler, acceptor, cut) = (handler.clone(), acceptor.clone(), cut.clone());
+                let service = service_fn(move |request: Request<hyper::body::Incoming>| {
+                    let (handler, (head, body)) = (handler.clone(), request.into_parts());
+                    async move {
+                        Ok::<_, Infallible>(
+                            handler(Request::from_parts(head, body.collect().await.unwrap_or_default().to_bytes()))
+                                .await,
+                        )
+                    }
+                });
+                let serve = async move {
+                    let http = auto::Builder::new(TokioExecutor::new());
+                    stream.set_nodelay(true)?;
+                    match acceptor {
+                        Some(acceptor) => {
+                            http.serve_connection(TokioIo::new(acceptor.accept(stream).await?), service).await
+                        }
+                        None => http.serve_connection(TokioIo::new(stream), service).await,
+                    }
+                };
+                tokio::spawn(async move {
+                    tokio::select! { _ = serve => {}, () = cut.notified() => {} }
+                });
+            }
+        });
+        Ok(server)
+    }
+
+    /// Drops every open connection.
+    pub fn cut(&self) {
+        self.cut.notify_waiters();
+    }
+}
