@@ -101,7 +101,9 @@ impl Strategy for RemoveDuplicates {
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         let mut pods: Vec<_> =
             cluster.pods().iter().filter(|pod| !pod.is_finished() && pod.siblings().is_some()).collect();
-        pods.sort_unstable_by_key(|pod| (pod.siblings(), pod.node(), *pod));
+        // Nearly in this order already, which a stable sort makes use of.
+        pods.sort_by_key(|pod| pod.siblings());
+        pods.chunk_by_mut(|a, b| a.siblings() == b.siblings()).for_each(|family| family.sort_by_key(|pod| pod.node()));
         let mut hosts = Hosts {
             schedulable: cluster.nodes().iter().filter(|node| !node.is_cordoned()).collect(),
             known: BTreeMap::new(),

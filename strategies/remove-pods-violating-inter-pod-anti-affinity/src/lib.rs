@@ -5,7 +5,9 @@ use std::{
     rc::Rc,
 };
 
-use reseat_sdk::{AffinityTerm, Cluster, Domain, Node, Plan, Pod, PodSet, Result, Rule, Strategy, Topology, Verdict};
+use reseat_sdk::{
+    AffinityTerm, Cluster, Domain, Node, Plan, Pod, PodSet, Pods, Result, Rule, Strategy, Topology, Verdict,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -20,6 +22,7 @@ struct Crowd {
     key: String,
     topology: Rc<Topology>,
     by_place: BTreeMap<Place, Vec<Pod>>,
+    size: usize,
 }
 
 impl Crowd {
@@ -28,8 +31,10 @@ impl Crowd {
             key: term.topology_key.clone(),
             topology: cluster.topology(&term.topology_key),
             by_place: BTreeMap::new(),
+            size: 0,
         };
         for pod in term.pods().iter().filter(|pod| pod.is_live() && in_scope.contains(*pod)) {
+            crowd.size += 1;
             pod.node().into_iter().for_each(|node| crowd.by_place.entry(crowd.place(node)).or_default().push(pod));
         }
         crowd
@@ -52,33 +57,48 @@ impl Crowd {
     }
 }
 
+/// A crowd of more pods is kept even without a violation, as many templates may share its term.
+const WORTH_KEEPING: usize = 32;
+
+/// The pods that have a rival, each with the crowds that it has one in.
+fn violators(cluster: &Cluster, crowds: &mut Vec<Crowd>) -> BTreeMap<Pod, Vec<usize>> {
+    let pods = cluster.pods();
+    let in_scope = pods.to_set();
+    let mut pods: Vec<_> =
+        pods.with_rule(Rule::RequiredPodAntiAffinity).iter().filter(|pod| !pod.is_finished()).collect();
+    pods.sort_by_key(|pod| pod.group());
+    let (mut found, mut by_term, nobody) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new(), BTreeSet::new());
+    for alike in pods.chunk_by(|a, b| a.group() == b.group()) {
+        for term in alike[0].affinity_terms().into_iter().filter(|term| term.repels && term.weight.is_none()) {
+            let known = by_term.get(&term).copied();
+            let at = known.unwrap_or_else(|| {
+                crowds.push(Crowd::new(cluster, &term, &in_scope));
+                crowds.len() - 1
+            });
+            let crowded: Vec<_> = alike.iter().filter(|pod| crowds[at].rival(**pod, &nobody).is_some()).collect();
+            if known.is_none() && crowded.is_empty() && crowds[at].size <= WORTH_KEEPING {
+                crowds.pop();
+                continue;
+            }
+            by_term.insert(term, at);
+            crowded.into_iter().for_each(|pod| found.entry(*pod).or_default().push(at));
+        }
+    }
+    found
+}
+
 impl Strategy for AntiAffinity {
     const NAME: &str = "RemovePodsViolatingInterPodAntiAffinity";
     const SUMMARY: &str = "Separates pods whose required anti-affinity is violated";
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
-        let pods = cluster.pods();
-        let in_scope = pods.to_set();
-        let mut pods: Vec<_> = pods
-            .with_rule(Rule::RequiredPodAntiAffinity)
-            .cheapest_first()
-            .iter()
-            .filter(|pod| !pod.is_finished())
-            .collect();
+        let (mut crowds, mut gone) = (Vec::new(), BTreeSet::new());
+        let violators = violators(cluster, &mut crowds);
+        let mut pods: Vec<_> = Pods::from_iter(violators.keys().copied()).cheapest_first().iter().collect();
         pods.sort_by_key(|pod| pod.node());
-        let (mut crowds, mut by_term, mut by_group) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
-        let mut gone = BTreeSet::new();
         for pod in pods {
-            let own: &Vec<usize> = by_group.entry(pod.group()).or_insert_with(|| {
-                let terms = pod.affinity_terms().into_iter().filter(|term| term.repels && term.weight.is_none());
-                Vec::from_iter(terms.map(|term| {
-                    *by_term.entry(term).or_insert_with_key(|term| {
-                        crowds.push(Crowd::new(cluster, term, &in_scope));
-                        crowds.len() - 1
-                    })
-                }))
-            });
-            let Some((at, rival)) = own.iter().find_map(|at| Some((*at, crowds[*at].rival(pod, &gone)?))) else {
+            let Some((at, rival)) = violators[&pod].iter().find_map(|at| Some((*at, crowds[*at].rival(pod, &gone)?)))
+            else {
                 continue;
             };
             let reason = format!(

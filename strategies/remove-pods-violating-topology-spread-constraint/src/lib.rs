@@ -8,6 +8,7 @@ mod skew;
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
 };
 
 use reseat_sdk::{
@@ -198,18 +199,17 @@ impl Strategy for TopologySpread {
         let pods = cluster.pods();
         let must_fit = self.topology_balance_node_fit.unwrap_or(true);
         let mut balancer = Balancer { plan, in_scope: pods.to_set(), must_fit, assumed: BTreeMap::new(), cursor: 0 };
-        let carriers = BTreeMap::from_iter(
-            pods.with_rule(Rule::TopologySpread).iter().filter(|pod| pod.is_live()).map(|pod| (pod.group(), pod)),
-        );
+        let (carriers, mut groups) = (pods.with_rule(Rule::TopologySpread), BTreeSet::new());
         let (mut fields, mut done) = (Fields::default(), BTreeSet::new());
         let restores =
             |kind: &String| if self.constraints.is_empty() { kind == HARD } else { self.constraints.contains(kind) };
-        for (group, pod) in carriers {
+        for pod in carriers.iter().filter(|pod| pod.is_live() && groups.insert(pod.group())) {
             let mut constraints = pod.spread_constraints();
             constraints
                 .retain(|constraint| constraint.when_unsatisfiable == HARD || restores(&constraint.when_unsatisfiable));
             constraints.sort_by_key(|constraint| constraint.when_unsatisfiable != HARD);
-            if !done.insert((constraints.clone(), pod.node_class())) {
+            // Only a hash is kept, since every pod of a cluster can have constraints of its own.
+            if !done.insert(BuildHasherDefault::<DefaultHasher>::new().hash_one((&constraints, pod.node_class()))) {
                 continue;
             }
             let skew = |constraint| {
@@ -218,7 +218,7 @@ impl Strategy for TopologySpread {
             let mut skews: Vec<_> = constraints.iter().map(skew).collect();
             for at in 0..skews.len() {
                 if skews[at].is_violated() && restores(&skews[at].constraint.when_unsatisfiable) {
-                    balancer.restore(&mut skews, at, group);
+                    balancer.restore(&mut skews, at, pod.group());
                 }
             }
         }

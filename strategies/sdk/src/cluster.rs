@@ -20,7 +20,7 @@ impl Cluster {
         *NOW
     }
 
-    /// The pods to look at, by node: those on nodes in scope, within the plugin's `namespaces`
+    /// The pods to look at, by name: those on nodes in scope, within the plugin's `namespaces`
     /// and `labelSelector`, and not yet planned.
     pub fn pods(&self) -> Pods {
         Pods(host::pods::in_scope())

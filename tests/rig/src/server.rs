@@ -42,7 +42,10 @@ impl Server {
             let (cert, key) =
                 (CertificateDer::from_pem_slice(cert.as_bytes())?, PrivateKeyDer::from_pem_slice(key.as_bytes())?);
             anyhow::Ok(TlsAcceptor::from(Arc::new(
-                rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(vec![cert], key)?,
+                rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+                    .with_safe_default_protocol_versions()?
+                    .with_no_client_auth()
+                    .with_single_cert(vec![cert], key)?,
             )))
         });
         let (acceptor, runtime) = (

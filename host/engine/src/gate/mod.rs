@@ -187,18 +187,21 @@ impl Gate {
         scope.admits_namespace(&template.namespace) && scope.selector.matches(&template.labels)
     }
 
-    /// The pods that the plugin in `slot` should look at, by node.
+    /// The pods that the plugin in `slot` should look at, in order.
     pub fn pods_in_scope(&self, slot: usize) -> Vec<PodId> {
         let (snapshot, scope) = (&*self.snapshot, &self.policy.slots[slot].scope);
         let namespaces = Vec::from_iter(snapshot.namespaces.iter().map(|(name, _)| scope.admits_namespace(name)));
-        let groups = Vec::from_iter(
-            snapshot
-                .groups
-                .iter()
-                .map(|group| namespaces[group.namespace as usize] && scope.selector.matches(&group.template.labels)),
-        );
-        let pods = snapshot.node_ids().filter(|node| self.node_in_scope(*node)).flat_map(|node| snapshot.pods_on(node));
-        pods.copied().filter(|pod| !self.is_planned(*pod) && groups[snapshot.row(*pod).group as usize]).collect()
+        let groups = Vec::from_iter(snapshot.groups.iter().map(|group| {
+            namespaces[group.namespace as usize]
+                && (scope.selector.0.is_empty() || scope.selector.matches(&group.template.labels))
+        }));
+        let is_in_scope = |pod: &PodId| {
+            let row = snapshot.row(*pod);
+            groups[row.group as usize]
+                && !self.is_planned(*pod)
+                && row.node.is_some_and(|node| self.node_in_scope(node))
+        };
+        snapshot.pod_ids().filter(is_in_scope).collect()
     }
 
     pub(crate) fn add_objections(&mut self, slot: usize, objections: Vec<Objection>) {

@@ -76,7 +76,7 @@ impl Recipe {
     fn node(self, index: usize) -> Value {
         let cores = (self.pods_per_node as u32 * 3).div_ceil(5);
         let mut node = objects::node(&node_name(index), ["a", "b", "c"][index % 3], cores);
-        node["metadata"]["labels"]["pool"] = if index % 4 == 0 { "batch" } else { "general" }.into();
+        node["metadata"]["labels"]["pool"] = if index.is_multiple_of(4) { "batch" } else { "general" }.into();
         if self.shape == Shape::Full {
             node["status"]["allocatable"]["cpu"] = format!("{}m", 250 * self.pods_per_node + 100).into();
         } else if index % 100 == 4 {
@@ -159,7 +159,7 @@ impl Maker {
         loop {
             let node = self.rng.usize(..nodes);
             let breaks_spread = spec["topologySpreadConstraints"].is_array() && node % 3 != replica % 3;
-            let breaks_affinity = spec["affinity"]["nodeAffinity"].is_object() && node % 4 == 0;
+            let breaks_affinity = spec["affinity"]["nodeAffinity"].is_object() && node.is_multiple_of(4);
             let chance = if breaks_spread || breaks_affinity {
                 2
             } else {

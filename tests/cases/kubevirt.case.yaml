@@ -1,0 +1,66 @@
+apiVersion: reseat.dev/v1
+kind: TestCase
+name: machines are spared while they migrate, and for a cooldown that doubles
+policy:
+  profiles:
+    - name: p
+      pluginConfig:
+        - {name: PodLifeTime, args: {maxPodLifeTimeSeconds: 60}}
+        - {name: KubevirtMigrationAware}
+      plugins:
+        deschedule: {enabled: [PodLifeTime]}
+        filter: {enabled: [KubevirtMigrationAware]}
+        preEvictionFilter: {enabled: [KubevirtMigrationAware]}
+cluster:
+  nodes: [{name: n1}, {name: n2}]
+  pods:
+    - {name: moving, node: n1, annotations: {kubevirt.io/domain: moving}}
+    - {name: cooling, node: n1, annotations: {kubevirt.io/domain: cooling}}
+    - {name: cooled, node: n1, annotations: {kubevirt.io/domain: cooled}}
+    - {name: restless, node: n1, annotations: {kubevirt.io/domain: restless}}
+    - {name: slow, node: n1, annotations: {kubevirt.io/domain: slow}}
+    - {name: unknown, node: n1, annotations: {kubevirt.io/domain: unknown}}
+  objects:
+    - apiVersion: kubevirt.io/v1
+      kind: VirtualMachineInstance
+      metadata: {name: moving, namespace: default}
+      status: {migrationState: {startTimestamp: "2025-12-31T23:59:00Z"}}
+    - apiVersion: kubevirt.io/v1
+      kind: VirtualMachineInstance
+      metadata: {name: cooling, namespace: default}
+      status: {migrationState: {startTimestamp: "2025-12-31T23:49:00Z", endTimestamp: "2025-12-31T23:50:00Z"}}
+    - apiVersion: kubevirt.io/v1
+      kind: VirtualMachineInstance
+      metadata: {name: cooled, namespace: default}
+      status: {migrationState: {startTimestamp: "2025-12-31T23:39:00Z", endTimestamp: "2025-12-31T23:40:00Z"}}
+    - apiVersion: kubevirt.io/v1
+      kind: VirtualMachineInstanceMigration
+      metadata: {name: m1, namespace: default}
+      spec: {vmiName: cooled}
+      status: {phase: Succeeded, migrationState: {endTimestamp: "2025-12-31T23:40:00Z"}}
+    - apiVersion: kubevirt.io/v1
+      kind: VirtualMachineInstanceMigration
+      metadata: {name: m2, namespace: default}
+      spec: {vmiName: cooled}
+      status: {phase: Failed, migrationState: {endTimestamp: "2025-12-31T20:00:00Z"}}
+    - apiVersion: kubevirt.io/v1
+      kind: VirtualMachineInstance
+      metadata: {name: restless, namespace: default}
+      status: {migrationState: {startTimestamp: "2025-12-31T23:39:00Z", endTimestamp: "2025-12-31T23:40:00Z"}}
+    - apiVersion: kubevirt.io/v1
+      kind: VirtualMachineInstanceMigration
+      metadata: {name: m3, namespace: default}
+      spec: {vmiName: restless}
+      status: {phase: Succeeded, migrationState: {endTimestamp: "2025-12-31T20:00:00Z"}}
+    - apiVersion: kubevirt.io/v1
+      kind: VirtualMachineInstance
+      metadata: {name: slow, namespace: default}
+      status: {migrationState: {startTimestamp: "2025-12-31T22:40:00Z", endTimestamp: "2025-12-31T23:40:00Z"}}
+expect:
+  evicted: [default/cooled, default/unknown]
+  refused:
+    default/moving: Filter
+    default/cooling: PreEvictionFilter
+    default/restless: PreEvictionFilter
+    default/slow: PreEvictionFilter
+  says: ["restless migrated 20m ago, cooldown 30m", "slow migrated 20m ago, cooldown 1h"]

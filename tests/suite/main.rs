@@ -1,0 +1,25 @@
+//! Tests of the `reseat` binary as its users run it. `live` needs the tools that `make test` installs.
+
+mod support;
+
+mod offline {
+    mod browser;
+    mod commands;
+    mod inputs;
+    mod plugins;
+    mod properties;
+    mod released;
+    mod sandbox;
+}
+
+mod live {
+    mod chart;
+    mod evicting;
+    mod faults;
+    mod fit;
+    mod helping;
+    mod kubevirt;
+    mod monitoring;
+    mod profiles;
+    mod registry;
+}

@@ -1,0 +1,51 @@
+//! What was built or stored with version 1 of each format must work for good. Never rebuild these fixtures.
+
+use std::fs;
+
+use crate::support::*;
+
+#[test]
+fn components_cases_snapshots_and_histories_of_version_1_still_work() -> Result<()> {
+    Ran::of(reseat(&Scratch::new()?.path(""), "test").arg(repo("tests/fixtures/v1")))?.ends(0, &["3 passed, 0 failed"]);
+    Ok(())
+}
+
+/// The fixtures import only part of the contract, so this covers the rest.
+#[test]
+fn the_contract_has_only_grown() -> Result<()> {
+    let declarations = |path| {
+        let source = fs::read_to_string(repo(path))?;
+        let code: String = source
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.starts_with("//") && !line.starts_with("package"))
+            .collect();
+        // A record or an enum stays in one piece, since a further field would break old components.
+        anyhow::Ok(Vec::from_iter(code.split([';', '}']).filter(|part| !part.is_empty()).map(String::from)))
+    };
+    let current = declarations("wit/plugin.wit")?;
+    for released in declarations("tests/fixtures/v1/plugin.wit")? {
+        assert!(current.contains(&released), "changed or gone: {released}");
+    }
+    Ok(())
+}
+
+#[test]
+fn the_archive_and_the_image_plan_a_snapshot_outside_the_checkout() -> Result<()> {
+    let scratch = Scratch::new()?;
+    output(
+        std::process::Command::new(repo("scripts/release")).arg(env!("CARGO_BIN_EXE_reseat")).arg(scratch.path("dist")),
+    )?;
+    // The image's binary runs on the image's own loader and libraries.
+    let script = "
+        mkdir archive image && tar -xzf dist/*.tar.gz -C archive --strip-components=1 && tar -xf dist/*.oci.tar -C image
+        umoci unpack --rootless --image image:$(umoci ls --layout image) bundle
+        cat image/blobs/sha256/* | grep -a -o '\"User\":\"[0-9:]*\"'
+        cd archive && plan='plan --policy examples/policy.yaml --snapshot examples/cluster.json' && root=../bundle/rootfs
+        ./reseat $plan >from-archive
+        $(find $root -name 'ld-*') --inhibit-cache --library-path $root/usr/lib $root/bin/descheduler $plan >from-image
+        cmp from-archive from-image && cat from-image";
+    Ran::of(std::process::Command::new("bash").args(["-ec", script]).current_dir(scratch.path("")))?
+        .ends(0, &["\"User\":\"1000:1000\"", "evictions"]);
+    Ok(())
+}
