@@ -10,6 +10,7 @@ pub mod lease;
 pub mod list;
 pub mod measure;
 pub mod resource;
+pub mod smoothing;
 pub mod sources;
 pub mod taints;
 

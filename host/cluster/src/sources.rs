@@ -122,5 +122,9 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Source> {
 /// What cannot be watched, and is listed for each cycle.
 pub fn polled(needs: &Needs) -> Vec<Source> {
     let kinds = [Native::NodeMetrics, Native::PodMetrics].into_iter().filter(|_| needs.measured_usage);
-    kinds.map(|native| Source::native(native, Some("strategies that use measured usage fail"))).collect()
+    kinds.map(measured).collect()
+}
+
+pub(crate) fn measured(native: Native) -> Source {
+    Source::native(native, Some("strategies that use measured usage fail"))
 }

@@ -93,7 +93,8 @@ impl Daemon {
     }
 
     async fn snapshot(&self, policy: &Policy, cache: &Cache) -> anyhow::Result<Snapshot> {
-        let ((usage, unmeasured), mut header) = (measure::usage(&self.api, &policy.needs).await?, cache.header());
+        let ((mut usage, unmeasured), mut header) = (measure::usage(&self.api, &policy.needs).await?, cache.header());
+        self.smoother.iter().for_each(|smoother| smoother.smooth(&mut usage));
         header.unreadable.extend(unmeasured);
         header.captured = Some(policy.needs.clone());
         let mut snapshot = cache.with_store(|store| {

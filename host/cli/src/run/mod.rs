@@ -28,6 +28,7 @@ use reseat_cluster::{
     history::Keeper,
     lease::{Election, Leadership},
     resource::{Resources, Status},
+    smoothing::Smoother,
     sources,
 };
 use reseat_engine::{
@@ -84,6 +85,8 @@ struct Daemon {
     /// `None` while there is nothing to do.
     policy: Option<Result<Loaded, Problems>>,
     cache: Option<Arc<Cache>>,
+    /// While the policy needs measured usage.
+    smoother: Option<Smoother>,
     /// The Scheduler object at the last cycle. A change is acted on at once.
     scheduler: Option<Reduced>,
     next_cycle: Instant,
@@ -129,6 +132,7 @@ pub async fn run(flags: Flags) -> Result<Outcome> {
         loaded_at: Instant::now(),
         policy: None,
         cache: None,
+        smoother: None,
         scheduler: None,
         next_cycle: Instant::now(),
         flags,
@@ -238,6 +242,9 @@ impl Daemon {
                 self.health.metrics.dry_run.set((!self.writes(&policy)).into());
                 tracing::info!("policy loaded");
                 policy.problems.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+                let earlier = self.smoother.take();
+                self.smoother =
+                    policy.needs.measured_usage.then(|| earlier.unwrap_or_else(|| Smoother::start(&self.api)));
                 let sources = sources::watched(Some(&policy));
                 if self
                     .cache

@@ -1,0 +1,101 @@
+//! A moving average of each node's measured usage, so that one spike moves no pod.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use reseat_engine::{
+    needs::Needs,
+    object::{Key, Native, Object, Resources},
+    snapshot::Store,
+};
+use tokio::task::JoinSet;
+
+use crate::{Api, measure, sources};
+
+/// metrics-server has no news sooner than this.
+const SAMPLE_EVERY: Duration = Duration::from_secs(15);
+/// Upstream's pace: the average keeps nine tenths of itself every five seconds.
+const KEPT: f64 = 0.9;
+const KEPT_OVER: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+struct Averages(BTreeMap<Key, (Instant, Arc<Resources>)>);
+
+impl Averages {
+    /// Takes in the nodes' usage in `store`, and puts the averages in its place.
+    fn blend(&mut self, store: &mut Store, now: Instant) {
+        let fresh = store.kind_mut(&Native::NodeMetrics.kind());
+        for (node, reduced) in fresh.iter_mut() {
+            let Some(Object::Usage(usage)) = &mut reduced.object else { continue };
+            if let Some((since, average)) = self.0.get(node) {
+                let kept = KEPT.powf(now.saturating_duration_since(*since).div_duration_f64(KEPT_OVER));
+                let blended = usage.0.iter().map(|(resource, sample)| {
+                    let before = average.get(resource).unwrap_or(*sample);
+                    (resource.clone(), (kept * before as f64 + (1.0 - kept) * *sample as f64).round() as i64)
+                });
+                *usage = Arc::new(Resources(blended.collect()));
+            }
+            self.0.insert(node.clone(), (now, usage.clone()));
+        }
+        self.0.retain(|node, _| fresh.contains_key(node));
+    }
+}
+
+/// Samples between cycles, until it is dropped.
+pub struct Smoother {
+    averages: Arc<Mutex<Averages>>,
+    _sampling: JoinSet<()>,
+}
+
+impl Smoother {
+    pub fn start(api: &Api) -> Self {
+        let (averages, mut sampling) = (Arc::new(Mutex::new(Averages::default())), JoinSet::new());
+        let (api, shared) = (api.clone(), averages.clone());
+        sampling.spawn(async move {
+            let (nodes, needs) = ([sources::measured(Native::NodeMetrics)], Needs::default());
+            loop {
+                tokio::time::sleep(SAMPLE_EVERY).await;
+                // A cycle reads the same, and reports any failure.
+                if let Ok((mut store, _)) = measure::load(&api, &nodes, &needs, false, Arc::new(drop)).await {
+                    shared.lock().unwrap_or_else(PoisonError::into_inner).blend(&mut store, Instant::now());
+                }
+            }
+        });
+        Self { averages, _sampling: sampling }
+    }
+
+    /// Replaces the nodes' usage in `store` with its average. A node without a fresh sample gets none.
+    pub fn smooth(&self, store: &mut Store) {
+        self.averages.lock().unwrap_or_else(PoisonError::into_inner).blend(store, Instant::now());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spike_counts_by_how_long_it_has_lasted_and_a_silent_node_is_forgotten() {
+        let (mut averages, start, node) = (Averages::default(), Instant::now(), Key::new("", "n1"));
+        let mut smoothed = |seconds: u64, millicores: Option<i64>| {
+            let mut store = Store::default();
+            if let Some(millicores) = millicores {
+                let usage = Object::Usage(Arc::new(Resources([("cpu".into(), millicores)].into())));
+                store.put(Native::NodeMetrics, node.clone(), usage);
+            }
+            averages.blend(&mut store, start + Duration::from_secs(seconds));
+            let Some(Object::Usage(usage)) = &store.get(&Native::NodeMetrics.kind(), &node)?.object else {
+                return None;
+            };
+            usage.get(&"cpu".into())
+        };
+        assert_eq!(smoothed(0, Some(1000)), Some(1000));
+        assert_eq!(smoothed(5, Some(4000)), Some(1300));
+        assert_eq!(smoothed(605, Some(4000)), Some(4000));
+        assert_eq!(smoothed(610, None), None);
+        assert_eq!(smoothed(615, Some(500)), Some(500));
+    }
+}
