@@ -94,9 +94,7 @@ impl Strategy for AntiAffinity {
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         let (mut crowds, mut gone) = (Vec::new(), BTreeSet::new());
         let violators = violators(cluster, &mut crowds);
-        let mut pods: Vec<_> = Pods::from_iter(violators.keys().copied()).cheapest_first().iter().collect();
-        pods.sort_by_key(|pod| pod.node());
-        for pod in pods {
+        for pod in Pods::from_iter(violators.keys().copied()).cheapest_first().iter() {
             let Some((at, rival)) = violators[&pod].iter().find_map(|at| Some((*at, crowds[*at].rival(pod, &gone)?)))
             else {
                 continue;
