@@ -8,14 +8,14 @@ use crate::support::*;
 
 const HISTORY: &str = "/api/v1/namespaces/kube-system/configmaps/reseat-history";
 
-/// Four replicas fill n1 to 70%, and n2 is empty.
+/// Four replicas fill n1 to 60%, and n2 is empty. A replacement fits n1 even beside the pod that it replaces.
 fn lopsided(scheduler_profiles: &Value) -> Result<(ControlPlane, Kubelet)> {
     let mut plane = ControlPlane::start(shop(0))?;
     plane.start_scheduler(scheduler_profiles)?;
     plane.start_controllers()?;
     let kubelet = Kubelet::start(&plane.admin, Duration::from_millis(200), |_| {});
     plane.kubectl("cordon n2")?;
-    plane.apply(&deployment("web", 4, 700, json!({})).to_string())?;
+    plane.apply(&deployment("web", 4, 600, json!({})).to_string())?;
     settled(&plane, 4)?;
     plane.kubectl("uncordon n2")?;
     Ok((plane, kubelet))
@@ -51,9 +51,9 @@ fn a_packing_scheduler_loops_as_simulated_and_the_breaker_ends_it() -> Result<()
         simulated(&plane, "packing")?,
         json!({"result": "loops", "loops": [{"workload": workload, "strategies": ["LowNodeUtilization"]}]})
     );
-    assert_eq!(cycles(&plane, 4, json!({"loopBreaker": {"enabled": false}}))?, [2; 4]);
+    assert_eq!(cycles(&plane, 4, json!({"loopBreaker": {"enabled": false}}))?, [1; 4]);
     plane.admin.delete(HISTORY)?;
-    assert_eq!(cycles(&plane, 3, json!({}))?, [2, 0, 0]);
+    assert_eq!(cycles(&plane, 3, json!({}))?, [1, 0, 0]);
     assert!(plane.kubectl("describe deployment web -n shop")?.contains("came back to the same node"));
     Ran::of(&mut plane.reseat("plan --policy policy -o json"))?.ends(0, &["\"cause\": \"LoopBreaker\""]);
     assert_eq!(simulated(&plane, "packing")?["result"], "loops", "the breaker does not hide it");
@@ -69,7 +69,7 @@ fn a_packing_scheduler_loops_as_simulated_and_the_breaker_ends_it() -> Result<()
 fn a_spreading_scheduler_settles_as_simulated_and_nothing_is_held_back() -> Result<()> {
     let (plane, _kubelet) = lopsided(&json!([]))?;
     assert_eq!(simulated(&plane, "spreading")?, json!({"result": "settles", "afterCycles": 1}));
-    assert_eq!(cycles(&plane, 3, json!({}))?, [2, 0, 0]);
+    assert_eq!(cycles(&plane, 3, json!({}))?, [1, 0, 0]);
     let history: Value = serde_json::from_str(text(&plane.admin.get(HISTORY)?["data"]["history.json"]))?;
     assert_eq!((&history["holds"], &history["moves"]), (&json!([]), &json!([])));
     Ok(())

@@ -33,7 +33,10 @@ fn prometheus_scrapes_every_metric_that_the_dashboard_and_alerts_name() -> Resul
     let mut reseat = plane.run_for_good(&written, "")?;
     reseat.wait_for("Evicted pod", 3)?;
     let target = address(&mut reseat)?;
-    let exposition = plane.write("metrics", &fetch(&format!("{target}/metrics"))?.1)?;
+    // promtool frowns on the camel case of this one metric's labels, which are upstream's.
+    let served = fetch(&format!("{target}/metrics"))?.1;
+    let lines = served.split_inclusive('\n').filter(|line| !line.contains("descheduler_build_info"));
+    let exposition = plane.write("metrics", &lines.collect::<String>())?;
     output(Command::new("promtool").args(["check", "metrics"]).stdin(fs::File::open(exposition)?))?;
     let (_prometheus, url) = prometheus(&plane, &target)?;
     let evicted = query(
@@ -48,6 +51,8 @@ fn prometheus_scrapes_every_metric_that_the_dashboard_and_alerts_name() -> Resul
         !query(&url, r#"descheduler_pods_evicted_total{result="maximum number of evicted pods per node reached"}"#)?
             .is_empty()
     );
+
+    assert_eq!(query(&url, r#"descheduler_build_info{DeschedulerVersion=~"v.+"}"#)?.len(), 1);
 
     let dashboard: Value = serde_json::from_slice(&fs::read(repo("deploy/helm/reseat/files/dashboard.json"))?)?;
     let alerts: Value = serde_saphyr::from_slice(&fs::read(repo("deploy/helm/reseat/files/alerts.yaml"))?)?;
