@@ -24,8 +24,9 @@ fn proxied(plane: &ControlPlane, kubeconfig: &str) -> Result<Proxy> {
     Ok(proxy)
 }
 
-fn evictions_sent(proxy: &Proxy) -> usize {
-    proxy.take_traffic().0.iter().filter(|request| request.contains("/eviction")).count()
+/// Since the last call, and apart from bids for the lease.
+fn writes_sent(proxy: &Proxy) -> usize {
+    proxy.take_traffic().0.iter().filter(|request| !request.starts_with("GET") && !request.contains("/leases")).count()
 }
 
 #[test]
@@ -109,15 +110,15 @@ fn one_of_two_replicas_evicts_and_a_frozen_or_killed_leader_is_replaced() -> Res
     let mut second =
         plane.run_for_good(&written, &format!("{ELECTION} {SLOWLY} --client-connection-kubeconfig=second"))?;
     first.wait_for("Evicted pod", first.count("Evicted pod") + 16)?;
-    assert_eq!(evictions_sent(&second_proxy), 0);
+    assert_eq!(writes_sent(&second_proxy), 0);
 
     first.signal(Signal::SIGSTOP)?;
     second.wait_for("Evicted pod", 1)?;
-    evictions_sent(&first_proxy);
+    writes_sent(&first_proxy);
     first.signal(Signal::SIGCONT)?;
     first.wait_for("ending the cycle early", 1)?;
     second.wait_for("Evicted pod", second.count("Evicted pod") + 4)?;
-    assert!(evictions_sent(&first_proxy) <= 1);
+    assert!(writes_sent(&first_proxy) <= 1);
 
     drop(second);
     first.wait_for("Evicted pod", first.count("Evicted pod") + 2)?;

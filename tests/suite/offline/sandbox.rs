@@ -83,7 +83,10 @@ fn needs_take_a_grant_and_a_snapshot_that_has_them() -> Result<()> {
     plan(&arena("read-in-configure", json!({}))?)?.ends(2, &["outside `run`"]);
     let granted = arena("ask-for-env", json!({"grants": {"podFields": ["/spec/containers"]}}))?;
     plan(&granted)?.ends(0, &[]);
-    granted.write("cluster", with(list(&shop(1)), json!({"reseat": {"version": 1, "captured": {"podFields": []}}})).to_string())?;
+    granted.write(
+        "cluster",
+        with(list(&shop(1)), json!({"reseat": {"version": 1, "captured": {"podFields": []}}})).to_string(),
+    )?;
     plan(&granted)?.ends(1, &["taken without the pod field /spec/containers/*/env", "reseat snapshot --policy"]);
     Ok(())
 }

@@ -161,6 +161,8 @@ impl Daemon {
                     summary.evicted += 1;
                     if writes {
                         self.departures.evicted(pod);
+                    }
+                    if writes && self.leads() {
                         self.stop.run_until_cancelled(self.events.evicted(pod, &entry)).await;
                     }
                 }
@@ -170,7 +172,7 @@ impl Daemon {
                 }
                 Outcome::Refused(why) | Outcome::Unknown(why) => {
                     summary.errors += 1;
-                    if policy.failure_events {
+                    if policy.failure_events && self.leads() {
                         self.stop.run_until_cancelled(self.events.failed(pod, &why)).await;
                     }
                 }
@@ -194,7 +196,7 @@ impl Daemon {
     }
 
     async fn remember(&mut self, plan: &Plan, sent: &[Eviction]) {
-        if self.writes(&plan.policy) {
+        if self.writes(&plan.policy) && self.leads() {
             let mut history = plan.history.clone();
             history.record(&plan.snapshot, &plan.policy, sent, whole_second().as_second());
             self.keeper.save(history).await;
@@ -222,7 +224,7 @@ impl Daemon {
             let (pod, strategy) = (plan.snapshot.pod(refusal.pod), &plan.policy.slots[refusal.slot].plugin);
             tracing::debug!(pod = %pod.key(), strategy = strategy.as_str(), cause = %refusal.cause, detail = refusal.detail.as_str(), "Refused");
         }
-        if plan.policy.failure_events && self.writes(&plan.policy) {
+        if plan.policy.failure_events && self.writes(&plan.policy) && self.leads() {
             for (pod, text) in plan
                 .refused
                 .iter()

@@ -178,7 +178,7 @@ impl Daemon {
         let mut last_unbroken = Instant::now();
         while !self.stop.is_cancelled() {
             self.follow_policy().await;
-            let (stale, leads) = (self.health.staleness(), self.leadership.as_ref().is_none_or(Leadership::is_held));
+            let (stale, leads) = (self.health.staleness(), self.leads());
             self.health.metrics.leader.set(leads.into());
             if stale.is_none() && leads {
                 self.tell_others().await;
@@ -340,9 +340,12 @@ impl Daemon {
             .then(|| "the policy has changed".into())
             .or_else(|| self.health.staleness())
             .or_else(|| self.stop.is_cancelled().then(|| "asked to stop".into()))
-            .or_else(|| {
-                self.leadership.as_ref().filter(|leadership| !leadership.is_held()).map(|_| "the lease is lost".into())
-            })
+            .or_else(|| (!self.leads()).then(|| "the lease is lost".into()))
+    }
+
+    /// Without the lease nothing is written: no eviction, and no event, history or status either.
+    fn leads(&self) -> bool {
+        self.leadership.as_ref().is_none_or(Leadership::is_held)
     }
 
     fn warn_once(&mut self, warning: String) {

@@ -38,7 +38,7 @@ impl Daemon {
         let Some(resources) = self
             .source
             .resources()
-            .filter(|_| !self.flags.dry_run && self.revision == Some(self.source.revision(&self.own)))
+            .filter(|_| !self.flags.dry_run && self.leads() && self.revision == Some(self.source.revision(&self.own)))
         else {
             return;
         };
