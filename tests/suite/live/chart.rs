@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use anyhow::Context;
+
 use crate::support::*;
 
 fn documents(manifests: &str) -> Result<Vec<Value>> {
@@ -12,8 +14,10 @@ fn documents(manifests: &str) -> Result<Vec<Value>> {
 fn admit(plane: &ControlPlane, manifests: &str) -> Result<String> {
     plane.apply(manifests)?;
     let documents = documents(manifests)?;
-    let workload =
-        documents.iter().find(|object| ["Deployment", "CronJob", "Job"].contains(&text(&object["kind"]))).unwrap();
+    let workload = documents
+        .iter()
+        .find(|object| ["Deployment", "CronJob", "Job"].contains(&text(&object["kind"])))
+        .context("the manifests have no workload")?;
     let spec = &workload.pointer("/spec/jobTemplate").unwrap_or(workload)["spec"]["template"]["spec"];
     assert_eq!(spec["priorityClassName"], "system-cluster-critical");
     let namespace = text(&workload["metadata"]["namespace"]);
