@@ -194,6 +194,21 @@ fn all_errors_of_a_snapshot_are_listed() -> Result<()> {
 }
 
 #[test]
+fn of_two_pods_with_one_name_the_younger_stands_in_either_order() -> Result<()> {
+    let mut cluster = shop(1);
+    let metadata = json!({"uid": "A-successor", "creationTimestamp": "2021-01-01T00:00:00Z"});
+    cluster.push(with(cluster[3].clone(), json!({"metadata": metadata, "spec": {"nodeName": "n2"}})));
+    for _ in 0..2 {
+        let ran = Scratch::with(&evict_old(json!({})), &cluster)?.plan("")?;
+        let plan = ran.ends(0, &["share 1 name, such as shop/web-00; the youngest stands"]).json()?;
+        assert_eq!(plan["evictions"][0]["node"], "n2");
+        assert_eq!(plan["evictions"][1], json!(null));
+        cluster.reverse();
+    }
+    Ok(())
+}
+
+#[test]
 fn input_past_a_limit_is_refused() -> Result<()> {
     let deep = |levels: usize| format!("{}{}", "[".repeat(levels), "]".repeat(levels));
     let bomb: String = (1..12)

@@ -1,6 +1,6 @@
 //! Reads a snapshot file: what kubectl prints, or what `reseat snapshot` wrote.
 
-use std::{borrow::Cow, io::Read};
+use std::{borrow::Cow, collections::BTreeSet, io::Read};
 
 use foldhash::HashMap;
 use serde::Deserialize;
@@ -14,8 +14,9 @@ use crate::{
     document::MAX_DEPTH,
     history::History,
     needs::Needs,
-    object::{Kind, Native, Reducer},
+    object::{Key, Kind, Native, Object, Reduced, Reducer},
     problem::{Problems, join},
+    text::{count, one_line},
 };
 
 const MEND: &str = "mend it, or take a new snapshot with `reseat snapshot`";
@@ -31,18 +32,24 @@ pub fn read(file: &str, input: impl Read + Send, needs: &Needs) -> Result<(Store
         documents: 0,
         items: 0,
         untyped: Vec::new(),
+        reused_names: BTreeSet::new(),
     };
     let parsed = stream::split(input, |piece| match piece {
         Piece::Item(json) => reader.item(json),
         Piece::Document { rest, is_list } => reader.document(rest, is_list),
     });
-    let Reader { store, header, mut problems, documents, .. } = reader;
+    let Reader { store, header, mut problems, documents, reused_names, .. } = reader;
     match parsed {
         Err(cause) => problems.error("", cause, MEND),
         Ok(()) if documents == 0 => problems.error("", "the file is empty", "fill it with `reseat snapshot`"),
         Ok(()) => {}
     }
     problems.check()?;
+    if let Some(first) = reused_names.first() {
+        let names = count(reused_names.len(), "name");
+        let warning = format!("{file}: pods with different UIDs share {names}, such as {first}; the youngest stands");
+        tracing::warn!("{}", one_line(&warning, 2000));
+    }
     Ok((store, header.unwrap_or_default()))
 }
 
@@ -56,6 +63,8 @@ struct Reader<'a> {
     items: usize,
     /// Items of a typed list such as PodList, whose kind is known once the list ends.
     untyped: Vec<(String, Box<RawValue>)>,
+    /// Names that a pod and its successor both have.
+    reused_names: BTreeSet<Key>,
 }
 
 #[derive(Default, Deserialize)]
@@ -137,19 +146,34 @@ impl Reader<'_> {
         match reducer.reduce(json) {
             Ok((key, reduced)) => {
                 let kind = Native::of(&kind).filter(|_| reduced.extract.is_none()).map_or(kind, Native::kind);
-                let earlier = self.store.kind_mut(&kind).insert(key.clone(), reduced.clone());
-                if earlier.is_some_and(|earlier| earlier != reduced) {
-                    self.problems.error(
-                        path,
-                        format!("{} {key} appears twice, with different contents", kind.kind),
-                        "keep one",
-                    );
-                }
+                self.keep(path, &kind, key, reduced);
             }
             Err((field, cause)) => {
                 let whole = serde_json::from_str::<Value>(json).unwrap_or_default();
                 let name = whole["metadata"]["name"].as_str().unwrap_or("without a name");
                 self.problems.error(&join(path, &field), format!("{cause} (in {} {name})", kind.kind), MEND);
+            }
+        }
+    }
+
+    fn keep(&mut self, path: &str, kind: &Kind, key: Key, reduced: Reduced) {
+        let objects = self.store.kind_mut(kind);
+        let Some(earlier) = objects.insert(key.clone(), reduced.clone()).filter(|earlier| *earlier != reduced) else {
+            return;
+        };
+        match (&earlier.object, &reduced.object) {
+            // A cluster holds one pod of a name at a time, so the older one is gone.
+            (Some(Object::Pod(first)), Some(Object::Pod(second)))
+                if first.uid != second.uid && !first.uid.is_empty() && !second.uid.is_empty() =>
+            {
+                if (first.created, &first.uid) > (second.created, &second.uid) {
+                    objects.insert(key.clone(), earlier);
+                }
+                self.reused_names.insert(key);
+            }
+            _ => {
+                let cause = format!("{} {key} appears twice, with different contents", kind.kind);
+                self.problems.error(path, cause, "keep one");
             }
         }
     }
