@@ -168,12 +168,26 @@ impl Api {
         body: Vec<u8>,
         limit: Duration,
     ) -> Result<Vec<u8>, Failure> {
+        let mut bytes = Vec::new();
+        self.exchange_into(&mut bytes, method, path, body, limit).await.map(|()| bytes)
+    }
+
+    /// As `exchange`, with the reply replacing what `bytes` holds.
+    pub(crate) async fn exchange_into(
+        &self,
+        bytes: &mut Vec<u8>,
+        method: Method,
+        path: &str,
+        body: Vec<u8>,
+        limit: Duration,
+    ) -> Result<(), Failure> {
+        bytes.clear();
         let exchange = async {
-            let (mut body, mut bytes) = (self.open(method, path, body).await?, Vec::new());
+            let mut body = self.open(method, path, body).await?;
             while let Some(frame) = http_body_util::BodyExt::frame(&mut body).await {
                 bytes.extend_from_slice(frame.map_err(Failure::unanswered)?.data_ref().map_or(&[], |data| data));
             }
-            Ok(bytes)
+            Ok(())
         };
         timeout(limit, exchange)
             .await

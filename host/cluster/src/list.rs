@@ -11,6 +11,9 @@ use crate::{Api, Failure, api::segment, sources::Source};
 
 /// About 7 MB of pods. Two pages are in memory at a time.
 const PAGE_SIZE: usize = 1000;
+/// Above glibc's highest mmap threshold, so that the buffers go back to the system after a list and
+/// do not stay in some thread's heap. The part that is never written costs nothing.
+const PAGE_ROOM: usize = 33 << 20;
 const PAGE_TIMEOUT: Duration = Duration::from_secs(120);
 const ATTEMPTS: u32 = 6;
 
@@ -34,39 +37,43 @@ struct Position {
 
 /// Hands every object to `sink`, in order, and returns the resource version to watch from.
 pub(crate) async fn pages(api: &Api, path: &str, sink: &Sink) -> Result<String, Failure> {
-    let (mut position, mut decoding) = (Position::default(), None);
+    let (mut position, mut decoding, mut spare) = (Position::default(), None, None);
     loop {
-        let page = fetch(api, &format!("{path}limit={PAGE_SIZE}&continue={}", segment(&position.r#continue))).await;
+        let mut bytes = spare.take().unwrap_or_else(|| Vec::with_capacity(PAGE_ROOM));
+        let path = format!("{path}limit={PAGE_SIZE}&continue={}", segment(&position.r#continue));
+        let fetched = fetch(api, &path, &mut bytes).await;
         if let Some(earlier) = decoding.take() {
-            finish(earlier).await?;
+            spare = Some(finish(earlier).await?);
         }
-        let (page, sink, (send, receive)) = (page?, sink.clone(), oneshot::channel());
+        fetched?;
+        let (sink, (send, receive)) = (sink.clone(), oneshot::channel());
         let task = tokio::task::spawn_blocking(move || {
-            let page: Page<'_> = serde_json::from_slice(&page).map_err(Failure::unanswered)?;
+            let page: Page<'_> = serde_json::from_slice(&bytes).map_err(Failure::unanswered)?;
             // The receiver is gone only if the whole list has been dropped.
             let _ = send.send(page.metadata);
             sink(&Vec::from_iter(page.items.iter().flatten().map(|item| item.get())));
-            Ok(())
+            Ok(bytes)
         });
         position = receive.await.unwrap_or_default();
         if position.r#continue.is_empty() {
-            return finish(task).await.map(|()| position.resource_version);
+            return finish(task).await.map(|_| position.resource_version);
         }
         decoding = Some(task);
     }
 }
 
-async fn finish(task: tokio::task::JoinHandle<Result<(), Failure>>) -> Result<(), Failure> {
+/// Returns the page's buffer, to be used again.
+async fn finish(task: tokio::task::JoinHandle<Result<Vec<u8>, Failure>>) -> Result<Vec<u8>, Failure> {
     task.await.map_err(Failure::unanswered)?
 }
 
 /// Retries one page, so that a busy moment does not cost the pages before it.
-async fn fetch(api: &Api, path: &str) -> Result<Vec<u8>, Failure> {
+async fn fetch(api: &Api, path: &str, page: &mut Vec<u8>) -> Result<(), Failure> {
     let mut attempt = 0;
     loop {
         attempt += 1;
         api.turn().await;
-        match api.exchange(Method::GET, path, Vec::new(), PAGE_TIMEOUT).await {
+        match api.exchange_into(page, Method::GET, path, Vec::new(), PAGE_TIMEOUT).await {
             Err(failure) if failure.is_passing() && failure.code().is_some() && attempt < ATTEMPTS => {
                 tokio::time::sleep(Duration::from_millis(100 << attempt)).await;
             }
