@@ -1,6 +1,6 @@
 //! RemoveDuplicates: spreads the pods of one owner evenly over the nodes that could run them.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, iter::from_fn};
 
 use reseat_sdk::{Cluster, Node, NodeClass, Nodes, Plan, Pod, Pods, Point, Result, Role, Strategy, Verdict};
 use schemars::JsonSchema;
@@ -92,6 +92,15 @@ fn spread(pods: &[Pod], hosts: &mut Hosts, plan: &mut Plan) {
     }
 }
 
+fn spread_family(family: &[Pod], hosts: &mut Hosts, plan: &mut Plan) {
+    // Protected pods do not count, as upstream has it. If all are, the gate's refusals say so.
+    let evictable: Vec<_> = Pods::from_iter(family.iter().copied()).evictable().iter().collect();
+    let kinds = by_images(if evictable.is_empty() { family } else { &evictable });
+    for alike in kinds.iter().filter(|alike| has_duplicates(alike)) {
+        spread(alike, hosts, plan);
+    }
+}
+
 impl Strategy for RemoveDuplicates {
     const NAME: &str = "RemoveDuplicates";
     const SUMMARY: &str = "Spreads the pods of one owner evenly over the nodes that could run them";
@@ -99,26 +108,22 @@ impl Strategy for RemoveDuplicates {
     const SCOPE: &[&str] = &["namespaces"];
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
-        let mut pods: Vec<_> =
-            cluster.pods().iter().filter(|pod| !pod.is_finished() && pod.siblings().is_some()).collect();
-        // Nearly in this order already, which a stable sort makes use of.
-        pods.sort_by_key(|pod| pod.siblings());
-        pods.chunk_by_mut(|a, b| a.siblings() == b.siblings()).for_each(|family| family.sort_by_key(|pod| pod.node()));
         let mut hosts = Hosts {
             schedulable: cluster.nodes().iter().filter(|node| !node.is_cordoned()).collect(),
             known: BTreeMap::new(),
         };
-        for family in pods.chunk_by(|a, b| a.siblings() == b.siblings()).filter(|family| has_duplicates(family)) {
-            if plan.is_full() || family[0].is_owned_by(&self.exclude_owner_kinds) {
-                continue;
-            }
-            // Protected pods do not count, as upstream has it. If all are, the gate's refusals say so.
-            let evictable: Vec<_> = Pods::from_iter(family.iter().copied()).evictable().iter().collect();
-            for alike in by_images(if evictable.is_empty() { family } else { &evictable })
-                .iter()
-                .filter(|alike| has_duplicates(alike))
-            {
-                spread(alike, &mut hosts, plan);
+        let all = cluster.pods();
+        let mut owned = all.iter().filter(|pod| !pod.is_finished() && pod.siblings().is_some()).peekable();
+        // Siblings share a namespace, so only one namespace's pods need be in memory.
+        while let Some(namespace) = owned.peek().map(|pod| pod.namespace()) {
+            let mut pods = Vec::from_iter(from_fn(|| owned.next_if(|pod| pod.namespace() == namespace)));
+            // Nearly in this order already, which a stable sort makes use of.
+            pods.sort_by_key(|pod| pod.siblings());
+            for family in pods.chunk_by_mut(|a, b| a.siblings() == b.siblings()) {
+                family.sort_by_key(|pod| pod.node());
+                if has_duplicates(family) && !plan.is_full() && !family[0].is_owned_by(&self.exclude_owner_kinds) {
+                    spread_family(family, &mut hosts, plan);
+                }
             }
         }
         Ok(())
