@@ -41,14 +41,21 @@ impl Strategy for NodeTaints {
     }
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
-        let counted =
-            |node: reseat_sdk::Node| Vec::from_iter(node.taints().into_iter().filter(|taint| self.counts(taint)));
-        let taints: Vec<_> = cluster.all_nodes().iter().map(counted).collect();
-        for pod in cluster.pods().iter().filter(|pod| !pod.is_finished()) {
-            let mut on_node = pod.node().into_iter().flat_map(|node| &taints[node.index()]);
-            if let Some(taint) = on_node.find(|taint| !pod.tolerates(std::slice::from_ref(taint))) {
-                plan.move_away(pod, format!("does not tolerate {}:{}", spelling(taint), taint.effect));
+        let (in_scope, mut violators) = (cluster.pods().to_set(), Vec::new());
+        for node in cluster.all_nodes().iter() {
+            let taints = Vec::from_iter(node.taints().into_iter().filter(|taint| self.counts(taint)));
+            if taints.is_empty() {
+                continue;
             }
+            for pod in node.pods().iter().filter(|pod| in_scope.contains(*pod) && !pod.is_finished()) {
+                if let Some(taint) = taints.iter().find(|taint| !pod.tolerates(std::slice::from_ref(taint))) {
+                    violators.push((pod, format!("does not tolerate {}:{}", spelling(taint), taint.effect)));
+                }
+            }
+        }
+        violators.sort_unstable_by_key(|(pod, _)| *pod);
+        for (pod, reason) in violators {
+            plan.move_away(pod, reason);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Upstream's metrics, those of OpenShift's fork, and reseat's own. Names and labels never change.
 
-use std::{sync::atomic::AtomicU64, time::Duration};
+use std::{collections::BTreeMap, sync::atomic::AtomicU64, time::Duration};
 
 use prometheus_client::{
     encoding::prometheus_text,
@@ -261,19 +261,23 @@ impl Metrics {
         for entry in plan.observed.iter().map(|eviction| plan.eviction(eviction)) {
             self.observed.get_or_create(&labels([("profile", entry.profile), ("strategy", entry.strategy)])).inc();
         }
-        for refusal in &plan.refused {
-            let entry = plan.refusal(refusal);
+        let mut counts = BTreeMap::<_, u64>::new();
+        plan.refused.iter().for_each(|refusal| *counts.entry((refusal.slot, refusal.cause)).or_default() += 1);
+        for ((slot, cause), count) in counts {
+            let slot = &plan.policy.slots[slot];
+            let (profile, strategy) = (plan.policy.profile(slot).name.as_str(), slot.plugin.as_str());
             self.refusals
-                .get_or_create(&labels([
-                    ("cause", &refusal.cause.to_string()),
-                    ("profile", entry.profile),
-                    ("strategy", entry.strategy),
-                ]))
-                .inc();
-            limit_text(refusal.cause).into_iter().for_each(|result| self.eviction((&entry).into(), result));
+                .get_or_create(&labels([("cause", &cause.to_string()), ("profile", profile), ("strategy", strategy)]))
+                .inc_by(count);
+        }
+        for refusal in &plan.refused {
+            if let Some(result) = limit_text(refusal.cause) {
+                self.eviction((&plan.refusal(refusal)).into(), result);
+            }
             if let Some(objection) =
                 refusal.objection.as_ref().filter(|objection| objection.plugin == "KubevirtMigrationAware")
             {
+                let entry = plan.refusal(refusal);
                 self.kubevirt_blocks
                     .get_or_create(&labels([
                         ("namespace", entry.namespace),
