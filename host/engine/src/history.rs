@@ -89,14 +89,16 @@ impl History {
 
     /// Refuses a damaged or newer history, which must then be left as it is.
     pub fn parse(json: &str) -> Result<Self, String> {
-        let value: serde_json::Value =
-            serde_json::from_str(json).map_err(|error| format!("it is damaged ({error})"))?;
-        match value["version"].as_u64() {
-            Some(version) if version > Self::VERSION.into() => {
-                Err(format!("its format version {version} is newer than {}", Self::VERSION))
-            }
-            _ => serde_json::from_value(value).map_err(|error| format!("it is damaged ({error})")),
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u64,
         }
+        let damaged = |error| format!("it is damaged ({error})");
+        let Versioned { version } = serde_json::from_str(json).map_err(damaged)?;
+        if version > Self::VERSION.into() {
+            return Err(format!("its format version {version} is newer than {}", Self::VERSION));
+        }
+        serde_json::from_str(json).map_err(damaged)
     }
 
     pub fn evictions_in_last_minute(&self, now: i64) -> u32 {

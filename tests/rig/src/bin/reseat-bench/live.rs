@@ -118,7 +118,7 @@ pub fn compare(options: &Options, policies: &[PathBuf]) -> Result<()> {
             "  reseat: first snapshot after {wall:.2} s, {:.2} times the bare list; CPU {cpu:.2?}, API server CPU {server_cpu:.2?}",
             wall / bare
         );
-        let own = cycles("reseat", process, CYCLE_DONE, 5)?;
+        let own = cycles("reseat", process, CYCLE_DONE, 15)?;
         if let Some(upstream) = &options.upstream {
             let process = start(upstream, &plane, &kubeconfig, policy, "--dry-run --descheduling-interval=15s")?;
             println!(
@@ -163,19 +163,31 @@ fn traffic(plane: &ControlPlane, policy: &Path) -> Result<()> {
     phase("listing the pods again after a 410")
 }
 
-/// Before each cycle, five pods that share nothing with earlier ones come, and five go.
-pub fn soak(cycles: usize, policy: &Path) -> Result<()> {
+/// Before each cycle five new workloads come, which share nothing with earlier ones. Each has one pod,
+/// which is evicted, replaced unless `unreplaced`, and deleted.
+pub fn soak(cycles: usize, unreplaced: bool, policy: &Path) -> Result<()> {
+    // In cycles. Over a second, so that the replacement's timestamp is later.
+    const REPLACED_AFTER: usize = 8;
+    const GONE_AFTER: usize = 11;
     let plane = ControlPlane::start(Recipe::new(100).objects())?;
     let flags = "--descheduling-interval=200ms";
     let mut process = start(&reseat()?, &plane, &plane.path("kubeconfig"), policy, flags)?;
     let pods = "/api/v1/namespaces/team-0/pods";
     for cycle in 1..=cycles {
         for index in 0..5 {
-            let name = |cycle: usize| format!("churn-{cycle}-{index}");
-            // On the tainted node, so that reseat evicts it.
-            plane.admin.create(pods, &objects::pod("team-0", &name(cycle), &name(cycle), "node-0004"))?;
-            if cycle > 3 {
-                plane.admin.delete(&format!("{pods}/{}", name(cycle - 3)))?;
+            let born = |ago: usize| (cycle > ago).then(|| format!("churn-{}-{index}", cycle - ago));
+            if let Some(app) = born(0) {
+                // On the tainted node, so that reseat evicts it.
+                plane.admin.create(pods, &objects::pod("team-0", &app, &app, "node-0004"))?;
+            }
+            if let Some(app) = born(3) {
+                plane.admin.delete(&format!("{pods}/{app}"))?;
+            }
+            if let Some(app) = born(REPLACED_AFTER).filter(|_| !unreplaced) {
+                plane.admin.create(pods, &objects::pod("team-0", &app, &format!("{app}-next"), "node-0020"))?;
+            }
+            if let Some(app) = born(GONE_AFTER).filter(|_| !unreplaced) {
+                plane.admin.delete(&format!("{pods}/{app}-next"))?;
             }
         }
         let done = process.count(CYCLE_DONE);

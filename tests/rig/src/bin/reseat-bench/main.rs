@@ -38,6 +38,9 @@ enum Command {
     Soak {
         #[arg(long, default_value_t = 500)]
         cycles: usize,
+        /// Replace no evicted pod, which fills the history to its bound
+        #[arg(long)]
+        unreplaced: bool,
     },
     /// Print a generated cluster
     Generate(Recipe),
@@ -86,7 +89,7 @@ fn main() -> Result<()> {
         Some(Command::Shapes) => shapes(&cli),
         Some(Command::File { snapshot, json }) => file::measure(snapshot, &cli.policy[0], *json),
         Some(Command::Live(options)) => live::compare(options, &cli.policy),
-        Some(Command::Soak { cycles }) => live::soak(*cycles, &cli.policy[0]),
+        Some(Command::Soak { cycles, unreplaced }) => live::soak(*cycles, *unreplaced, &cli.policy[0]),
         Some(Command::Generate(recipe)) => recipe.write(std::io::stdout().lock()),
     }
 }
