@@ -31,4 +31,5 @@ bench: build
 release: build
 	@scripts/setup test
 	. scripts/env
+	RESEAT_BINARY=$$PWD/target/release/reseat cargo test --locked --workspace --test suite
 	scripts/release target/release/reseat dist

@@ -61,9 +61,14 @@ impl Ran {
     }
 }
 
+/// This build, unless `RESEAT_BINARY` names another, such as the optimized one.
+pub fn binary() -> PathBuf {
+    std::env::var_os("RESEAT_BINARY").unwrap_or(env!("CARGO_BIN_EXE_reseat").into()).into()
+}
+
 /// The binary, cut off from the tester's own cluster, caches and credentials.
 pub fn reseat(folder: &Path, words: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_reseat"));
+    let mut command = Command::new(binary());
     command.current_dir(folder).args(words.split_whitespace());
     command
         .env("KUBECONFIG", folder.join("kubeconfig"))

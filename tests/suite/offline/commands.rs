@@ -147,7 +147,7 @@ fn tables_fit_the_width_and_a_closed_pipe_ends_quietly() -> Result<()> {
 fn a_terminal_gets_colour_unless_no_color_is_set() -> Result<()> {
     let line = format!(
         "{} plan --policy examples/policy.yaml --snapshot examples/cluster.json 2>/dev/null",
-        env!("CARGO_BIN_EXE_reseat")
+        binary().display()
     );
     for (no_color, coloured) in [("", true), ("1", false)] {
         let shown = output(
@@ -169,7 +169,7 @@ fn every_help_has_an_example_also_under_kubectl() -> Result<()> {
         scratch.run(&format!("{command} --help"))?.ends(0, &["Example:"]);
     }
     scratch.run("completions zsh")?.ends(0, &["--fail-on-loop"]);
-    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_reseat"), scratch.path("kubectl-reseat"))?;
+    std::os::unix::fs::symlink(binary(), scratch.path("kubectl-reseat"))?;
     let path = format!("{}:{}", scratch.path("").display(), std::env::var("PATH")?);
     Ran::of(std::process::Command::new("kubectl").args(["reseat", "plan", "--help"]).env("PATH", path))?
         .ends(0, &["kubectl reseat plan"]);

@@ -6,7 +6,7 @@ use crate::support::*;
 
 /// Runs a script with this build of reseat first on PATH. Projects share one target folder.
 fn shell(scratch: &Scratch, folder: &Path, script: &str) -> Result<Ran> {
-    let binaries = Path::new(env!("CARGO_BIN_EXE_reseat")).with_file_name("");
+    let binaries = binary().with_file_name("");
     let mut command = Command::new("bash");
     command
         .args(["-ec", script])

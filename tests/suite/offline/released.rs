@@ -33,9 +33,7 @@ fn the_contract_has_only_grown() -> Result<()> {
 #[test]
 fn the_archive_and_the_image_plan_a_snapshot_outside_the_checkout() -> Result<()> {
     let scratch = Scratch::new()?;
-    output(
-        std::process::Command::new(repo("scripts/release")).arg(env!("CARGO_BIN_EXE_reseat")).arg(scratch.path("dist")),
-    )?;
+    output(std::process::Command::new(repo("scripts/release")).arg(binary()).arg(scratch.path("dist")))?;
     // The image's binary runs on the image's own loader and libraries.
     let script = "
         mkdir archive image && tar -xzf dist/*.tar.gz -C archive --strip-components=1 && tar -xf dist/*.oci.tar -C image

@@ -64,36 +64,38 @@ impl Resource {
         let existing = facts.namespaces.iter().map(String::as_str).filter(|name| name.starts_with(PROTECTED_PREFIX));
         let excluded = json!({"exclude": Vec::from_iter(PROTECTED.into_iter().chain(existing).chain(custom.namespaces.excluded.iter().map(String::as_str)))});
         let includes = !custom.namespaces.included.is_empty();
-        let scoped = |mut args: Value| {
+        // By reference: rustc before 1.97 frees twice when a closure is handed two equal values to keep.
+        let scoped = |args: &Value| {
+            let mut args = args.clone();
             args["namespaces"] =
                 if includes { json!({"include": custom.namespaces.included}) } else { excluded.clone() };
             args
         };
         let topology = |constraints: &[&str]| {
             vec![
-                ("RemovePodsViolatingTopologySpreadConstraint", scoped(json!({"constraints": constraints}))),
-                ("RemoveDuplicates", scoped(json!({}))),
+                ("RemovePodsViolatingTopologySpreadConstraint", scoped(&json!({"constraints": constraints}))),
+                ("RemoveDuplicates", scoped(&json!({}))),
             ]
         };
         let restarts = (
             "RemovePodsHavingTooManyRestarts",
-            scoped(json!({"podRestartThreshold": 100, "includingInitContainers": true})),
+            scoped(&json!({"podRestartThreshold": 100, "includingInitContainers": true})),
         );
         let low = || vec![("LowNodeUtilization", self.low_utilization(&excluded))];
         let (deschedule, balance) = match name {
             ProfileName::AffinityAndTaints => {
                 let required = json!({"nodeAffinityType": ["requiredDuringSchedulingIgnoredDuringExecution"]});
                 let plugins = vec![
-                    ("RemovePodsViolatingInterPodAntiAffinity", scoped(json!({}))),
-                    ("RemovePodsViolatingNodeTaints", scoped(json!({}))),
-                    ("RemovePodsViolatingNodeAffinity", scoped(required)),
+                    ("RemovePodsViolatingInterPodAntiAffinity", scoped(&json!({}))),
+                    ("RemovePodsViolatingNodeTaints", scoped(&json!({}))),
+                    ("RemovePodsViolatingNodeAffinity", scoped(&required)),
                 ];
                 (plugins, vec![])
             }
             ProfileName::TopologyAndDuplicates => (vec![], topology(&["DoNotSchedule"])),
             ProfileName::SoftTopologyAndDuplicates => (vec![], topology(&["DoNotSchedule", "ScheduleAnyway"])),
             ProfileName::LifecycleAndUtilization => (
-                vec![("PodLifeTime", scoped(json!({"maxPodLifeTimeSeconds": self.pod_lifetime.as_secs()}))), restarts],
+                vec![("PodLifeTime", scoped(&json!({"maxPodLifeTimeSeconds": self.pod_lifetime.as_secs()}))), restarts],
                 low(),
             ),
             ProfileName::LongLifecycle | ProfileName::DevPreviewLongLifecycle => (vec![restarts], low()),
