@@ -59,6 +59,10 @@ impl Problems {
         result.map_err(|cause| self.error(path, cause, "")).ok()
     }
 
+    pub fn log_warnings(&self) {
+        self.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    }
+
     /// Fails if there is any error.
     pub fn check(&self) -> Result<(), Self> {
         if self.errors.is_empty() { Ok(()) } else { Err(self.clone()) }

@@ -30,10 +30,6 @@ use crate::{
     output::{self, html, table},
 };
 
-fn warn(problems: &Problems) {
-    problems.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-}
-
 async fn load(inputs: &Inputs) -> Result<Loaded> {
     if inputs.policy.as_os_str() == "-" && inputs.snapshot.as_ref() == Some(&inputs.policy) {
         return Err(
@@ -41,14 +37,14 @@ async fn load(inputs: &Inputs) -> Result<Loaded> {
         );
     }
     let loaded = Loader::new(&inputs.plugins, Some(inputs.cluster.connection()))?.file(&inputs.policy).await;
-    warn(loaded.as_ref().map_or_else(|problems| problems, |loaded| &loaded.policy.problems));
+    loaded.as_ref().map_or_else(|problems| problems, |loaded| &loaded.policy.problems).log_warnings();
     Ok(loaded?)
 }
 
 async fn load_with_cluster(inputs: &Inputs) -> Result<(Loaded, Cluster)> {
     let loaded = load(inputs).await?;
     let cluster = Cluster::read(inputs, &loaded.policy).await?;
-    warn(&loaded.policy.check(&cluster.snapshot)?);
+    loaded.policy.check(&cluster.snapshot)?.log_warnings();
     Ok((loaded, cluster))
 }
 
@@ -104,7 +100,7 @@ pub async fn simulate(args: SimulateArgs) -> Result<Outcome> {
     // Showing what such a conflict does is the point here.
     let mut problems = policy.check(&cluster.snapshot).unwrap_or_else(|problems| problems);
     problems.warnings.extend(problems.errors.extract_if(.., |problem| problem.cause.starts_with(SCHEDULER_CONFLICT)));
-    warn(&problems);
+    problems.log_warnings();
     problems.check()?;
     if policy.needs.measured_usage || !policy.needs.queries.is_empty() {
         tracing::warn!(
@@ -157,7 +153,7 @@ pub async fn render(RenderArgs { inputs, output: syntax }: RenderArgs) -> Result
     let policy = load(&inputs).await?.policy;
     let cluster = cluster_for_render(&inputs, &policy).await?;
     if let Some(cluster) = &cluster {
-        warn(&policy.check(&cluster.snapshot)?);
+        policy.check(&cluster.snapshot)?.log_warnings();
     }
     let expanded =
         policy.resource.as_ref().zip(cluster).map(|(resource, cluster)| resource.expand(&Facts::of(&cluster.snapshot)));

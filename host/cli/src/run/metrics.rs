@@ -1,6 +1,6 @@
 //! Upstream's metrics, those of OpenShift's fork, and reseat's own. Names and labels never change.
 
-use std::{collections::BTreeMap, sync::atomic::AtomicU64, time::Duration};
+use std::{sync::atomic::AtomicU64, time::Duration};
 
 use prometheus_client::{
     encoding::prometheus_text,
@@ -10,7 +10,7 @@ use prometheus_client::{
 use reseat_engine::{
     gate::Cause,
     history::Hold,
-    plan::{Entry, Load, Plan},
+    plan::{Entry, Load, Plan, by_frequency},
 };
 
 type Labels = Vec<(&'static str, String)>;
@@ -261,14 +261,12 @@ impl Metrics {
         for entry in plan.observed.iter().map(|eviction| plan.eviction(eviction)) {
             self.observed.get_or_create(&labels([("profile", entry.profile), ("strategy", entry.strategy)])).inc();
         }
-        let mut counts = BTreeMap::<_, u64>::new();
-        plan.refused.iter().for_each(|refusal| *counts.entry((refusal.slot, refusal.cause)).or_default() += 1);
-        for ((slot, cause), count) in counts {
+        for ((slot, cause), count) in by_frequency(plan.refused.iter().map(|refusal| (refusal.slot, refusal.cause))) {
             let slot = &plan.policy.slots[slot];
             let (profile, strategy) = (plan.policy.profile(slot).name.as_str(), slot.plugin.as_str());
             self.refusals
                 .get_or_create(&labels([("cause", &cause.to_string()), ("profile", profile), ("strategy", strategy)]))
-                .inc_by(count);
+                .inc_by(count as u64);
         }
         for refusal in &plan.refused {
             if let Some(result) = limit_text(refusal.cause) {

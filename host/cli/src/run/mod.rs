@@ -241,7 +241,7 @@ impl Daemon {
                 );
                 self.health.metrics.dry_run.set((!self.writes(&policy)).into());
                 tracing::info!("policy loaded");
-                policy.problems.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+                policy.problems.log_warnings();
                 let earlier = self.smoother.take();
                 self.smoother =
                     policy.needs.measured_usage.then(|| earlier.unwrap_or_else(|| Smoother::start(&self.api)));

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
-pub use view::{Entry, Note};
+pub use view::{Entry, Note, by_frequency};
 
 use crate::{
     gate::{Cause, Gate, Identity},

@@ -138,9 +138,10 @@ impl Plan {
     }
 }
 
-fn by_frequency(causes: impl Iterator<Item = Cause>) -> Vec<(Cause, usize)> {
-    let mut counts = BTreeMap::<Cause, usize>::new();
-    causes.for_each(|cause| *counts.entry(cause).or_default() += 1);
+/// How often each key occurs, the most frequent first.
+pub fn by_frequency<K: Ord>(keys: impl Iterator<Item = K>) -> Vec<(K, usize)> {
+    let mut counts = BTreeMap::<K, usize>::new();
+    keys.for_each(|key| *counts.entry(key).or_default() += 1);
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|(_, pods)| std::cmp::Reverse(*pods));
     counts

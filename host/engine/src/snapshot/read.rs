@@ -16,7 +16,7 @@ use crate::{
     needs::Needs,
     object::{Key, Kind, Native, Object, Reduced, Reducer},
     problem::{Problems, join},
-    text::{count, one_line},
+    text::count,
 };
 
 const MEND: &str = "mend it, or take a new snapshot with `reseat snapshot`";
@@ -47,9 +47,9 @@ pub fn read(file: &str, input: impl Read + Send, needs: &Needs) -> Result<(Store
     problems.check()?;
     if let Some(first) = reused_names.first() {
         let names = count(reused_names.len(), "name");
-        let warning = format!("{file}: pods with different UIDs share {names}, such as {first}; the youngest stands");
-        tracing::warn!("{}", one_line(&warning, 2000));
+        problems.warn("", format!("pods with different UIDs share {names}, such as {first}"), "the youngest stands");
     }
+    problems.log_warnings();
     Ok((store, header.unwrap_or_default()))
 }
 
