@@ -12,9 +12,12 @@ build:
 	. scripts/env
 	cargo build --locked --release --workspace
 
+# The suite runs a binary whose own crates are optimized, since a compiler's fault may show only there.
 test: lint
 	@. scripts/env
-	cargo test --locked --workspace
+	cargo build --locked --workspace --bin reseat --config profile.dev.opt-level=3 --config profile.dev.incremental=false
+	cp target/debug/reseat target/reseat-optimized
+	RESEAT_BINARY=$$PWD/target/reseat-optimized cargo test --locked --workspace
 	cargo test --locked --manifest-path strategies/Cargo.toml --package reseat-sdk --target-dir target/guests
 
 lint:

@@ -42,7 +42,7 @@ fn main() -> Result<()> {
     for for_the_host in ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER"] {
         cargo.env_remove(for_the_host);
     }
-    ensure!(cargo.status()?.success(), "the built-in plugins did not build; {}", component::TOOLCHAIN_MEND);
+    ensure!(cargo.status()?.success(), "the built-in plugins did not build; {}", component::TOOLCHAIN_FIX);
 
     let mut config = component::config();
     // Naming the target keeps this machine's CPU features out of the code.

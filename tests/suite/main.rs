@@ -6,6 +6,7 @@ mod offline {
     mod browser;
     mod commands;
     mod inputs;
+    mod layers;
     mod plugins;
     mod properties;
     mod released;
@@ -21,5 +22,6 @@ mod live {
     mod kubevirt;
     mod monitoring;
     mod profiles;
+    mod promises;
     mod registry;
 }

@@ -4,11 +4,11 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
-    sync::{Mutex, PoisonError},
 };
 
 pub use anyhow::Result;
 use anyhow::{Context, ensure};
+use parking_lot::Mutex;
 pub use reseat_rig::{
     control_plane::ControlPlane,
     generate::objects::{self, with},
@@ -52,7 +52,9 @@ impl Ran {
     pub fn ends(self, code: i32, texts: &[&str]) -> Self {
         let all = format!("{}{}", self.out, self.err);
         assert_eq!(self.code, Some(code), "{all}");
-        texts.iter().for_each(|text| assert!(all.contains(text), "{text:?} is not in:\n{all}"));
+        for text in texts.iter() {
+            assert!(all.contains(text), "{text:?} is not in:\n{all}");
+        }
         self
     }
 
@@ -166,8 +168,8 @@ pub fn shop(pods: usize) -> Vec<Value> {
 /// Builds a crate under `strategies/` with `reseat plugin build`.
 pub fn component(crate_path: &str) -> Result<PathBuf> {
     static BUILT: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-    let (mut built, folder) =
-        (BUILT.lock().unwrap_or_else(PoisonError::into_inner), Path::new(env!("CARGO_TARGET_TMPDIR")));
+    let mut built = BUILT.lock();
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let path = folder.join(Path::new(crate_path).file_name().context("no name")?).with_extension("wasm");
     if !built.contains(&path) {
         output(
@@ -357,7 +359,8 @@ pub fn settled(plane: &ControlPlane, count: usize) -> Result<Vec<Value>> {
 
 /// Starts a real Prometheus on loopback, scraping one target each second. Returns its URL too.
 pub fn prometheus(plane: &ControlPlane, target: &str) -> Result<(Process, String)> {
-    let ((scheme, host), port) = (target.split_once("://").context("no URL")?, free_port());
+    let (scheme, host) = target.split_once("://").context("no URL")?;
+    let port = free_port();
     let job = json!({"job_name": "test", "scheme": scheme, "honor_labels": true, "tls_config": {"insecure_skip_verify": true}, "static_configs": [{"targets": [host]}]});
     let config = plane
         .write("prometheus.yaml", &json!({"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}).to_string())?;
@@ -368,7 +371,8 @@ pub fn prometheus(plane: &ControlPlane, target: &str) -> Result<(Process, String
         .arg("--storage.tsdb.path")
         .arg(plane.path("tsdb"))
         .arg(format!("--web.listen-address=127.0.0.1:{port}"));
-    let (process, url) = (plane.spawn(&mut command)?, format!("http://127.0.0.1:{port}"));
+    let process = plane.spawn(&mut command)?;
+    let url = format!("http://127.0.0.1:{port}");
     wait("the first scrape", || query(&url, "up == 1").is_ok_and(|series| !series.is_empty()))?;
     Ok((process, url))
 }

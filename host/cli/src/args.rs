@@ -3,9 +3,11 @@
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
-use reseat_cluster::Connection;
 
-use crate::run::Flags;
+use crate::{
+    run_flags::RunFlags,
+    shared_flags::{ClusterFlags, PluginFlags},
+};
 
 /// A Kubernetes descheduler whose strategies are WebAssembly components.
 #[derive(Parser)]
@@ -43,7 +45,7 @@ pub enum Command {
     #[command(
         after_help = "Example:\n  reseat run --policy-config-file policy.yaml --descheduling-interval 5m --dry-run"
     )]
-    Run(Box<Flags>),
+    Run(Box<RunFlags>),
     /// Run test cases in the sandbox, without a cluster
     #[command(after_help = "Example:\n  reseat test . --junit report.xml")]
     Test(TestArgs),
@@ -59,42 +61,6 @@ pub enum Command {
     /// Print the version
     #[command(after_help = "Example:\n  reseat version")]
     Version,
-}
-
-#[derive(Args, Clone, Default)]
-pub struct PluginFlags {
-    /// Add a component; may be repeated
-    #[arg(long = "plugin", value_name = "FILE_OR_OCI_REF")]
-    pub plugins: Vec<String>,
-    /// Where pulled and compiled components are kept [default: reseat in the user's cache folder]
-    #[arg(long, env = "RESEAT_CACHE_DIR", value_name = "DIR")]
-    pub cache_dir: Option<PathBuf>,
-}
-
-#[derive(Args, Clone, Default)]
-pub struct ClusterFlags {
-    /// The kubeconfig file [default: as kubectl finds it]
-    #[arg(long, value_name = "FILE")]
-    pub kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context
-    #[arg(long, value_name = "NAME")]
-    pub context: Option<String>,
-    /// Where reseat runs, for its history and its pause [default: its own namespace, else kube-system]
-    #[arg(long, value_name = "NAMESPACE")]
-    pub own_namespace: Option<String>,
-    /// The ConfigMap that holds the history
-    #[arg(long, value_name = "NAME", default_value = reseat_cluster::history::DEFAULT_NAME)]
-    pub history_name: String,
-}
-
-impl ClusterFlags {
-    pub fn connection(&self) -> Connection {
-        Connection {
-            kubeconfig: self.kubeconfig.clone().filter(|path| !path.as_os_str().is_empty()),
-            context: self.context.clone(),
-            ..Connection::default()
-        }
-    }
 }
 
 /// A policy, and the cluster to hold it against.
@@ -150,7 +116,7 @@ pub struct SimulateArgs {
     #[arg(long, value_enum)]
     pub scheduler: Option<SchedulerModel>,
     /// The time between cycles [default: a KubeDescheduler's own, else 5m]
-    #[arg(long, value_name = "DURATION", value_parser = reseat_engine::duration::parse)]
+    #[arg(long, value_name = "DURATION", value_parser = reseat_engine::base::duration::parse)]
     pub interval: Option<Duration>,
     /// Exit 1 if the verdict is a loop
     #[arg(long)]

@@ -4,19 +4,15 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use reseat_cluster::{Api, history::Keeper, measure, sources};
+use reseat_cluster::{Api, Clock, collections, journal::Journal, measure};
 use reseat_engine::{
-    gate::Identity,
-    needs::Needs,
-    plan::Context,
+    gate::{Context, Identity},
+    object::needs::Needs,
     policy::Policy,
     snapshot::{self, Header, Snapshot, Store},
 };
 
-use crate::{
-    args::{ClusterFlags, Inputs},
-    load,
-};
+use crate::{args::Inputs, files, shared_flags::ClusterFlags};
 
 /// Shown only on a terminal, and gone once dropped.
 pub fn progress(template: &str) -> ProgressBar {
@@ -44,7 +40,8 @@ impl Cluster {
     }
 
     fn from_file(path: &Path, needs: &Needs, flags: &ClusterFlags) -> Result<Self> {
-        let ((name, input), bar) = (load::open(path)?, progress("reading the snapshot: {bytes}"));
+        let (name, input) = files::open(path)?;
+        let bar = progress("reading the snapshot: {bytes}");
         let (store, header) = snapshot::read(&name, bar.wrap_read(input), needs)?;
         let mut own = reseat_cluster::local_identity();
         own.namespace = flags.own_namespace.clone().or(header.own_namespace.clone()).or(own.namespace);
@@ -55,8 +52,10 @@ impl Cluster {
         let bar = progress("reading the cluster: {human_pos} objects");
         let count: Arc<dyn Fn(usize) + Send + Sync> = Arc::new(move |objects| bar.inc(objects as u64));
         let (mut store, mut unreadable) =
-            measure::load(api, &sources::watched(Some(policy)), &policy.needs, false, count).await?;
-        unreadable.values().for_each(|why| tracing::warn!("{why}"));
+            measure::load(api, &collections::watched(Some(policy)), &policy.needs, false, count).await?;
+        for why in unreadable.values() {
+            tracing::warn!("{why}");
+        }
         let (usage, unmeasured) = measure::usage(api, &policy.needs).await?;
         store.absorb(usage);
         unreadable.extend(unmeasured);
@@ -70,17 +69,13 @@ impl Cluster {
     pub fn context(&self, policy: &Policy, now: Option<jiff::Timestamp>) -> Context {
         let header = &self.snapshot.header;
         Context {
-            now: now.or(header.taken_at).unwrap_or_else(whole_second),
+            now: now.or(header.taken_at).unwrap_or_else(|| Clock::System.whole_second()),
             own: self.own.clone(),
             history: header.history.clone().unwrap_or_default(),
             in_background: policy.resource.as_ref().is_some_and(|resource| resource.evicts_in_background()),
             ..Context::default()
         }
     }
-}
-
-pub fn whole_second() -> jiff::Timestamp {
-    jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).unwrap_or_default()
 }
 
 pub fn identity(api: &Api, flags: &ClusterFlags) -> Identity {
@@ -90,13 +85,14 @@ pub fn identity(api: &Api, flags: &ClusterFlags) -> Identity {
 
 /// What a snapshot says of itself, but for what could not be read and the queries' answers.
 pub async fn header(api: &Api, own: &Identity, needs: &Needs, flags: &ClusterFlags) -> Result<Header> {
-    let history = Keeper::new(api, own.home(), &flags.history_name).load().await?;
+    let mut journal = Journal::new(api, own.home(), &flags.history_name);
+    journal.load().await?;
     Ok(Header {
         version: Header::VERSION,
-        taken_at: Some(whole_second()),
+        taken_at: Some(Clock::System.whole_second()),
         captured: Some(needs.clone()),
         own_namespace: own.namespace.clone(),
-        history: Some(history),
+        history: Some(journal.history),
         ..Header::default()
     })
 }

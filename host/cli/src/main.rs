@@ -3,36 +3,22 @@
 mod args;
 mod cases;
 mod commands;
+mod exit;
+mod files;
 mod input;
-mod load;
 mod output;
 mod plugin;
-mod run;
+mod run_flags;
+mod shared_flags;
 mod telemetry;
 
-use std::{
-    io::{ErrorKind, Write},
-    process::ExitCode,
-};
+use std::{io::Write, process::ExitCode};
 
 use args::Command;
-use reseat_engine::{problem::Problems, text::printable};
+use exit::Exit;
+use reseat_engine::base::{problem::Problems, text::printable};
 
-/// How a command that ran to its end went.
-#[derive(Clone, Copy, PartialEq)]
-enum Outcome {
-    Done,
-    /// A plugin, a test or a verdict failed, and the output says how.
-    Failed,
-}
-
-impl Outcome {
-    fn failed_if(failed: bool) -> Self {
-        if failed { Self::Failed } else { Self::Done }
-    }
-}
-
-async fn dispatch(command: Command) -> anyhow::Result<Outcome> {
+async fn dispatch(command: Command) -> anyhow::Result<Exit> {
     if !matches!(command, Command::Run(_)) {
         telemetry::log_warnings();
     }
@@ -43,13 +29,13 @@ async fn dispatch(command: Command) -> anyhow::Result<Outcome> {
         Command::Validate(args) => commands::validate(args).await,
         Command::Render(args) => commands::render(args).await,
         Command::Snapshot(args) => commands::snapshot(args).await,
-        Command::Run(flags) => run::run(*flags).await,
+        Command::Run(flags) => commands::run(*flags).await,
         Command::Test(args) => cases::test(args).await,
         Command::Plugin(command) => plugin::dispatch(command).await,
         Command::Schema(args) => commands::schema(args).await,
         Command::Completions { shell } => commands::completions(shell),
         Command::Version => {
-            output::print(|out| writeln!(out, "reseat {}", env!("CARGO_PKG_VERSION"))).map(|()| Outcome::Done)
+            output::print(|out| writeln!(out, "reseat {}", env!("CARGO_PKG_VERSION"))).map(|()| Exit::Done)
         }
     }
 }
@@ -68,12 +54,7 @@ fn main() -> ExitCode {
             result
         });
     let error = match result {
-        Ok(outcome) => return ExitCode::from(u8::from(outcome == Outcome::Failed)),
-        Err(error)
-            if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
-        {
-            return ExitCode::SUCCESS;
-        }
+        Ok(exit) => return exit.into(),
         Err(error) => error,
     };
     for line in format!("{error:#}").lines() {

@@ -24,15 +24,15 @@ use tracing_subscriber::{
 };
 
 use crate::{
-    output,
-    run::{Flags, LogFormat},
+    output::{self, EscapedJson},
+    run_flags::{LogFormat, RunFlags, bad_flag},
 };
 
-static VERBOSITY: AtomicU8 = AtomicU8::new(0);
+static POLICY_VERBOSITY: AtomicU8 = AtomicU8::new(0);
 
-/// Takes klog's levels: debug from 4, trace from 6.
-pub fn set_verbosity(verbosity: u8) {
-    VERBOSITY.store(verbosity, Ordering::Relaxed);
+/// Takes klog's levels: debug from 4, trace from 6. The higher of this and `-v` counts.
+pub fn set_policy_verbosity(verbosity: u8) {
+    POLICY_VERBOSITY.store(verbosity, Ordering::Relaxed);
 }
 
 /// Libraries report failures that reseat handles and words itself.
@@ -64,15 +64,15 @@ impl Drop for Telemetry {
     }
 }
 
-pub fn start(flags: &Flags) -> anyhow::Result<Telemetry> {
-    set_verbosity(flags.verbosity);
+pub fn start(flags: &RunFlags) -> anyhow::Result<Telemetry> {
+    let verbosity = flags.verbosity;
     let log = fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     let log = match flags.logging_format {
-        LogFormat::Json => log.json().flatten_event(true).boxed(),
+        LogFormat::Json => log.json().flatten_event(true).with_writer(|| EscapedJson(std::io::stderr())).boxed(),
         LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal() && output::colour_is_welcome()).boxed(),
     };
-    let log = log.with_filter(dynamic_filter_fn(|metadata, _| {
-        let most = match VERBOSITY.load(Ordering::Relaxed) {
+    let log = log.with_filter(dynamic_filter_fn(move |metadata, _| {
+        let most = match POLICY_VERBOSITY.load(Ordering::Relaxed).max(verbosity) {
             0..4 => Level::INFO,
             4..6 => Level::DEBUG,
             _ => Level::TRACE,
@@ -97,14 +97,14 @@ pub fn start(flags: &Flags) -> anyhow::Result<Telemetry> {
             tracing::warn!("exporting no traces: {error:#}");
             Ok(Telemetry(None))
         }
-        provider => Ok(Telemetry(
-            provider.map_err(|error| crate::run::bad_flag("--otel-collector-endpoint", format!("{error:#}")))?,
-        )),
+        provider => {
+            Ok(Telemetry(provider.map_err(|error| bad_flag("--otel-collector-endpoint", format!("{error:#}")))?))
+        }
     }
 }
 
 /// OTLP over gRPC; with TLS if a CA is given, as upstream does it.
-fn exporter(address: &str, flags: &Flags) -> anyhow::Result<SdkTracerProvider> {
+fn exporter(address: &str, flags: &RunFlags) -> anyhow::Result<SdkTracerProvider> {
     let ca = flags.otel_transport_ca_cert.as_ref().filter(|path| !path.as_os_str().is_empty());
     let host = address.split_once("://").map_or(address, |(_, host)| host);
     anyhow::ensure!(ca.is_some() || !address.starts_with("https://"), "https needs --otel-transport-ca-cert");

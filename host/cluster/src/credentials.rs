@@ -9,6 +9,7 @@ use serde_json::Value;
 
 pub(crate) const MOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
+#[derive(Default)]
 pub(crate) struct Credentials {
     token: Option<SecretString>,
     token_file: Option<PathBuf>,

@@ -1,28 +1,72 @@
-//! One request to the Eviction API, and what its answer means for the slot.
+//! One request to the Eviction API, and what its answer means.
 
 use std::time::Duration;
 
-use http::Method;
 use reseat_engine::{
     object::{Pod, annotation},
     plan::Entry,
 };
 use serde_json::{Value, json};
 
-use crate::{Api, Failure, api::segment};
+use crate::{Failure, Halt, Permit, WriteError, request::Endpoint};
 
 /// Upstream's name, which admission policies and audit rules match on.
 pub(crate) const REQUESTER: &str = "sigs.k8s.io/descheduler";
+/// KubeVirt's webhook has no other sign than these words.
+const MIGRATION_STARTED: &str = "Eviction triggered evacuation";
 
+/// What the answer to an eviction says of the pod.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Outcome {
+pub enum Reply {
+    /// It is terminating.
     Evicted,
-    /// The request has started a migration, which will end the pod.
-    InBackground,
-    /// The pod was certainly not evicted, so its slot is free again.
-    Refused(String),
-    /// The pod may be gone, so it keeps its slot.
-    Unknown(String),
+    /// The request has started a migration, which will end it.
+    Migrating,
+    /// It had gone, or its name is another pod's by now.
+    Gone(Failure),
+    /// It may not go just now, as when its budget is spent.
+    Declined(Failure),
+    /// It stays because the request was turned down, as for lack of a permission.
+    Rejected(Failure),
+    /// It may go or stay.
+    Unconfirmed(Failure),
+}
+
+/// How evictions are sent.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// `None` for each pod's own.
+    pub grace_period_seconds: Option<i64>,
+    /// Whether the EvictionsInBackground feature is on.
+    pub in_background: bool,
+    /// For the answer.
+    pub timeout: Duration,
+}
+
+impl Reply {
+    /// The failure behind any answer but success.
+    pub fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::Evicted | Self::Migrating => None,
+            Self::Gone(failure) | Self::Declined(failure) | Self::Rejected(failure) | Self::Unconfirmed(failure) => {
+                Some(failure)
+            }
+        }
+    }
+
+    fn of(failure: Failure, may_migrate: bool) -> Self {
+        let migrates = matches!(&failure, Failure::Status { message, .. } if message.contains(MIGRATION_STARTED));
+        match failure.code() {
+            Some(429) if migrates && may_migrate => Self::Migrating,
+            // Without the feature this is an error, but a migration has started all the same.
+            Some(429) if migrates => Self::Unconfirmed(failure),
+            Some(429) => Self::Declined(failure),
+            Some(403) if failure.has_cause("NamespaceTerminating") => Self::Declined(failure),
+            Some(404 | 409) => Self::Gone(failure),
+            Some(400..=407 | 410..=499) => Self::Rejected(failure),
+            _ => Self::Unconfirmed(failure),
+        }
+    }
 }
 
 fn body(pod: &Pod, entry: &Entry<'_>, grace_period_seconds: Option<i64>) -> Value {
@@ -30,42 +74,29 @@ fn body(pod: &Pod, entry: &Entry<'_>, grace_period_seconds: Option<i64>) -> Valu
     json!({
         "apiVersion": "policy/v1",
         "kind": "Eviction",
-        "metadata": {"namespace": entry.namespace, "name": entry.name, "annotations": {"reason": reason, "requested-by": REQUESTER}},
+        "metadata": {
+            "namespace": entry.namespace,
+            "name": entry.name,
+            "annotations": {"reason": reason, "requested-by": REQUESTER},
+        },
         // The UID spares a new pod that has taken the name.
         "deleteOptions": {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace_period_seconds},
     })
 }
 
-fn judge(failure: &Failure, may_migrate: bool) -> Outcome {
-    match failure {
-        Failure::Status { code: 429, message } if may_migrate && message.contains("Eviction triggered evacuation") => {
-            Outcome::InBackground
+/// Sends once. If the server throttles, the caller waits and makes its own checks again.
+pub async fn send(permit: Permit<'_>, pod: &Pod, entry: &Entry<'_>, options: Options) -> Result<Reply, Halt> {
+    let pods = Endpoint::new("v1", "pods", Some(entry.namespace));
+    let request = match pods.evict(entry.name, &body(pod, entry, options.grace_period_seconds)) {
+        Ok(request) => request,
+        Err(failure) => return Ok(Reply::Rejected(failure)),
+    };
+    match permit.send(request, options.timeout).await {
+        Ok(_) => Ok(Reply::Evicted),
+        Err(WriteError::Halted(halt)) => Err(halt),
+        Err(WriteError::Failed(failure)) => {
+            Ok(Reply::of(failure, options.in_background && pod.has(annotation::REQUEST_EVICT_ONLY)))
         }
-        // Without the feature this is an error, but a migration has started all the same.
-        Failure::Status { code: 429, message } if message.contains("Eviction triggered evacuation") => {
-            Outcome::Unknown(failure.to_string())
-        }
-        Failure::Status { code: 400..=407 | 409..=499, .. } => Outcome::Refused(failure.to_string()),
-        _ => Outcome::Unknown(failure.to_string()),
-    }
-}
-
-/// How evictions are sent.
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    pub grace_period_seconds: Option<i64>,
-    pub in_background: bool,
-    pub timeout: Duration,
-}
-
-/// Sends at once and never again. The caller waits for [`Api::turn`] first, so that its last
-/// checks are made after any wait.
-pub async fn send(api: &Api, pod: &Pod, entry: &Entry<'_>, options: Options) -> Outcome {
-    let path = format!("/api/v1/namespaces/{}/pods/{}/eviction", segment(entry.namespace), segment(entry.name));
-    let body = body(pod, entry, options.grace_period_seconds).to_string().into_bytes();
-    match api.exchange(Method::POST, &path, body, options.timeout).await {
-        Ok(_) => Outcome::Evicted,
-        Err(failure) => judge(&failure, options.in_background && pod.has(annotation::REQUEST_EVICT_ONLY)),
     }
 }
 
@@ -73,20 +104,29 @@ pub async fn send(api: &Api, pod: &Pod, entry: &Entry<'_>, options: Options) -> 
 mod tests {
     use super::*;
 
+    fn failure(code: u16, message: &str) -> Failure {
+        Failure::Status { code, message: message.into(), causes: Vec::new(), wait: None }
+    }
+
     #[test]
-    fn only_a_definite_refusal_frees_the_slot() {
-        for (code, frees) in
-            [(403, true), (404, true), (409, true), (429, true), (408, false), (500, false), (504, false)]
-        {
-            let outcome = judge(&Failure::Status { code, message: "no".into() }, true);
-            assert_eq!(matches!(outcome, Outcome::Refused(_)), frees, "{code}");
+    fn each_status_says_what_became_of_the_pod() {
+        let meanings = [
+            (&[401, 403, 422][..], Reply::Rejected as fn(_) -> _),
+            (&[404, 409], Reply::Gone),
+            (&[429], Reply::Declined),
+            (&[408, 500, 504], Reply::Unconfirmed),
+        ];
+        for (codes, meaning) in meanings {
+            for code in codes {
+                assert_eq!(Reply::of(failure(*code, "no"), true), meaning(failure(*code, "no")));
+            }
         }
     }
 
     #[test]
     fn a_migration_keeps_its_slot_even_with_the_feature_off() {
-        let failure = Failure::Status { code: 429, message: "Eviction triggered evacuation of VMI a/b".into() };
-        assert_eq!(judge(&failure, true), Outcome::InBackground);
-        assert!(matches!(judge(&failure, false), Outcome::Unknown(_)));
+        let failure = failure(429, "Eviction triggered evacuation of VMI a/b");
+        assert_eq!(Reply::of(failure.clone(), true), Reply::Migrating);
+        assert!(matches!(Reply::of(failure, false), Reply::Unconfirmed(_)));
     }
 }

@@ -1,18 +1,26 @@
-//! Everything that talks to a cluster: watches, evictions, the lease, status and metrics sources.
+//! Everything that talks to a cluster: watches, the lease, the journal, metrics sources, and the
+//! one [`Writer`] through which anything is changed.
 
 mod api;
 pub mod cache;
+mod clock;
+pub mod collections;
 mod credentials;
 pub mod events;
 pub mod evict;
-pub mod history;
+mod failure;
+pub mod journal;
 pub mod lease;
 pub mod list;
 pub mod measure;
+mod request;
 pub mod resource;
 pub mod smoothing;
-pub mod sources;
 pub mod taints;
+mod writer;
 
-pub use api::{Api, Connection, Failure};
+pub use api::{Api, Connection};
+pub use clock::Clock;
 pub use credentials::local_identity;
+pub use failure::{Failure, MAX_RETRIES};
+pub use writer::{Halt, Permit, WriteError, Writer};

@@ -2,20 +2,31 @@
 
 use std::{sync::Arc, time::Duration};
 
-use http::Method;
+use backon::{BackoffBuilder, ExponentialBuilder};
+use reseat_engine::{
+    object::{FieldFault, Key, Kind, Reducer},
+    snapshot::Store,
+};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 
-use crate::{Api, Failure, api::segment, sources::Source};
+use crate::{
+    Api, Failure, MAX_RETRIES,
+    api::REQUEST_TIMEOUT,
+    collections::{Collection, Located},
+    request::Request,
+};
 
 /// About 7 MB of pods. Two pages are in memory at a time.
-const PAGE_SIZE: usize = 1000;
+const PAGE_SIZE: u32 = 1000;
 /// Above glibc's highest mmap threshold, so that the buffers go back to the system after a list and
 /// do not stay in some thread's heap. The part that is never written costs nothing.
 const PAGE_ROOM: usize = 33 << 20;
 const PAGE_TIMEOUT: Duration = Duration::from_secs(120);
-const ATTEMPTS: u32 = 6;
+/// For a page that failed without saying how long to wait.
+const BACKOFF: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(5).with_jitter();
 
 /// Takes the JSON of one page's objects.
 pub type Sink = Arc<dyn Fn(&[&str]) + Send + Sync>;
@@ -36,17 +47,19 @@ struct Position {
 }
 
 /// Hands every object to `sink`, in order, and returns the resource version to watch from.
-pub(crate) async fn pages(api: &Api, path: &str, sink: &Sink) -> Result<String, Failure> {
-    let (mut position, mut decoding, mut spare) = (Position::default(), None, None);
+pub(crate) async fn pages(api: &Api, located: &Located, sink: &Sink) -> Result<String, Failure> {
+    let mut position = Position::default();
+    let mut decoding = None;
+    let mut spare = None;
     loop {
-        let mut bytes = spare.take().unwrap_or_else(|| Vec::with_capacity(PAGE_ROOM));
-        let path = format!("{path}limit={PAGE_SIZE}&continue={}", segment(&position.r#continue));
-        let fetched = fetch(api, &path, &mut bytes).await;
+        let buffer = spare.take().unwrap_or_else(|| Vec::with_capacity(PAGE_ROOM));
+        let fetched = fetch(api, &located.page(PAGE_SIZE, &position.r#continue)?, buffer).await;
         if let Some(earlier) = decoding.take() {
             spare = Some(finish(earlier).await?);
         }
-        fetched?;
-        let (sink, (send, receive)) = (sink.clone(), oneshot::channel());
+        let bytes = fetched?;
+        let sink = sink.clone();
+        let (send, receive) = oneshot::channel();
         let task = tokio::task::spawn_blocking(move || {
             let page: Page<'_> = serde_json::from_slice(&bytes).map_err(Failure::unanswered)?;
             // The receiver is gone only if the whole list has been dropped.
@@ -68,28 +81,79 @@ async fn finish(task: tokio::task::JoinHandle<Result<Vec<u8>, Failure>>) -> Resu
 }
 
 /// Retries one page, so that a busy moment does not cost the pages before it.
-async fn fetch(api: &Api, path: &str, page: &mut Vec<u8>) -> Result<(), Failure> {
-    let mut attempt = 0;
+async fn fetch(api: &Api, request: &Request, mut page: Vec<u8>) -> Result<Vec<u8>, Failure> {
+    let mut delays = BACKOFF.build();
+    let mut retries = 0..MAX_RETRIES;
     loop {
-        attempt += 1;
-        api.turn().await;
-        match api.exchange_into(page, Method::GET, path, Vec::new(), PAGE_TIMEOUT).await {
-            Err(failure) if failure.is_passing() && failure.code().is_some() && attempt < ATTEMPTS => {
-                tokio::time::sleep(Duration::from_millis(100 << attempt)).await;
-            }
-            reply => return reply,
-        }
+        api.wait_for_rate_limit().await;
+        let Err(failure) = api.exchange_into(&mut page, request.clone(), PAGE_TIMEOUT).await else { return Ok(page) };
+        let delay = match failure.retry_after() {
+            Some(wait) => retries.next().and(Some(wait)),
+            None if failure.code().is_some() && failure.is_passing() => delays.next(),
+            None => None,
+        };
+        tokio::time::sleep(delay.ok_or(failure)?).await;
     }
 }
 
-/// Lists a source once. `Ok(Some(warning))` if it may not be read and reseat can do without it.
-pub async fn once(api: &Api, source: &Source, sink: &Sink) -> anyhow::Result<Option<String>> {
-    let listed = match source.locate(api).await {
-        Ok(Some(located)) => match pages(api, &located.path, sink).await {
-            Ok(_) => Ok(None),
-            Err(failure) => source.forbidden(&located, &failure).map(Some).ok_or(failure),
-        },
-        other => other.map(|_| None),
-    };
-    listed.map_err(|failure| anyhow::anyhow!("cannot list {} objects: {failure}", source.kind.kind))
+/// The version that the server's store has reached. Asked once, as the cache must go stale on a failure.
+pub(crate) async fn current_version(api: &Api, located: &Located) -> Result<String, Failure> {
+    api.wait_for_rate_limit().await;
+    let reply = api.exchange(located.least_list()?, REQUEST_TIMEOUT).await?;
+    let page: Page<'_> = serde_json::from_slice(&reply).map_err(Failure::unanswered)?;
+    Ok(page.metadata.resource_version)
+}
+
+/// Lists a collection once. `Ok(Some(warning))` if it may not be read and reseat can do without it.
+pub async fn once(api: &Api, collection: &Collection, sink: &Sink) -> anyhow::Result<Option<String>> {
+    let unlisted = |failure: Failure| anyhow::anyhow!("cannot list {} objects: {failure}", collection.kind.kind);
+    let Some(located) = collection.locate(api).await.map_err(unlisted)? else { return Ok(None) };
+    match (pages(api, &located, sink).await, collection.warning_without(&located.rule)) {
+        (Ok(_), _) => Ok(None),
+        (Err(failure), Some(warning)) if failure.code() == Some(403) => Ok(Some(warning)),
+        (Err(failure), _) => Err(unlisted(failure)),
+    }
+}
+
+/// What every object says of itself.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Envelope {
+    pub metadata: Metadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Metadata {
+    namespace: String,
+    name: String,
+    pub resource_version: String,
+}
+
+impl Metadata {
+    pub fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
+}
+
+/// Reduces one object and stores it. One that cannot be read is logged and left out.
+pub fn upsert(store: &mut Store, kind: &Kind, reducer: &Reducer, json: &str) -> Option<Key> {
+    match reducer.reduce(json) {
+        Ok((key, reduced)) => {
+            let objects = store.kind_mut(kind);
+            // Keeping what is equal keeps its memory shared with any snapshot in use.
+            if let Some((known, _)) = objects.get_key_value(&key).filter(|(_, known)| **known == reduced) {
+                return Some(known.clone());
+            }
+            objects.remove(&key);
+            objects.insert(key.clone(), reduced);
+            Some(key)
+        }
+        Err(FieldFault { path, cause }) => {
+            let key = serde_json::from_str::<Envelope>(json).unwrap_or_default().metadata.key();
+            tracing::warn!("leaving out {} {key}: {path}: {cause}", kind.kind);
+            store.kind_mut(kind).remove(&key);
+            None
+        }
+    }
 }

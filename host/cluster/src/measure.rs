@@ -1,67 +1,68 @@
 //! Measured load, which cannot be watched and is read for each cycle.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{collections::BTreeMap, fs, sync::Arc};
 
 use anyhow::{Context, Result, bail, ensure};
+use parking_lot::Mutex;
 use reqwest::Certificate;
 use reseat_engine::{
-    needs::Needs,
-    object::Reducer,
+    base::text::one_line,
+    object::{Reducer, needs::Needs},
     policy::{Policy, Prometheus, operator::Facts},
-    snapshot::{Answer, Sample, Snapshot, Store},
-    text::one_line,
+    snapshot::{QueryAnswer, Sample, Snapshot, Store},
 };
 use serde::Deserialize;
 
-use crate::{Api, cache::upsert, credentials::MOUNT, list, sources::Source};
+use crate::{Api, collections::Collection, credentials::MOUNT, list};
 
-/// Lists sources once. Also returns why any could not be read, by kind. If `tolerant`, every failure is such a reason.
+/// Lists collections once. Also returns why any could not be read, by kind. If `tolerant`, every failure is such a reason.
 pub async fn load(
     api: &Api,
-    sources: &[Source],
+    collections: &[Collection],
     needs: &Needs,
     tolerant: bool,
     progress: Arc<dyn Fn(usize) + Send + Sync>,
 ) -> Result<(Store, BTreeMap<String, String>)> {
     let store = Arc::new(Mutex::new(Store::default()));
-    let lists = sources.iter().filter_map(|source| Some((source, Reducer::new(&source.kind, needs)?))).map(
-        |(source, reducer)| {
-            let (store, kind, progress) = (store.clone(), source.kind.clone(), progress.clone());
-            store.lock().unwrap_or_else(PoisonError::into_inner).kind_mut(&kind);
+    let lists = collections
+        .iter()
+        .filter_map(|collection| Some((collection, Reducer::new(&collection.kind, needs)?)))
+        .map(|(collection, reducer)| {
+            let store = store.clone();
+            let kind = collection.kind.clone();
+            let progress = progress.clone();
+            store.lock().kind_mut(&kind);
             let sink: list::Sink = Arc::new(move |objects| {
-                let mut store = store.lock().unwrap_or_else(PoisonError::into_inner);
-                objects.iter().for_each(|json| drop(upsert(&mut store, &kind, &reducer, json)));
+                let mut store = store.lock();
+                for json in objects {
+                    list::upsert(&mut store, &kind, &reducer, json);
+                }
                 progress(objects.len());
             });
             async move {
-                let why = list::once(api, source, &sink)
+                let why = list::once(api, collection, &sink)
                     .await
                     .or_else(|error| if tolerant { Ok(Some(error.to_string())) } else { Err(error) })?;
-                anyhow::Ok(why.map(|why| (source.kind.to_string(), why)))
+                anyhow::Ok(why.map(|why| (collection.kind.to_string(), why)))
             }
-        },
-    );
+        });
     let unreadable = futures::future::try_join_all(lists).await?.into_iter().flatten().collect();
-    let store = std::mem::take(&mut *store.lock().unwrap_or_else(PoisonError::into_inner));
+    let store = std::mem::take(&mut *store.lock());
     Ok((store, unreadable))
 }
 
 /// Reads metrics.k8s.io if it is needed. A failure stops only the strategies that need it.
 pub async fn usage(api: &Api, needs: &Needs) -> Result<(Store, BTreeMap<String, String>)> {
-    load(api, &crate::sources::polled(needs), needs, true, Arc::new(drop)).await
+    load(api, &crate::collections::polled(needs), needs, true, Arc::new(drop)).await
 }
 
 /// Asks every query of the policy. A failure is an answer, and stops only the strategies that need it.
-pub async fn queries(api: &Api, policy: &Policy, snapshot: &Snapshot) -> BTreeMap<String, Answer> {
+pub async fn queries(api: &Api, policy: &Policy, snapshot: &Snapshot) -> BTreeMap<String, QueryAnswer> {
     let mut answers = BTreeMap::new();
     for (query, server) in policy.needs.queries.iter().filter_map(|query| Some((query, policy.prometheus.as_ref()?))) {
         let answer = match ask(api, server, snapshot, query).await {
-            Ok(samples) => Answer::Samples(samples),
-            Err(error) => Answer::Error(one_line(&format!("the Prometheus query failed: {error:#}"), 450)),
+            Ok(samples) => QueryAnswer::Samples(samples),
+            Err(error) => QueryAnswer::Error(one_line(&format!("the Prometheus query failed: {error:#}"), 450)),
         };
         answers.insert(query.clone(), answer);
     }
@@ -97,7 +98,8 @@ async fn ask(api: &Api, server: &Prometheus, snapshot: &Snapshot, query: &str) -
     let token = match &server.token {
         Some(secret) => Some(String::from_utf8(api.secret(secret, "prometheusAuthToken").await?)?.trim().to_owned()),
         // This token opens the whole cluster, so it never travels in the clear.
-        None => api.credentials.token().filter(|_| url.scheme() == "https"),
+        None if url.scheme() == "https" => api.credentials.token(),
+        None => None,
     };
     let mut request = client(api, server)?.post(url).form(&[("query", query)]);
     if let Some(token) = token {
@@ -118,9 +120,10 @@ async fn ask(api: &Api, server: &Prometheus, snapshot: &Snapshot, query: &str) -
         bail!("the server answered {} {}", response.status(), reply.unwrap_or_default().error);
     }
     let Data { result_type, result } = reply.context("the reply is not Prometheus' JSON")?.data;
-    let result = result
-        .filter(|_| result_type == "vector")
-        .with_context(|| format!("expected an instant vector, found {result_type:?}"))?;
+    let result = match result {
+        Some(result) if result_type == "vector" => result,
+        _ => bail!("expected an instant vector, found {result_type:?}"),
+    };
     let series: Vec<Series> = serde_json::from_str(result.get())?;
     let mut samples: Vec<_> =
         series.into_iter().map(|series| Sample { labels: series.metric, value: series.value.1 }).collect();

@@ -1,42 +1,57 @@
 //! The KubeDescheduler resources of one namespace: which is active, and their status.
 
-use http::Method;
 use reseat_engine::{
     gate::Identity,
-    needs::{Needs, ObjectNeed},
-    object::{Kind, Native},
+    object::{
+        Kind, Native,
+        needs::{Needs, ObjectNeed},
+    },
     policy::operator::{API_VERSION, KIND},
 };
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::{
-    Api, Failure,
-    api::{rule, segment},
+    Api, Clock, Failure, WriteError, Writer,
     cache::Cache,
-    sources::Source,
+    collections::Collection,
+    request::{Endpoint, rule},
 };
 
 const DEGRADED: &str = "TargetConfigControllerDegraded";
 /// The operator's own bookkeeping, kept for whoever waits on it.
 const NEVER_DEGRADED: [&str; 2] = ["ConfigObservationDegraded", "ResourceSyncControllerDegraded"];
 
+/// The KubeDescheduler resources of one namespace, as they change.
 pub struct Resources {
-    api: Api,
+    /// Where they live.
     pub namespace: String,
+    /// Has them, and the namespace's Deployments.
     pub cache: std::sync::Arc<Cache>,
 }
 
 /// What a resource's status should say.
 #[derive(Clone, Debug, Default)]
 pub struct Status {
-    /// A CamelCase reason, and a message with the mend.
+    /// A CamelCase reason, and a message with the fix.
     pub refusal: Option<(&'static str, String)>,
     /// Left as it is if `None`.
     pub last_cycle: Option<Value>,
 }
 
+/// Why a resource's status was not written.
+#[derive(Debug, thiserror::Error)]
+pub enum StatusUnwritten {
+    /// A permission is missing.
+    #[error("may not write status; {}", rule("operator.openshift.io", "kubedeschedulers/status", "patch"))]
+    Forbidden,
+    /// The request for the resource of this name has failed.
+    #[error("the status of {0} was not written: {1}")]
+    Failed(String, Failure),
+}
+
 impl Resources {
+    /// Begins to watch them.
     pub fn watch(api: &Api, namespace: &str) -> Self {
         let wanted = [
             (
@@ -55,18 +70,18 @@ impl Resources {
             pointers: pointers.split(' ').map(String::from).collect(),
         };
         let needs = Needs { objects: wanted.iter().map(need).collect(), ..Needs::default() };
-        let sources =
-            wanted.map(|(kind, _, loss)| Source { kind, namespace: Some(namespace.into()), name: None, loss });
-        Self { api: api.clone(), namespace: namespace.into(), cache: Cache::start(api, sources.into(), needs).into() }
+        let collections = wanted.map(|(kind, _, without_it)| Collection {
+            kind,
+            namespace: Some(namespace.into()),
+            name: None,
+            without_it,
+        });
+        Self { namespace: namespace.into(), cache: Cache::start(api, collections.into(), needs, None).into() }
     }
 
     fn all(&self, kind: &Kind) -> Vec<Value> {
-        self.cache.with_store(|store| {
-            store
-                .kind_mut(kind)
-                .values()
-                .filter_map(|reduced| serde_json::from_str(reduced.extract.as_ref()?).ok())
-                .collect()
+        self.cache.peek(|store| {
+            store.all(kind).filter_map(|reduced| serde_json::from_str(reduced.extract.as_ref()?).ok()).collect()
         })
     }
 
@@ -74,9 +89,10 @@ impl Resources {
     pub fn list(&self) -> Vec<Value> {
         let mut resources = self.all(&Kind::new(API_VERSION, KIND));
         resources.sort_by_key(|resource| resource["metadata"]["creationTimestamp"].as_str().map(String::from));
-        resources
-            .iter_mut()
-            .for_each(|resource| (resource["apiVersion"], resource["kind"]) = (API_VERSION.into(), KIND.into()));
+        for resource in &mut resources {
+            resource["apiVersion"] = API_VERSION.into();
+            resource["kind"] = KIND.into();
+        }
         resources
     }
 
@@ -99,23 +115,26 @@ impl Resources {
     }
 
     /// Writes the status unless it says this already.
-    pub async fn report(&self, resource: &Value, status: &Status) -> Result<(), String> {
-        let (known, generation) = (&resource["status"], &resource["metadata"]["generation"]);
+    pub async fn report(
+        &self,
+        writer: &Writer,
+        clock: Clock,
+        resource: &Value,
+        status: &Status,
+    ) -> Result<(), StatusUnwritten> {
+        let known = &resource["status"];
+        let generation = &resource["metadata"]["generation"];
         let condition = |kind: &str, refusal: &Option<(&str, String)>| {
-            let (holds, (reason, message)) = (
-                if refusal.is_some() { "True" } else { "False" },
-                refusal.clone().unwrap_or(("AsExpected", String::new())),
-            );
+            let state = if refusal.is_some() { "True" } else { "False" };
+            let (reason, message) = refusal.clone().unwrap_or(("AsExpected", String::new()));
             let earlier = known["conditions"]
                 .as_array()
                 .into_iter()
                 .flatten()
-                .find(|earlier| earlier["type"] == kind && earlier["status"] == holds);
-            let since = earlier.map_or_else(
-                || format!("{:.0}", jiff::Timestamp::now()).into(),
-                |earlier| earlier["lastTransitionTime"].clone(),
-            );
-            json!({"type": kind, "status": holds, "reason": reason, "message": message, "lastTransitionTime": since})
+                .find(|earlier| earlier["type"] == kind && earlier["status"] == state);
+            let since = earlier
+                .map_or_else(|| format!("{:.0}", clock.now()).into(), |earlier| earlier["lastTransitionTime"].clone());
+            json!({"type": kind, "status": state, "reason": reason, "message": message, "lastTransitionTime": since})
         };
         let conditions: Value = [condition(DEGRADED, &status.refusal)]
             .into_iter()
@@ -132,18 +151,15 @@ impl Resources {
             patch["status"]["lastCycle"] = last_cycle.clone();
         }
         let name = resource["metadata"]["name"].as_str().unwrap_or_default();
-        let path = format!(
-            "/apis/{API_VERSION}/namespaces/{}/kubedeschedulers/{}/status",
-            segment(&self.namespace),
-            segment(name)
-        );
-        match self.api.write::<IgnoredAny>(Method::PATCH, &path, &patch).await {
-            Ok(_) | Err(Failure::Status { code: 404, .. }) => Ok(()),
-            Err(Failure::Status { code: 403, .. }) => Err(format!(
-                "may not write status; {}",
-                rule("operator.openshift.io", "kubedeschedulers/status", "patch")
-            )),
-            Err(failure) => Err(format!("the status of {name} was not written: {failure}")),
+        let resources = Endpoint::new(API_VERSION, "kubedeschedulers", Some(&self.namespace));
+        let written = async { writer.write::<IgnoredAny>(resources.merge_status(name, &patch)?).await };
+        match written.await {
+            Ok(_) | Err(WriteError::Halted(_)) => Ok(()),
+            Err(WriteError::Failed(failure)) => match failure.code() {
+                Some(404) => Ok(()),
+                Some(403) => Err(StatusUnwritten::Forbidden),
+                _ => Err(StatusUnwritten::Failed(name.into(), failure)),
+            },
         }
     }
 }

@@ -1,19 +1,15 @@
 //! A moving average of each node's measured usage, so that one spike moves no pod.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError},
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use reseat_engine::{
-    needs::Needs,
-    object::{Key, Native, Object, Resources},
+    object::{Key, Native, Object, Resources, needs::Needs},
     snapshot::Store,
 };
-use tokio::task::JoinSet;
+use tokio::{task::JoinSet, time::Instant};
 
-use crate::{Api, measure, sources};
+use crate::{Api, collections, measure};
 
 /// metrics-server has no news sooner than this.
 const SAMPLE_EVERY: Duration = Duration::from_secs(15);
@@ -51,16 +47,20 @@ pub struct Smoother {
 }
 
 impl Smoother {
+    /// Begins to sample the nodes.
     pub fn start(api: &Api) -> Self {
-        let (averages, mut sampling) = (Arc::new(Mutex::new(Averages::default())), JoinSet::new());
-        let (api, shared) = (api.clone(), averages.clone());
+        let averages = Arc::new(Mutex::new(Averages::default()));
+        let mut sampling = JoinSet::new();
+        let api = api.clone();
+        let shared = averages.clone();
         sampling.spawn(async move {
-            let (nodes, needs) = ([sources::measured(Native::NodeMetrics)], Needs::default());
+            let nodes = [collections::measured(Native::NodeMetrics)];
+            let needs = Needs::default();
             loop {
                 tokio::time::sleep(SAMPLE_EVERY).await;
                 // A cycle reads the same, and reports any failure.
                 if let Ok((mut store, _)) = measure::load(&api, &nodes, &needs, false, Arc::new(drop)).await {
-                    shared.lock().unwrap_or_else(PoisonError::into_inner).blend(&mut store, Instant::now());
+                    shared.lock().blend(&mut store, Instant::now());
                 }
             }
         });
@@ -69,7 +69,7 @@ impl Smoother {
 
     /// Replaces the nodes' usage in `store` with its average. A node without a fresh sample gets none.
     pub fn smooth(&self, store: &mut Store) {
-        self.averages.lock().unwrap_or_else(PoisonError::into_inner).blend(store, Instant::now());
+        self.averages.lock().blend(store, Instant::now());
     }
 }
 
@@ -79,7 +79,9 @@ mod tests {
 
     #[test]
     fn a_spike_counts_by_how_long_it_has_lasted_and_a_silent_node_is_forgotten() {
-        let (mut averages, start, node) = (Averages::default(), Instant::now(), Key::new("", "n1"));
+        let mut averages = Averages::default();
+        let start = Instant::now();
+        let node = Key::new("", "n1");
         let mut smoothed = |seconds: u64, millicores: Option<i64>| {
             let mut store = Store::default();
             if let Some(millicores) = millicores {

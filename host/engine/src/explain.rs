@@ -3,16 +3,18 @@
 use serde::Serialize;
 
 use crate::{
-    gate::Cause,
+    base::text::nearest,
+    decision::Cause,
     plan::{Entry, Load, Note, Plan},
     snapshot::{NodeId, PodId, Snapshot},
-    text::nearest,
 };
 
 /// What was asked about.
 #[derive(Debug)]
 pub struct Subject {
+    /// In order.
     pub pods: Vec<PodId>,
+    /// Set if a node was named.
     pub node: Option<NodeId>,
 }
 
@@ -28,7 +30,7 @@ impl Subject {
             |namespace, name| snapshot.find_pod(namespace, name).map(|pod| Self { pods: vec![pod], node: None });
         let of_workload = |namespace, kind: &str, name: &str| {
             let groups = snapshot.groups_in(snapshot.find_namespace(namespace)?).filter(|group| {
-                let template = &snapshot.groups[*group as usize].template;
+                let template = &snapshot.groups[*group].template;
                 let owners = template.owners.iter().map(|owner| (owner.kind.clone(), owner.name.clone()));
                 owners
                     .chain(template.workload().map(|workload| (workload.kind, workload.name)))
@@ -41,7 +43,7 @@ impl Subject {
         let found = match target.split('/').collect::<Vec<_>>()[..] {
             [name] => of_node(name),
             [first, name] => of_pod(first, name)
-                .or_else(|| of_node(name).filter(|_| is_kind(first, "Node")))
+                .or_else(|| if is_kind(first, "Node") { of_node(name) } else { None })
                 .or_else(|| of_workload(first, "", name)),
             [namespace, kind, name] if is_kind(kind, "Pod") => of_pod(namespace, name),
             [namespace, kind, name] => {
@@ -79,35 +81,52 @@ fn is_kind(word: &str, kind: &str) -> bool {
         || short.contains(&(word, kind))
 }
 
+/// One check that keeps a pod.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Guard<'a> {
+    /// Whose check it is.
     pub profile: &'a str,
+    /// Which check.
     pub cause: Cause,
+    /// The figures behind it.
     pub detail: &'a str,
     /// What would change it.
     pub setting: Option<&'static str>,
 }
 
+/// What becomes of one pod.
 #[derive(Debug, Serialize)]
 pub struct PodAnswer<'a> {
+    /// The pod's.
     pub namespace: &'a str,
+    /// The pod's.
     pub name: &'a str,
+    /// Empty while unscheduled.
     pub node: &'a str,
+    /// Whether it is in the plan.
     pub evicted: bool,
+    /// Its entry in the plan.
     pub eviction: Option<Entry<'a>>,
+    /// The proposals of it that were turned down.
     pub refused: Vec<Entry<'a>>,
+    /// Those of strategies that are only observed.
     pub observed: Vec<Entry<'a>>,
     /// Everything that holds it, or would if a strategy proposed it.
     pub guards: Vec<Guard<'a>>,
 }
 
+/// The answer of `reseat explain`, and its JSON form.
 #[derive(Debug, Serialize)]
 pub struct Explanation<'a> {
+    /// Of the JSON.
     pub version: u32,
+    /// One for each pod asked about.
     pub pods: Vec<PodAnswer<'a>>,
     /// How the strategies judged the node asked about, or the one pod's node.
     pub node: Vec<Note<'a>>,
+    /// The plugins that failed.
     pub failures: Vec<Note<'a>>,
+    /// Why no strategy ran, if none did.
     pub skipped: Option<&'static str>,
 }
 
@@ -131,10 +150,8 @@ impl Plan {
         let eviction =
             self.evictions.iter().find(|eviction| eviction.pod == id).map(|eviction| self.eviction(eviction));
         let refusals: Vec<_> = self.refused.iter().filter(|refusal| refusal.pod == id).collect();
-        let met = refusals
-            .iter()
-            .filter(|_| eviction.is_none())
-            .map(|refusal| (refusal.slot, refusal.cause, &refusal.detail));
+        let standing_refusals = if eviction.is_none() { &refusals[..] } else { &[] };
+        let met = standing_refusals.iter().map(|refusal| (refusal.slot, refusal.cause, &refusal.detail));
         let standing = self.guards.get(&id).into_iter().flatten().map(|(slot, cause, detail)| (*slot, *cause, detail));
         let mut guards = Vec::<Guard<'_>>::new();
         for (slot, cause, detail) in met.chain(standing) {

@@ -2,22 +2,32 @@
 //!
 //! Planning is a pure function of snapshot, policy, clock and history. This crate has no
 //! Kubernetes client, async runtime or WebAssembly engine; plugins come in through [`plan::Plugins`].
+//!
+//! The modules are layers. Each uses only those declared before it.
 
-pub mod document;
-pub mod duration;
-pub mod explain;
-pub mod gate;
-pub mod history;
-pub mod needs;
+pub mod base;
+
 pub mod object;
-pub mod placement;
-pub mod plan;
-pub mod pointer;
-pub mod policy;
-pub mod problem;
-pub mod quantity;
-pub mod schema;
-pub mod selector;
-pub mod simulate;
+
+pub mod record;
+
 pub mod snapshot;
-pub mod text;
+
+pub mod policy;
+
+pub mod placement;
+
+pub mod decision;
+
+pub mod breaker;
+
+pub mod gate;
+
+pub mod plan;
+
+pub mod explain;
+
+pub mod simulate;
+
+#[cfg(test)]
+mod testing;

@@ -3,18 +3,22 @@
 use std::{sync::mpsc, time::Instant};
 
 use reseat_engine::{
-    gate::Gate,
-    plan::{Objection, Run},
+    base::{
+        problem::Problem,
+        text::{Text, one_line},
+    },
+    decision::Objection,
+    gate::GateView,
+    plan::Run,
     policy::{Configured, settings::Limits},
-    problem::Problem,
-    text::{Text, one_line},
+    snapshot::PodId,
 };
 use wasmtime::{Result, Store, Trap, UpdateDeadline, component::InstancePre, format_err};
 
 use crate::{
     Plugin,
     bindings::{StrategyPluginPre, any, filter::FilterPre},
-    state::{MAX_LINE_BYTES, Phase, State},
+    state::{MAX_LINE_BYTES, Phase, State, write_ids},
 };
 
 /// Runs `call` under the state's limits. An error is the cause, in words for the plugin's user.
@@ -23,7 +27,8 @@ fn guarded<T>(
     state: State,
     call: impl FnOnce(&mut Store<State>) -> Result<T>,
 ) -> (State, Result<T, String>) {
-    let (engine, limits) = (linked.engine(), state.limits);
+    let engine = linked.engine();
+    let limits = state.limits;
     let mut store = Store::new(engine, state);
     store.limiter(|state| state);
     store.set_hostcall_fuel(limits.memory);
@@ -55,7 +60,7 @@ pub fn describe(
     linked: &InstancePre<State>,
     limits: Limits,
 ) -> Result<any::exports::reseat::plugin::plugin::Description, String> {
-    let state = State::new("a component", Phase::Describing, limits, 0);
+    let state = State::new("a component", Phase::Describing, limits);
     guarded(linked, state, |store| {
         any::AnyPre::new(linked.clone())?.instantiate(&mut *store)?.reseat_plugin_plugin().call_describe(store)
     })
@@ -64,7 +69,7 @@ pub fn describe(
 
 pub fn configure(plugin: &Plugin, args: &str, limits: Limits) -> Result<Configured, String> {
     const MAX_PROBLEMS: usize = 100;
-    let state = State::new(&plugin.description.name, Phase::Configuring(Default::default()), limits, 0);
+    let state = State::new(&plugin.description.name, Phase::Configuring(Default::default()), limits);
     let (state, problems) = guarded(&plugin.linked, state, |store| {
         any::AnyPre::new(plugin.linked.clone())?
             .instantiate(&mut *store)?
@@ -72,21 +77,20 @@ pub fn configure(plugin: &Plugin, args: &str, limits: Limits) -> Result<Configur
             .call_configure(store, &args.to_owned())
     });
     let problems = problems?.into_iter().take(MAX_PROBLEMS).map(|said| Problem {
-        file: String::new(),
         path: said.path,
         cause: said.cause,
-        mend: said.mend,
+        fix: said.mend,
+        ..Problem::default()
     });
     let needs = if let Phase::Configuring(needs) = state.phase { needs } else { Default::default() };
     Ok(Configured { needs, problems: problems.collect() })
 }
 
-pub fn run(plugin: &Plugin, slot: usize, gate: Box<Gate>) -> (Box<Gate>, Run) {
-    let (started, policy) = (Instant::now(), gate.policy.clone());
-    let written = &policy.slots[slot];
-    let _span =
-        tracing::info_span!("plugin", otel.name = %written.plugin, profile = %policy.profile(written).name).entered();
-    let state = State::new(&written.plugin, Phase::Planning(gate), written.limits, slot);
+pub fn run(plugin: &Plugin, gate: GateView) -> (GateView, Run) {
+    let started = Instant::now();
+    let written = gate.slot().clone();
+    let _span = tracing::info_span!("plugin", otel.name = %written.plugin, profile = %gate.profile().name).entered();
+    let state = State::new(&written.plugin, Phase::Planning(gate), written.limits);
     let (State { phase, mut run, .. }, result) = guarded(&plugin.linked, state, |store| {
         if !written.point.is_filter() {
             let instance = StrategyPluginPre::new(plugin.linked.clone())?.instantiate(&mut *store)?;
@@ -95,16 +99,16 @@ pub fn run(plugin: &Plugin, slot: usize, gate: Box<Gate>) -> (Box<Gate>, Run) {
                 .call_run(store, &written.args)?
                 .map_err(|cause| format_err!("{cause}"));
         }
-        let pods = store.data().gate()?.pods_in_scope(slot);
+        let pods = write_ids(store.data().gate()?.pods_in_scope());
         let instance = FilterPre::new(plugin.linked.clone())?.instantiate(&mut *store)?;
         let said =
             instance.reseat_plugin_filter().call_screen(&mut *store, &written.args, written.point.name(), &pods)?;
         let mut said = said.map_err(|cause| format_err!("{cause}"))?;
         said.sort_by_key(|objection| objection.pod);
         said.dedup_by_key(|objection| objection.pod);
-        store.data().pods(&Vec::from_iter(said.iter().map(|objection| objection.pod)))?;
+        store.data().pod_ids(said.iter().map(|objection| objection.pod).collect())?;
         store.data_mut().run.objections = Vec::from_iter(said.into_iter().map(|objection| Objection {
-            pod: objection.pod,
+            pod: PodId(objection.pod),
             plugin: written.plugin.clone(),
             reason: Text::from(one_line(&objection.reason, MAX_LINE_BYTES)),
             code: Text::from(one_line(&objection.code, 63)),
@@ -112,7 +116,8 @@ pub fn run(plugin: &Plugin, slot: usize, gate: Box<Gate>) -> (Box<Gate>, Run) {
         }));
         Ok(())
     });
-    (run.failure, run.time) = (result.err(), started.elapsed());
+    run.failure = result.err();
+    run.time = started.elapsed();
     let Phase::Planning(gate) = phase else { unreachable!("no import changes the phase") };
     (gate, run)
 }

@@ -2,9 +2,10 @@
 
 use anyhow::{Result, anyhow, bail, ensure};
 use reseat_engine::{
+    base::text::one_line,
     policy::{Description, Point},
-    text::one_line,
 };
+use strum::VariantArray;
 use wasmtime::component::{Component, InstancePre};
 
 use crate::{bindings, state::State};
@@ -27,7 +28,8 @@ pub fn check_header(wasm: &[u8]) -> Result<()> {
 
 /// The component's imports, and whether it is a filter.
 pub fn check_world(component: &Component) -> Result<(Vec<String>, bool)> {
-    let (engine, kind) = (component.engine(), component.component_type());
+    let engine = component.engine();
+    let kind = component.component_type();
     let imports: Vec<_> = kind.imports(engine).map(|(name, _)| name.to_owned()).collect();
     let exports: Vec<_> = kind.exports(engine).map(|(name, _)| name.to_owned()).collect();
     for (name, version) in imports.iter().chain(&exports).filter_map(|name| name.strip_prefix(PACKAGE)?.split_once('@'))
@@ -79,7 +81,7 @@ pub fn description(
         "found the name {:?}, expected up to 63 letters, digits, '-', '_' and '.'",
         one_line(&said.name, 80)
     );
-    let allowed = || Point::ALL.into_iter().filter(move |point| point.is_filter() == is_filter);
+    let allowed = || Point::VARIANTS.iter().copied().filter(move |point| point.is_filter() == is_filter);
     let points: Option<Vec<_>> =
         said.extension_points.iter().map(|name| allowed().find(|point| point.name() == name)).collect();
     let Some(points) = points.filter(|points| !points.is_empty()) else {

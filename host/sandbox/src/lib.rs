@@ -1,76 +1,41 @@
 //! Runs strategies and filters as WebAssembly components, with no files, network, environment or
 //! clock, and within limits. The built-ins have no privilege over any other component.
 
-mod cache;
+mod bindings;
 mod call;
 pub mod component;
 mod contract;
+mod disk_cache;
 mod imports;
+mod plugin;
 mod state;
 
-use std::{borrow::Cow, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
-pub use cache::{Cache, digest};
+pub use disk_cache::{DiskCache, digest};
+use plugin::Origin;
+pub use plugin::Plugin;
 use reseat_engine::{
-    gate::Gate,
+    gate::GateView,
     plan::{Plugins, Run},
     policy::{Catalog, Configured, Description, evictor, settings::Limits},
 };
 use state::State;
 use wasmtime::{
     Engine,
-    component::{Component, HasSelf, InstancePre, Linker},
+    component::{Component, HasSelf, Linker},
 };
-
-mod bindings {
-    wasmtime::component::bindgen!({ path: "../../wit", world: "strategy-plugin", imports: { default: trappable } });
-
-    pub mod filter {
-        wasmtime::component::bindgen!({
-            path: "../../wit",
-            inline: "package reseat:host; world filter { export reseat:plugin/plugin@1.0.0; export reseat:plugin/filter@1.0.0; }",
-            world: "reseat:host/filter",
-        });
-    }
-
-    pub mod any {
-        wasmtime::component::bindgen!({
-            path: "../../wit",
-            inline: "package reseat:host; world any { export reseat:plugin/plugin@1.0.0; }",
-            world: "reseat:host/any",
-        });
-    }
-}
 
 /// Each built-in as a component, and as machine code.
 static BUILT_INS: &[(&[u8], &[u8])] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
-
-/// A component that is linked and ready to be called.
-#[derive(Clone)]
-pub struct Plugin {
-    pub description: Description,
-    /// The interfaces that it imports.
-    pub imports: Vec<String>,
-    pub size: usize,
-    /// Its bytes if built in, else their digest.
-    identity: Result<&'static [u8], String>,
-    linked: InstancePre<State>,
-}
-
-impl Plugin {
-    /// `sha256:...` of the component.
-    pub fn digest(&self) -> Cow<'_, str> {
-        self.identity.as_ref().map_or_else(|known| known.into(), |bytes| digest(bytes).into())
-    }
-}
 
 /// The plugins that a policy can use. Cloning is cheap.
 #[derive(Clone)]
 pub struct Sandbox {
     linker: Linker<State>,
     plugins: Vec<Plugin>,
-    cache: Cache,
+    cache: DiskCache,
 }
 
 impl Sandbox {
@@ -79,18 +44,21 @@ impl Sandbox {
         let engine = Engine::new(&component::config())?;
         let mut linker = Linker::new(&engine);
         bindings::StrategyPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-        let mut sandbox = Self { linker, plugins: Vec::new(), cache: Cache::new(cache) };
+        let mut sandbox = Self { linker, plugins: Vec::new(), cache: DiskCache::new(cache) };
         for (wasm, code) in BUILT_INS {
-            let plugin = sandbox.link(&cache::load(&engine, code)?, wasm.len(), Ok(wasm), Limits::default());
+            let plugin =
+                sandbox.link(&disk_cache::load(&engine, code)?, wasm.len(), Origin::BuiltIn(wasm), Limits::default());
             sandbox.plugins.push(plugin.context("a built-in plugin does not load")?);
         }
         Ok(sandbox)
     }
 
-    pub fn cache(&self) -> &Cache {
+    /// Where compiled and pulled components are kept.
+    pub fn cache(&self) -> &DiskCache {
         &self.cache
     }
 
+    /// The built-ins, and then those that were added.
     pub fn plugins(&self) -> &[Plugin] {
         &self.plugins
     }
@@ -104,7 +72,8 @@ impl Sandbox {
         );
         contract::check_header(wasm)?;
         let digest = digest(wasm);
-        self.link(&self.cache.compile(self.linker.engine(), wasm, &digest)?, wasm.len(), Err(digest), limits)
+        let component = self.cache.compile(self.linker.engine(), wasm, &digest)?;
+        self.link(&component, wasm.len(), Origin::External { digest }, limits)
     }
 
     /// Makes a loaded plugin available to policies.
@@ -116,27 +85,21 @@ impl Sandbox {
         ensure!(!is_built_in, "the component calls itself {name}, which is a built-in's name; give it another");
         match taken {
             Some(known) => {
-                ensure!(known.identity == plugin.identity, "two different components call themselves {name}")
+                ensure!(known.origin == plugin.origin, "two different components call themselves {name}")
             }
             None => self.plugins.push(plugin),
         }
         Ok(())
     }
 
-    fn link(
-        &self,
-        component: &Component,
-        size: usize,
-        identity: Result<&'static [u8], String>,
-        limits: Limits,
-    ) -> anyhow::Result<Plugin> {
+    fn link(&self, component: &Component, size: usize, origin: Origin, limits: Limits) -> anyhow::Result<Plugin> {
         let (imports, is_filter) = contract::check_world(component)?;
         let linked = self.linker.instantiate_pre(component).map_err(|error| contract::mismatch(&error))?;
         contract::check_exports(&linked, is_filter)?;
         let said = call::describe(&linked, limits)
             .map_err(|cause| anyhow!("the component failed to describe itself: {cause}"))?;
-        let description = contract::description(said, is_filter, identity.is_ok())?;
-        Ok(Plugin { description, imports, size, identity, linked })
+        let description = contract::description(said, is_filter, matches!(origin, Origin::BuiltIn(_)))?;
+        Ok(Plugin { description, imports, size, origin, linked })
     }
 
     fn find(&self, name: &str) -> Result<&Plugin, String> {
@@ -158,10 +121,10 @@ impl Catalog for Sandbox {
 }
 
 impl Plugins for Sandbox {
-    fn run(&self, slot: usize, gate: Box<Gate>) -> (Box<Gate>, Run) {
-        match self.find(&gate.policy.slots[slot].plugin) {
-            Ok(plugin) => call::run(plugin, slot, gate),
-            Err(cause) => (gate, Run { slot, failure: Some(cause), ..Run::default() }),
+    fn run(&self, view: GateView) -> (GateView, Run) {
+        match self.find(&view.slot().plugin) {
+            Ok(plugin) => call::run(plugin, view),
+            Err(cause) => (view, Run { failure: Some(cause), ..Run::default() }),
         }
     }
 }

@@ -3,13 +3,14 @@
 use std::time::Instant;
 
 use reseat_engine::{
-    gate::Gate,
-    needs::{Need, Needs},
+    base::text::one_line,
+    gate::GateView,
+    object::needs::{Need, Needs},
     plan::Run,
     policy::{Slot, settings::Limits},
-    text::one_line,
+    snapshot::{NamespaceId, NodeId, PodId, Snapshot},
 };
-use wasmtime::{ResourceLimiter, Result, bail, ensure, format_err};
+use wasmtime::{ResourceLimiter, Result, bail, ensure};
 
 use crate::bindings::reseat::plugin::log::Level;
 
@@ -19,7 +20,7 @@ pub const MAX_LINE_BYTES: usize = 500;
 pub enum Phase {
     Describing,
     Configuring(Needs),
-    Planning(Box<Gate>),
+    Planning(GateView),
 }
 
 pub struct State {
@@ -34,8 +35,9 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(name: &str, phase: Phase, limits: Limits, slot: usize) -> Self {
-        let (deadline, run) = (Instant::now() + limits.time, Run { slot, ..Run::default() });
+    pub fn new(name: &str, phase: Phase, limits: Limits) -> Self {
+        let deadline = Instant::now() + limits.time;
+        let run = Run::default();
         Self { name: name.into(), phase, limits, deadline, run, proposals: 0, last_error: None, logged_bytes: 0 }
     }
 
@@ -45,14 +47,14 @@ impl State {
         Ok(())
     }
 
-    pub fn gate(&self) -> Result<&Gate> {
+    pub fn gate(&self) -> Result<&GateView> {
         match &self.phase {
             Phase::Planning(gate) => Ok(gate),
             _ => bail!("it read the cluster outside `run` and `screen`"),
         }
     }
 
-    pub fn gate_mut(&mut self) -> Result<&mut Gate> {
+    pub fn gate_mut(&mut self) -> Result<&mut GateView> {
         match &mut self.phase {
             Phase::Planning(gate) => Ok(gate),
             _ => bail!("it read the cluster outside `run` and `screen`"),
@@ -60,11 +62,11 @@ impl State {
     }
 
     pub fn slot(&self) -> Result<&Slot> {
-        Ok(&self.gate()?.policy.slots[self.run.slot])
+        Ok(self.gate()?.slot())
     }
 
     /// The gate, for reading something that `configure` must have asked for.
-    pub fn asked(&self, was_asked: impl FnOnce(&Needs) -> bool, need: Need<'_>) -> Result<&Gate> {
+    pub fn asked(&self, was_asked: impl FnOnce(&Needs) -> bool, need: Need<'_>) -> Result<&GateView> {
         ensure!(
             was_asked(&self.slot()?.needs),
             "it read {}, which it did not ask for and was not granted",
@@ -73,20 +75,29 @@ impl State {
         self.gate()
     }
 
-    /// The gate, once these pod ids have been checked.
-    pub fn pods(&self, ids: &[u32]) -> Result<&Gate> {
-        check_ids("pod", ids, self.gate()?.snapshot.pods.len())?;
-        self.gate()
+    pub fn snapshot(&self) -> Result<&Snapshot> {
+        Ok(self.gate()?.snapshot())
     }
 
-    pub fn nodes(&self, ids: &[u32]) -> Result<&Gate> {
-        check_ids("node", ids, self.gate()?.snapshot.nodes.len())?;
-        self.gate()
+    /// A plugin's numbers become ids only through these checks.
+    pub fn pod_ids(&self, numbers: Vec<u32>) -> Result<Vec<PodId>> {
+        read_ids("pod", numbers, self.snapshot()?.pods.len())
     }
 
-    pub fn namespaces(&self, ids: &[u32]) -> Result<&Gate> {
-        check_ids("namespace", ids, self.gate()?.snapshot.namespaces.len())?;
-        self.gate()
+    pub fn node_ids(&self, numbers: Vec<u32>) -> Result<Vec<NodeId>> {
+        read_ids("node", numbers, self.snapshot()?.nodes.len())
+    }
+
+    pub fn namespace_ids(&self, numbers: Vec<u32>) -> Result<Vec<NamespaceId>> {
+        read_ids("namespace", numbers, self.snapshot()?.namespaces.len())
+    }
+
+    pub fn pod_id(&self, number: u32) -> Result<PodId> {
+        read_id("pod", number, self.snapshot()?.pods.len())
+    }
+
+    pub fn node_id(&self, number: u32) -> Result<NodeId> {
+        read_id("node", number, self.snapshot()?.nodes.len())
     }
 
     /// Copies texts for a reply, but never more than the plugin could hold.
@@ -142,12 +153,22 @@ impl State {
     }
 }
 
-fn check_ids(kind: &str, ids: &[u32], count: usize) -> Result<()> {
-    ensure!(ids.len() <= count, "it passed a list of {} {kind} ids, and the snapshot has {count}", ids.len());
-    match ids.iter().max().filter(|id| **id as usize >= count) {
-        Some(id) => Err(format_err!("it used the {kind} id {id}, which the host did not hand out")),
-        None => Ok(()),
+fn read_id<Id: From<usize>>(kind: &str, number: u32, count: usize) -> Result<Id> {
+    ensure!((number as usize) < count, "it used the {kind} id {number}, which the host did not hand out");
+    Ok((number as usize).into())
+}
+
+fn read_ids<Id: From<usize>>(kind: &str, numbers: Vec<u32>, count: usize) -> Result<Vec<Id>> {
+    ensure!(numbers.len() <= count, "it passed a list of {} {kind} ids, and the snapshot has {count}", numbers.len());
+    if let Some(highest) = numbers.iter().max() {
+        read_id::<Id>(kind, *highest, count)?;
     }
+    Ok(numbers.into_iter().map(|number| (number as usize).into()).collect())
+}
+
+/// Ids as the numbers that a plugin gets.
+pub fn write_ids(ids: impl IntoIterator<Item = impl Into<usize>>) -> Vec<u32> {
+    ids.into_iter().map(|id| id.into() as u32).collect()
 }
 
 /// One budget for all of an instance's memories and tables together.

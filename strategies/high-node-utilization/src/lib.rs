@@ -54,8 +54,11 @@ impl Strategy for HighNodeUtilization {
         } else if targets.is_empty() {
             cluster.note("every schedulable node is under the thresholds, so there is none to pack pods onto");
         } else {
-            let required_resources =
-                self.thresholds.0.keys().map(String::as_str).filter(|_| !self.eviction_modes.is_empty()).collect();
+            let required_resources = if self.eviction_modes.is_empty() {
+                Vec::new()
+            } else {
+                self.thresholds.0.keys().map(String::as_str).collect()
+            };
             let excluded_namespaces = &self.evictable_namespaces.exclude;
             Drain { sources, targets, empties: true, node_limit: None, excluded_namespaces, required_resources }
                 .run(cluster, plan, survey)?;

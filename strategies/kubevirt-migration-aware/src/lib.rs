@@ -144,7 +144,7 @@ impl Filter for MigrationAware {
                     format!("virtual machine {} is migrating", key.1),
                 );
             }
-            let Some(end) = time(&state.end_timestamp).filter(|_| stage == Stage::PreEviction) else { continue };
+            let (Stage::PreEviction, Some(end)) = (stage, time(&state.end_timestamp)) else { continue };
             // Migrations from before its creation belong to an earlier machine of the same name.
             let created = time(&machine.metadata.creation_timestamp).unwrap_or(i64::MIN);
             let earlier = history.get(&key).into_iter().flatten().filter(|at| **at != end && **at >= created);

@@ -70,7 +70,8 @@ impl Strategy for LowNodeUtilization {
     const SCOPE: &[&str] = &[];
 
     fn configure(&self, setup: &mut Setup) {
-        let (low, high) = (&self.thresholds.0, &self.target_thresholds.0);
+        let low = &self.thresholds.0;
+        let high = &self.target_thresholds.0;
         self.evictable_namespaces.check(setup);
         if !low.keys().eq(high.keys()) {
             setup.refuse("targetThresholds", "names other resources than thresholds", "list the same ones in both");
@@ -98,7 +99,8 @@ impl Strategy for LowNodeUtilization {
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         let mut survey = Survey::take(cluster, plan, self.source().map_err(|(cause, _)| cause)?, &self.thresholds)?;
         survey.mark(|resource, mean| {
-            let (low, high) = (*self.thresholds.0.get(resource)?, *self.target_thresholds.0.get(resource)?);
+            let low = *self.thresholds.0.get(resource)?;
+            let high = *self.target_thresholds.0.get(resource)?;
             Some(if self.use_deviation_thresholds {
                 ((mean - low).clamp(0.0, 100.0), (mean + high).clamp(0.0, 100.0))
             } else {
@@ -127,7 +129,8 @@ impl Strategy for LowNodeUtilization {
         } else if sources.is_empty() {
             cluster.note(format!("no node is over the target thresholds{}", survey.nearest(true, |_| true)));
         } else {
-            let (node_limit, excluded_namespaces) = (self.eviction_limits.node, &self.evictable_namespaces.exclude);
+            let node_limit = self.eviction_limits.node;
+            let excluded_namespaces = &self.evictable_namespaces.exclude;
             Drain { sources, targets, empties: false, node_limit, excluded_namespaces, required_resources: Vec::new() }
                 .run(cluster, plan, survey)?;
         }

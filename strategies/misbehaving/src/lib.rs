@@ -26,7 +26,9 @@ fn forever(mut step: impl FnMut()) {
 
 impl plugin::Guest for Misbehaving {
     fn describe() -> plugin::Description {
-        let (name, version, summary) = ("Misbehaving".into(), "1".into(), "Breaks the sandbox's rules".into());
+        let name = "Misbehaving".into();
+        let version = "1".into();
+        let summary = "Breaks the sandbox's rules".into();
         plugin::Description { name, version, summary, extension_points: vec!["deschedule".into()], args_schema: None }
     }
 
@@ -35,7 +37,7 @@ impl plugin::Guest for Misbehaving {
             "ask-for-secrets" => needs::objects("v1", "Secret", &["/data".into()]),
             "ask-for-env" => needs::pod_field("/spec/containers/*/env"),
             "loop-in-configure" => forever(|| ()),
-            "read-in-configure" => drop(pods::all()),
+            "read-in-configure" => _ = pods::all(),
             _ => {}
         }
         Vec::new()
@@ -59,18 +61,28 @@ impl strategy::Guest for Misbehaving {
                 log::write(log::Level::Error, "the cause of the trap");
                 std::process::abort()
             }
-            "flood-log" => (0..100_000).for_each(|_| log::write(log::Level::Info, reason)),
+            "flood-log" => {
+                for _ in 0..100_000 {
+                    log::write(log::Level::Info, reason);
+                }
+            }
             "call-host" => forever(|| drop(pods::get(&all))),
             "propose-for-ever" => forever(|| _ = evictions::propose(0, reason)),
-            "bad-id" => drop(pods::name(u32::MAX)),
-            "long-list" => drop(pods::get(&vec![0; 1_000_000])),
-            "read-annotation" => drop(pods::annotation(&all, "secret")),
-            "read-secrets" => drop(cluster::objects("v1", "Secret")),
+            "propose-with-new-reasons" => {
+                for attempt in 0..499_000 {
+                    evictions::propose(3, &format!("{attempt:0480}"));
+                }
+            }
+            "bad-id" => _ = pods::name(u32::MAX),
+            "long-list" => _ = pods::get(&vec![0; 1_000_000]),
+            "read-annotation" => _ = pods::annotation(&all, "secret"),
+            "read-secrets" => _ = cluster::objects("v1", "Secret"),
             "ask-late" => needs::pod_annotation("secret"),
-            "ask-for-env" => pods::field(&all, "/spec/containers/*/env")
-                .iter()
-                .flatten()
-                .for_each(|env| log::write(log::Level::Info, env)),
+            "ask-for-env" => {
+                for env in pods::field(&all, "/spec/containers/*/env").iter().flatten() {
+                    log::write(log::Level::Info, env);
+                }
+            }
             _ => {}
         }
         Ok(())

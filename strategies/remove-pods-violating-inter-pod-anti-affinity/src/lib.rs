@@ -35,7 +35,9 @@ impl Crowd {
         };
         for pod in term.pods().iter().filter(|pod| pod.is_live() && in_scope.contains(*pod)) {
             crowd.size += 1;
-            pod.node().into_iter().for_each(|node| crowd.by_place.entry(crowd.place(node)).or_default().push(pod));
+            if let Some(node) = pod.node() {
+                crowd.by_place.entry(crowd.place(node)).or_default().push(pod);
+            }
         }
         crowd
     }
@@ -67,7 +69,9 @@ fn violators(cluster: &Cluster, crowds: &mut Vec<Crowd>) -> BTreeMap<Pod, Vec<us
     let mut pods: Vec<_> =
         pods.with_rule(Rule::RequiredPodAntiAffinity).iter().filter(|pod| !pod.is_finished()).collect();
     pods.sort_by_key(|pod| pod.group());
-    let (mut found, mut by_term, nobody) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new(), BTreeSet::new());
+    let mut found = BTreeMap::<_, Vec<_>>::new();
+    let mut by_term = BTreeMap::new();
+    let nobody = BTreeSet::new();
     for alike in pods.chunk_by(|a, b| a.group() == b.group()) {
         for term in alike[0].affinity_terms().into_iter().filter(|term| term.repels && term.weight.is_none()) {
             let known = by_term.get(&term).copied();
@@ -81,7 +85,9 @@ fn violators(cluster: &Cluster, crowds: &mut Vec<Crowd>) -> BTreeMap<Pod, Vec<us
                 continue;
             }
             by_term.insert(term, at);
-            crowded.into_iter().for_each(|pod| found.entry(*pod).or_default().push(at));
+            for pod in crowded {
+                found.entry(*pod).or_default().push(at);
+            }
         }
     }
     found
@@ -92,7 +98,8 @@ impl Strategy for AntiAffinity {
     const SUMMARY: &str = "Separates pods whose required anti-affinity is violated";
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
-        let (mut crowds, mut gone) = (Vec::new(), BTreeSet::new());
+        let mut crowds = Vec::new();
+        let mut gone = BTreeSet::new();
         let violators = violators(cluster, &mut crowds);
         for pod in Pods::from_iter(violators.keys().copied()).cheapest_first().iter() {
             let Some((at, rival)) = violators[&pod].iter().find_map(|at| Some((*at, crowds[*at].rival(pod, &gone)?)))

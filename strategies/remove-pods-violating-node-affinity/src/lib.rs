@@ -34,8 +34,10 @@ fn required(cluster: &Cluster, plan: &mut Plan) {
 }
 
 fn preferred(cluster: &Cluster, plan: &mut Plan) {
-    let (all, nodes) = (cluster.all_nodes(), cluster.nodes());
-    let (mut scores, mut better) = (BTreeMap::new(), BTreeMap::new());
+    let all = cluster.all_nodes();
+    let nodes = cluster.nodes();
+    let mut scores = BTreeMap::new();
+    let mut better = BTreeMap::new();
     for pod in cluster.pods().with_rule(Rule::PreferredNodeAffinity).iter().filter(|pod| !pod.is_finished()) {
         let (Some(node), class) = (pod.node(), pod.node_class()) else { continue };
         let scores: &Vec<i32> = scores.entry(class).or_insert_with(|| pod.preference(&all));

@@ -41,7 +41,8 @@ impl Strategy for NodeTaints {
     }
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
-        let (in_scope, mut violators) = (cluster.pods().to_set(), Vec::new());
+        let in_scope = cluster.pods().to_set();
+        let mut violators = Vec::new();
         for node in cluster.all_nodes().iter() {
             let taints = Vec::from_iter(node.taints().into_iter().filter(|taint| self.counts(taint)));
             if taints.is_empty() {

@@ -68,7 +68,8 @@ impl Balancer<'_> {
                 pod.age(),
             )
         });
-        let (mut ranked, mut taken) = (Vec::new(), BTreeMap::<_, u32>::new());
+        let mut ranked = Vec::new();
+        let mut taken = BTreeMap::<_, u32>::new();
         for pod in ordered {
             let Some((node, domain)) = pod.node().and_then(|node| Some((node, skew.domain(node)?))) else { continue };
             // Pods from crowded places of the other constraints go first, so one move serves several.
@@ -87,7 +88,9 @@ impl Balancer<'_> {
         }
         ranked.sort_by_key(|(protected, crowding, ..)| (*protected, *crowding));
         let mut by_domain = BTreeMap::<_, Vec<_>>::new();
-        ranked.into_iter().rev().for_each(|(_, _, domain, pod)| by_domain.entry(domain).or_default().push(pod));
+        for (_, _, domain, pod) in ranked.into_iter().rev() {
+            by_domain.entry(domain).or_default().push(pod);
+        }
         by_domain
     }
 
@@ -161,7 +164,8 @@ impl Balancer<'_> {
                 let (targets, reachable) = self.targets(skews, at, pod, from);
                 *failed += u32::from(!reachable);
                 is_stuck = !reachable && candidates[&domain].is_empty() && !skew.can_settle_beside(count);
-                let (key, name) = (&skew.constraint.topology_key, skew.field.topology.name(domain));
+                let key = &skew.constraint.topology_key;
+                let name = skew.field.topology.name(domain);
                 let reason = format!(
                     "{key} {name} has {count} of its pods and the emptiest {}, maxSkew {}",
                     skew.least(),
@@ -172,8 +176,10 @@ impl Balancer<'_> {
                 } else {
                     self.plan.move_away(pod, reason)
                 };
-                if let Some(to) = targets.iter().next().filter(|_| verdict == Verdict::Accepted) {
-                    let to = pod.refreshed().node().filter(|_| self.must_fit).unwrap_or(to);
+                if verdict == Verdict::Accepted
+                    && let Some(first) = targets.iter().next()
+                {
+                    let to = if self.must_fit { pod.refreshed().node().unwrap_or(first) } else { first };
                     self.assumed.insert(pod, to);
                     for skew in skews.iter_mut().filter(|skew| skew.counts(pod)) {
                         skew.add(from, -1);
@@ -199,8 +205,10 @@ impl Strategy for TopologySpread {
         let pods = cluster.pods();
         let must_fit = self.topology_balance_node_fit.unwrap_or(true);
         let mut balancer = Balancer { plan, in_scope: pods.to_set(), must_fit, assumed: BTreeMap::new(), cursor: 0 };
-        let (carriers, mut groups) = (pods.with_rule(Rule::TopologySpread), BTreeSet::new());
-        let (mut fields, mut done) = (Fields::default(), BTreeSet::new());
+        let carriers = pods.with_rule(Rule::TopologySpread);
+        let mut groups = BTreeSet::new();
+        let mut fields = Fields::default();
+        let mut done = BTreeSet::new();
         let restores =
             |kind: &String| if self.constraints.is_empty() { kind == HARD } else { self.constraints.contains(kind) };
         for pod in carriers.iter().filter(|pod| pod.is_live() && groups.insert(pod.group())) {

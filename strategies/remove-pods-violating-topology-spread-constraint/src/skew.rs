@@ -31,7 +31,8 @@ impl Fields {
         all: &[SpreadConstraint],
     ) -> Rc<Field> {
         let alike = all.iter().filter(|other| other.when_unsatisfiable == constraint.when_unsatisfiable);
-        let (affinity, taints) = (constraint.honors_node_affinity, constraint.honors_node_taints);
+        let affinity = constraint.honors_node_affinity;
+        let taints = constraint.honors_node_taints;
         let key = (
             constraint.topology_key.clone(),
             alike.map(|other| other.topology_key.clone()).collect(),
@@ -48,11 +49,13 @@ impl Fields {
             if taints {
                 nodes = pod.tolerated(&nodes);
             }
-            let (topology, required) =
-                (cluster.topology(key), Vec::from_iter(required.iter().map(|key| cluster.topology(key))));
+            let topology = cluster.topology(key);
+            let required = Vec::from_iter(required.iter().map(|key| cluster.topology(key)));
             let nodes: Vec<_> =
                 nodes.iter().filter(|node| required.iter().all(|other| other.domain(*node).is_some())).collect();
-            nodes.iter().for_each(|node| counts[node.index()] = true);
+            for node in nodes.iter() {
+                counts[node.index()] = true;
+            }
             let domains = BTreeSet::from_iter(nodes.iter().map(|node| topology.domain(*node))).len();
             Rc::new(Field {
                 topology,
@@ -83,12 +86,14 @@ impl<'a> Skew<'a> {
         let nodes: Vec<_> = pods.iter().filter_map(|pod| pod.node().or_else(|| assumed.get(pod).copied())).collect();
         let mut skew =
             Self { constraint, by_count: [(0, field.domains)].into(), field, pods, by_domain: BTreeMap::new() };
-        nodes.into_iter().for_each(|node| skew.add(node, 1));
+        for node in nodes {
+            skew.add(node, 1);
+        }
         skew
     }
 
     pub fn domain(&self, node: Node) -> Option<Domain> {
-        self.field.topology.domain(node).filter(|_| self.field.counts[node.index()])
+        if self.field.counts[node.index()] { self.field.topology.domain(node) } else { None }
     }
 
     pub fn count(&self, domain: Domain) -> u32 {
@@ -139,7 +144,8 @@ impl<'a> Skew<'a> {
         if self.domain(from) == Some(target) {
             return true;
         }
-        let (joined, left) = (self.count(target) + 1, self.count_at(from).map(|count| count.saturating_sub(1)));
+        let joined = self.count(target) + 1;
+        let left = self.count_at(from).map(|count| count.saturating_sub(1));
         // A move towards a domain that ends no fuller than the source began can only even things out.
         left.is_some_and(|left| joined <= left + 1) || {
             let least = left.map_or(self.least(), |left| left.min(self.least()));

@@ -58,7 +58,9 @@ impl Pods {
     /// The list as a set, to ask quickly whether a pod is in it.
     pub fn to_set(&self) -> PodSet {
         let mut members = vec![false; self.0.iter().max().map_or(0, |last| *last as usize + 1)];
-        self.0.iter().for_each(|pod| members[*pod as usize] = true);
+        for pod in self.0.iter() {
+            members[*pod as usize] = true;
+        }
         PodSet(members)
     }
 

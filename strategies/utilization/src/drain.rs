@@ -43,10 +43,9 @@ impl Drain<'_> {
         // A query's value cannot be split among pods, so without a limit one pod goes from each node.
         let limit = self.node_limit.or(matches!(survey.source, Source::Query(_)).then_some(1));
         let mut gone = BTreeMap::<Node, u32>::new();
-        plan.departures()
-            .iter()
-            .filter(|departure| departure.is_own)
-            .for_each(|departure| *gone.entry(departure.origin).or_default() += 1);
+        for departure in plan.departures().iter().filter(|departure| departure.is_own) {
+            *gone.entry(departure.origin).or_default() += 1;
+        }
         for at in &self.sources {
             if let Some((column, _)) = survey.columns.iter().zip(&room.total).find(|(_, left)| **left <= 0) {
                 cluster.note(format!("the nodes that could take pods have no {} left to give", column.resource));
@@ -80,7 +79,8 @@ impl Drain<'_> {
         mut allowance: u32,
     ) -> Result {
         let pods = self.candidates(survey.node(at));
-        let (usages, checks_fit) = (survey.pod_usage(&pods)?, plan.checks_fit());
+        let usages = survey.pod_usage(&pods)?;
+        let checks_fit = plan.checks_fit();
         let evictable = std::collections::BTreeSet::from_iter(pods.evictable().iter());
         let (_, figures) = survey.worst(at, !self.empties);
         let reason = format!("its node is {}: {figures}", if self.empties { "underutilized" } else { "overutilized" });
@@ -130,7 +130,9 @@ impl Drain<'_> {
             let landed = pod.refreshed().node().and_then(|node| survey.nodes.binary_search(&node).ok());
             for ((column, left), amount) in survey.columns.iter_mut().zip(&mut room.total).zip(usage) {
                 column.used[at] -= amount;
-                landed.into_iter().for_each(|target| column.used[target] += amount);
+                if let Some(target) = landed {
+                    column.used[target] += amount;
+                }
                 *left -= amount;
             }
         }

@@ -15,6 +15,7 @@ use tempfile::TempDir;
 
 use crate::{
     certificate, client, free_port,
+    generate::objects::resource_of,
     process::{Process, output},
 };
 
@@ -28,11 +29,13 @@ const AUDIT_POLICY: &str = r#"{"apiVersion": "audit.k8s.io/v1", "kind": "Policy"
 /// Requests as the administrator.
 #[derive(Clone)]
 pub struct Admin {
+    /// Of the API server.
     pub url: String,
     client: reqwest::blocking::Client,
 }
 
 impl Admin {
+    /// A request that has yet to be sent.
     pub fn request(&self, method: Method, path: &str) -> reqwest::blocking::RequestBuilder {
         self.client.request(method, format!("{}{path}", self.url)).bearer_auth("admin")
     }
@@ -48,28 +51,35 @@ impl Admin {
         Ok(reply.json()?)
     }
 
+    /// Anything but success is an error, here and below.
     pub fn get(&self, path: &str) -> Result<Value> {
         self.call(Method::GET, path, None)
     }
 
+    /// The `items` of a collection.
     pub fn list(&self, path: &str) -> Result<Vec<Value>> {
         Ok(serde_json::from_value(self.get(path)?["items"].take())?)
     }
 
+    /// A POST.
     pub fn create(&self, path: &str, object: &Value) -> Result<Value> {
         self.call(Method::POST, path, Some(object))
     }
 
+    /// A JSON merge patch.
     pub fn patch(&self, path: &str, patch: &Value) -> Result<Value> {
         self.call(Method::PATCH, path, Some(patch))
     }
 
+    /// Without a grace period.
     pub fn delete(&self, path: &str) -> Result<Value> {
         self.call(Method::DELETE, &format!("{path}?gracePeriodSeconds=0"), None)
     }
 }
 
+/// Stops when dropped.
 pub struct ControlPlane {
+    /// For a test's own requests, which are not audited.
     pub admin: Admin,
     controllers: Vec<Process>,
     api_server: Option<Process>,
@@ -81,8 +91,10 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Writes the objects straight into etcd, since the API would reset their status and age.
     pub fn start(objects: impl IntoIterator<Item = Value>) -> Result<Self> {
-        let (home, [etcd_port, peer_port, port]) = (TempDir::new()?, [(); 3].map(|()| free_port()));
-        let ((cert, key), signer) = (certificate()?, rcgen::KeyPair::generate()?);
+        let home = TempDir::new()?;
+        let [etcd_port, peer_port, port] = [(); 3].map(|()| free_port());
+        let (cert, key) = certificate()?;
+        let signer = rcgen::KeyPair::generate()?;
         let tokens = "admin,admin,admin,system:masters\nreseat,reseat,reseat,system:masters\n";
         let files = [
             ("tls.crt", &*cert),
@@ -93,13 +105,15 @@ impl ControlPlane {
             ("audit.json", AUDIT_POLICY),
         ];
         files.iter().try_for_each(|(name, text)| fs::write(home.path().join(name), text))?;
-        let (url, peer) = (format!("http://127.0.0.1:{etcd_port}"), format!("http://127.0.0.1:{peer_port}"));
+        let url = format!("http://127.0.0.1:{etcd_port}");
+        let peer = format!("http://127.0.0.1:{peer_port}");
         let flags = format!(
             "--data-dir=etcd --quota-backend-bytes=8000000000 --snapshot-count=1000 --logger=zap --enable-grpc-gateway \
              --listen-client-urls={url} --advertise-client-urls={url} \
              --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"
         );
-        let (mut etcd, client) = (launch(home.path(), "etcd", &flags)?, client()?);
+        let mut etcd = launch(home.path(), "etcd", &flags)?;
+        let client = client()?;
         etcd.wait_until(START_LIMIT, "etcd", |_| {
             client.get(format!("{url}/health")).send().is_ok_and(|reply| reply.status().is_success())
         })?;
@@ -122,11 +136,13 @@ impl ControlPlane {
         self.home.path().join(name)
     }
 
+    /// Writes a file in the control plane's folder.
     pub fn write(&self, name: &str, text: &str) -> Result<PathBuf> {
         fs::write(self.path(name), text)?;
         Ok(self.path(name))
     }
 
+    /// Writes a kubeconfig with this `user` entry.
     pub fn kubeconfig_as(&self, name: &str, server: &str, user: &Value) -> Result<PathBuf> {
         let config = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "rig",
@@ -137,14 +153,17 @@ impl ControlPlane {
         self.write(name, &config.to_string())
     }
 
+    /// Its process, to measure.
     pub fn api_server(&self) -> Result<&Process> {
         self.api_server.as_ref().context("the API server is stopped")
     }
 
+    /// Kills it. etcd goes on.
     pub fn stop_api_server(&mut self) {
         self.api_server = None;
     }
 
+    /// Starts it, and waits until it is ready.
     pub fn start_api_server(&mut self) -> Result<()> {
         let (etcd, port) = self.ports;
         let flags = format!(
@@ -177,6 +196,7 @@ impl ControlPlane {
         Ok(())
     }
 
+    /// Those for Deployments, ReplicaSets and disruption budgets.
     pub fn start_controllers(&mut self) -> Result<()> {
         let flags = "--kubeconfig=admin.kubeconfig --bind-address=127.0.0.1 --secure-port=0 --leader-elect=false \
                      --controllers=deployment,replicaset,disruption --kube-api-qps=200";
@@ -195,6 +215,7 @@ impl ControlPlane {
         output(command.args(words.split_whitespace()))
     }
 
+    /// As `kubectl apply`, waiting for any CRDs.
     pub fn apply(&self, manifests: &str) -> Result<()> {
         self.write("manifests.yaml", manifests)?;
         self.kubectl("apply -f manifests.yaml")?;
@@ -235,8 +256,7 @@ fn launch(home: &Path, program: &str, flags: &str) -> Result<Process> {
 fn put(object: &Value) -> Value {
     let folder = match object["kind"].as_str().unwrap_or_default() {
         "Node" => "minions".into(),
-        "PriorityClass" => "priorityclasses".into(),
-        kind => format!("{}s", kind.to_lowercase()),
+        _ => resource_of(object),
     };
     let parts = [
         Some("/registry"),

@@ -20,7 +20,8 @@ pub struct Kubelet {
 impl Kubelet {
     /// Goes round every `pace`, and shows `observe` all pods before it changes any.
     pub fn start(admin: &Admin, pace: Duration, mut observe: impl FnMut(&[Value]) + Send + 'static) -> Self {
-        let (admin, (running, stopped)) = (admin.clone(), mpsc::channel());
+        let admin = admin.clone();
+        let (running, stopped) = mpsc::channel();
         let thread = std::thread::spawn(move || {
             while stopped.recv_timeout(pace) == Err(RecvTimeoutError::Timeout) {
                 let Ok(pods) = admin.list("/api/v1/pods") else { continue };

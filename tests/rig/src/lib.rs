@@ -6,6 +6,7 @@ pub mod generate;
 pub mod kubelet;
 pub mod process;
 pub mod proxy;
+pub mod scripted;
 pub mod server;
 
 use std::{
@@ -28,6 +29,7 @@ pub fn wait_within<T>(limit: Duration, what: &str, mut probe: impl FnMut() -> Op
     bail!("gave up waiting for {what}")
 }
 
+/// As [`wait_within`], for a condition.
 pub fn wait(what: &str, mut probe: impl FnMut() -> bool) -> Result<()> {
     wait_within(Duration::from_secs(120), what, || probe().then_some(()))
 }

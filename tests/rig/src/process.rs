@@ -15,12 +15,14 @@ use nix::{
 
 use crate::wait_within;
 
+/// Is killed when dropped.
 pub struct Process {
     child: Child,
     log: PathBuf,
 }
 
 impl Process {
+    /// With stdout and stderr in the file `log`.
     pub fn start(command: &mut Command, log: &Path) -> Result<Self> {
         let file = File::create(log)?;
         let child = command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).spawn();
@@ -31,10 +33,12 @@ impl Process {
         })
     }
 
+    /// Its output so far.
     pub fn log(&self) -> String {
         fs::read_to_string(&self.log).unwrap_or_default()
     }
 
+    /// How often the log has `text`.
     pub fn count(&self, text: &str) -> usize {
         self.log().matches(text).count()
     }
@@ -59,10 +63,12 @@ impl Process {
         self.wait_until(Duration::from_secs(120), text, |process| process.count(text) >= times)
     }
 
+    /// Sends it a signal.
     pub fn signal(&self, signal: Signal) -> Result<()> {
         Ok(kill(Pid::from_raw(self.child.id().try_into()?), signal)?)
     }
 
+    /// Waits for its end. `None` if a signal ended it.
     pub fn exit_code(&mut self) -> Result<Option<i32>> {
         Ok(wait_within(Duration::from_secs(120), "the process to end", || self.child.try_wait().ok()?)?.code())
     }
@@ -96,7 +102,8 @@ pub fn memory(process: &str, field: &str) -> Result<f64> {
 /// Runs a command to its end, and returns its stdout. Anything but success is an error.
 pub fn output(command: &mut Command) -> Result<String> {
     let done = command.output().with_context(|| format!("cannot start {:?}", command.get_program()))?;
-    let (stdout, stderr) = (String::from_utf8(done.stdout)?, String::from_utf8_lossy(&done.stderr));
+    let stdout = String::from_utf8(done.stdout)?;
+    let stderr = String::from_utf8_lossy(&done.stderr);
     ensure!(done.status.success(), "{command:?} failed:\n{stdout}{stderr}");
     Ok(stdout)
 }

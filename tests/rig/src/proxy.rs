@@ -1,12 +1,13 @@
 //! Stands between reseat and the API server, to inject faults and to count traffic.
 
 use std::sync::{
-    Arc, Mutex, PoisonError,
+    Arc,
     atomic::{AtomicUsize, Ordering},
 };
 
 use anyhow::Result;
 use futures::TryStreamExt;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::{
@@ -24,7 +25,9 @@ struct Shared {
     bytes: AtomicUsize,
 }
 
+/// Passes every request on until it is given a rule.
 pub struct Proxy {
+    /// What a kubeconfig points at.
     pub server: Server,
     shared: Arc<Shared>,
 }
@@ -42,13 +45,14 @@ impl Proxy {
     pub fn start(plane: &ControlPlane) -> Result<Self> {
         let pair = (std::fs::read_to_string(plane.path("tls.crt"))?, std::fs::read_to_string(plane.path("tls.key"))?);
         let client = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).build()?;
-        let (target, shared) = (plane.admin.url.clone(), Arc::new(Shared::default()));
+        let target = plane.admin.url.clone();
+        let shared = Arc::new(Shared::default());
         let state = shared.clone();
         let server = Server::start(Some(&pair), move |request| {
-            let (line, state) = (format!("{} {}", request.method(), request.uri()), state.clone());
-            let injected =
-                state.rule.lock().unwrap_or_else(PoisonError::into_inner).as_mut().and_then(|rule| rule(&line));
-            state.requests.lock().unwrap_or_else(PoisonError::into_inner).push(line);
+            let line = format!("{} {}", request.method(), request.uri());
+            let state = state.clone();
+            let injected = state.rule.lock().as_mut().and_then(|rule| rule(&line));
+            state.requests.lock().push(line);
             let (head, body) = request.into_parts();
             let forward = client.request(head.method, format!("{target}{}", head.uri)).headers(head.headers).body(body);
             async move {
@@ -66,24 +70,22 @@ impl Proxy {
         Ok(Self { server, shared })
     }
 
+    /// Replaces the rule.
     pub fn set_rule(&self, rule: impl FnMut(&str) -> Option<(u16, Value)> + Send + 'static) {
-        *self.shared.rule.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(rule));
+        *self.shared.rule.lock() = Some(Box::new(rule));
     }
 
     /// Ends the pod watch, and answers its resumption with a 410.
     pub fn expire_pod_watch(&self) {
         let mut pending = true;
         self.set_rule(move |request| {
-            failure(410).filter(|_| request.contains("/pods?watch") && std::mem::take(&mut pending))
+            if request.contains("/pods?&watch") && std::mem::take(&mut pending) { failure(410) } else { None }
         });
         self.server.cut();
     }
 
     /// The requests, and the bytes of their answers, since the last call.
     pub fn take_traffic(&self) -> (Vec<String>, usize) {
-        (
-            std::mem::take(&mut self.shared.requests.lock().unwrap_or_else(PoisonError::into_inner)),
-            self.shared.bytes.swap(0, Ordering::Relaxed),
-        )
+        (std::mem::take(&mut self.shared.requests.lock()), self.shared.bytes.swap(0, Ordering::Relaxed))
     }
 }

@@ -13,8 +13,10 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::{runtime::Runtime, sync::Notify};
 use tokio_rustls::TlsAcceptor;
 
+/// What a handler answers.
 pub type Reply = Response<reqwest::Body>;
 
+/// With a JSON content type.
 pub fn reply(code: u16, body: impl ToString) -> Reply {
     let mut reply = Response::new(body.to_string().into());
     *reply.status_mut() = http::StatusCode::from_u16(code).unwrap_or_default();
@@ -24,6 +26,7 @@ pub fn reply(code: u16, body: impl ToString) -> Reply {
 
 /// Stops when dropped.
 pub struct Server {
+    /// With its scheme and port.
     pub url: String,
     cut: Arc<Notify>,
     _runtime: Runtime,
@@ -39,8 +42,8 @@ impl Server {
         F: Future<Output = Reply> + Send + 'static,
     {
         let acceptor = tls.map(|(cert, key)| {
-            let (cert, key) =
-                (CertificateDer::from_pem_slice(cert.as_bytes())?, PrivateKeyDer::from_pem_slice(key.as_bytes())?);
+            let cert = CertificateDer::from_pem_slice(cert.as_bytes())?;
+            let key = PrivateKeyDer::from_pem_slice(key.as_bytes())?;
             anyhow::Ok(TlsAcceptor::from(Arc::new(
                 rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
                     .with_safe_default_protocol_versions()?
@@ -48,19 +51,21 @@ impl Server {
                     .with_single_cert(vec![cert], key)?,
             )))
         });
-        let (acceptor, runtime) = (
-            acceptor.transpose()?,
-            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?,
-        );
+        let acceptor = acceptor.transpose()?;
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
         let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
-        let (handler, cut) = (Arc::new(handler), Arc::new(Notify::new()));
+        let handler = Arc::new(handler);
+        let cut = Arc::new(Notify::new());
         let server = Self { url, cut: cut.clone(), _runtime: runtime };
         server._runtime.spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                let (handler, acceptor, cut) = (handler.clone(), acceptor.clone(), cut.clone());
+                let handler = handler.clone();
+                let acceptor = acceptor.clone();
+                let cut = cut.clone();
                 let service = service_fn(move |request: Request<hyper::body::Incoming>| {
-                    let (handler, (head, body)) = (handler.clone(), request.into_parts());
+                    let handler = handler.clone();
+                    let (head, body) = request.into_parts();
                     async move {
                         Ok::<_, Infallible>(
                             handler(Request::from_parts(head, body.collect().await.unwrap_or_default().to_bytes()))

@@ -81,7 +81,9 @@ fn limits_hold_across_profiles_and_the_priority_threshold_protects() -> Result<(
     let mut cluster = shop(6);
     cluster[3]["spec"]["priority"] = 500.into();
     cluster[5]["status"]["phase"] = "Failed".into();
-    cluster[7..].iter_mut().for_each(|pod| pod["spec"]["nodeName"] = "n2".into());
+    for pod in cluster[7..].iter_mut() {
+        pod["spec"]["nodeName"] = "n2".into();
+    }
     cluster.push(with(objects::object("scheduling.k8s.io/v1", "PriorityClass", "", "high"), json!({"value": 500})));
     let plane = ControlPlane::start(cluster)?;
     let limits = json!({"maxNoOfPodsToEvictPerNode": 2, "maxNoOfPodsToEvictTotal": 3});

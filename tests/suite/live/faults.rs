@@ -65,7 +65,8 @@ fn reseat_recovers_from_each_fault_and_passes_no_limit() -> Result<()> {
     proxy.set_rule(move |_| failure(codes.next()?));
     proxy.server.cut();
     wait("unreadiness", || fetch(&ready).is_ok_and(|(code, why)| code == 503 && why.contains("injected by the test")))?;
-    let (cycles, wanted) = (reseat.count("Cycle started"), add_pods(&plane)?);
+    let cycles = reseat.count("Cycle started");
+    let wanted = add_pods(&plane)?;
     std::thread::sleep(Duration::from_secs(2));
     assert_eq!(reseat.count("Cycle started"), cycles, "no cycle starts on a stale cache");
     let mut codes = [429, 500, 500].into_iter();
@@ -103,8 +104,10 @@ fn reseat_recovers_from_each_fault_and_passes_no_limit() -> Result<()> {
 
 #[test]
 fn one_of_two_replicas_evicts_and_a_frozen_or_killed_leader_is_replaced() -> Result<()> {
-    let (plane, written) = (installed(90)?, evict_old(json!({})));
-    let (first_proxy, second_proxy) = (proxied(&plane, "first")?, proxied(&plane, "second")?);
+    let plane = installed(90)?;
+    let written = evict_old(json!({}));
+    let first_proxy = proxied(&plane, "first")?;
+    let second_proxy = proxied(&plane, "second")?;
     let mut first = plane.run_for_good(&written, &format!("{ELECTION} {SLOWLY} --kubeconfig=first"))?;
     first.wait_for("Evicted pod", 1)?;
     let mut second =

@@ -92,8 +92,9 @@ impl Dice {
     }
 
     fn resident(&mut self, index: usize) -> Value {
-        let (namespace, app, node) =
-            (self.pick(&["shop", "shop", "other"]), self.pick(&["red", "green", "blue"]), self.0.usize(..NODES));
+        let namespace = self.pick(&["shop", "shop", "other"]);
+        let app = self.pick(&["red", "green", "blue"]);
+        let node = self.0.usize(..NODES);
         let mut pod = self.pod(namespace, app, &format!("resident-{index}"), &format!("n{node}"));
         pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] = self.pick(&["200m", "900m"]).into();
         pod["spec"]["containers"][0]["resources"]["requests"]["memory"] = "3Gi".into();
@@ -193,7 +194,8 @@ fn reseat_and_the_scheduler_agree_on_every_pod() -> Result<()> {
         )?;
         plane.start_scheduler(&json!([]))?;
         for index in 0..PODS {
-            let (name, pods) = (format!("probe-{index}"), "/api/v1/namespaces/shop/pods");
+            let name = format!("probe-{index}");
+            let pods = "/api/v1/namespaces/shop/pods";
             let pod = plane.admin.create(pods, &dice.probe(&name))?;
             let judged = reseat_rig::wait_within(Duration::from_secs(120), "the scheduler", || {
                 plane

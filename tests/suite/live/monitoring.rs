@@ -84,7 +84,9 @@ fn a_rotated_certificate_is_served_and_tls_settings_bind() -> Result<()> {
         plane.write(&format!("{name}.crt"), &cert).and(plane.write(&format!("{name}.key"), &key))?;
         anyhow::Ok(CertificateDer::from_pem_slice(cert.as_bytes())?.to_vec())
     };
-    let (first, named, idle) = (rotate("serve")?, rotate("named")?, evict_old(json!({})));
+    let first = rotate("serve")?;
+    let named = rotate("named")?;
+    let idle = evict_old(json!({}));
     let flags = "--tls-cert-file serve.crt --tls-private-key-file serve.key --tls-min-version VersionTLS13 --tls-sni-cert-key named.crt,named.key --disable-metrics";
     let mut reseat = plane.run_for_good(&idle, flags)?;
     let url = address(&mut reseat)?;
@@ -127,7 +129,8 @@ fn a_rotated_certificate_is_served_and_tls_settings_bind() -> Result<()> {
 /// The collector is a stand-in that speaks gRPC over HTTP/2.
 #[test]
 fn traces_are_exported_and_logs_can_be_json() -> Result<()> {
-    let (plane, (sender, received)) = (ControlPlane::start(shop(1))?, mpsc::channel());
+    let plane = ControlPlane::start(shop(1))?;
+    let (sender, received) = mpsc::channel();
     let collector = Server::start(None, move |request| {
         _ = sender.send(format!("{} {}", request.uri().path(), String::from_utf8_lossy(request.body())));
         async { reply(200, "") }

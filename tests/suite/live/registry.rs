@@ -11,7 +11,8 @@ const HTPASSWD: &str = "ci:$2b$04$UY4aj62bePoyBpPJWIYZKuX01qAJkWmXdaRJ5T/kzSc3mS
 
 #[test]
 fn a_pushed_plugin_is_pulled_by_digest_and_evicts_once_capped() -> Result<()> {
-    let (plane, host) = (ControlPlane::start(shop(3))?, format!("127.0.0.1:{}", reseat_rig::free_port()));
+    let plane = ControlPlane::start(shop(3))?;
+    let host = format!("127.0.0.1:{}", reseat_rig::free_port());
     let config = json!({
         "version": "0.1", "http": {"addr": host}, "storage": {"filesystem": {"rootdirectory": plane.path("registry")}},
         "auth": {"htpasswd": {"realm": "test", "path": plane.write("htpasswd", HTPASSWD)?}},

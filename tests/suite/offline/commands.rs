@@ -25,7 +25,8 @@ fn the_built_ins_pass_their_cases() -> Result<()> {
 #[test]
 fn explain_agrees_with_plan_for_every_pod() -> Result<()> {
     let recipe = Recipe { pods_per_node: 12, lean: true, now: "2026-01-01T00:00:00Z".parse()?, ..Recipe::new(70) };
-    let (objects, mut written) = (Vec::from_iter(recipe.objects()), fs::read_to_string(repo("examples/policy.yaml"))?);
+    let objects = Vec::from_iter(recipe.objects());
+    let mut written = fs::read_to_string(repo("examples/policy.yaml"))?;
     written.push_str("maxNoOfPodsToEvictPerNode: 3\n");
     let scratch = Scratch::with(&Value::Null, &objects)?;
     scratch.write("policy", written)?;
@@ -104,7 +105,9 @@ fn renewal_is_no_loop_and_a_replacement_without_a_place_is_reported() -> Result<
 #[test]
 fn simulate_only_warns_of_a_conflict_with_the_scheduler_and_shows_its_loop() -> Result<()> {
     let mut cluster = shop(4);
-    cluster[3..].iter_mut().for_each(|pod| pod["spec"]["containers"] = objects::containers(700, 2800));
+    for pod in cluster[3..].iter_mut() {
+        pod["spec"]["containers"] = objects::containers(700, 2800);
+    }
     cluster.push(with(
         objects::object("config.openshift.io/v1", "Scheduler", "", "cluster"),
         json!({"spec": {"profile": "HighNodeUtilization"}}),
@@ -186,5 +189,41 @@ fn the_published_schema_is_current_and_checks_plugin_arguments() -> Result<()> {
         &schema,
         &policy(&[profile("p", "deschedule", "PodLifeTime", json!({"maxAge": 1}), json!({}))], json!({}))
     ));
+    Ok(())
+}
+
+#[test]
+fn a_closed_stdout_changes_no_result() -> Result<()> {
+    let scratch = Scratch::new()?;
+    let case = json!({
+        "apiVersion": "reseat.dev/v1", "kind": "TestCase", "name": "fails", "policy": evict_old(json!({})),
+        "cluster": {}, "expect": {"evicted": ["shop/absent"]},
+    });
+    scratch.write("a.case.json", case.to_string())?;
+    for (words, code) in [("test . --junit junit.xml", 1), ("schema", 0)] {
+        let (reader, writer) = std::io::pipe()?;
+        drop(reader);
+        assert_eq!(reseat(&scratch.path(""), words).stdout(writer).status()?.code(), Some(code));
+    }
+    assert!(std::fs::read_to_string(scratch.path("junit.xml"))?.contains("failures=\"1\""));
+    Ok(())
+}
+
+#[test]
+fn json_and_yaml_pass_no_character_that_steers_a_terminal() -> Result<()> {
+    for name in ["a\u{9b}2J", "a\u{202e}b", "a\u{7f}\u{2066}\u{200f}"] {
+        let written = policy(&[with(lifetime(1, json!({})), json!({"name": name}))], json!({}));
+        let scratch = Scratch::with(&written, &shop(1))?;
+        // YAML takes these only as escapes.
+        scratch.write("policy", written.to_string().replace('\u{9b}', "\\u009b").replace('\u{7f}', "\\u007f"))?;
+        for (ran, pointer) in [
+            (scratch.plan("")?, "/evictions/0/profile"),
+            (scratch.run("render --policy policy")?, "/profiles/0/name"),
+            (scratch.run("render --policy policy -o json")?, "/profiles/0/name"),
+        ] {
+            assert!(ran.out.chars().all(|c| c == '\n' || (' '..='~').contains(&c)), "{:?}", ran.out);
+            assert_eq!(serde_saphyr::from_str::<Value>(&ran.out)?.pointer(pointer), Some(&json!(name)), "{}", ran.err);
+        }
+    }
     Ok(())
 }

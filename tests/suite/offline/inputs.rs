@@ -142,22 +142,19 @@ fn a_v1alpha1_fault_is_reported_where_it_was_written() -> Result<()> {
 
 #[test]
 fn files_give_the_same_plan_however_they_were_saved() -> Result<()> {
-    let (written, cluster) = (evict_old(json!({"maxNoOfPodsToEvictTotal": 2})), shop(3));
+    let written = evict_old(json!({"maxNoOfPodsToEvictTotal": 2}));
+    let cluster = shop(3);
     let scratch = Scratch::with(&written, &cluster)?;
     let expected = scratch.plan("")?.ends(0, &["web-01"]).out;
     let yaml = |value: &Value| serde_saphyr::to_string(value);
     let documents = cluster.iter().map(yaml).collect::<Result<Vec<_>, _>>()?.join("---\n");
     let mut typed = json!({"apiVersion": "v1", "kind": "PodList", "items": cluster[3..]});
-    typed["items"]
-        .as_array_mut()
-        .into_iter()
-        .flatten()
-        .for_each(|pod| *pod = with(pod.take(), json!({"spec": {"tolerations": null}})));
-    typed["items"]
-        .as_array_mut()
-        .into_iter()
-        .flatten()
-        .for_each(|pod| _ = pod.as_object_mut().map(|pod| pod.remove("kind")));
+    for pod in typed["items"].as_array_mut().into_iter().flatten() {
+        *pod = with(pod.take(), json!({"spec": {"tolerations": null}}));
+    }
+    for pod in typed["items"].as_array_mut().into_iter().flatten() {
+        pod.as_object_mut().map(|pod| pod.remove("kind"));
+    }
     let forms = [
         ("policy", format!("# mine\n---\n{}nodeSelector:\n---\n", yaml(&written)?)),
         ("cluster", format!("---\n# first\n{documents}---\n")),
@@ -235,5 +232,114 @@ fn input_past_a_limit_is_refused() -> Result<()> {
         scratch.write("cluster", text)?;
         scratch.plan("")?.ends(2, &[said]);
     }
+    Ok(())
+}
+
+#[test]
+fn a_guard_that_would_guard_nothing_is_refused_with_its_fix() -> Result<()> {
+    let whole = serde_saphyr::to_string(&evict_old(json!({})))?;
+    let parted = format!("{whole}---\nreseat: {{paused: true}}\n");
+    let config_map = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"policy.yaml": parted}});
+    for text in [parted, config_map.to_string(), format!("reseat: {{paused: true}}\n---\n{whole}")] {
+        validate(text)?.ends(2, &["reseat: is in another YAML document", "remove the `---`"]);
+    }
+    validate(format!("{whole}---\n{{apiVersion: v1, kind: ServiceAccount}}"))?.ends(0, &[]);
+    for (name, fix) in [
+        ("def*", "excludePrefixes: [def]"),
+        ("a,b", "an entry of its own: [a, b]"),
+        ("Default", "write \"default\""),
+        ("shop ", "write \"shop\""),
+        ("my_team", "lower-case letters"),
+    ] {
+        let exclude = json!({"exclude": ["fine", name]});
+        let rule = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["fine", name]});
+        let pack = json!({"thresholds": {"cpu": 20}, "evictableNamespaces": exclude});
+        let custom = json!({"namespaces": {"excluded": ["fine", name]}});
+        let old = json!({"RemoveDuplicates": {"enabled": true, "params": {"namespaces": exclude}}});
+        for text in [
+            evict_old(json!({"reseat": {"namespaces": exclude}})).to_string(),
+            policy(
+                &[profile("p", "balance", "RemoveDuplicates", json!({"namespaces": exclude}), json!({}))],
+                json!({}),
+            )
+            .to_string(),
+            policy(&[profile("p", "balance", "HighNodeUtilization", pack, json!({}))], json!({})).to_string(),
+            policy(&[lifetime(1, json!({"namespaceLabelSelector": {"matchExpressions": [rule]}}))], json!({}))
+                .to_string(),
+            json!({"apiVersion": "descheduler/v1alpha1", "kind": "DeschedulerPolicy", "strategies": old}).to_string(),
+            format!("{RESOURCE}{}", json!({"profiles": ["LongLifecycle"], "profileCustomizations": custom})),
+        ] {
+            validate(text)?.ends(2, &["[1]: no namespace can be named", fix]);
+        }
+    }
+    validate(evict_old(json!({"reseat": {"namespaces": {"excludePrefixes": ["kube-*"]}}})).to_string())?
+        .ends(2, &["write \"kube-\""]);
+    Ok(())
+}
+
+#[test]
+fn an_empty_list_that_means_all_gets_a_warning() -> Result<()> {
+    let settings = json!({"windows": {"allow": [], "forbid": [{"days": null}]}, "namespaces": {"include": []}});
+    let scoped = profile("p", "balance", "RemoveDuplicates", json!({"namespaces": {"include": []}}), json!({}));
+    validate(policy(&[scoped], json!({"reseat": settings})).to_string())?.ends(
+        0,
+        &[
+            "reseat.windows.allow: is empty, so evictions are always allowed",
+            "reseat.windows.forbid[0].days: is empty, so the window is there on every day",
+            "reseat.namespaces.include: is empty, so every namespace",
+            "args.namespaces.include: is empty, so every namespace",
+        ],
+    );
+    Ok(())
+}
+
+#[test]
+fn an_odd_number_gets_a_message_that_helps() -> Result<()> {
+    for (line, said) in [
+        ("maxNoOfPodsToEvictTotal: 010", "leading zero as octal, so write 10"),
+        ("reseat: {maxUnavailable: 010}", "leading zero as octal, so write 10"),
+        ("reseat: {loopBreaker: {backoff: 99999999h}}", "is too long; write 2562047h"),
+        (
+            "reseat: {plugins: [{name: PodLifeTime, limits: {memory: '0'}}]}",
+            "limits.memory: no plugin runs within 0 bytes",
+        ),
+    ] {
+        validate(format!("{HEAD}{line}"))?.ends(2, &[said]);
+    }
+    Scratch::new()?.run("run --policy p.yaml --eviction-timeout=0s")?.ends(2, &["write a duration such as 20s"]);
+    Ok(())
+}
+
+#[test]
+fn a_snapshot_that_would_be_misread_is_refused() -> Result<()> {
+    let scratch = Scratch::with(&evict_old(json!({})), &shop(3))?;
+    let whole = serde_saphyr::to_string(&list(&shop(3)))?;
+    let last_item = whole.rfind("- apiVersion").unwrap();
+    let with_kind = |api_version: &str, kind: &str| {
+        list(&[with(shop(1)[3].take(), json!({"apiVersion": api_version, "kind": kind}))]).to_string()
+    };
+    let anchored =
+        format!("kind: List\nitems:\n- {{apiVersion: v1, kind: ConfigMap, x: &a {}}}\n", "x".repeat(100_000));
+    let aliases = vec!["*a"; 30_000].join(",");
+    let gzipped = std::process::Command::new("gzip").arg("-c").arg(scratch.path("cluster")).output()?.stdout;
+    for (bytes, said) in [
+        (whole[..last_item].into(), "seems to be cut short"),
+        (
+            with_kind("v1", "pod").into(),
+            "items[0]: Kubernetes has no kind v1 pod; write `apiVersion: v1` and `kind: Pod`",
+        ),
+        (with_kind("v1", "PodDisruptionBudget").into(), "write `apiVersion: policy/v1`"),
+        (
+            format!("{anchored}- {{apiVersion: v1, kind: Pod, x: [{aliases}]}}").into(),
+            "aliases expand it past the limit",
+        ),
+        (format!("{anchored}{}", "- {x: *a}\n".repeat(30_000)).into(), "aliases expand it past the limit"),
+        (gzipped, "unpack it first"),
+    ] {
+        scratch.write("cluster", bytes)?;
+        scratch.plan("")?.ends(2, &[said]);
+    }
+    scratch.write("cluster", list(&shop(3)[2..]).to_string())?;
+    scratch.plan("")?.ends(0, &["lacks the nodes of 3 pods, such as n1"]);
     Ok(())
 }

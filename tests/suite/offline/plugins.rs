@@ -31,13 +31,15 @@ fn guide(heading: &str) -> Result<String> {
 fn the_guide_goes_from_nothing_to_an_eviction() -> Result<()> {
     let mut cluster = shop(2);
     cluster[3]["metadata"]["labels"]["nightly"] = "true".into();
-    let (plane, scratch) = (ControlPlane::start(cluster)?, Scratch::new()?);
+    let plane = ControlPlane::start(cluster)?;
+    let scratch = Scratch::new()?;
     fs::copy(plane.path("kubeconfig"), scratch.path("kubeconfig"))?;
     shell(&scratch, &scratch.path(""), &guide("From nothing")?)?
         .ends(0, &["1 passed, 0 failed", "maxAgeHours", "reseat:plugin/pods@1.0.0", "Observed, not evicted"]);
     assert_eq!(plane.evicted(), ["shop/web-00"]);
 
-    let (project, case) = (scratch.path("night-owl"), scratch.path("night-owl/tests/first.case.yaml"));
+    let project = scratch.path("night-owl");
+    let case = scratch.path("night-owl/tests/first.case.yaml");
     shell(&scratch, &project, "reseat plugin list --policy policy.yaml")?.ends(0, &["NightOwl", "PodLifeTime"]);
     let original = fs::read_to_string(&case)?;
     fs::write(&case, original.replace("evicted: [default/old]", "evicted: [default/young]"))?;

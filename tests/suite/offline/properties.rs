@@ -47,8 +47,11 @@ fn no_plan_passes_a_limit_or_a_budget_or_takes_a_protected_pod() -> Result<()> {
                 || pod["spec"]["volumes"].is_array()
                 || pod["metadata"]["ownerReferences"][0]["kind"] == "DaemonSet";
             assert!(!is_protected, "seed {seed}: {entry}");
-            let budget = find("PodDisruptionBudget", &entry["namespace"], &pod["metadata"]["labels"]["app"])
-                .filter(|_| pod["status"]["phase"] == "Running");
+            let budget = if pod["status"]["phase"] == "Running" {
+                find("PodDisruptionBudget", &entry["namespace"], &pod["metadata"]["labels"]["app"])
+            } else {
+                None
+            };
             let counters = [
                 ("total".to_owned(), &written["maxNoOfPodsToEvictTotal"]),
                 (format!("node {}", entry["node"]), &written["maxNoOfPodsToEvictPerNode"]),
@@ -99,7 +102,8 @@ fn one_spread_constraint_is_restored_with_the_fewest_pods() -> Result<()> {
     );
     for seed in 0..40 {
         let mut rng = Rng::with_seed(seed);
-        let (skew, counts) = (rng.usize(1..4), Vec::from_iter((0..rng.usize(2..7)).map(|_| rng.usize(..10))));
+        let skew = rng.usize(1..4);
+        let counts = Vec::from_iter((0..rng.usize(2..7)).map(|_| rng.usize(..10)));
         let spec = json!({"spec": {"topologySpreadConstraints": [with(objects::spread("web", objects::HOST), json!({"maxSkew": skew}))]}});
         let mut cluster = Vec::new();
         for (node, count) in counts.iter().enumerate().map(|(node, count)| (format!("n{node}"), *count)) {
@@ -109,7 +113,8 @@ fn one_spread_constraint_is_restored_with_the_fewest_pods() -> Result<()> {
             );
             cluster.push(objects::node(&node, "a", 16));
         }
-        let (total, domains) = (counts.iter().sum::<usize>(), counts.len());
+        let total = counts.iter().sum::<usize>();
+        let domains = counts.len();
         let floors = (0..10).filter(|floor| (floor * domains..=(floor + skew) * domains).contains(&total));
         let moves = |floor: usize| {
             counts

@@ -7,6 +7,8 @@ use crate::support::*;
 #[test]
 fn components_cases_snapshots_and_histories_of_version_1_still_work() -> Result<()> {
     Ran::of(reseat(&Scratch::new()?.path(""), "test").arg(repo("tests/fixtures/v1")))?.ends(0, &["3 passed, 0 failed"]);
+    Ran::of(reseat(&Scratch::new()?.path(""), "test").arg(repo("tests/fixtures/departures")))?
+        .ends(0, &["1 passed, 0 failed"]);
     Ok(())
 }
 

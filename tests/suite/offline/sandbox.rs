@@ -58,6 +58,22 @@ fn proposing_every_pod_takes_no_protected_one_and_its_text_stays_text() -> Resul
 }
 
 #[test]
+fn a_pod_that_is_proposed_again_and_again_takes_the_host_no_memory() -> Result<()> {
+    let scratch = arena("propose-with-new-reasons", json!({"limits": {"time": "10m", "proposals": 500_000}}))?;
+    // This compiles the component, which takes more memory than planning does.
+    plan(&arena("", json!({}))?)?.ends(0, &[]);
+    let words = concat!("plan --policy policy --snapshot cluster --cache-dir ", env!("CARGO_TARGET_TMPDIR"), "/cache");
+    let mut process = Process::start(&mut reseat(&scratch.path(""), words), &scratch.path("log"))?;
+    let mut peak = 0.0;
+    process.wait_until(std::time::Duration::from_secs(600), "the plan", |process| {
+        peak = process.memory("VmHWM").unwrap_or(peak);
+        process.count("DaemonSet") > 0
+    })?;
+    assert!((1.0..150.0).contains(&peak), "{peak} MiB");
+    Ok(())
+}
+
+#[test]
 fn a_flooded_log_is_cut_off() -> Result<()> {
     let ran = plan(&arena("flood-log", json!({"limits": {"time": "60s"}}))?)?
         .ends(0, &["its log passed the limit", "plugin=Misbehaving"]);
@@ -115,7 +131,9 @@ fn what_is_no_plugin_is_refused_when_the_policy_loads() -> Result<()> {
     let swapped = |from: &str, to: &str| {
         let mut bytes = real.clone();
         let places = Vec::from_iter((0..bytes.len()).filter(|at| bytes[*at..].starts_with(from.as_bytes())));
-        places.into_iter().for_each(|at| bytes[at..at + to.len()].copy_from_slice(to.as_bytes()));
+        for at in places {
+            bytes[at..at + to.len()].copy_from_slice(to.as_bytes());
+        }
         bytes
     };
     for (bytes, said) in [

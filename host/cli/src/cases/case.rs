@@ -7,21 +7,22 @@ use std::{
 };
 
 use reseat_engine::{
-    gate::Cause,
-    history::History,
-    needs::Needs,
-    plan::{self, Context, Plan},
-    policy::{Draft, Observed, v1alpha2},
-    problem::Problems,
-    schema,
-    snapshot::{self, Answer, Header, Sample, Snapshot},
+    base::{problem::Problems, schema},
+    decision::Cause,
+    gate::Context,
+    object::needs::Needs,
+    plan::{self, Plan},
+    policy::{self, Draft, Observed},
+    record::History,
+    snapshot::{self, Header, QueryAnswer, Sample, Snapshot},
 };
+use reseat_plugins::{LoadedPolicy, Loader};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::shorthand;
-use crate::load::{self, Loaded, Loader};
+use crate::files;
 
 const API_VERSION: &str = "reseat.dev/v1";
 /// The clock of a case that sets none and has no snapshot that does: 2026-01-01T00:00:00Z.
@@ -75,7 +76,8 @@ impl Case {
         static SCHEMA: std::sync::LazyLock<Value> = std::sync::LazyLock::new(schema::of::<Case>);
         let mut problems = Problems::new(file);
         let mut take = |key| document.as_object_mut().and_then(|top| top.remove(key)).unwrap_or_default();
-        let (version, kind) = (take("apiVersion"), take("kind"));
+        let version = take("apiVersion");
+        let kind = take("kind");
         if version != API_VERSION || kind != "TestCase" {
             problems.error(
                 "apiVersion",
@@ -86,33 +88,38 @@ impl Case {
         }
         schema::check_strictly(&mut document, &SCHEMA, "", &mut problems);
         let case = schema::decode(&document, "", &mut problems);
-        case.filter(|_| problems.errors.is_empty()).ok_or(problems)
+        problems.check()?;
+        case.ok_or(problems)
     }
 
     /// What went wrong, with the context to understand it. Empty if the case passes.
     pub async fn run(&self, path: &Path, loader: &Loader) -> Result<Vec<String>, Problems> {
-        let (file, folder) = (format!("{} ({})", path.display(), self.name), path.parent().unwrap_or(Path::new("")));
+        let file = format!("{} ({})", path.display(), self.name);
+        let folder = path.parent().unwrap_or(Path::new(""));
         let (draft, policy_folder) = match self.policy.clone() {
             Value::String(name) => {
                 let path = folder.join(name);
-                let (name, input) = load::open(&path)?;
+                let (name, input) = files::open(&path)?;
                 (Draft::read(&name, input)?, path.parent().unwrap_or(folder).to_owned())
             }
             mut inline => {
                 if inline.get("kind").is_none() {
-                    (inline["apiVersion"], inline["kind"]) = (v1alpha2::API_VERSION.into(), "DeschedulerPolicy".into());
+                    inline["apiVersion"] = policy::API_VERSION.into();
+                    inline["kind"] = "DeschedulerPolicy".into();
                 }
                 (Draft::among(&format!("{file}: policy"), vec![inline])?, folder.to_owned())
             }
         };
-        let is_remote = |source: &String| source.starts_with(crate::plugin::oci::SCHEME);
+        let is_remote = |source: &String| source.starts_with(reseat_plugins::oci::SCHEME);
         let plugins =
             Vec::from_iter(self.plugins.iter().map(|source| {
                 if is_remote(source) { source.clone() } else { folder.join(source).display().to_string() }
             }));
-        let Loaded { policy, sandbox } = loader.draft(draft, &policy_folder, &plugins).await?;
+        let LoadedPolicy { policy, sandbox } = loader.load(draft, &policy_folder, &plugins).await?;
         let mut policy = Arc::unwrap_or_clone(policy);
-        policy.slots.iter_mut().for_each(|slot| _ = slot.observed.take_if(|observed| *observed == Observed::Uncapped));
+        for slot in &mut policy.slots {
+            slot.observed.take_if(|observed| *observed == Observed::Uncapped);
+        }
         let snapshot = Arc::new(self.snapshot(&file, folder, &policy.needs)?);
         policy.check(&snapshot)?;
         let context = Context {
@@ -121,7 +128,7 @@ impl Case {
             in_background: policy.resource.as_ref().is_some_and(|resource| resource.evicts_in_background()),
             ..Context::default()
         };
-        Ok(self.expect.compare(&plan::plan(&snapshot, &Arc::new(policy), context, &sandbox)))
+        Ok(self.expect.compare(&plan::plan(&snapshot, &Arc::new(policy), &context, &sandbox)))
     }
 
     fn snapshot(&self, file: &str, folder: &Path, needs: &Needs) -> Result<Snapshot, Problems> {
@@ -131,7 +138,7 @@ impl Case {
             if !(nodes.is_empty() && pods.is_empty() && objects.is_empty()) {
                 return Err(Problems::one(file, "cluster", "has a snapshot and objects of its own", "keep one"));
             }
-            let (name, input) = load::open(&folder.join(path))?;
+            let (name, input) = files::open(&folder.join(path))?;
             snapshot::read(&name, input, needs)?
         } else {
             let mut items = Vec::from_iter(objects.iter().cloned().map(Value::Object));
@@ -165,7 +172,7 @@ impl Case {
                 labels: [("instance".into(), node.clone())].into(),
                 value: value.to_string(),
             });
-            header.queries.insert(query.clone(), Answer::Samples(samples.collect()));
+            header.queries.insert(query.clone(), QueryAnswer::Samples(samples.collect()));
         }
         Ok(Snapshot::new(&store, header))
     }
@@ -208,9 +215,11 @@ impl Expect {
             .into_iter()
             .partition(|failure| self.failure.as_ref().is_some_and(|text| failure.message.contains(text)));
         faults.extend(unwanted.iter().map(|failure| format!("+ failed: {failure}")));
-        faults.extend(
-            self.failure.iter().filter(|_| wanted.is_empty()).map(|text| format!("- no plugin failed with {text:?}")),
-        );
+        if let Some(text) = &self.failure
+            && wanted.is_empty()
+        {
+            faults.push(format!("- no plugin failed with {text:?}"));
+        }
         if !faults.is_empty() {
             faults.extend(
                 evicted

@@ -8,14 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use case::Case;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
-use reseat_engine::{document, problem::Problems};
+use reseat_engine::base::{document, problem::Problems};
 
-use crate::{
-    Outcome,
-    args::TestArgs,
-    load::{self, Loader},
-    output,
-};
+use crate::{args::TestArgs, exit::Exit, files, output};
 
 const SUFFIXES: [&str; 3] = [".case.yaml", ".case.yml", ".case.json"];
 
@@ -34,7 +29,7 @@ fn find(path: &Path, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
 }
 
 fn read(path: &Path) -> Result<Vec<Result<Case, Problems>>, Problems> {
-    let (name, input) = load::open(path)?;
+    let (name, input) = files::open(path)?;
     let documents = document::read(&name, input)?;
     if documents.is_empty() {
         return Err(Problems::one(&name, "", "the file is empty", "write a case, or remove it"));
@@ -42,17 +37,18 @@ fn read(path: &Path) -> Result<Vec<Result<Case, Problems>>, Problems> {
     Ok(documents.into_iter().map(|document| Case::read(&name, document)).collect())
 }
 
-pub async fn test(args: TestArgs) -> Result<Outcome> {
-    let mut files = Vec::new();
+pub async fn test(args: TestArgs) -> Result<Exit> {
+    let mut case_files = Vec::new();
     for path in &args.paths {
-        if path.is_dir() { find(path, &mut files)? } else { files.push(path.clone()) }
+        if path.is_dir() { find(path, &mut case_files)? } else { case_files.push(path.clone()) }
     }
-    if files.is_empty() {
+    if case_files.is_empty() {
         return Err(Problems::one("", "", "found no test case", "name a file *.case.yaml, or give its path").into());
     }
-    let (loader, mut report, mut bad_input) =
-        (Loader::new(&args.plugins, None)?, Report::new("reseat"), Problems::default());
-    for path in files {
+    let loader = args.plugins.loader(None)?;
+    let mut report = Report::new("reseat");
+    let mut bad_input = Problems::default();
+    for path in case_files {
         let mut suite = TestSuite::new(path.display().to_string());
         for case in read(&path).unwrap_or_else(|problems| vec![Err(problems)]) {
             let (name, result) = match case {
@@ -71,10 +67,12 @@ pub async fn test(args: TestArgs) -> Result<Outcome> {
                     out,
                     format!("{} {}: {name}", if lines.is_empty() { "ok  " } else { "FAIL" }, path.display()),
                 )?;
-                lines
-                    .iter()
-                    .filter(|_| kind == NonSuccessKind::Failure)
-                    .try_for_each(|line| output::line(out, format!("       {line}")))
+                if kind == NonSuccessKind::Failure {
+                    for line in &lines {
+                        output::line(out, format!("       {line}"))?;
+                    }
+                }
+                Ok(())
             })?;
             let mut status = lines.first().map_or_else(TestCaseStatus::success, |_| TestCaseStatus::non_success(kind));
             status.set_message(lines.first().cloned().unwrap_or_default()).set_description(lines.join("\n"));
@@ -88,5 +86,5 @@ pub async fn test(args: TestArgs) -> Result<Outcome> {
     let failed = report.failures + report.errors;
     output::print(|out| writeln!(out, "{} passed, {failed} failed", report.tests - failed))?;
     bad_input.check()?;
-    Ok(Outcome::failed_if(failed > 0))
+    Ok(Exit::failed_if(failed > 0))
 }

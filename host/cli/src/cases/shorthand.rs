@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use reseat_engine::{policy::settings::NumberOrText, problem::Problems, schema::GoDuration};
+use reseat_engine::{
+    base::{problem::Problems, schema::GoDuration},
+    policy::settings::NumberOrText,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -117,8 +120,8 @@ impl Pod {
             .as_ref()
             .and_then(|age| age.read(&format!("{at}.age"), problems))
             .unwrap_or(std::time::Duration::from_secs(3600));
-        let (created, namespace) =
-            (now.saturating_sub(age).unwrap_or(now), self.namespace.as_deref().unwrap_or("default"));
+        let created = now.saturating_sub(age).unwrap_or(now);
+        let namespace = self.namespace.as_deref().unwrap_or("default");
         let owner = match self.owner.as_deref() {
             None => Some(("ReplicaSet", self.name.as_str())),
             Some("none") => None,

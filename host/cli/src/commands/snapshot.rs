@@ -2,81 +2,117 @@
 
 use std::{
     io::{self, Write},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
 };
 
 use anyhow::Result;
-use reseat_cluster::{Api, cache::upsert, list, measure, sources};
+use indicatif::ProgressBar;
+use parking_lot::Mutex;
+use reseat_cluster::{
+    Api,
+    collections::{self, Collection},
+    list, measure,
+};
 use reseat_engine::{
-    needs::Needs,
-    object::{Native, Reducer},
-    snapshot::{Header, Snapshot, Store, redact},
+    base::pointer::Projection,
+    object::{Kind, Native, Reducer, needs::Needs, redact},
+    policy::Policy,
+    snapshot::{Header, Snapshot, Store},
 };
 use serde_json::Value;
 
-use crate::{Outcome, args::SnapshotArgs, input, load::Loader};
+use crate::{args::SnapshotArgs, exit::Exit, files, input, output::EscapedJson};
 
-struct Writer {
-    out: io::BufWriter<io::Stdout>,
+/// The `items` of the List on stdout.
+struct Items {
+    out: EscapedJson<io::BufWriter<io::Stdout>>,
     separator: &'static str,
-    result: io::Result<()>,
+    failure: Option<io::Error>,
     /// The kinds that a query's URL can depend on.
     others: Store,
 }
 
-pub async fn snapshot(args: SnapshotArgs) -> Result<Outcome> {
+impl Items {
+    fn add(&mut self, kind: &Kind, projection: &Projection, json: &str) -> io::Result<()> {
+        let mut object = projection.apply(&serde_json::from_str::<Value>(json)?);
+        object["apiVersion"] = kind.api_version.as_str().into();
+        object["kind"] = kind.kind.as_str().into();
+        write!(self.out, "{}{object}", std::mem::replace(&mut self.separator, ",\n"))
+    }
+}
+
+fn sink(items: &Arc<Mutex<Items>>, collection: &Collection, needs: &Needs, bar: &ProgressBar) -> list::Sink {
+    let kind = collection.kind.clone();
+    let projection = redact::projection(&kind, needs);
+    let reducer = if Native::of(&kind).is_none() { Reducer::new(&kind, needs) } else { None };
+    let items = items.clone();
+    let bar = bar.clone();
+    Arc::new(move |objects| {
+        let mut items = items.lock();
+        for json in objects {
+            if let Some(reducer) = &reducer {
+                list::upsert(&mut items.others, &kind, reducer, json);
+            }
+            if items.failure.is_none() {
+                items.failure = items.add(&kind, &projection, json).err();
+            }
+        }
+        bar.inc(objects.len() as u64);
+    })
+}
+
+pub async fn snapshot(args: SnapshotArgs) -> Result<Exit> {
     let policy = match &args.policy {
-        Some(path) => Some(Loader::new(&args.plugins, Some(args.cluster.connection()))?.file(path).await?.policy),
+        Some(path) => {
+            Some(files::load_policy(&args.plugins.loader(Some(args.cluster.connection()))?, path).await?.policy)
+        }
         None => None,
     };
-    let needs = policy.as_ref().map_or_else(Needs::default, |policy| policy.needs.clone());
+    match write(&args, policy.as_deref()).await {
+        // The reader has seen enough.
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            Ok(Exit::Done)
+        }
+        result => result.map(|()| Exit::Done),
+    }
+}
+
+async fn write(args: &SnapshotArgs, policy: Option<&Policy>) -> Result<()> {
+    let needs = policy.map_or_else(Needs::default, |policy| policy.needs.clone());
     let api = Api::connect(&args.cluster.connection()).await?;
     let mut header = input::header(&api, &input::identity(&api, &args.cluster), &needs, &args.cluster).await?;
-    let mut out = io::BufWriter::new(io::stdout());
+    let mut out = EscapedJson(io::BufWriter::new(io::stdout()));
     out.write_all(br#"{"apiVersion":"v1","kind":"List","items":["#)?;
-    let writer = Arc::new(Mutex::new(Writer { out, separator: "\n", result: Ok(()), others: Store::default() }));
+    let items = Arc::new(Mutex::new(Items { out, separator: "\n", failure: None, others: Store::default() }));
     let bar = input::progress("reading the cluster: {human_pos} objects");
     // The basics are the same whatever the policy, so that other policies can be tried on the file.
-    let mut watched = sources::watched(None);
-    let extra = Vec::from_iter(
-        sources::watched(policy.as_deref())
-            .into_iter()
-            .filter(|source| !watched.iter().any(|known| known.kind == source.kind)),
-    );
-    watched.extend(extra);
-    for (source, is_usage) in
-        watched.iter().map(|source| (source, false)).chain(sources::polled(&needs).iter().map(|source| (source, true)))
-    {
-        let (kind, projection, shared, bar) =
-            (source.kind.clone(), redact::projection(&source.kind, &needs), writer.clone(), bar.clone());
-        let reducer = Reducer::new(&kind, &needs).filter(|_| Native::of(&kind).is_none());
-        let sink: list::Sink = Arc::new(move |objects| {
-            let Writer { out, separator, result, others } = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
-            let written = objects.iter().try_for_each(|json| {
-                reducer.iter().for_each(|reducer| drop(upsert(others, &kind, reducer, json)));
-                let mut object = projection.apply(&serde_json::from_str::<Value>(json)?);
-                (object["apiVersion"], object["kind"]) = (kind.api_version.as_str().into(), kind.kind.as_str().into());
-                write!(out, "{}{object}", std::mem::replace(separator, ",\n"))
-            });
-            if result.is_ok() {
-                *result = written;
-            }
-            bar.inc(objects.len() as u64);
-        });
-        let unreadable = list::once(&api, source, &sink)
-            .await
-            .or_else(|error| if is_usage { Ok(Some(error.to_string())) } else { Err(error) })?;
-        header
-            .unreadable
-            .extend(unreadable.inspect(|why| tracing::warn!("{why}")).map(|why| (source.kind.to_string(), why)));
-        std::mem::replace(&mut writer.lock().unwrap_or_else(PoisonError::into_inner).result, Ok(()))?;
+    let mut watched = collections::watched(None);
+    for collection in collections::watched(policy) {
+        if !watched.iter().any(|known| known.kind == collection.kind) {
+            watched.push(collection);
+        }
     }
-    if let Some(policy) = &policy {
-        let others = Snapshot::new(&writer.lock().unwrap_or_else(PoisonError::into_inner).others, Header::default());
+    let polled = collections::polled(&needs);
+    for collection in watched.iter().chain(&polled) {
+        let unreadable = match list::once(&api, collection, &sink(&items, collection, &needs, &bar)).await {
+            Err(error) if polled.contains(collection) => Some(error.to_string()),
+            listed => listed?,
+        };
+        if let Some(why) = unreadable {
+            tracing::warn!("{why}");
+            header.unreadable.insert(collection.kind.to_string(), why);
+        }
+        if let Some(failure) = items.lock().failure.take() {
+            return Err(failure.into());
+        }
+    }
+    if let Some(policy) = policy {
+        let others = Snapshot::new(&items.lock().others, Header::default());
         header.queries = measure::queries(&api, policy, &others).await;
     }
-    let out = &mut writer.lock().unwrap_or_else(PoisonError::into_inner).out;
+    let out = &mut items.lock().out;
     writeln!(out, "\n],\"reseat\":{}}}", serde_json::to_string(&header)?)?;
-    out.flush()?;
-    Ok(Outcome::Done)
+    Ok(out.flush()?)
 }

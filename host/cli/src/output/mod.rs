@@ -1,22 +1,47 @@
 //! Results on stdout. Text from policies, clusters and plugins is escaped for where it goes.
 
+pub mod explanation;
 pub mod html;
 pub mod table;
 
 use std::io::{self, BufWriter, Write};
 
-use reseat_engine::{
-    explain::{Explanation, PodAnswer},
-    text::printable,
-};
+use reseat_engine::base::text::{printable, steers};
 use serde::Serialize;
 
 use crate::args::Syntax;
 
-/// A closed pipe comes back as an error that `main` ends quietly on.
+/// A reader that has gone is no error: the command goes on to its own result.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
-    Ok(write(&mut out).and_then(|()| out.flush())?)
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// JSON escapes only ASCII's control characters by itself.
+fn is_raw_in_json(c: char) -> bool {
+    c > ' ' && steers(c)
+}
+
+/// Takes JSON in pieces of whole characters, and escapes what could steer a terminal. Its value stays the same.
+pub struct EscapedJson<W>(pub W);
+
+impl<W: Write> Write for EscapedJson<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut rest = str::from_utf8(bytes).map_err(io::Error::other)?;
+        while let Some((at, c)) = rest.char_indices().find(|(_, c)| is_raw_in_json(*c)) {
+            write!(self.0, "{}\\u{:04x}", &rest[..at], u32::from(c))?;
+            rest = &rest[at + c.len_utf8()..];
+        }
+        self.0.write_all(rest.as_bytes())?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 pub fn colour_is_welcome() -> bool {
@@ -24,56 +49,21 @@ pub fn colour_is_welcome() -> bool {
 }
 
 pub fn json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut *out, value)?;
+    serde_json::to_writer_pretty(EscapedJson(&mut *out), value)?;
     writeln!(out)
 }
 
 pub fn document(out: &mut dyn Write, value: &impl Serialize, syntax: Syntax) -> io::Result<()> {
-    match syntax {
-        Syntax::Json => json(out, value),
-        Syntax::Yaml => out.write_all(serde_saphyr::to_string(value).map_err(io::Error::other)?.as_bytes()),
+    if syntax == Syntax::Yaml {
+        let yaml = serde_saphyr::to_string(value).map_err(io::Error::other)?;
+        // The YAML writer escapes too little. JSON is YAML too.
+        if !yaml.contains(|c| c != '\n' && steers(c)) {
+            return out.write_all(yaml.as_bytes());
+        }
     }
+    json(out, value)
 }
 
 pub fn line(out: &mut dyn Write, text: impl ToString) -> io::Result<()> {
     writeln!(out, "{}", printable(&text.to_string()))
-}
-
-pub fn explanation(out: &mut dyn Write, explanation: &Explanation<'_>) -> io::Result<()> {
-    explanation.skipped.iter().try_for_each(|why| line(out, format!("No strategy ran: {why}.")))?;
-    if explanation.pods.is_empty() {
-        line(out, "No pod runs there.")?;
-    }
-    explanation.pods.iter().try_for_each(|pod| pod_answer(out, pod))?;
-    explanation.node.iter().try_for_each(|judgement| line(out, judgement))
-}
-
-fn pod_answer(out: &mut dyn Write, pod: &PodAnswer<'_>) -> io::Result<()> {
-    let place = if pod.node.is_empty() { String::new() } else { format!(" on {}", pod.node) };
-    line(
-        out,
-        format!("{}/{}{place} {}.", pod.namespace, pod.name, if pod.evicted { "would be evicted" } else { "stays" }),
-    )?;
-    let proposals = pod
-        .eviction
-        .iter()
-        .map(|entry| ("proposed it", entry))
-        .chain(pod.observed.iter().map(|entry| ("would evict it, but is only observed", entry)));
-    let mut proposals =
-        proposals.chain(pod.refused.iter().filter(|_| !pod.evicted).map(|entry| ("proposed it", entry))).peekable();
-    if proposals.peek().is_none() {
-        line(out, "  No strategy proposed it.")?;
-    }
-    for (verb, entry) in proposals {
-        line(out, format!("  {} (profile {}) {verb}: {}", entry.strategy, entry.profile, entry.reason))?;
-        entry.destination.iter().try_for_each(|node| line(out, format!("  Its replacement fits {node}.")))?;
-        entry.unmodelled.iter().try_for_each(|gap| line(out, format!("  The fit check could not weigh {gap}.")))?;
-    }
-    for guard in &pod.guards {
-        let verb =
-            if pod.refused.iter().any(|entry| entry.profile == guard.profile) { "Held" } else { "Would be held" };
-        line(out, format!("  {verb} by {} (profile {}): {}", guard.cause, guard.profile, guard.detail))?;
-        guard.setting.iter().try_for_each(|setting| line(out, format!("    To change that: {setting}")))?;
-    }
-    Ok(())
 }

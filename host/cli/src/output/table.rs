@@ -7,9 +7,9 @@ use std::{
 
 use comfy_table::{ContentArrangement, Table, presets};
 use reseat_engine::{
+    base::text::{count, printable},
     plan::{Entry, Plan},
-    simulate::{NodeLoad, Simulation, Verdict},
-    text::{count, printable},
+    simulate::{Conclusion, NodeLoad, Simulation},
 };
 
 use super::{colour_is_welcome, line};
@@ -34,7 +34,9 @@ pub fn table<const N: usize>(
             .chain(rows)
             .map(|row| row.map(|cell| printable(&cell).into_owned())),
     );
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((2, 0)));
+    for column in table.column_iter_mut() {
+        column.set_padding((2, 0));
+    }
     writeln!(out, "{}", table.trim_fmt())
 }
 
@@ -63,7 +65,8 @@ fn by_strategy(out: &mut dyn Write, title: &str, entries: &[Entry<'_>]) -> io::R
 }
 
 pub fn plan(out: &mut dyn Write, plan: &Plan, every_refusal: bool) -> io::Result<()> {
-    let (pods, nodes) = (count(plan.snapshot.pods.len(), "pod"), count(plan.snapshot.nodes.len(), "node"));
+    let pods = count(plan.snapshot.pods.len(), "pod");
+    let nodes = count(plan.snapshot.nodes.len(), "node");
     line(
         out,
         format!("{}, {} refused, of {pods} on {nodes}", count(plan.evictions.len(), "eviction"), plan.refused.len()),
@@ -100,7 +103,8 @@ pub fn plan(out: &mut dyn Write, plan: &Plan, every_refusal: bool) -> io::Result
 /// "2% to 95%, mean 48%".
 pub fn range(nodes: &[NodeLoad], resource: fn(&NodeLoad) -> f64) -> String {
     let values = || nodes.iter().map(resource);
-    let (least, most) = (values().reduce(f64::min).unwrap_or(0.0), values().fold(0.0, f64::max));
+    let least = values().reduce(f64::min).unwrap_or(0.0);
+    let most = values().fold(0.0, f64::max);
     format!("{least:.0}% to {most:.0}%, mean {:.0}%", values().sum::<f64>().abs() / nodes.len().max(1) as f64)
 }
 
@@ -112,14 +116,16 @@ pub const RESOURCES: [Resource; 3] =
 /// "3 RemoveDuplicates, 1 PodLifeTime".
 pub fn tally<'a>(names: impl Iterator<Item = &'a str>) -> String {
     let mut counts = BTreeMap::<_, usize>::new();
-    names.for_each(|name| *counts.entry(name).or_default() += 1);
+    for name in names {
+        *counts.entry(name).or_default() += 1;
+    }
     Vec::from_iter(counts.iter().map(|(name, times)| format!("{times} {name}"))).join(", ")
 }
 
 pub fn simulation(out: &mut dyn Write, simulation: &Simulation) -> io::Result<()> {
     let Simulation { before, after, .. } = simulation;
     line(out, format!("With a {} scheduler, the policy {}.", simulation.scheduler, simulation.verdict))?;
-    if let Verdict::Loops { loops } = &simulation.verdict {
+    if let Conclusion::Loops { loops } = &simulation.verdict {
         heading(out, "Loops")?;
         let rows = loops.iter().map(|found| {
             [found.workload.to_string(), Vec::from_iter(found.strategies.iter().map(|name| name.as_str())).join(", ")]

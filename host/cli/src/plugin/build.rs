@@ -6,8 +6,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use reseat_engine::problem::Problems;
-use reseat_sandbox::component::{self, TARGET, TOOLCHAIN_MEND};
+use reseat_engine::base::problem::Problems;
+use reseat_sandbox::component::{self, TARGET, TOOLCHAIN_FIX};
 use serde_json::Value;
 
 /// The component, and its package's name.
@@ -20,7 +20,7 @@ pub fn component(folder: &Path) -> Result<(Vec<u8>, String)> {
             "go into the project, or make one with `reseat plugin new NAME`"
         ));
     };
-    let no_rust = || format!("Rust is not installed; get it with rustup. Then, {TOOLCHAIN_MEND}");
+    let no_rust = || format!("Rust is not installed; get it with rustup. Then, {TOOLCHAIN_FIX}");
     let library = Command::new("rustc")
         .current_dir(folder)
         .args(["--print", "target-libdir", "--target", TARGET])
@@ -28,7 +28,7 @@ pub fn component(folder: &Path) -> Result<(Vec<u8>, String)> {
         .with_context(no_rust)?;
     ensure!(
         Path::new(String::from_utf8_lossy(&library.stdout).trim()).is_dir(),
-        "this Rust cannot build for {TARGET}; {TOOLCHAIN_MEND}"
+        "this Rust cannot build for {TARGET}; {TOOLCHAIN_FIX}"
     );
     let mut cargo = Command::new("cargo");
     cargo.current_dir(folder).args([

@@ -1,24 +1,25 @@
 //! `reseat plugin`: making, building, inspecting and shipping components.
 
 mod build;
-pub mod oci;
 mod scaffold;
 
 use std::path::Path;
 
 use anyhow::Result;
 use reseat_engine::{
+    base::problem::Problems,
     policy::settings::{Limits, PluginSettings},
-    problem::Problems,
 };
+use reseat_plugins::{Fetched, Loader, oci};
 use reseat_sandbox::Plugin;
 use serde_json::json;
 
 use crate::{
-    Outcome,
-    args::{ClusterFlags, PluginCommand, PluginFlags, RegistryFlags},
-    load::{Loader, read_component},
+    args::{PluginCommand, RegistryFlags},
+    exit::Exit,
+    files,
     output::{self, table::table},
+    shared_flags::{ClusterFlags, PluginFlags},
 };
 
 fn points(plugin: &Plugin) -> Vec<&'static str> {
@@ -26,14 +27,14 @@ fn points(plugin: &Plugin) -> Vec<&'static str> {
 }
 
 fn loader(registry: &RegistryFlags) -> Result<Loader> {
-    Loader::new(&PluginFlags { plugins: Vec::new(), cache_dir: registry.cache_dir.clone() }, None)
+    PluginFlags { plugins: Vec::new(), cache_dir: registry.cache_dir.clone() }.loader(None)
 }
 
 fn refused(source: impl ToString) -> impl FnOnce(anyhow::Error) -> Problems {
     move |error| Problems::one(&source.to_string(), "", format!("{error:#}"), "")
 }
 
-pub async fn dispatch(command: PluginCommand) -> Result<Outcome> {
+pub async fn dispatch(command: PluginCommand) -> Result<Exit> {
     match command {
         PluginCommand::New { name, filter } => {
             scaffold::create(&name, filter)?;
@@ -46,7 +47,7 @@ pub async fn dispatch(command: PluginCommand) -> Result<Outcome> {
         }
         PluginCommand::Build { folder, out } => {
             let (wasm, name) = build::component(&folder)?;
-            let plugin = Loader::new(&PluginFlags::default(), None)?.sandbox.load(&wasm, Limits::default())?;
+            let plugin = PluginFlags::default().loader(None)?.sandbox.load(&wasm, Limits::default())?;
             let path = out.unwrap_or_else(|| folder.join(format!("{name}.wasm")));
             std::fs::write(&path, &wasm)?;
             output::print(|out| {
@@ -73,9 +74,9 @@ pub async fn dispatch(command: PluginCommand) -> Result<Outcome> {
             output::print(|out| output::document(out, &facts, syntax))?;
         }
         PluginCommand::List { policy, plugins } => {
-            let loader = Loader::new(&plugins, Some(ClusterFlags::default().connection()))?;
+            let loader = plugins.loader(Some(ClusterFlags::default().connection()))?;
             let sandbox = match policy {
-                Some(path) => loader.file(&path).await?.sandbox,
+                Some(path) => files::load_policy(&loader, &path).await?.sandbox,
                 None => loader.without_policy().await?,
             };
             let rows = sandbox.plugins().iter().map(|plugin| {
@@ -86,11 +87,13 @@ pub async fn dispatch(command: PluginCommand) -> Result<Outcome> {
             output::print(|out| table(out, Some(["NAME", "VERSION", "RUNS AT", "SOURCE", "SUMMARY"]), rows))?;
         }
         PluginCommand::Push { file, reference, registry } => {
-            let wasm = read_component(&file, Limits::default()).map_err(refused(file.display()))?;
-            let plugin = loader(&registry)?.sandbox.load(&wasm, Limits::default()).map_err(refused(file.display()))?;
+            let component =
+                Fetched::from_file(&file, Limits::default()).map_err(refused(file.display()))?.verify(None)?;
+            let plugin =
+                component.load(&loader(&registry)?.sandbox, Limits::default()).map_err(refused(file.display()))?;
             let pinned = oci::push(
                 &oci::parse(&reference).map_err(refused(&reference))?,
-                wasm,
+                component,
                 &plugin,
                 &registry.insecure_registry,
             )
@@ -98,5 +101,5 @@ pub async fn dispatch(command: PluginCommand) -> Result<Outcome> {
             output::print(|out| output::line(out, pinned))?;
         }
     }
-    Ok(Outcome::Done)
+    Ok(Exit::Done)
 }

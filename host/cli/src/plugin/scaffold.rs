@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use anyhow::Result;
 use include_dir::{Dir, include_dir};
-use reseat_engine::problem::Problems;
+use reseat_engine::base::problem::Problems;
 
 static SDK_SOURCES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../strategies/sdk/src");
 const SDK_FILES: [(&str, &str); 2] = [
@@ -19,7 +19,7 @@ macro_rules! template {
 }
 
 pub fn create(folder: &Path, is_filter: bool) -> Result<()> {
-    let refuse = |cause: &str, mend: &str| Problems::one(&folder.display().to_string(), "", cause, mend);
+    let refuse = |cause: &str, fix: &str| Problems::one(&folder.display().to_string(), "", cause, fix);
     let package = folder.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let is_word = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_';
     if !package.starts_with(|c: char| c.is_ascii_lowercase()) || !package.chars().all(is_word) || package.len() > 63 {

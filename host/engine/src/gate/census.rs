@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 
 use crate::{
+    base::text::Text,
     object::Workload,
-    snapshot::{GroupId, Numbering, PodId, Snapshot},
-    text::Text,
+    snapshot::{ById, GroupId, NamespaceId, Numbering, PodId, Snapshot},
 };
 
 /// One workload's replicas.
@@ -20,13 +20,20 @@ pub struct Replicas {
 }
 
 #[derive(Debug)]
+struct Workloads {
+    /// Positions in `all`.
+    of_group: ById<GroupId, Option<u32>>,
+    all: Vec<Replicas>,
+}
+
+#[derive(Debug)]
 pub struct Census {
     snapshot: Arc<Snapshot>,
     /// By owner UID: its pods that are live, and all of them.
     owners: OnceLock<HashMap<Text, (u32, u32)>>,
     /// By namespace, then group.
-    budgets: Vec<OnceLock<HashMap<GroupId, Vec<usize>>>>,
-    workloads: OnceLock<(Vec<Option<u32>>, Vec<Replicas>)>,
+    budgets: ById<NamespaceId, OnceLock<HashMap<GroupId, Vec<usize>>>>,
+    workloads: OnceLock<Workloads>,
 }
 
 impl Census {
@@ -41,7 +48,7 @@ impl Census {
         let [owner] = &*snapshot.template(pod).owners else { return None };
         let owners = self.owners.get_or_init(|| {
             let mut owners = HashMap::<Text, (u32, u32)>::default();
-            for (group, entry) in (0..).zip(&snapshot.groups) {
+            for (group, entry) in snapshot.groups.iter_enumerated() {
                 let pods = snapshot.pods_of(group);
                 for owner in &entry.template.owners {
                     let (live, all) = owners.entry(owner_key(owner, &entry.template.namespace)).or_default();
@@ -58,8 +65,9 @@ impl Census {
     /// The positions in the snapshot of the budgets that select the pod.
     pub fn budgets(&self, pod: PodId) -> &[usize] {
         let snapshot = &*self.snapshot;
-        let (namespace, name) = (snapshot.group(pod).namespace, &snapshot.template(pod).namespace);
-        let by_group = self.budgets[namespace as usize].get_or_init(|| {
+        let namespace = snapshot.group(pod).namespace;
+        let name = &snapshot.template(pod).namespace;
+        let by_group = self.budgets[namespace].get_or_init(|| {
             let first = snapshot.budgets.partition_point(|(key, _)| key.namespace < *name);
             let mut by_group = HashMap::<GroupId, Vec<usize>>::default();
             for (at, (_, budget)) in
@@ -74,12 +82,23 @@ impl Census {
         by_group.get(&snapshot.row(pod).group).map_or(&[], Vec::as_slice)
     }
 
+    /// The budgets of which evicting the pod would use a disruption, as the Eviction API has it.
+    pub fn charged_budgets(&self, id: PodId) -> &[usize] {
+        let pod = self.snapshot.pod(id);
+        match self.budgets(id) {
+            _ if !pod.is_live() || pod.phase == "Pending" => &[],
+            [only] if !pod.ready && self.snapshot.budgets[*only].1.frees_unhealthy => &[],
+            budgets => budgets,
+        }
+    }
+
     /// The pod's workload, with a number that stands for it.
     pub fn workload(&self, pod: PodId) -> Option<(u32, &Replicas)> {
         let snapshot = &*self.snapshot;
-        let (of_group, all) = self.workloads.get_or_init(|| {
-            let (mut numbering, mut all) = (Numbering::default(), Vec::<Replicas>::new());
-            let of_group = Vec::from_iter((0..).zip(&snapshot.groups).map(|(group, entry)| {
+        let Workloads { of_group, all } = self.workloads.get_or_init(|| {
+            let mut numbering = Numbering::default();
+            let mut all = Vec::<Replicas>::new();
+            let of_group = ById::from_iter(snapshot.groups.iter_enumerated().map(|(group, entry)| {
                 let workload = entry.template.workload()?;
                 let at = numbering.of(workload.clone());
                 if at as usize == all.len() {
@@ -93,9 +112,9 @@ impl Census {
                 }
                 Some(at)
             }));
-            (of_group, all)
+            Workloads { of_group, all }
         });
-        of_group[snapshot.row(pod).group as usize].map(|at| (at, &all[at as usize]))
+        of_group[snapshot.row(pod).group].map(|at| (at, &all[at as usize]))
     }
 }
 

@@ -1,28 +1,70 @@
 //! Each cause's test, and its wording. `propose` and `explain` both ask here.
 
-use super::{Cause, Gate};
+use strum::VariantArray;
+
+use super::{conditions::Conditions, ledger::Ledger};
 use crate::{
-    duration,
+    base::{
+        duration,
+        text::{Text, count},
+    },
+    breaker::Breaker,
+    decision::{Cause, Objection, Stage},
     object::{Key, Namespace, annotation},
-    policy::{Point, evictor::SYSTEM_CRITICAL_PRIORITY},
-    snapshot::PodId,
-    text::{Text, count},
+    policy::{
+        Point,
+        evictor::{Evictor, SYSTEM_CRITICAL_PRIORITY},
+    },
+    snapshot::{NamespaceId, PodId},
 };
 
-impl Gate {
-    /// Whether `cause` holds the pod against the strategy in `slot`. Fit is judged elsewhere.
-    pub(super) fn holds(&self, cause: Cause, slot: usize, id: PodId) -> bool {
-        let (snapshot, policy) = (&*self.snapshot, &*self.policy);
-        let (pod, row, group) = (snapshot.pod(id), snapshot.row(id), snapshot.group(id));
-        let (template, profile) = (&*group.template, policy.slots[slot].profile);
-        let evictor = &policy.profiles[profile].evictor;
+/// One pod, as the strategy in one slot might propose it. Fit is judged elsewhere.
+#[derive(Clone, Copy)]
+pub(super) struct Candidate<'a> {
+    pub conditions: &'a Conditions,
+    pub ledger: &'a Ledger,
+    pub breaker: &'a Breaker,
+    pub slot: usize,
+    pub pod: PodId,
+}
+
+/// How many replicas of a workload are down, and how many may be.
+#[derive(Default)]
+struct Unavailable {
+    down: u32,
+    cap: u32,
+}
+
+impl<'a> Candidate<'a> {
+    /// Every cause that keeps the pod, in order, with its detail.
+    pub fn guards(self) -> impl Iterator<Item = (Cause, Text)> {
+        let causes = Cause::VARIANTS.iter().filter(move |cause| self.is_kept_by(**cause));
+        causes.map(move |cause| (*cause, self.detail(*cause)))
+    }
+
+    pub fn passes(self, stage: Stage) -> bool {
+        !Cause::VARIANTS.iter().any(|cause| cause.stage() == stage && self.is_kept_by(*cause))
+    }
+
+    fn evictor(self) -> &'a Evictor {
+        let policy = &self.conditions.policy;
+        &policy.profile(&policy.slots[self.slot]).evictor
+    }
+
+    fn is_kept_by(self, cause: Cause) -> bool {
+        let Self { conditions, ledger, pod: id, .. } = self;
+        let Conditions { snapshot, policy, census, .. } = conditions;
+        let pod = snapshot.pod(id);
+        let row = snapshot.row(id);
+        let group = snapshot.group(id);
+        let template = &*group.template;
+        let slot = &policy.slots[self.slot];
+        let evictor = self.evictor();
         let reached = |limit: Option<u64>, used: u32| limit.is_some_and(|limit| u64::from(used) >= limit);
-        let held = match cause {
-            Cause::OutOfScope => {
-                !row.node.is_some_and(|node| self.node_in_scope(node)) || !self.group_in_scope(slot, row.group)
-            }
-            Cause::OwnPod => self.own_groups[row.group as usize],
-            Cause::ProtectedNamespace => self.protected_namespaces[group.namespace as usize],
+        let applies = match cause {
+            Cause::OutOfScope => !conditions.is_on_node_in_scope(id) || !self.is_selected() || self.is_newcomer(),
+            Cause::OwnPod => conditions.own_groups[row.group],
+            Cause::ProtectedNamespace => conditions.protected_namespaces[group.namespace],
             Cause::Terminating => row.terminating,
             Cause::NoEvictionAnnotation => evictor.annotation_binds && pod.has(annotation::PREFER_NO_EVICTION),
             Cause::StaticPod => {
@@ -31,7 +73,7 @@ impl Gate {
             }
             Cause::SystemCritical => evictor.protects_critical && template.priority >= Some(SYSTEM_CRITICAL_PRIORITY),
             Cause::PriorityThreshold => {
-                let threshold = self.profiles[profile].threshold;
+                let threshold = conditions.profile(self.slot).threshold;
                 evictor.protects_critical
                     && threshold < SYSTEM_CRITICAL_PRIORITY
                     && template.priority >= Some(threshold)
@@ -41,59 +83,51 @@ impl Gate {
                 evictor.protects_daemon_sets && template.owners.iter().any(|owner| owner.kind == "DaemonSet")
             }
             Cause::LocalStorage => evictor.protects_local_storage && template.local_storage,
-            Cause::VolumeClaim => evictor.protects_claims && self.protected_claim(profile, id).is_some(),
-            Cause::NoBudget => evictor.protects_without_budget && self.census.budgets(id).is_empty(),
+            Cause::VolumeClaim => evictor.protects_claims && self.protected_claim().is_some(),
+            Cause::NoBudget => evictor.protects_without_budget && census.budgets(id).is_empty(),
             Cause::ResourceClaims => evictor.protects_resource_claims && template.resource_claims,
             Cause::LabelSelector => !evictor.pods.matches(&template.labels),
             Cause::MinReplicas => {
                 evictor.min_replicas > 1
-                    && self.census.owner_replicas(id).is_some_and(|replicas| replicas < evictor.min_replicas)
+                    && census.owner_replicas(id).is_some_and(|replicas| replicas < evictor.min_replicas)
             }
             Cause::MinPodAge => evictor
                 .min_age_seconds
-                .is_some_and(|least| pod.started.is_none_or(|started| self.now() - started < least)),
-            Cause::Filter => self.objection(profile, Point::Filter, id).is_some(),
-            Cause::NamespaceSelector => {
-                !evictor.namespaces.matches(&snapshot.namespaces[group.namespace as usize].1.labels)
-            }
-            Cause::PreEvictionFilter => self.objection(profile, Point::PreEvictionFilter, id).is_some(),
-            Cause::ApiRefused => self.context.api_refusals.contains_key(&id),
-            Cause::Paused => {
-                policy.paused || self.home_is_paused || snapshot.namespaces[group.namespace as usize].1.paused
-            }
-            Cause::Window => self.profiles[profile].closed.is_some(),
-            Cause::LoopBreaker => self.hold(slot, id).is_some(),
-            Cause::DisruptionBudget => self.exhausted_budget(id).is_some(),
-            Cause::WorkloadCap => self.unavailable(id).is_some_and(|(down, cap)| down >= cap),
-            Cause::TotalLimit => reached(policy.total_limit, self.ledger.total),
-            Cause::PluginLimit => reached(policy.slots[slot].cap, self.ledger.of_plugin(&policy.slots[slot].plugin)),
-            Cause::RateLimit => reached(policy.per_minute.map(u64::from), self.ledger.this_minute),
-            Cause::NodeLimit => {
-                reached(policy.node_limit, row.node.map_or(0, |node| self.ledger.by_node[node as usize]))
-            }
-            Cause::NamespaceLimit => {
-                reached(policy.namespace_limit, self.ledger.by_namespace[group.namespace as usize])
-            }
+                .is_some_and(|least| pod.started.is_none_or(|started| conditions.now - started < least)),
+            Cause::Filter | Cause::PreEvictionFilter => self.objection(cause).is_some(),
+            Cause::NamespaceSelector => !evictor.namespaces.matches(&snapshot.namespace_of(id).labels),
+            Cause::ApiRefused => conditions.api_refusals.contains_key(&id),
+            Cause::Paused => policy.paused || self.paused_namespace().is_some(),
+            Cause::Window => conditions.profile(self.slot).closed.is_some(),
+            Cause::LoopBreaker => self.breakers_objection().is_some(),
+            Cause::DisruptionBudget => self.lacks_budget(),
+            Cause::WorkloadCap => self.unavailable().is_some_and(|unavailable| unavailable.down >= unavailable.cap),
+            Cause::TotalLimit => reached(policy.total_limit, ledger.total),
+            Cause::PluginLimit => reached(slot.cap, ledger.of_plugin(&slot.plugin)),
+            Cause::RateLimit => reached(policy.per_minute.map(u64::from), ledger.this_minute),
+            Cause::NodeLimit => reached(policy.node_limit, row.node.map_or(0, |node| ledger.by_node[node])),
+            Cause::NamespaceLimit => reached(policy.namespace_limit, ledger.by_namespace[group.namespace]),
             Cause::NoFit | Cause::NoBetterNode => false,
         };
-        held && !(cause.yields_to_annotation() && pod.has(annotation::EVICT))
+        applies && !(cause.yields_to_annotation() && pod.has(annotation::EVICT))
     }
 
-    /// The figures behind a cause that holds.
-    pub(super) fn detail(&self, cause: Cause, slot: usize, id: PodId) -> Text {
-        let (policy, pod, template) = (&*self.policy, self.snapshot.pod(id), self.snapshot.template(id));
-        let (slot, at) = (&policy.slots[slot], slot);
-        let (evictor, state) = (&policy.profile(slot).evictor, &self.profiles[slot.profile]);
+    /// The figures behind a cause that keeps the pod.
+    pub fn detail(self, cause: Cause) -> Text {
+        let Self { conditions, pod: id, .. } = self;
+        let Conditions { snapshot, policy, census, .. } = conditions;
+        let template = snapshot.template(id);
+        let slot = &policy.slots[self.slot];
+        let evictor = self.evictor();
         let limit = |limit: Option<u64>, scope: &str| format!("the limit of {} {scope} is reached", limit.unwrap_or(0));
-        let objection =
-            |point| self.objection(slot.profile, point, id).map(|found| format!("{}: {}", found.plugin, found.reason));
         let priority = template.priority.unwrap_or(0);
         Text::from(match cause {
-            Cause::OutOfScope if pod.node.is_empty() => "it is not on a node".into(),
-            Cause::OutOfScope if self.group_in_scope(at, self.snapshot.row(id).group) => {
-                "its node is not Ready, or not selected".into()
+            Cause::OutOfScope if snapshot.pod(id).node.is_empty() => "it is not on a node".into(),
+            Cause::OutOfScope if !self.is_selected() => {
+                format!("it is outside the namespaces or labelSelector of {}", slot.plugin)
             }
-            Cause::OutOfScope => format!("it is outside the namespaces or labelSelector of {}", slot.plugin),
+            Cause::OutOfScope if self.is_newcomer() => "it was created during this cycle".into(),
+            Cause::OutOfScope => "its node is not Ready, or not selected".into(),
             Cause::OwnPod => "it is reseat's own pod, or a sibling of it".into(),
             Cause::ProtectedNamespace => format!("namespace {} is excluded", template.namespace),
             Cause::Terminating => "it is terminating already".into(),
@@ -101,50 +135,48 @@ impl Gate {
             Cause::StaticPod => "it is a static or mirror pod".into(),
             Cause::SystemCritical => format!("its priority {priority} is system-critical"),
             Cause::PriorityThreshold => {
-                format!("its priority {priority} is at or above the threshold {}", state.threshold)
+                let threshold = conditions.profile(self.slot).threshold;
+                format!("its priority {priority} is at or above the threshold {threshold}")
             }
             Cause::NoOwner => "it has no owner to replace it".into(),
             Cause::DaemonSet => "it belongs to a DaemonSet".into(),
             Cause::LocalStorage => "it has an emptyDir or hostPath volume".into(),
-            Cause::VolumeClaim => format!(
-                "its claim {} is protected, or of unknown class",
-                self.protected_claim(slot.profile, id).cloned().unwrap_or_default()
-            ),
+            Cause::VolumeClaim => {
+                let claim = self.protected_claim().cloned().unwrap_or_default();
+                format!("its claim {claim} is protected, or of unknown class")
+            }
             Cause::NoBudget => "no disruption budget selects it".into(),
             Cause::ResourceClaims => "it has resource claims".into(),
             Cause::LabelSelector => "its labels do not match".into(),
             Cause::MinReplicas => {
-                format!(
-                    "its owner has {}, fewer than {}",
-                    count(self.census.owner_replicas(id).unwrap_or(0) as usize, "replica"),
-                    evictor.min_replicas
-                )
+                let replicas = count(census.owner_replicas(id).unwrap_or(0) as usize, "replica");
+                format!("its owner has {replicas}, fewer than {}", evictor.min_replicas)
             }
             Cause::MinPodAge => {
                 format!("it has run for less than {}", duration::short(evictor.min_age_seconds.unwrap_or(0)))
             }
-            Cause::Filter => objection(Point::Filter).unwrap_or_default(),
+            Cause::Filter | Cause::PreEvictionFilter => {
+                self.objection(cause).map(|found| format!("{}: {}", found.plugin, found.reason)).unwrap_or_default()
+            }
             Cause::NamespaceSelector => format!("the labels of namespace {} do not match", template.namespace),
-            Cause::PreEvictionFilter => objection(Point::PreEvictionFilter).unwrap_or_default(),
             Cause::ApiRefused => {
-                format!("the API server refused: {}", self.context.api_refusals.get(&id).cloned().unwrap_or_default())
+                format!("the API server refused: {}", conditions.api_refusals.get(&id).cloned().unwrap_or_default())
             }
-            Cause::Paused if policy.paused => "the policy is paused".into(),
-            Cause::Paused => {
-                format!(
-                    "namespace {} has the annotation {}",
-                    if self.home_is_paused { self.context.own.home() } else { &template.namespace },
-                    Namespace::PAUSE
-                )
-            }
-            Cause::Window => state.closed.clone().unwrap_or_default(),
-            Cause::LoopBreaker => self.hold(at, id).map(ToString::to_string).unwrap_or_default(),
-            Cause::DisruptionBudget => match self.census.budgets(id) {
-                [only] => format!("budget {} allows no further disruption", self.snapshot.budgets[*only].0.name),
+            Cause::Paused => match self.paused_namespace() {
+                Some(namespace) if !policy.paused => {
+                    let (name, _) = &snapshot.namespaces[namespace];
+                    format!("namespace {name} is paused: it has the annotation {}", Namespace::PAUSE)
+                }
+                _ => "the policy is paused".into(),
+            },
+            Cause::Window => conditions.profile(self.slot).closed.clone().unwrap_or_default(),
+            Cause::LoopBreaker => self.breakers_objection().unwrap_or_default(),
+            Cause::DisruptionBudget => match census.budgets(id) {
+                [only] => format!("budget {} allows no further disruption", snapshot.budgets[*only].0.name),
                 several => format!("{} budgets select it, and the Eviction API allows one", several.len()),
             },
             Cause::WorkloadCap => {
-                let (down, cap) = self.unavailable(id).unwrap_or_default();
+                let Unavailable { down, cap } = self.unavailable().unwrap_or_default();
                 format!("its workload has {} unavailable, limit {cap}", count(down as usize, "replica"))
             }
             Cause::TotalLimit => limit(policy.total_limit, "in a cycle"),
@@ -157,55 +189,83 @@ impl Gate {
         })
     }
 
+    /// What a filter said, if `cause` is that of a filter's extension point.
+    pub fn objection(self, cause: Cause) -> Option<&'a Objection> {
+        let point = match cause {
+            Cause::Filter => Point::Filter,
+            Cause::PreEvictionFilter => Point::PreEvictionFilter,
+            _ => return None,
+        };
+        self.conditions.profile(self.slot).objections.get(&(self.pod, point))
+    }
+
+    fn is_selected(self) -> bool {
+        let scope = &self.conditions.policy.slots[self.slot].scope;
+        let template = self.conditions.snapshot.template(self.pod);
+        scope.admits_namespace(&template.namespace) && scope.selector.matches(&template.labels)
+    }
+
+    fn is_newcomer(self) -> bool {
+        let Conditions { snapshot, baseline, .. } = self.conditions;
+        baseline.as_ref().is_some_and(|baseline| !baseline.had(snapshot.pod(self.pod)))
+    }
+
+    fn paused_namespace(self) -> Option<NamespaceId> {
+        let snapshot = &self.conditions.snapshot;
+        let own = snapshot.namespace_of(self.pod).paused.then_some(snapshot.group(self.pod).namespace);
+        self.conditions.paused_home.or(own)
+    }
+
     /// A claim whose class cannot be told counts as protected.
-    fn protected_claim(&self, profile: usize, pod: PodId) -> Option<&Text> {
-        let (template, classes) = (self.snapshot.template(pod), &self.policy.profiles[profile].evictor.storage_classes);
+    fn protected_claim(self) -> Option<&'a Text> {
+        let snapshot = &self.conditions.snapshot;
+        let template = snapshot.template(self.pod);
+        let classes = &self.evictor().storage_classes;
         template.claims.iter().find(|name| {
-            let claim =
-                self.snapshot.claims.get(&Key { namespace: template.namespace.clone(), name: name.as_str().into() });
+            let claim = snapshot.claims.get(&Key { namespace: template.namespace.clone(), name: name.as_str().into() });
             let class = claim.map(|claim| claim.storage_class.as_str()).filter(|class| !class.is_empty());
             classes.is_empty() || class.is_none_or(|class| classes.iter().any(|protected| protected == class))
         })
     }
 
-    /// The budgets of which evicting the pod would use a disruption, as the Eviction API has it.
-    pub(super) fn charged_budgets(&self, id: PodId) -> &[usize] {
-        let pod = self.snapshot.pod(id);
-        match self.census.budgets(id) {
-            _ if !pod.is_live() || pod.phase == "Pending" => &[],
-            [only] if !pod.ready && self.snapshot.budgets[*only].1.frees_unhealthy => &[],
-            budgets => budgets,
+    fn lacks_budget(self) -> bool {
+        match *self.conditions.census.charged_budgets(self.pod) {
+            [] => false,
+            [only] => self.ledger.by_budget[only] >= self.conditions.snapshot.budgets[only].1.allowed,
+            _ => true,
         }
     }
 
-    fn exhausted_budget(&self, pod: PodId) -> Option<usize> {
-        match *self.charged_budgets(pod) {
-            [only] if self.ledger.by_budget[only] < self.snapshot.budgets[only].1.allowed => None,
-            ref budgets => budgets.first().copied(),
+    /// `None` if there is no cap, or evicting the pod cannot add to the unavailable.
+    fn unavailable(self) -> Option<Unavailable> {
+        let Conditions { snapshot, policy, census, baseline, .. } = self.conditions;
+        let cap = policy.max_unavailable?;
+        let pod = snapshot.pod(self.pod);
+        if !pod.ready || !pod.is_live() {
+            return None;
         }
-    }
-
-    /// How many replicas of the pod's workload are down, and how many may be. `None` if
-    /// evicting the pod cannot add to them.
-    fn unavailable(&self, pod: PodId) -> Option<(u32, u32)> {
-        let cap =
-            self.policy.max_unavailable.filter(|_| self.snapshot.row(pod).ready && self.snapshot.pod(pod).is_live())?;
-        let (number, replicas) = self.census.workload(pod)?;
-        let (wanted, down) = match self.snapshot.replicas.get(&replicas.workload) {
-            Some(wanted) => (*wanted, wanted.saturating_sub(replicas.ready)),
-            // A pod that has gone and not been replaced yet shows only in the history.
+        let (number, replicas) = census.workload(self.pod)?;
+        let losses = self.ledger.of_workload(number);
+        let ready = replicas.ready.saturating_sub(losses.ready_gone);
+        let (wanted, down) = match snapshot.replicas.get(&replicas.workload) {
+            Some(wanted) => (*wanted, wanted.saturating_sub(ready)),
+            // A pod that has gone and not been replaced yet shows only in what came before.
             None => {
-                let wanted = replicas.live.max(self.breaker.replicas_before(&replicas.workload));
-                (wanted, (wanted - replicas.ready).max(replicas.terminating))
+                let at_start = baseline.as_ref().map_or(0, |baseline| baseline.replicas(&replicas.workload));
+                let before = self.breaker.replicas_before(&replicas.workload).max(at_start);
+                let wanted = replicas.live.saturating_sub(losses.gone).max(before);
+                (wanted, wanted.saturating_sub(ready).max(replicas.terminating + losses.gone))
             }
         };
-        Some((down + self.ledger.of_workload(number), cap.of(wanted)))
+        Some(Unavailable { down: down + losses.ready_to_go, cap: cap.of(wanted) })
     }
 
-    fn hold(&self, slot: usize, pod: PodId) -> Option<&crate::history::Hold> {
+    fn breakers_objection(self) -> Option<String> {
         if self.breaker.is_idle() {
             return None;
         }
-        self.breaker.hold(&self.census.workload(pod)?.1.workload, &self.policy.slots[slot].plugin)
+        let Conditions { snapshot, policy, census, .. } = self.conditions;
+        let (_, replicas) = census.workload(self.pod)?;
+        self.breaker.objection(&replicas.workload, &policy.slots[self.slot].plugin, snapshot.row(self.pod).ready)
     }
 }

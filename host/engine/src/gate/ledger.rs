@@ -2,39 +2,68 @@
 
 use foldhash::HashMap;
 
-use super::Gate;
-use crate::{snapshot::PodId, text::Text};
+use super::conditions::Conditions;
+use crate::{
+    base::text::Text,
+    decision::Fate,
+    snapshot::{ById, NamespaceId, NodeId, PodId, Snapshot},
+};
+
+/// Why a pod is on its way out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Leaving {
+    /// This plan has accepted it from the strategy in a slot.
+    Proposed(usize),
+    /// This cycle has sent its eviction for the strategy in a slot.
+    Sent(usize, Fate),
+    /// Its eviction runs in the background. It holds a place in the limits.
+    InBackground,
+    /// An earlier cycle evicted it, and the cache does not show that yet.
+    Earlier,
+    /// An earlier cycle may have evicted it.
+    Doubted,
+}
+
+impl Leaving {
+    /// The slot of the strategy whose own limits it counts against.
+    pub fn slot(self) -> Option<usize> {
+        match self {
+            Self::Proposed(slot) | Self::Sent(slot, Fate::Evicted | Fate::InDoubt) => Some(slot),
+            Self::Sent(_, Fate::AlreadyGone) | Self::InBackground | Self::Earlier | Self::Doubted => None,
+        }
+    }
+}
+
+/// What a workload has lost of the pods that the snapshot shows as live.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Losses {
+    /// Ready pods that have yet to go.
+    pub ready_to_go: u32,
+    /// Pods that have been evicted, and so may have a replacement in the snapshot.
+    pub gone: u32,
+    /// Those of `gone` that were Ready.
+    pub ready_gone: u32,
+}
 
 #[derive(Debug)]
 pub(super) struct Ledger {
     pub total: u32,
     pub this_minute: u32,
-    pub by_node: Vec<u32>,
-    pub by_namespace: Vec<u32>,
+    pub by_node: ById<NodeId, u32>,
+    pub by_namespace: ById<NamespaceId, u32>,
     pub by_budget: Vec<u32>,
     by_plugin: HashMap<Text, u32>,
-    /// Ready pods taken, by the census's workload number.
-    by_workload: HashMap<u32, u32>,
-}
-
-/// Why a pod is on its way out.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Leaving {
-    /// Accepted from the strategy in this slot.
-    Proposed(usize),
-    /// Its eviction runs in the background. It holds a place in the limits.
-    InBackground,
-    /// An earlier cycle evicted it, and the cache does not show that yet.
-    Earlier,
+    /// By the census's workload number.
+    by_workload: HashMap<u32, Losses>,
 }
 
 impl Ledger {
-    pub fn new(snapshot: &crate::snapshot::Snapshot, this_minute: u32) -> Self {
+    pub fn new(snapshot: &Snapshot, this_minute: u32) -> Self {
         Self {
             total: 0,
             this_minute,
-            by_node: vec![0; snapshot.nodes.len()],
-            by_namespace: vec![0; snapshot.namespaces.len()],
+            by_node: vec![0; snapshot.nodes.len()].into(),
+            by_namespace: vec![0; snapshot.namespaces.len()].into(),
             by_budget: vec![0; snapshot.budgets.len()],
             by_plugin: HashMap::default(),
             by_workload: HashMap::default(),
@@ -45,33 +74,45 @@ impl Ledger {
         self.by_plugin.get(plugin).copied().unwrap_or(0)
     }
 
-    pub fn of_workload(&self, workload: u32) -> u32 {
-        self.by_workload.get(&workload).copied().unwrap_or(0)
+    pub fn of_workload(&self, workload: u32) -> Losses {
+        self.by_workload.get(&workload).copied().unwrap_or_default()
     }
-}
 
-impl Gate {
     /// Adds the pod to the counts, or with `by` of -1 takes it out again.
-    pub(super) fn charge(&mut self, pod: PodId, leaving: Leaving, by: i32) {
+    pub fn charge(&mut self, conditions: &Conditions, pod: PodId, leaving: Leaving, by: i32) {
+        let Conditions { snapshot, policy, census, .. } = conditions;
         let add = |counter: &mut u32| *counter = counter.saturating_add_signed(by);
-        let row = *self.snapshot.row(pod);
-        if let Some(&budget) = self.charged_budgets(pod).first() {
-            add(&mut self.ledger.by_budget[budget]);
+        let row = snapshot.row(pod);
+        let has_gone = matches!(leaving, Leaving::Sent(_, Fate::Evicted | Fate::AlreadyGone) | Leaving::Earlier);
+        // For a pod that has gone, the API server has charged the budget itself.
+        if !has_gone && let Some(&budget) = census.charged_budgets(pod).first() {
+            add(&mut self.by_budget[budget]);
         }
-        if self.policy.max_unavailable.is_some()
-            && row.ready
-            && let Some((workload, _)) = self.census.workload(pod)
+        if policy.max_unavailable.is_some()
+            && snapshot.pod(pod).is_live()
+            && let Some((workload, _)) = census.workload(pod)
         {
-            add(self.ledger.by_workload.entry(workload).or_default());
+            let losses = self.by_workload.entry(workload).or_default();
+            if has_gone {
+                add(&mut losses.gone);
+            }
+            if row.ready {
+                add(if has_gone { &mut losses.ready_gone } else { &mut losses.ready_to_go });
+            }
         }
-        if leaving != Leaving::Earlier {
-            add(&mut self.ledger.total);
-            add(&mut self.ledger.by_namespace[self.snapshot.group(pod).namespace as usize]);
-            row.node.into_iter().for_each(|node| add(&mut self.ledger.by_node[node as usize]));
+        if leaving.slot().is_some() || leaving == Leaving::InBackground {
+            add(&mut self.total);
+            add(&mut self.by_namespace[snapshot.group(pod).namespace]);
+            if let Some(node) = row.node {
+                add(&mut self.by_node[node]);
+            }
         }
-        if let Leaving::Proposed(slot) = leaving {
-            add(&mut self.ledger.this_minute);
-            add(self.ledger.by_plugin.entry(self.policy.slots[slot].plugin.clone()).or_default());
+        if let Some(slot) = leaving.slot() {
+            add(self.by_plugin.entry(policy.slots[slot].plugin.clone()).or_default());
+        }
+        // The history counts those that have been sent.
+        if let Leaving::Proposed(_) = leaving {
+            add(&mut self.this_minute);
         }
     }
 }

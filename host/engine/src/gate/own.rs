@@ -2,12 +2,13 @@
 
 use crate::{
     object::{Template, Workload},
-    snapshot::Snapshot,
+    snapshot::{ById, GroupId, Snapshot},
 };
 
 /// What the process knows of itself. Upstream's manifests pass no pod name, so every hint counts.
 #[derive(Clone, Debug, Default)]
 pub struct Identity {
+    /// Where it runs, if that is known.
     pub namespace: Option<String>,
     /// Each may be the pod's name: from the environment, the token or the host name.
     pub pod_names: Vec<String>,
@@ -25,8 +26,8 @@ impl Identity {
     }
 
     /// For each group, whether it is reseat.
-    pub(super) fn own_groups(&self, snapshot: &Snapshot) -> Vec<bool> {
-        let mut own = vec![false; snapshot.groups.len()];
+    pub(super) fn own_groups(&self, snapshot: &Snapshot) -> ById<GroupId, bool> {
+        let mut own = ById::from(vec![false; snapshot.groups.len()]);
         let is_named = |name: &str| {
             self.pod_names.iter().any(|own| own == name || (own.len() >= HOST_NAME_LIMIT - 1 && name.starts_with(own)))
         };
@@ -34,7 +35,7 @@ impl Identity {
         for pod in snapshot.pod_ids().filter(|pod| is_named(&snapshot.pod(*pod).name)) {
             let template = snapshot.template(pod);
             if self.namespace.as_ref().is_none_or(|namespace| template.namespace == namespace.as_str()) {
-                own[snapshot.row(pod).group as usize] = true;
+                own[snapshot.row(pod).group] = true;
                 lineages.extend(lineage(template));
             }
         }
@@ -54,7 +55,8 @@ impl Identity {
 /// The workload, taking the Jobs of one CronJob as one. They differ in a suffix of minutes since 1970.
 fn lineage(template: &Template) -> Option<Workload> {
     let mut workload = template.workload()?;
-    if let Some((cron_job, minutes)) = workload.name.rsplit_once('-').filter(|_| workload.kind == "Job")
+    if workload.kind == "Job"
+        && let Some((cron_job, minutes)) = workload.name.rsplit_once('-')
         && minutes.len() >= 8
         && minutes.bytes().all(|byte| byte.is_ascii_digit())
     {

@@ -2,14 +2,22 @@
 
 use serde::Deserialize;
 
-use super::{Condition, Key, Meta, Resources, pod_wire::Quantities};
-use crate::{selector::Labels, text::Text};
+use super::{
+    Condition, Key, Resources,
+    meta::{Meta, below, kept_of_conditions},
+    resources::Quantities,
+};
+use crate::base::{selector::Labels, text::Text};
 
+/// A node's taint.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default)]
 pub struct Taint {
+    /// Such as `node.kubernetes.io/not-ready`.
     pub key: Text,
+    /// May be empty.
     pub value: Text,
+    /// `NoSchedule`, `PreferNoSchedule` or `NoExecute`.
     pub effect: Text,
 }
 
@@ -20,17 +28,24 @@ impl Taint {
     }
 }
 
+/// A node, without what changes with each heartbeat.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
+    /// Unique in the cluster.
     pub name: Text,
+    /// In seconds since the epoch.
     pub created: i64,
+    /// All of them.
     pub labels: Labels,
+    /// All of them, in their order.
     pub taints: Box<[Taint]>,
+    /// Whether it is cordoned.
     pub unschedulable: bool,
     /// True also without a Ready condition, as upstream has it.
     pub ready: bool,
     /// Or the capacity, if nothing is allocatable.
     pub allocatable: Resources,
+    /// All of them.
     pub conditions: Box<[Condition]>,
     /// What plugins asked for: pointer and JSON.
     pub fields: Labels,
@@ -60,6 +75,16 @@ struct Status {
     conditions: Box<[Condition]>,
 }
 
+pub(super) fn kept() -> Vec<String> {
+    [
+        below(&["/metadata"], "labels creationTimestamp"),
+        below(&["/spec"], "taints unschedulable"),
+        below(&["/status"], "capacity allocatable"),
+        kept_of_conditions(),
+    ]
+    .concat()
+}
+
 impl WireNode<'_> {
     pub(super) fn reduce(self, fields: Labels) -> (Key, Node) {
         let Self { metadata, spec, status } = self;
@@ -71,7 +96,7 @@ impl WireNode<'_> {
             labels: metadata.labels,
             taints: spec.taints,
             unschedulable: spec.unschedulable,
-            ready: status.conditions.iter().all(|condition| condition.kind() != "Ready" || condition.holds()),
+            ready: status.conditions.iter().all(|condition| condition.kind() != "Ready" || condition.is_true()),
             allocatable: allocatable.into(),
             conditions: status.conditions,
             fields,

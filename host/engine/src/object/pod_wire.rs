@@ -1,32 +1,18 @@
 //! The fields of a pod that are read from JSON, and how they become a [`Pod`].
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    AffinityTerm, Condition, Container, ContainerStatus, HostPort, Meta, NodeRules, NodeTerm, Pod, PodRules, Qos,
-    Resources, Role, Spread, Template, Time, Toleration,
+    AffinityTerm, Condition, Container, ContainerStatus, HostPort, NodeRules, NodeTerm, Owner, Pod, PodRules, Qos,
+    Resources, Role, Spread, Template, Toleration,
+    meta::{Meta, Time, below, kept_of_conditions},
+    resources::{Quantities, add, raise},
+    rules::NodeSelector,
 };
-use crate::{
-    quantity::Quantity,
+use crate::base::{
     selector::{Labels, Operator, Selector},
     text::{Shared, Text},
 };
-
-pub(super) type Quantities = BTreeMap<Text, Quantity>;
-
-impl From<&Quantities> for Resources {
-    fn from(quantities: &Quantities) -> Self {
-        Self(quantities.iter().map(|(name, quantity)| (name.clone(), quantity.amount(name))).collect())
-    }
-}
-
-pub(super) fn add(sum: &mut Quantities, more: &Quantities) {
-    for (name, quantity) in more {
-        sum.entry(name.clone()).or_default().0 += quantity.0;
-    }
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -116,12 +102,6 @@ struct NodeAffinity {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct NodeSelector {
-    pub(super) node_selector_terms: Box<[NodeTerm]>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
 struct PodAffinity {
     required_during_scheduling_ignored_during_execution: Vec<WireTerm>,
     preferred_during_scheduling_ignored_during_execution: Vec<Weighted<WireTerm>>,
@@ -195,6 +175,25 @@ struct StateDetail {
     exit_code: i32,
 }
 
+pub(super) fn kept() -> Vec<String> {
+    let containers = ["/spec/containers/*", "/spec/initContainers/*", "/spec/ephemeralContainers/*"];
+    let statuses =
+        ["/status/containerStatuses/*", "/status/initContainerStatuses/*", "/status/ephemeralContainerStatuses/*"];
+    [
+        below(&["/metadata"], "labels ownerReferences creationTimestamp deletionTimestamp"),
+        below(&["/spec"], "nodeName priority overhead resources nodeSelector affinity tolerations"),
+        below(&["/spec"], "topologySpreadConstraints resourceClaims/*/name serviceAccountName"),
+        below(&["/spec"], "schedulerName hostNetwork"),
+        below(&["/spec/volumes/*"], "name hostPath/type emptyDir persistentVolumeClaim"),
+        below(&containers, "name image resources ports restartPolicy"),
+        below(&["/status"], "phase reason qosClass startTime"),
+        below(&statuses, "name restartCount state/waiting/reason state/running"),
+        below(&statuses, "state/terminated/reason state/terminated/exitCode"),
+        kept_of_conditions(),
+    ]
+    .concat()
+}
+
 impl WirePod<'_> {
     pub(super) fn reduce(self, annotations: &[String], fields: Labels) -> Pod {
         let Self { metadata, spec, status } = self;
@@ -220,7 +219,7 @@ impl WirePod<'_> {
             finished: status.phase == "Succeeded" || status.phase == "Failed",
             phase: status.phase,
             reason: status.reason,
-            ready: status.conditions.iter().any(|condition| condition.kind() == "Ready" && condition.holds()),
+            ready: status.conditions.iter().any(|condition| condition.kind() == "Ready" && condition.is_true()),
             terminating: metadata.deletion_timestamp.is_some(),
             conditions: status.conditions,
             statuses: Shared::new(statuses.collect()),
@@ -249,7 +248,7 @@ impl WireContainer {
 }
 
 impl Spec {
-    fn template(self, namespace: Text, labels: Labels, owners: Box<[super::Owner]>, qos: Option<Qos>) -> Template {
+    fn template(self, namespace: Text, labels: Labels, owners: Box<[Owner]>, qos: Option<Qos>) -> Template {
         let roles = [
             (Role::App, &self.containers),
             (Role::Init, &self.init_containers),
@@ -259,7 +258,8 @@ impl Spec {
             all.iter().map(move |one| Container { name: one.name.clone(), role, image: one.image.clone() })
         });
         let containers = containers.collect();
-        let (requests, host_ports) = (Shared::new(self.requests()), self.host_ports());
+        let requests = Shared::new(self.requests());
+        let host_ports = self.host_ports();
         let qos = qos.unwrap_or_else(|| self.qos());
         let Affinity { node_affinity, pod_affinity, pod_anti_affinity } = self.affinity;
         let preferred = node_affinity.preferred_during_scheduling_ignored_during_execution;
@@ -303,7 +303,8 @@ impl Spec {
     /// The most that the pod needs at once: an init container beside the sidecars started
     /// before it, or all containers and sidecars. Pod-level requests override; overhead adds.
     fn requests(&self) -> Resources {
-        let (mut running, mut peak) = (Quantities::new(), Quantities::new());
+        let mut running = Quantities::new();
+        let mut peak = Quantities::new();
         for container in &self.init_containers {
             let mut during = running.clone();
             add(&mut during, &container.resources.requests);
@@ -312,7 +313,9 @@ impl Spec {
                 running = during;
             }
         }
-        self.containers.iter().for_each(|container| add(&mut running, &container.resources.requests));
+        for container in &self.containers {
+            add(&mut running, &container.resources.requests);
+        }
         raise(&mut peak, &running);
         let pod_level = |name: &Text| *name == "cpu" || *name == "memory" || name.starts_with("hugepages-");
         peak.extend(
@@ -349,13 +352,6 @@ impl Spec {
         } else {
             Qos::Burstable
         }
-    }
-}
-
-fn raise(peak: &mut Quantities, other: &Quantities) {
-    for (name, quantity) in other {
-        let highest = peak.entry(name.clone()).or_default();
-        *highest = (*highest).max(*quantity);
     }
 }
 

@@ -3,16 +3,25 @@
 use serde::Deserialize;
 
 use super::{Node, Taint};
-use crate::{
+use crate::base::{
     selector::{Labels, Requirement, Selector},
     text::Text,
 };
 
+/// One of the alternatives of a node affinity. All of its requirements must hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct NodeTerm {
+    /// On the node's labels.
     pub match_expressions: Box<[Requirement]>,
+    /// On the node's name.
     pub match_fields: Box<[Requirement]>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct NodeSelector {
+    pub(super) node_selector_terms: Box<[NodeTerm]>,
 }
 
 impl NodeTerm {
@@ -24,6 +33,7 @@ impl NodeTerm {
     }
 }
 
+/// One of a pod's tolerations.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default)]
 pub struct Toleration {
@@ -52,10 +62,13 @@ pub fn tolerates(tolerations: &[Toleration], taint: &Taint) -> bool {
 /// The rules that depend only on the node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct NodeRules {
+    /// `nodeSelector`.
     pub selector: Labels,
     /// One of these must match.
     pub required: Option<Box<[NodeTerm]>>,
+    /// Each term with its weight.
     pub preferred: Box<[(i32, NodeTerm)]>,
+    /// All of them.
     pub tolerations: Box<[Toleration]>,
 }
 
@@ -81,6 +94,7 @@ impl NodeRules {
         tolerates(&self.tolerations, &CORDON)
     }
 
+    /// The summed weights of the preferred terms that the node meets.
     pub fn preference(&self, node: &Node) -> i32 {
         let met = self.preferred.iter().filter(|(_, term)| term.matches(node));
         met.fold(0, |sum, (weight, _)| sum.saturating_add(*weight))
@@ -90,12 +104,15 @@ impl NodeRules {
 /// A pod affinity or anti-affinity term, with `matchLabelKeys` merged into its selector.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct AffinityTerm {
+    /// True for anti-affinity.
     pub repels: bool,
     /// `None` for a required term.
     pub weight: Option<i32>,
+    /// The node label whose values are the domains.
     pub topology_key: Text,
     /// Holds the pod's own namespace if the term names none.
     pub namespaces: Box<[Text]>,
+    /// Namespaces to look in besides those listed.
     pub namespace_selector: Option<Selector>,
     /// `None` matches no pod.
     pub selector: Option<Selector>,
@@ -104,17 +121,24 @@ pub struct AffinityTerm {
 /// A topology spread constraint, with defaults filled in and `matchLabelKeys` merged.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Spread {
+    /// The node label whose values are the domains.
     pub topology_key: Text,
+    /// At least 1.
     pub max_skew: u32,
+    /// With fewer domains, the emptiest counts as having no pod.
     pub min_domains: Option<u32>,
+    /// `DoNotSchedule` or `ScheduleAnyway`.
     pub when_unsatisfiable: Text,
     /// `None` matches no pod.
     pub selector: Option<Selector>,
+    /// Whether only nodes that meet the pod's node selector and affinity count.
     pub honors_affinity: bool,
+    /// Whether only nodes whose taints it tolerates count.
     pub honors_taints: bool,
 }
 
 impl Spread {
+    /// Whether the scheduler enforces it.
     pub fn is_hard(&self) -> bool {
         self.when_unsatisfiable == "DoNotSchedule"
     }
@@ -123,11 +147,14 @@ impl Spread {
 /// The rules that depend on other pods.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PodRules {
+    /// Affinity and anti-affinity, required and preferred.
     pub terms: Box<[AffinityTerm]>,
+    /// Hard and soft constraints.
     pub spread: Box<[Spread]>,
 }
 
 impl PodRules {
+    /// The required terms of affinity, or with `repels` of anti-affinity.
     pub fn required(&self, repels: bool) -> impl Iterator<Item = &AffinityTerm> {
         self.terms.iter().filter(move |term| term.repels == repels && term.weight.is_none())
     }

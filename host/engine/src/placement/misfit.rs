@@ -1,21 +1,31 @@
 //! Why a node cannot take a pod, and the scheduler-like summary over many nodes.
 
-use super::Occupancy;
+use super::{Occupancy, occupancy::PODS};
 
 /// In the order that the scheduler's filters run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Misfit {
+    /// The node is not Ready.
     NotReady,
+    /// It is cordoned.
     Cordoned,
+    /// It has a taint that the pod does not tolerate.
     Taint,
+    /// It fails the pod's node selector or required affinity.
     NodeRules,
+    /// A pod on it has one of the host ports.
     HostPort,
     /// A column of the occupancy.
     Lacks(usize),
+    /// It cannot reach one of the pod's volumes.
     Volume,
+    /// The pod would break a hard spread constraint there.
     Spread,
+    /// It lacks a pod that this one must be near.
     Affinity,
+    /// It is near a pod that this one must avoid.
     AntiAffinity,
+    /// It is near a pod that must avoid this one.
     ResidentAntiAffinity,
 }
 
@@ -33,7 +43,7 @@ impl Misfit {
             Self::Taint => ("has", "have", "an untolerated taint"),
             Self::NodeRules => ("fails", "fail", "the pod's node selector or affinity"),
             Self::HostPort => ("has", "have", "its host port in use"),
-            Self::Lacks(0) => ("has", "have", "too many pods"),
+            Self::Lacks(PODS) => ("has", "have", "too many pods"),
             Self::Lacks(column) => ("lacks", "lack", occupancy.resource(column).as_str()),
             Self::Volume => ("fails", "fail", "its volume's node affinity"),
             Self::Spread => ("breaks", "break", "its topology spread"),
@@ -47,7 +57,7 @@ impl Misfit {
 
 /// How many nodes failed in each way.
 #[derive(Clone, Debug, Default)]
-pub struct Misfits(Vec<(Misfit, usize)>);
+pub(super) struct Misfits(Vec<(Misfit, usize)>);
 
 impl Misfits {
     pub(super) fn add(&mut self, misfit: Misfit) {

@@ -6,21 +6,24 @@ mod neighbours;
 mod node_sets;
 mod occupancy;
 mod tally;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
-pub use misfit::{Misfit, Misfits};
+pub use misfit::Misfit;
+use misfit::Misfits;
 use neighbours::Neighbours;
 pub use node_sets::NodeClass;
 use node_sets::NodeSets;
-use occupancy::Demand;
-pub use occupancy::Occupancy;
+use occupancy::{Change, Demand};
+pub use occupancy::{Occupancy, Occupant};
 
 use crate::{
-    object::{Key, NodeRules},
-    snapshot::{NodeId, PodId, Snapshot},
-    text::{Shared, Text},
+    base::text::{Shared, Text},
+    object::{Key, NodeRules, Resources},
+    snapshot::{GroupId, NodeId, PodId, Snapshot},
 };
 
 /// Up to this many nodes are always all tried, so that the summary of a failure is exact.
@@ -29,6 +32,7 @@ const SMALL_SEARCH: usize = 64;
 /// Which nodes a search may use.
 #[derive(Clone, Copy)]
 pub struct Search<'a> {
+    /// The candidates. The pod's own node is passed over.
     pub nodes: &'a [NodeId],
     /// Names `nodes` if the same list is searched again, so that a failure can be remembered.
     pub list_id: Option<usize>,
@@ -38,10 +42,11 @@ pub struct Search<'a> {
     pub thorough: bool,
 }
 
+/// The cluster as a plan changes it, with what has been learnt of where pods fit.
 #[derive(Debug)]
 pub struct Placement {
     snapshot: Arc<Snapshot>,
-    pub occupancy: Occupancy,
+    occupancy: Occupancy,
     sets: NodeSets,
     neighbours: Neighbours,
     /// Searches that found no node, with the log position up to which that is still true.
@@ -62,16 +67,13 @@ pub struct Probe<'a> {
 }
 
 impl Probe<'_> {
+    /// The first filter that the node fails, or `None` if the pod fits.
     pub fn misfit(&self, id: NodeId) -> Option<Misfit> {
-        let (node, ports) = (self.snapshot.node(id), &self.snapshot.template(self.pod).host_ports);
-        let clashes = |other: &PodId| {
-            *other != self.pod
-                && self
-                    .snapshot
-                    .template(*other)
-                    .host_ports
-                    .iter()
-                    .any(|used| ports.iter().any(|port| port.clashes(used)))
+        let node = self.snapshot.node(id);
+        let ports = &self.snapshot.template(self.pod).host_ports;
+        let clashes = |other: &&GroupId| {
+            let in_use = &self.snapshot.groups[**other].template.host_ports;
+            in_use.iter().any(|used| ports.iter().any(|port| port.clashes(used)))
         };
         let is_own = self.occupancy.location(self.pod) == Some(id);
         if !node.ready {
@@ -82,9 +84,10 @@ impl Probe<'_> {
             Some(Misfit::Taint)
         } else if !self.class.allowed.contains(id) {
             Some(Misfit::NodeRules)
-        } else if !ports.is_empty() && self.occupancy.listeners(id).iter().any(clashes) {
+        } else if !ports.is_empty() && self.occupancy.listeners(id).iter().filter(clashes).count() > usize::from(is_own)
+        {
             Some(Misfit::HostPort)
-        } else if let Some(column) = self.occupancy.lacks(id, &self.demand).filter(|_| !is_own) {
+        } else if !is_own && let Some(column) = self.occupancy.lacks(id, &self.demand) {
             Some(Misfit::Lacks(column))
         } else if !self.volumes.iter().all(|volume| volume.allow(node)) {
             Some(Misfit::Volume)
@@ -100,24 +103,54 @@ impl Probe<'_> {
 }
 
 impl Placement {
+    /// With every pod where the snapshot has it.
     pub fn new(snapshot: Arc<Snapshot>) -> Self {
-        let (occupancy, sets) = (Occupancy::new(&snapshot), NodeSets::new(&snapshot));
+        let occupancy = Occupancy::new(&snapshot);
+        let sets = NodeSets::new(&snapshot);
         Self { snapshot, occupancy, sets, neighbours: Neighbours::default(), hopeless: HashMap::default(), cursor: 0 }
     }
 
+    /// How the pod's node rules see the cluster.
     pub fn class(&mut self, pod: PodId) -> NodeClass {
         self.sets.class(&self.snapshot, &self.snapshot.template(pod).node_rules)
     }
 
+    /// Moves the pod, or its replacement, to a node or out of the cluster.
     pub fn relocate(&mut self, pod: PodId, to: Option<NodeId>) {
         self.occupancy.relocate(&self.snapshot, pod, to);
     }
 
+    /// Adds a pod that the snapshot lacks, or with `by` of -1 takes it away again.
+    pub fn reserve(&mut self, occupant: Occupant, node: NodeId, by: i32) {
+        self.occupancy.reserve(&self.snapshot, Change { occupant, node, by });
+    }
+
+    /// Keeps room for a pod of which only the requests are known.
+    pub fn reserve_room(&mut self, node: NodeId, requests: &Resources) {
+        self.occupancy.reserve_room(&self.snapshot, node, requests);
+    }
+
+    /// Lets nothing count on the room that a relocated pod has left, as it may not go.
+    pub fn keep_room_of(&mut self, pod: PodId) {
+        let row = *self.snapshot.row(pod);
+        if let Some(node) = row.node
+            && !row.finished
+        {
+            self.reserve(Occupant { group: row.group, terminating: true }, node, 1);
+        }
+    }
+
+    /// The nodes' contents as they stand.
+    pub fn occupancy(&self) -> &Occupancy {
+        &self.occupancy
+    }
+
+    /// Readies the pod's rules to judge nodes for its replacement.
     pub fn probe(&mut self, pod: PodId) -> Probe<'_> {
         let class = self.class(pod);
         let snapshot = &*self.snapshot;
         let template = snapshot.template(pod);
-        let demand = self.occupancy.demand(snapshot, template);
+        let demand = self.occupancy.demand(snapshot, &template.requests);
         let checks = self.neighbours.checks(snapshot, &mut self.sets, &self.occupancy, snapshot.row(pod).group);
         let neighbours = self.neighbours.view(snapshot, &self.occupancy, &checks, pod);
         let volumes = template.claims.iter().filter_map(|claim| volume(snapshot, &template.namespace, claim)).collect();
@@ -126,19 +159,24 @@ impl Placement {
 
     /// A node other than the pod's own that would take its replacement, or why there is none.
     pub fn find(&mut self, pod: PodId, search: Search<'_>) -> Result<NodeId, Text> {
-        let (own, demand) =
-            (self.snapshot.row(pod).node, self.occupancy.demand(&self.snapshot, self.snapshot.template(pod)));
+        let own = self.snapshot.row(pod).node;
+        let demand = self.occupancy.demand(&self.snapshot, &self.snapshot.template(pod).requests);
         let may_skip = !search.thorough && search.nodes.len() > SMALL_SEARCH;
-        if let Some(column) = self.occupancy.all_lack(&demand).filter(|_| may_skip) {
+        if may_skip && let Some(column) = self.occupancy.all_lack(&demand) {
             return Err(format!("all {}", Misfit::Lacks(column).phrase(&self.occupancy, true)).into());
         }
-        let key = search.list_id.filter(|_| may_skip).map(|list| (list, self.class(pod).id, demand));
+        let key = match search.list_id {
+            Some(list) if may_skip => Some((list, self.class(pod).id, demand)),
+            _ => None,
+        };
         if let Some(why) = key.as_ref().and_then(|key| self.still_hopeless(key)) {
             return Err(why);
         }
         let (before, from_cursor) = search.nodes.split_at(self.cursor % search.nodes.len().max(1));
         let probe = self.probe(pod);
-        let (mut misfits, mut fitting, mut tried) = (Misfits::default(), Vec::new(), 0);
+        let mut misfits = Misfits::default();
+        let mut fitting = Vec::new();
+        let mut tried = 0;
         for node in from_cursor.iter().chain(before).filter(|node| Some(**node) != own) {
             tried += 1;
             match probe.misfit(*node) {
@@ -160,7 +198,7 @@ impl Placement {
         }
         let shared = own_is_full && misfits.are_shared_by_class();
         let why = Text::from(misfits.summary(&self.occupancy));
-        if let Some(key) = key.filter(|_| shared) {
+        if shared && let Some(key) = key {
             self.occupancy.measure_free();
             self.hopeless.insert(key, (why.clone(), self.occupancy.log.len()));
         }
@@ -170,7 +208,7 @@ impl Placement {
     /// Only a node that has lost a pod since can have become a place to go.
     fn still_hopeless(&mut self, key: &(usize, u32, Demand)) -> Option<Text> {
         let (why, seen) = self.hopeless.get_mut(key)?;
-        let mut freed = self.occupancy.log[*seen..].iter().filter_map(|step| step.from);
+        let mut freed = self.occupancy.log[*seen..].iter().filter(|change| change.by < 0).map(|change| change.node);
         freed.all(|node| self.occupancy.lacks(node, &key.2).is_some()).then(|| {
             *seen = self.occupancy.log.len();
             why.clone()

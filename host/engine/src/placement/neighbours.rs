@@ -5,14 +5,17 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{
-    Misfit, NodeClass, NodeSets, Occupancy,
+    Misfit, NodeClass, Occupancy,
+    node_sets::NodeSets,
     tally::{Counts, Tally, Topology},
 };
 use crate::{
+    base::{
+        selector::Operator,
+        text::{Shared, Text},
+    },
     object::{AffinityTerm, PodRules, Spread},
-    selector::Operator,
     snapshot::{GroupId, NamespaceId, NodeId, Numbering, PodId, Snapshot},
-    text::{Shared, Text},
 };
 
 /// Which nodes count: the key, the other keys that a node must have, and the node sets honoured.
@@ -51,8 +54,9 @@ struct Repellers {
 
 impl Repellers {
     fn new(snapshot: &Snapshot) -> Self {
-        let (mut this, mut numbering) = (Self::default(), Numbering::default());
-        for (group, entry) in (0..).zip(&snapshot.groups) {
+        let mut this = Self::default();
+        let mut numbering = Numbering::default();
+        for (group, entry) in snapshot.groups.iter_enumerated() {
             for term in entry.template.pod_rules.required(true) {
                 let at = numbering.of(term) as usize;
                 if at == this.terms.len() {
@@ -91,7 +95,7 @@ impl Repellers {
     }
 
     fn against(&self, snapshot: &Snapshot, group: GroupId) -> Vec<usize> {
-        let template = &snapshot.groups[group as usize].template;
+        let template = &snapshot.groups[group].template;
         let mut found = Vec::new();
         for (key, value) in template.labels.iter().chain([&Default::default()]) {
             for namespace in [template.namespace.clone(), Text::default()] {
@@ -135,8 +139,9 @@ impl Neighbours {
     }
 
     fn build(&mut self, snapshot: &Snapshot, sets: &mut NodeSets, group: GroupId) -> Checks {
-        let entry = &snapshot.groups[group as usize];
-        let (rules, class) = (&entry.template.pod_rules, sets.class(snapshot, &entry.template.node_rules));
+        let entry = &snapshot.groups[group];
+        let rules = &entry.template.pod_rules;
+        let class = sets.class(snapshot, &entry.template.node_rules);
         let mut tally = |this: &mut Self, subject, key: TopologyKey, groups: &dyn Fn(&Self) -> Vec<GroupId>| {
             let counts_terminating = !matches!(subject, Subject::Spread(..));
             let at = this.subjects.of(subject) as usize;

@@ -9,23 +9,24 @@ use std::{hash::Hash, sync::Arc};
 use foldhash::{HashMap, HashSet};
 
 use crate::{
+    base::text::{Shared, Text},
     object::{Node, NodeRules, NodeTerm},
-    snapshot::{NodeId, Numbering, Snapshot},
-    text::{Shared, Text},
+    snapshot::{ById, NodeId, Numbering, Snapshot},
 };
 
 /// Nodes grouped by whatever a rule can tell apart.
 #[derive(Debug)]
 pub struct Cells {
-    of_node: Vec<u32>,
+    of_node: ById<NodeId, u32>,
     /// One node of each cell.
     samples: Vec<NodeId>,
 }
 
 impl Cells {
     fn by<'a, K: Hash + Eq>(snapshot: &'a Snapshot, trait_of: impl Fn(&'a Node) -> K) -> Self {
-        let (mut numbering, mut samples) = (Numbering::default(), Vec::new());
-        let of_node = Vec::from_iter(snapshot.node_ids().map(|node| {
+        let mut numbering = Numbering::default();
+        let mut samples = Vec::new();
+        let of_node = ById::from_iter(snapshot.node_ids().map(|node| {
             let cell = numbering.of(trait_of(snapshot.node(node)));
             if cell as usize == samples.len() {
                 samples.push(node);
@@ -36,7 +37,7 @@ impl Cells {
     }
 
     pub fn of(&self, node: NodeId) -> u32 {
-        self.of_node[node as usize]
+        self.of_node[node]
     }
 
     fn judge<T>(&self, snapshot: &Snapshot, rule: impl Fn(&Node) -> T) -> Vec<T> {
@@ -63,8 +64,11 @@ impl NodeSet {
 pub struct NodeClass {
     /// Equal when all of the below and the preferences are.
     pub id: u32,
+    /// The nodes that meet the node selector and required affinity.
     pub allowed: NodeSet,
+    /// The nodes whose taints are tolerated.
     pub tolerated: NodeSet,
+    /// Whether a cordon is.
     pub tolerates_cordon: bool,
 }
 

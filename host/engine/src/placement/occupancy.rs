@@ -3,44 +3,72 @@
 use foldhash::HashMap;
 
 use crate::{
-    object::Template,
-    snapshot::{NodeId, PodId, Snapshot},
-    text::Text,
+    base::text::Text,
+    object::Resources,
+    snapshot::{ById, GroupId, NodeId, PodId, Snapshot},
 };
 
-#[derive(Clone, Copy, Debug)]
-pub struct Step {
-    pub pod: PodId,
-    pub from: Option<NodeId>,
-    pub to: Option<NodeId>,
+/// A pod as the scheduler sees it on a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Occupant {
+    /// Which pods it is like.
+    pub group: GroupId,
+    /// A terminating pod keeps its room and its affinities, and no longer counts for spread.
+    pub terminating: bool,
 }
 
-/// A pod's positive requests, as columns of the occupancy. Column 0 counts pods.
-pub type Demand = Vec<(usize, i64)>;
+/// An occupant joining a node, or with `by` of -1 leaving it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Change {
+    pub occupant: Occupant,
+    pub node: NodeId,
+    pub by: i32,
+}
+
+/// A pod's positive requests, as columns of the occupancy.
+pub(super) type Demand = Vec<(usize, i64)>;
+
+pub(super) const PODS: usize = 0;
+const CPU: usize = 1;
+const MEMORY: usize = 2;
 
 #[derive(Debug)]
 struct Column {
     resource: Text,
-    allocatable: Vec<i64>,
-    used: Vec<i64>,
+    allocatable: ById<NodeId, i64>,
+    /// What fit must leave alone.
+    taken: ById<NodeId, i64>,
+    /// The part of `taken` that is on its way out, and so is no load.
+    leaving: ById<NodeId, i64>,
     /// No node has more free. Lets a full cluster refuse a pod without a search.
     most_free: i64,
 }
 
+impl Column {
+    fn free(&self, node: NodeId) -> i64 {
+        self.allocatable[node] - self.taken[node]
+    }
+}
+
+/// The nodes' contents, as the plan so far would leave them.
 #[derive(Debug)]
 pub struct Occupancy {
-    location: Vec<Option<NodeId>>,
+    location: ById<PodId, Option<NodeId>>,
+    /// Occupants that stand for no pod's location: by group, each one's node and whether it terminates.
+    reserved: HashMap<GroupId, Vec<(NodeId, bool)>>,
     columns: Vec<Column>,
-    /// The pods with host ports on each node.
-    listeners: HashMap<NodeId, Vec<PodId>>,
-    /// Every move so far. Only ever appended to, so that caches can catch up from it.
-    pub(super) log: Vec<Step>,
+    /// The occupants with host ports on each node.
+    listeners: HashMap<NodeId, Vec<GroupId>>,
+    /// Every change so far. Only ever appended to, so that caches can catch up from it.
+    pub(super) log: Vec<Change>,
 }
 
 impl Occupancy {
+    /// With every unfinished pod where the snapshot has it.
     pub fn new(snapshot: &Snapshot) -> Self {
         let mut this = Self {
-            location: vec![None; snapshot.pods.len()],
+            location: vec![None; snapshot.pods.len()].into(),
+            reserved: HashMap::default(),
             columns: Vec::new(),
             listeners: HashMap::default(),
             log: Vec::new(),
@@ -48,11 +76,17 @@ impl Occupancy {
         for resource in ["pods", "cpu", "memory"] {
             this.column(snapshot, &resource.into());
         }
-        for (group, entry) in (0..).zip(&snapshot.groups) {
-            let demand = this.demand(snapshot, &entry.template);
-            for pod in snapshot.pods_of(group) {
+        for (id, group) in snapshot.groups.iter_enumerated() {
+            let demand = this.demand(snapshot, &group.template.requests);
+            for pod in snapshot.pods_of(id) {
                 let row = snapshot.row(*pod);
-                this.shift(&entry.template, &demand, *pod, row.node.filter(|_| !row.finished));
+                if let Some(node) = row.node
+                    && !row.finished
+                {
+                    this.location[*pod] = Some(node);
+                    this.take(node, &demand, 1);
+                    this.listen(snapshot, id, node, 1);
+                }
             }
         }
         this.measure_free();
@@ -61,64 +95,107 @@ impl Occupancy {
 
     fn column(&mut self, snapshot: &Snapshot, resource: &Text) -> usize {
         self.columns.iter().position(|column| column.resource == *resource).unwrap_or_else(|| {
-            let allocatable =
-                Vec::from_iter(snapshot.nodes.iter().map(|node| node.allocatable.get(resource).unwrap_or(0)));
             self.columns.push(Column {
                 resource: resource.clone(),
-                used: vec![0; allocatable.len()],
-                allocatable,
+                allocatable: snapshot.nodes.iter().map(|node| node.allocatable.get(resource).unwrap_or(0)).collect(),
+                taken: vec![0; snapshot.nodes.len()].into(),
+                leaving: vec![0; snapshot.nodes.len()].into(),
                 most_free: i64::MAX,
             });
             self.columns.len() - 1
         })
     }
 
-    pub fn demand(&mut self, snapshot: &Snapshot, template: &Template) -> Demand {
-        let requests = template.requests.0.iter().filter(|(_, amount)| *amount > 0);
-        let requests = requests
-            .map(|(resource, amount)| (self.column(snapshot, resource), *amount))
-            .filter(|(column, _)| *column != 0);
-        std::iter::once((0, 1)).chain(requests).collect()
+    pub(super) fn demand(&mut self, snapshot: &Snapshot, requests: &Resources) -> Demand {
+        let mut demand = vec![(PODS, 1)];
+        for (resource, amount) in &requests.0 {
+            if *amount > 0 && *resource != "pods" {
+                demand.push((self.column(snapshot, resource), *amount));
+            }
+        }
+        demand
     }
 
+    /// Where the pod is, or its replacement is expected.
     pub fn location(&self, pod: PodId) -> Option<NodeId> {
-        self.location[pod as usize]
+        self.location[pod]
+    }
+
+    /// The nodes of a group's occupants, and whether each terminates.
+    pub(super) fn occupants<'a>(
+        &'a self,
+        snapshot: &'a Snapshot,
+        group: GroupId,
+    ) -> impl Iterator<Item = (NodeId, bool)> {
+        let located = snapshot
+            .pods_of(group)
+            .iter()
+            .filter_map(|pod| Some((self.location(*pod)?, snapshot.row(*pod).terminating)));
+        located.chain(self.reserved.get(&group).into_iter().flatten().copied())
     }
 
     /// Moves a pod, or its replacement, to a node or out of the cluster.
-    pub fn relocate(&mut self, snapshot: &Snapshot, pod: PodId, to: Option<NodeId>) {
-        let template = snapshot.template(pod);
-        let demand = self.demand(snapshot, template);
-        self.log.push(Step { pod, from: self.location(pod), to });
-        self.shift(template, &demand, pod, to);
+    pub(super) fn relocate(&mut self, snapshot: &Snapshot, pod: PodId, to: Option<NodeId>) {
+        let row = snapshot.row(pod);
+        let occupant = Occupant { group: row.group, terminating: row.terminating };
+        let from = std::mem::replace(&mut self.location[pod], to);
+        for (node, by) in [(from, -1), (to, 1)] {
+            if let Some(node) = node {
+                self.apply(snapshot, Change { occupant, node, by });
+            }
+        }
     }
 
-    fn shift(&mut self, template: &Template, demand: &Demand, pod: PodId, to: Option<NodeId>) {
-        let from = std::mem::replace(&mut self.location[pod as usize], to);
-        for (node, sign) in [(from, -1), (to, 1)] {
-            let Some(node) = node else { continue };
+    /// Adds an occupant beside the pods, or with `by` of -1 takes it away again.
+    pub(super) fn reserve(&mut self, snapshot: &Snapshot, change: Change) {
+        let Change { occupant, node, by } = change;
+        adjust(self.reserved.entry(occupant.group).or_default(), (node, occupant.terminating), by);
+        let demand = self.apply(snapshot, change);
+        if occupant.terminating {
             for (column, amount) in demand {
-                let (column, at) = (&mut self.columns[*column], node as usize);
-                column.used[at] = column.used[at].saturating_add(sign * amount).max(0);
-                column.most_free = column.most_free.max(column.allocatable[at] - column.used[at]);
+                add(&mut self.columns[column].leaving[node], amount, by);
             }
-            if !template.host_ports.is_empty() {
-                let listeners = self.listeners.entry(node).or_default();
-                if sign > 0 { listeners.push(pod) } else { listeners.retain(|other| *other != pod) }
-            }
+        }
+    }
+
+    /// Keeps room for a pod of which nothing else is known.
+    pub(super) fn reserve_room(&mut self, snapshot: &Snapshot, node: NodeId, requests: &Resources) {
+        let demand = self.demand(snapshot, requests);
+        self.take(node, &demand, 1);
+    }
+
+    fn apply(&mut self, snapshot: &Snapshot, change: Change) -> Demand {
+        let demand = self.demand(snapshot, &snapshot.groups[change.occupant.group].template.requests);
+        self.take(change.node, &demand, change.by);
+        self.listen(snapshot, change.occupant.group, change.node, change.by);
+        self.log.push(change);
+        demand
+    }
+
+    fn take(&mut self, node: NodeId, demand: &Demand, by: i32) {
+        for (column, amount) in demand {
+            let column = &mut self.columns[*column];
+            add(&mut column.taken[node], *amount, by);
+            column.most_free = column.most_free.max(column.free(node));
+        }
+    }
+
+    fn listen(&mut self, snapshot: &Snapshot, group: GroupId, node: NodeId, by: i32) {
+        if !snapshot.groups[group].template.host_ports.is_empty() {
+            adjust(self.listeners.entry(node).or_default(), group, by);
         }
     }
 
     pub(super) fn measure_free(&mut self) {
         for column in &mut self.columns {
-            column.most_free =
-                column.allocatable.iter().zip(&column.used).map(|(all, used)| all - used).max().unwrap_or(0);
+            column.most_free = column.taken.keys().map(|node| column.free(node)).max().unwrap_or(0);
         }
     }
 
     /// The requests on a node; for `pods`, their number.
     pub fn requested(&self, node: NodeId, resource: &Text) -> i64 {
-        self.columns.iter().find(|column| column.resource == *resource).map_or(0, |column| column.used[node as usize])
+        let column = self.columns.iter().find(|column| column.resource == *resource);
+        column.map_or(0, |column| column.taken[node] - column.leaving[node])
     }
 
     pub(super) fn resource(&self, column: usize) -> &Text {
@@ -127,8 +204,7 @@ impl Occupancy {
 
     /// The first column in which the node lacks room.
     pub(super) fn lacks(&self, node: NodeId, demand: &Demand) -> Option<usize> {
-        let free = |column: &Column| column.allocatable[node as usize] - column.used[node as usize];
-        demand.iter().find(|(column, amount)| free(&self.columns[*column]) < *amount).map(|(column, _)| *column)
+        demand.iter().find(|(column, amount)| self.columns[*column].free(node) < *amount).map(|(column, _)| *column)
     }
 
     /// A column in which every node lacks room, if that is known.
@@ -136,18 +212,31 @@ impl Occupancy {
         demand.iter().find(|(column, amount)| self.columns[*column].most_free < *amount).map(|(column, _)| *column)
     }
 
-    pub(super) fn listeners(&self, node: NodeId) -> &[PodId] {
+    pub(super) fn listeners(&self, node: NodeId) -> &[GroupId] {
         self.listeners.get(&node).map_or(&[], Vec::as_slice)
     }
 
     /// The mean share of CPU and memory in use, in millionths, with `demand` added.
-    pub fn load(&self, node: NodeId, demand: &Demand) -> i64 {
+    pub(super) fn load(&self, node: NodeId, demand: &Demand) -> i64 {
         let share = |index: usize| {
             let column = &self.columns[index];
             let added = demand.iter().find(|(at, _)| *at == index).map_or(0, |(_, amount)| *amount);
-            let used = column.used[node as usize].saturating_add(added) as f64;
-            (used / column.allocatable[node as usize].max(1) as f64).min(1e3)
+            let used = column.taken[node].saturating_add(added) as f64;
+            (used / column.allocatable[node].max(1) as f64).min(1e3)
         };
-        ((share(1) + share(2)) * 5e5) as i64
+        ((share(CPU) + share(MEMORY)) * 5e5) as i64
+    }
+}
+
+fn add(sum: &mut i64, amount: i64, times: i32) {
+    *sum = sum.saturating_add(amount * i64::from(times)).max(0);
+}
+
+/// Adds the entry to a list, or with `by` of -1 removes one like it.
+fn adjust<T: PartialEq>(list: &mut Vec<T>, entry: T, by: i32) {
+    if by > 0 {
+        list.push(entry);
+    } else if let Some(at) = list.iter().position(|other| *other == entry) {
+        list.swap_remove(at);
     }
 }

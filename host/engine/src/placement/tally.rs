@@ -4,29 +4,28 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashMap;
 
-use super::{Occupancy, node_sets::Cells};
-use crate::snapshot::{GroupId, NodeId, PodId, Snapshot};
+use super::{Occupancy, Occupant, node_sets::Cells};
+use crate::snapshot::{ById, GroupId, NodeId, PodId, Snapshot};
 
 /// The nodes that count for a rule, and the domain of each.
 #[derive(Debug)]
 pub struct Topology {
     domains: Arc<Cells>,
-    counted: Vec<bool>,
+    counted: ById<NodeId, bool>,
     pub domain_count: usize,
 }
 
 impl Topology {
-    pub fn new(domains: Arc<Cells>, counted: Vec<bool>) -> Self {
+    pub fn new(domains: Arc<Cells>, counted: ById<NodeId, bool>) -> Self {
         let mut seen = vec![false; counted.len()];
-        (0..)
-            .zip(&counted)
-            .filter(|(_, counted)| **counted)
-            .for_each(|(node, _)| seen[domains.of(node) as usize] = true);
+        for (node, is_counted) in counted.iter_enumerated() {
+            seen[domains.of(node) as usize] |= is_counted;
+        }
         Self { domains, counted, domain_count: seen.into_iter().filter(|seen| *seen).count() }
     }
 
     pub fn domain(&self, node: NodeId) -> Option<u32> {
-        self.counted[node as usize].then(|| self.domains.of(node))
+        self.counted[node].then(|| self.domains.of(node))
     }
 }
 
@@ -65,18 +64,19 @@ impl Tally {
     pub fn catch_up(&mut self, snapshot: &Snapshot, occupancy: &Occupancy) {
         let missed = self.seen.map(|seen| &occupancy.log[seen..]).filter(|missed| missed.len() <= self.size);
         if let Some(missed) = missed {
-            for step in missed {
-                if self.includes(snapshot, step.pod) {
-                    self.change(step.from, -1);
-                    self.change(step.to, 1);
+            for change in missed {
+                if self.includes(change.occupant) {
+                    self.change(change.node, change.by);
                 }
             }
         } else {
-            (self.by_domain, self.by_count, self.total) = Default::default();
+            self.by_domain.clear();
+            self.by_count.clear();
+            self.total = 0;
             for at in 0..self.groups.len() {
-                for pod in snapshot.pods_of(self.groups[at]) {
-                    if self.counts_terminating || !snapshot.row(*pod).terminating {
-                        self.change(occupancy.location(*pod), 1);
+                for (node, terminating) in occupancy.occupants(snapshot, self.groups[at]) {
+                    if self.counts_terminating || !terminating {
+                        self.change(node, 1);
                     }
                 }
             }
@@ -84,13 +84,12 @@ impl Tally {
         self.seen = Some(occupancy.log.len());
     }
 
-    fn includes(&self, snapshot: &Snapshot, pod: PodId) -> bool {
-        let row = snapshot.row(pod);
-        (self.counts_terminating || !row.terminating) && self.groups.binary_search(&row.group).is_ok()
+    fn includes(&self, occupant: Occupant) -> bool {
+        (self.counts_terminating || !occupant.terminating) && self.groups.binary_search(&occupant.group).is_ok()
     }
 
-    fn change(&mut self, node: Option<NodeId>, by: i32) {
-        let Some(domain) = node.and_then(|node| self.topology.domain(node)) else { return };
+    fn change(&mut self, node: NodeId, by: i32) {
+        let Some(domain) = self.topology.domain(node) else { return };
         let before = self.by_domain.remove(&domain).unwrap_or(0);
         if let Some(domains) = self.by_count.remove(&before).filter(|domains| *domains > 1) {
             self.by_count.insert(before, domains - 1);
@@ -105,10 +104,13 @@ impl Tally {
 
     /// The counts as they will be once `pod` has gone.
     pub fn without(&self, snapshot: &Snapshot, occupancy: &Occupancy, pod: PodId) -> Counts<'_> {
-        let own = occupancy
-            .location(pod)
-            .filter(|_| self.includes(snapshot, pod))
-            .and_then(|node| self.topology.domain(node));
+        let row = snapshot.row(pod);
+        let own = match occupancy.location(pod) {
+            Some(node) if self.includes(Occupant { group: row.group, terminating: row.terminating }) => {
+                self.topology.domain(node)
+            }
+            _ => None,
+        };
         Counts { tally: self, own }
     }
 }

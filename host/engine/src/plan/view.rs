@@ -4,30 +4,41 @@ use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer, ser::SerializeMap};
 
-use super::{Eviction, Plan, Refusal};
+use super::Plan;
 use crate::{
-    gate::Cause,
+    base::text::{Text, count},
+    decision::{Cause, Eviction, Refusal},
     snapshot::PodId,
-    text::{Text, count},
 };
 
 /// One eviction, refusal or observed proposal.
 #[derive(Clone, Debug, Serialize)]
 pub struct Entry<'a> {
+    /// The pod's.
     pub namespace: &'a str,
+    /// The pod's.
     pub name: &'a str,
+    /// Where the pod is.
     pub node: &'a str,
+    /// The strategy's.
     pub profile: &'a str,
+    /// The plugin that proposed it.
     pub strategy: &'a str,
+    /// The strategy's.
     pub reason: &'a str,
+    /// As `Kind/name`, if the pod has an owner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workload: Option<String>,
+    /// Where the replacement is expected, if fit was checked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub destination: Option<&'a str>,
+    /// What the fit check could not weigh.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub unmodelled: &'a [String],
+    /// Only for a refusal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
+    /// The figures behind the cause.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<&'a str>,
 }
@@ -35,8 +46,11 @@ pub struct Entry<'a> {
 /// A sentence about one plugin's run, or about the whole plan.
 #[derive(Clone, Debug, Serialize)]
 pub struct Note<'a> {
+    /// Empty for the whole plan.
     pub profile: &'a str,
+    /// Empty for the whole plan.
     pub plugin: &'a str,
+    /// The sentence.
     pub message: String,
 }
 
@@ -51,7 +65,8 @@ impl std::fmt::Display for Note<'_> {
 
 impl Plan {
     fn entry<'a>(&'a self, pod: PodId, slot: usize, reason: &'a Text) -> Entry<'a> {
-        let (pod, slot) = (self.snapshot.pod(pod), &self.policy.slots[slot]);
+        let pod = self.snapshot.pod(pod);
+        let slot = &self.policy.slots[slot];
         Entry {
             namespace: &pod.template.namespace,
             name: &pod.name,
@@ -67,6 +82,7 @@ impl Plan {
         }
     }
 
+    /// An eviction or observed proposal of this plan, by name.
     pub fn eviction<'a>(&'a self, eviction: &'a Eviction) -> Entry<'a> {
         let destination = eviction.destination.map(|node| self.snapshot.node(node).name.as_str());
         Entry {
@@ -76,6 +92,7 @@ impl Plan {
         }
     }
 
+    /// A refusal of this plan, by name.
     pub fn refusal<'a>(&'a self, refusal: &'a Refusal) -> Entry<'a> {
         Entry {
             cause: Some(refusal.cause),
@@ -84,11 +101,13 @@ impl Plan {
         }
     }
 
+    /// A note about the plugin in a slot.
     pub fn note(&self, slot: usize, message: String) -> Note<'_> {
         let slot = &self.policy.slots[slot];
         Note { profile: &self.policy.profile(slot).name, plugin: &slot.plugin, message }
     }
 
+    /// One for each plugin that failed.
     pub fn failures(&self) -> Vec<Note<'_>> {
         self.runs.iter().filter_map(|run| Some(self.note(run.slot, run.failure.clone()?))).collect()
     }
@@ -128,7 +147,8 @@ impl Plan {
         }
         let mut unweighed = self.evictions.iter().filter(|eviction| !eviction.unmodelled.is_empty());
         if let Some(first) = unweighed.next() {
-            let (pods, example) = (count(unweighed.count() + 1, "eviction"), self.snapshot.pod(first.pod).key());
+            let pods = count(unweighed.count() + 1, "eviction");
+            let example = self.snapshot.pod(first.pod).key();
             notes.push(general(format!(
                 "for {pods} the fit check could not weigh everything, such as {} of {example}",
                 first.unmodelled[0]
@@ -141,7 +161,9 @@ impl Plan {
 /// How often each key occurs, the most frequent first.
 pub fn by_frequency<K: Ord>(keys: impl Iterator<Item = K>) -> Vec<(K, usize)> {
     let mut counts = BTreeMap::<K, usize>::new();
-    keys.for_each(|key| *counts.entry(key).or_default() += 1);
+    for key in keys {
+        *counts.entry(key).or_default() += 1;
+    }
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|(_, pods)| std::cmp::Reverse(*pods));
     counts

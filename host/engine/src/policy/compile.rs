@@ -3,13 +3,16 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    Breaker, Catalog, Draft, Point, Policy, Prometheus, conflicts,
+    BreakerTimes, Catalog, Draft, Point, Policy, Prometheus, conflicts, guards,
     profile::{Compiler, unknown_plugin},
     settings::{BreakerSettings, Settings, positive},
     strays::{self, POLICY_SCHEMA},
     v1alpha2::{DeschedulerPolicy, MetricsSource},
 };
-use crate::{needs::Needs, problem::Problems, schema, text::nearest};
+use crate::{
+    base::{problem::Problems, schema, text::nearest},
+    object::needs::Needs,
+};
 
 impl Draft {
     /// Checks everything that needs no cluster, and reports all faults together.
@@ -45,9 +48,14 @@ impl Draft {
             let mut slots = compiler.slots;
             slots.sort_by_key(|slot| (!slot.point.is_filter(), slot.point == Point::Balance));
             let mut needs = Needs::default();
-            slots.iter().flat_map(|slot| slot.needs.iter()).for_each(|need| needs.add(need));
-            resource.iter().for_each(|resource| resource.add_needs(&mut needs));
+            for need in slots.iter().flat_map(|slot| slot.needs.iter()) {
+                needs.add(need);
+            }
+            if let Some(resource) = &resource {
+                resource.add_needs(&mut needs);
+            }
             check_names(&written, &mut problems);
+            guards::warn_of_empty_lists(&as_written, "", &mut problems);
             conflicts::warn(&slots, &mut problems);
             Policy {
                 document,
@@ -58,7 +66,8 @@ impl Draft {
                 total_limit: written.max_no_of_pods_to_evict_total,
                 node_limit: written.max_no_of_pods_to_evict_per_node,
                 namespace_limit: written.max_no_of_pods_to_evict_per_namespace,
-                grace_period_seconds: written.grace_period_seconds,
+                // As for kubectl, a negative one means each pod's own. The API server would make it one second.
+                grace_period_seconds: written.grace_period_seconds.filter(|seconds| *seconds >= 0),
                 failure_events: written.eviction_failure_event_notification,
                 prometheus,
                 namespaces: settings.namespaces.clone(),
@@ -91,9 +100,13 @@ impl Draft {
 fn check_names(written: &DeschedulerPolicy, problems: &mut Problems) {
     let names = || written.profiles.iter().map(|profile| profile.name.as_str());
     for name in written.reseat.profiles.keys().filter(|name| !names().any(|known| known == *name)) {
-        let mend = nearest(name, names()).map_or("remove it".into(), |(meant, _)| format!("did you mean {meant}?"));
-        problems.error(&format!("reseat.profiles.{name}"), "no profile has this name", mend);
+        let fix = nearest(name, names()).map_or("remove it".into(), |(meant, _)| format!("did you mean {meant}?"));
+        problems.error(&format!("reseat.profiles.{name}"), "no profile has this name", fix);
     }
+    let gate = &written.reseat.namespaces;
+    guards::check_excluded(gate.exclude.iter().map(String::as_str), "reseat.namespaces.exclude", problems);
+    guards::check_prefixes(&gate.exclude_prefixes, "reseat.namespaces.excludePrefixes", problems);
+    guards::check_included(&gate.include, "reseat.namespaces.include", problems);
     if written.profiles.is_empty() {
         problems.warn("profiles", "there are none, so nothing is evicted", "add one");
     }
@@ -104,7 +117,8 @@ fn plugin_limits(
     catalog: &dyn Catalog,
     problems: &mut Problems,
 ) -> BTreeMap<String, super::settings::Limits> {
-    let (mut limits, known) = (BTreeMap::new(), catalog.descriptions());
+    let mut limits = BTreeMap::new();
+    let known = catalog.descriptions();
     for (index, plugin) in settings.plugins.iter().enumerate() {
         let at = format!("reseat.plugins[{index}]");
         if limits.insert(plugin.name.clone(), plugin.limits.read(&format!("{at}.limits"), problems)).is_some() {
@@ -131,12 +145,12 @@ fn plugin_limits(
     limits
 }
 
-fn breaker(written: &BreakerSettings, problems: &mut Problems) -> Breaker {
+fn breaker(written: &BreakerSettings, problems: &mut Problems) -> BreakerTimes {
     let mut seconds = |key, value| {
         positive(value, &format!("reseat.loopBreaker.{key}"), problems).map(|time| time.as_secs().max(1) as i64)
     };
     let backoff = seconds("backoff", &written.backoff).unwrap_or(30 * 60);
-    Breaker {
+    BreakerTimes {
         enabled: written.enabled.unwrap_or(true),
         backoff,
         max_backoff: seconds("maxBackoff", &written.max_backoff).unwrap_or(backoff.max(24 * 3600)),
@@ -150,7 +164,8 @@ fn metrics_sources(
     has_route: bool,
     problems: &mut Problems,
 ) -> (bool, Option<Prometheus>) {
-    let (mut measures_usage, mut prometheus) = (written.metrics_collector.enabled, None);
+    let mut measures_usage = written.metrics_collector.enabled;
+    let mut prometheus = None;
     let settings = &written.reseat.prometheus;
     if !has_route && (settings.url.is_some() || settings.secret_reference.is_some()) {
         problems.error(

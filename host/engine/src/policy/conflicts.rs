@@ -1,7 +1,7 @@
 //! Warns of strategies that undo each other's work.
 
 use super::Slot;
-use crate::problem::Problems;
+use crate::base::problem::Problems;
 
 const PACKS: &str = "HighNodeUtilization";
 const SPREAD: [&str; 3] = ["LowNodeUtilization", "RemoveDuplicates", "RemovePodsViolatingTopologySpreadConstraint"];

@@ -3,15 +3,20 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{
+use super::guards;
+use crate::base::{
     problem::Problems,
     schema::GoDuration,
     selector::{LabelSelector, Selector},
 };
+use crate::snapshot::Snapshot;
 
+/// As policies name it.
 pub const NAME: &str = "DefaultEvictor";
+/// The lowest priority of Kubernetes' own critical classes.
 pub const SYSTEM_CRITICAL_PRIORITY: i32 = 2_000_000_000;
 
+/// Which pods are protected, and whether fit is checked.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct EvictorArgs {
@@ -41,9 +46,11 @@ pub struct EvictorArgs {
     ignore_pods_without_pdb: bool,
 }
 
+/// The priority from which pods stay. Give a value or a name.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PriorityThreshold {
+    /// The priority itself.
     #[schemars(range(max = SYSTEM_CRITICAL_PRIORITY))]
     pub value: Option<i32>,
     /// Of a PriorityClass.
@@ -110,21 +117,37 @@ struct StorageClass {
 /// What one profile protects. The older flags and `podProtections` both end up here.
 #[derive(Clone, Debug)]
 pub struct Evictor {
+    /// The nodes that `nodeFit` may count on.
     pub fit_nodes: Selector,
+    /// Only these pods may go.
     pub pods: Selector,
+    /// Only pods in these namespaces may go.
     pub namespaces: Selector,
+    /// As written; see [`Self::threshold`].
     pub priority: PriorityThreshold,
+    /// Whether a replacement must fit another node.
     pub node_fit: bool,
+    /// Pods of an owner with fewer stay.
     pub min_replicas: u32,
+    /// Pods that started more recently stay.
     pub min_age_seconds: Option<i64>,
+    /// Whether prefer-no-eviction keeps a pod, or only puts it last.
     pub annotation_binds: bool,
+    /// Pods with an emptyDir or hostPath volume.
     pub protects_local_storage: bool,
+    /// Pods of DaemonSets.
     pub protects_daemon_sets: bool,
+    /// Pods at or above the priority threshold.
     pub protects_critical: bool,
+    /// Failed pods without an owner. Other pods without one always stay.
     pub protects_failed_bare: bool,
+    /// Pods with a PersistentVolumeClaim.
     pub protects_claims: bool,
+    /// Pods that no disruption budget selects.
     pub protects_without_budget: bool,
+    /// Pods with resource claims.
     pub protects_resource_claims: bool,
+    /// If not empty, only claims of these classes protect a pod.
     pub storage_classes: Vec<String>,
 }
 
@@ -156,9 +179,12 @@ impl EvictorArgs {
             problems.take(&format!("{at}.{key}"), selector.validate());
             selector
         };
+        let pods = selector("labelSelector", self.label_selector);
+        let namespaces = selector("namespaceLabelSelector", self.namespace_label_selector);
+        guards::check_selector(&namespaces, &format!("{at}.namespaceLabelSelector"), problems);
         Evictor {
-            pods: selector("labelSelector", self.label_selector),
-            namespaces: selector("namespaceLabelSelector", self.namespace_label_selector),
+            pods,
+            namespaces,
             fit_nodes: problems.take(&format!("{at}.nodeSelector"), self.node_selector.parse()).unwrap_or_default(),
             priority: self.priority_threshold,
             node_fit: self.node_fit,
@@ -177,6 +203,22 @@ impl EvictorArgs {
             protects_without_budget: self.ignore_pods_without_pdb || extra.contains(&Extra::NoBudget),
             protects_resource_claims: extra.contains(&Extra::ResourceClaims),
             storage_classes: config.claims.protected_storage_classes.into_iter().map(|class| class.name).collect(),
+        }
+    }
+}
+
+impl Evictor {
+    /// The priority from which pods are protected.
+    pub fn threshold(&self, snapshot: &Snapshot) -> Result<i32, String> {
+        let name = self.priority.name.as_str();
+        match (self.priority.value, snapshot.priority_classes.get(name)) {
+            (Some(value), _) => Ok(value),
+            _ if name.is_empty() => Ok(SYSTEM_CRITICAL_PRIORITY),
+            (_, Some(value)) if *value <= SYSTEM_CRITICAL_PRIORITY => Ok(*value),
+            (_, Some(value)) => Err(format!(
+                "PriorityClass {name} has the value {value}; name one of at most {SYSTEM_CRITICAL_PRIORITY}"
+            )),
+            (_, None) => Err(format!("the cluster has no PriorityClass {name:?}; create it, or give a value")),
         }
     }
 }

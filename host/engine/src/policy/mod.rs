@@ -4,13 +4,14 @@ mod compile;
 mod conflicts;
 mod editor;
 pub mod evictor;
+mod guards;
 pub mod operator;
 mod profile;
 pub mod settings;
 mod source;
 mod strays;
 mod v1alpha1;
-pub mod v1alpha2;
+mod v1alpha2;
 pub mod window;
 
 use std::time::Duration;
@@ -18,33 +19,38 @@ use std::time::Duration;
 pub use editor::editor_schema;
 use serde_json::Value;
 pub use source::Draft;
+pub use v1alpha2::API_VERSION;
 
 use self::{
-    evictor::{Evictor, SYSTEM_CRITICAL_PRIORITY},
-    settings::{GateNamespaces, Limits, Share},
-    v1alpha2::SecretReference,
+    evictor::Evictor,
+    settings::{GateNamespaces, Limits, SecretReference, Share},
     window::Schedule,
 };
 use crate::{
-    needs::Needs,
-    problem::{Problem, Problems},
-    selector::Selector,
+    base::{
+        problem::{Problem, Problems},
+        selector::Selector,
+        text::Text,
+    },
+    object::needs::Needs,
     snapshot::Snapshot,
-    text::Text,
 };
 
 /// Where a plugin runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::VariantArray)]
 pub enum Point {
+    /// A strategy that judges pods one by one.
     Deschedule,
+    /// A strategy that judges how pods are spread. These run after all of the former.
     Balance,
+    /// A filter whose objections strategies can see.
     Filter,
+    /// A filter that is asked when a pod is proposed.
     PreEvictionFilter,
 }
 
 impl Point {
-    pub const ALL: [Self; 4] = [Self::Deschedule, Self::Balance, Self::Filter, Self::PreEvictionFilter];
-
+    /// As a policy spells it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Deschedule => "deschedule",
@@ -54,6 +60,7 @@ impl Point {
         }
     }
 
+    /// Whether plugins here protect pods rather than propose them.
     pub fn is_filter(self) -> bool {
         matches!(self, Self::Filter | Self::PreEvictionFilter)
     }
@@ -62,17 +69,24 @@ impl Point {
 /// What a plugin says of itself.
 #[derive(Clone, Debug)]
 pub struct Description {
+    /// As a policy spells it.
     pub name: String,
+    /// Free text.
     pub version: String,
+    /// One line.
     pub summary: String,
+    /// Where it may be enabled. Never empty.
     pub points: Vec<Point>,
+    /// JSON Schema of its arguments.
     pub args_schema: Value,
+    /// Whether it is part of the binary, and so needs no grant or cap.
     pub built_in: bool,
 }
 
 /// A plugin's answer to its arguments.
 #[derive(Debug, Default)]
 pub struct Configured {
+    /// What the snapshot must hold for these arguments.
     pub needs: Needs,
     /// With paths that lead from `args`.
     pub problems: Vec<Problem>,
@@ -80,6 +94,7 @@ pub struct Configured {
 
 /// The plugins that a policy can name.
 pub trait Catalog {
+    /// One for each plugin.
     fn descriptions(&self) -> Vec<&Description>;
     /// An error means that the plugin itself failed.
     fn configure(&self, name: &str, args: &str, limits: Limits) -> Result<Configured, String>;
@@ -88,13 +103,19 @@ pub trait Catalog {
 /// One plugin, enabled at one point of one profile.
 #[derive(Clone, Debug)]
 pub struct Slot {
+    /// Its position in the policy's profiles.
     pub profile: usize,
+    /// The plugin's name.
     pub plugin: Text,
+    /// Where it is enabled.
     pub point: Point,
     /// As JSON.
     pub args: String,
+    /// Which pods it looks at.
     pub scope: Scope,
+    /// What the snapshot must hold for it.
     pub needs: Needs,
+    /// For each call.
     pub limits: Limits,
     /// Shared by all slots of the plugin.
     pub cap: Option<u64>,
@@ -105,12 +126,14 @@ pub struct Slot {
 /// Why a strategy is only observed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Observed {
+    /// The policy says `observe`.
     ByChoice,
     /// The sandbox cannot tell a wrong proposal from a right one, so an external strategy needs a cap.
     Uncapped,
 }
 
 impl Observed {
+    /// The setting that would let it evict, as a sentence.
     pub fn how_to_lift(self, plugin: &str) -> String {
         match self {
             Self::ByChoice => format!("to let it evict, remove `observe` from {plugin} under reseat.plugins"),
@@ -124,22 +147,30 @@ impl Observed {
 /// A plugin's `namespaces` and `labelSelector` arguments.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
+    /// If not empty, only these namespaces.
     pub include: Vec<String>,
+    /// Never these namespaces.
     pub exclude: Vec<String>,
+    /// Only pods that match.
     pub selector: Selector,
 }
 
 impl Scope {
+    /// Whether the namespace is within `include` and `exclude`.
     pub fn admits_namespace(&self, name: &str) -> bool {
         (self.include.is_empty() || self.include.iter().any(|listed| listed == name))
             && !self.exclude.iter().any(|listed| listed == name)
     }
 }
 
+/// A set of plugins with protections of its own.
 #[derive(Clone, Debug)]
 pub struct Profile {
+    /// May be empty, and need not be unique.
     pub name: Text,
+    /// What it protects.
     pub evictor: Evictor,
+    /// Its own windows, which apply as well as the policy's.
     pub schedule: Option<Schedule>,
     /// Where the evictor's arguments stand in the file.
     evictor_path: String,
@@ -147,20 +178,29 @@ pub struct Profile {
 
 /// The loop breaker's times, in seconds.
 #[derive(Clone, Copy, Debug)]
-pub struct Breaker {
+pub struct BreakerTimes {
+    /// False leaves every workload free to move.
     pub enabled: bool,
+    /// The first hold. Each further one is twice as long.
     pub backoff: i64,
+    /// The longest hold.
     pub max_backoff: i64,
+    /// How long a replacement may take to get a node and become Ready.
     pub pending_after: i64,
 }
 
+/// The server that queries go to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prometheus {
     /// `None` for OpenShift's Route.
     pub url: Option<url::Url>,
+    /// The Secret with its bearer token.
     pub token: Option<SecretReference>,
+    /// Further certificates to trust.
     pub ca_file: Option<String>,
+    /// For one query.
     pub timeout: Duration,
+    /// For one reply.
     pub max_reply_bytes: usize,
 }
 
@@ -169,23 +209,38 @@ pub struct Prometheus {
 pub struct Policy {
     /// In v1alpha2 form.
     pub document: Value,
+    /// The KubeDescheduler that it was expanded from, if any.
     pub resource: Option<operator::Resource>,
+    /// In the order written.
     pub profiles: Vec<Profile>,
     /// Filters, then every profile's deschedule plugins, then every profile's balance plugins.
     pub slots: Vec<Slot>,
+    /// Only pods on matching nodes are evicted.
     pub node_selector: Selector,
+    /// For one cycle.
     pub total_limit: Option<u64>,
+    /// For one node in one cycle.
     pub node_limit: Option<u64>,
+    /// For one namespace in one cycle.
     pub namespace_limit: Option<u64>,
+    /// `None` for each pod's own. Never negative.
     pub grace_period_seconds: Option<i64>,
+    /// Whether a failed eviction gets an event.
     pub failure_events: bool,
+    /// `None` without such a metrics provider.
     pub prometheus: Option<Prometheus>,
+    /// Where any strategy may evict.
     pub namespaces: GateNamespaces,
+    /// How many replicas of a workload may be down.
     pub max_unavailable: Option<Share>,
+    /// The most evictions in any 60 seconds.
     pub per_minute: Option<u32>,
+    /// Whether nothing may be evicted.
     pub paused: bool,
+    /// When evictions may happen.
     pub schedule: Schedule,
-    pub breaker: Breaker,
+    /// How the loop breaker judges and holds.
+    pub breaker: BreakerTimes,
     /// Of all plugins together.
     pub needs: Needs,
     /// Holds the file's name and the warnings.
@@ -213,23 +268,8 @@ impl Policy {
         problems.check().map(|()| problems)
     }
 
+    /// The profile that the slot belongs to.
     pub fn profile(&self, slot: &Slot) -> &Profile {
         &self.profiles[slot.profile]
-    }
-}
-
-impl Evictor {
-    /// The priority from which pods are protected.
-    pub fn threshold(&self, snapshot: &Snapshot) -> Result<i32, String> {
-        let name = self.priority.name.as_str();
-        match (self.priority.value, snapshot.priority_classes.get(name)) {
-            (Some(value), _) => Ok(value),
-            _ if name.is_empty() => Ok(SYSTEM_CRITICAL_PRIORITY),
-            (_, Some(value)) if *value <= SYSTEM_CRITICAL_PRIORITY => Ok(*value),
-            (_, Some(value)) => Err(format!(
-                "PriorityClass {name} has the value {value}; name one of at most {SYSTEM_CRITICAL_PRIORITY}"
-            )),
-            (_, None) => Err(format!("the cluster has no PriorityClass {name:?}; create it, or give a value")),
-        }
     }
 }

@@ -9,17 +9,20 @@ use serde_json::{Map, Value, json};
 use super::{
     Catalog, Description, Observed, Point, Profile, Scope, Slot,
     evictor::{self, EvictorArgs},
+    guards,
     settings::{Limits, PluginSettings},
     strays::EVICTOR_SCHEMA,
     v1alpha2::{DeschedulerPolicy, PluginSet},
     window::Schedule,
 };
 use crate::{
-    needs::{Need, Needs},
-    problem::{Problems, join},
-    schema::{self, Ruling, Stray},
-    selector::{LabelSelector, Selector},
-    text::near_miss,
+    base::{
+        problem::{Problems, join},
+        schema::{self, Ruling, Stray},
+        selector::{LabelSelector, Selector},
+        text::near_miss,
+    },
+    object::needs::{Need, Needs},
 };
 
 /// The arguments that the host reads for every plugin whose schema admits them.
@@ -57,11 +60,11 @@ pub(super) fn full_schema(plugin: &Description) -> Value {
 }
 
 pub(super) fn unknown_plugin(path: &str, name: &str, known: &[&Description], problems: &mut Problems) {
-    let mend = match near_miss(name, known.iter().map(|plugin| plugin.name.as_str()).chain([evictor::NAME])) {
+    let fix = match near_miss(name, known.iter().map(|plugin| plugin.name.as_str()).chain([evictor::NAME])) {
         Some(meant) => format!("did you mean {meant}?"),
         None => "`reseat plugin list` shows the built-ins; give another's source under reseat.plugins".into(),
     };
-    problems.error(path, format!("there is no plugin {name:?}"), mend);
+    problems.error(path, format!("there is no plugin {name:?}"), fix);
 }
 
 /// A plugin's checked arguments.
@@ -85,8 +88,10 @@ pub(super) struct Compiler<'a> {
 
 impl<'a> Compiler<'a> {
     pub fn profile(&mut self, index: usize) -> Profile {
-        let (written, at) = (&self.written.profiles[index], format!("profiles[{index}]"));
-        let (mut evictor_args, mut evictor_path) = (EvictorArgs::default(), String::new());
+        let written = &self.written.profiles[index];
+        let at = format!("profiles[{index}]");
+        let mut evictor_args = EvictorArgs::default();
+        let mut evictor_path = String::new();
         let mut configured = BTreeMap::new();
         for (position, config) in written.plugin_config.iter().enumerate() {
             let at = format!("{at}.pluginConfig[{position}]");
@@ -158,6 +163,11 @@ impl<'a> Compiler<'a> {
         if !include.is_empty() && !exclude.is_empty() {
             self.problems.error(&format!("{at}.namespaces"), "has both include and exclude", "keep one");
         }
+        for key in ["namespaces", "evictableNamespaces"] {
+            let excluded = args[key]["exclude"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            guards::check_excluded(excluded, &format!("{at}.{key}.exclude"), self.problems);
+        }
+        guards::check_included(&include, &format!("{at}.namespaces.include"), self.problems);
         let scope = Scope { include, exclude, selector: Selector::from(label_selector) };
         self.problems.take(&format!("{at}.labelSelector"), scope.selector.validate());
         let mut checked = Arguments { json: args.to_string(), scope, needs: Needs::default() };
@@ -168,9 +178,9 @@ impl<'a> Compiler<'a> {
                 self.limits.get(&plugin.name).copied().unwrap_or_default(),
             ) {
                 Ok(answer) => {
-                    answer.problems.iter().for_each(|problem| {
-                        self.problems.error(&join(at, &problem.path), &problem.cause, &problem.mend)
-                    });
+                    for problem in &answer.problems {
+                        self.problems.error(&join(at, &problem.path), &problem.cause, &problem.fix);
+                    }
                     checked.needs = answer.needs;
                 }
                 Err(cause) => self.problems.error(
@@ -254,7 +264,9 @@ impl<'a> Compiler<'a> {
                 &unconfigured
             }
         };
-        arguments.needs.iter().for_each(|need| self.allow(plugin, need, at));
+        for need in arguments.needs.iter() {
+            self.allow(plugin, need, at);
+        }
         let settings = self.settings(name);
         let cap = settings.and_then(|settings| settings.max_evictions);
         let observed = if settings.is_some_and(|settings| settings.observe) {
@@ -282,7 +294,7 @@ impl<'a> Compiler<'a> {
     /// The one place that decides what a plugin may read.
     fn allow(&mut self, plugin: &Description, need: Need<'_>, at: &str) {
         let name = &plugin.name;
-        let mend = match need {
+        let fix = match need {
             Need::Objects(objects) if objects.kind.kind.eq_ignore_ascii_case("Secret") => {
                 "Secrets are never granted".into()
             }
@@ -301,6 +313,6 @@ impl<'a> Compiler<'a> {
                 None => return,
             },
         };
-        self.problems.error(at, format!("{name} needs {need}"), mend);
+        self.problems.error(at, format!("{name} needs {need}"), fix);
     }
 }

@@ -5,9 +5,17 @@ use std::{collections::BTreeMap, time::Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{v1alpha2::SecretReference, window::Windows};
-use crate::{needs::Grants, problem::Problems, quantity::Quantity, schema::GoDuration};
+use super::window::Windows;
+use crate::{
+    base::{
+        problem::Problems,
+        quantity::Quantity,
+        schema::{GoDuration, leading_zero_fix},
+    },
+    object::needs::Grants,
+};
 
+/// Settings that only reseat has.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Settings {
@@ -31,9 +39,11 @@ pub struct Settings {
     pub profiles: BTreeMap<String, ProfileSettings>,
     /// Holds back a workload whose moves do not help.
     pub loop_breaker: BreakerSettings,
+    /// How Prometheus is reached.
     pub prometheus: PrometheusSettings,
 }
 
+/// Settings for one profile.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ProfileSettings {
@@ -41,17 +51,32 @@ pub struct ProfileSettings {
     pub windows: Windows,
 }
 
+/// Where any strategy may evict.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct GateNamespaces {
     /// If not empty, only these.
     pub include: Vec<String>,
+    /// Never these.
     pub exclude: Vec<String>,
+    /// Never those whose names start with one of these.
     pub exclude_prefixes: Vec<String>,
     /// Exclude the namespace that reseat runs in.
     pub exclude_own: bool,
 }
 
+impl GateNamespaces {
+    /// Whether no pod may be evicted from the namespace. `home` is reseat's own.
+    pub fn protects(&self, namespace: &str, home: &str) -> bool {
+        let lists = |names: &[String]| names.iter().any(|name| name == namespace);
+        lists(&self.exclude)
+            || (!self.include.is_empty() && !lists(&self.include))
+            || self.exclude_prefixes.iter().any(|prefix| namespace.starts_with(prefix))
+            || (self.exclude_own && namespace == home)
+    }
+}
+
+/// How the loop breaker judges and holds.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct BreakerSettings {
@@ -61,10 +86,11 @@ pub struct BreakerSettings {
     pub backoff: Option<GoDuration>,
     /// The longest hold. Default: 24h.
     pub max_backoff: Option<GoDuration>,
-    /// How long a replacement may wait for a node. Default: 2m.
+    /// How long a replacement may take to get a node and become Ready. Default: 2m.
     pub pending_after: Option<GoDuration>,
 }
 
+/// How Prometheus is reached.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PrometheusSettings {
@@ -80,6 +106,7 @@ pub struct PrometheusSettings {
     pub max_reply_size: Option<NumberOrText>,
 }
 
+/// Where a plugin comes from, and what it may do.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PluginSettings {
@@ -96,12 +123,15 @@ pub struct PluginSettings {
     /// Report the strategy's proposals and evict none.
     #[serde(default)]
     pub observe: bool,
+    /// What one call into it may use.
     #[serde(default)]
     pub limits: LimitSettings,
+    /// What it may read beyond the basics.
     #[serde(default)]
     pub grants: Grants,
 }
 
+/// What one call into a plugin may use.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LimitSettings {
@@ -120,10 +150,15 @@ pub struct LimitSettings {
 /// What one call into a plugin may use. Past the log limit lines are dropped; past any other the call fails.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
+    /// In bytes, for all of its memories and tables.
     pub memory: usize,
+    /// By the wall clock, host calls included.
     pub time: Duration,
+    /// Of the component, in bytes.
     pub size: usize,
+    /// In bytes.
     pub log: usize,
+    /// Accepted or not.
     pub proposals: u32,
 }
 
@@ -133,14 +168,33 @@ impl Default for Limits {
     }
 }
 
+/// The least memory that a component can have.
+const WASM_PAGE: usize = 64 << 10;
+
 impl LimitSettings {
+    /// With defaults for what is unset, and for what is recorded as wrong under `at`.
     pub fn read(&self, at: &str, problems: &mut Problems) -> Limits {
         let default = Limits::default();
         let mut bytes = |key, size: &Option<NumberOrText>| size.as_ref()?.bytes(&format!("{at}.{key}"), problems);
+        let memory = bytes("memory", &self.memory);
+        let size = bytes("size", &self.size);
+        let log = bytes("log", &self.log);
+        let mut usable = |key, bytes: Option<usize>, least: usize, default: usize| match bytes {
+            Some(bytes) if bytes < least => {
+                let cause = format!("no plugin runs within {bytes} bytes, and 0 does not mean unlimited");
+                problems.error(
+                    &format!("{at}.{key}"),
+                    cause,
+                    format!("write a size such as {}Mi, or remove the key", default >> 20),
+                );
+                default
+            }
+            bytes => bytes.unwrap_or(default),
+        };
         Limits {
-            memory: bytes("memory", &self.memory).unwrap_or(default.memory),
-            size: bytes("size", &self.size).unwrap_or(default.size),
-            log: bytes("log", &self.log).unwrap_or(default.log),
+            memory: usable("memory", memory, WASM_PAGE, default.memory),
+            size: usable("size", size, 1, default.size),
+            log: log.unwrap_or(default.log),
             time: positive(&self.time, &format!("{at}.time"), problems).unwrap_or(default.time),
             proposals: self.proposals.unwrap_or(default.proposals),
         }
@@ -152,14 +206,18 @@ pub(super) fn positive(duration: &Option<GoDuration>, path: &str, problems: &mut
     let duration = duration.as_ref()?.read(path, problems)?;
     if duration.is_zero() {
         problems.error(path, "must not be zero", "write a duration such as 30s, or remove the key");
+        return None;
     }
     Some(duration)
 }
 
+/// A value that may be written with or without a unit.
 #[derive(Clone, Debug, Deserialize, serde::Serialize)]
 #[serde(untagged)]
 pub enum NumberOrText {
+    /// Without one.
     Number(u64),
+    /// Such as `64Mi` or `25%`.
     Text(String),
 }
 
@@ -183,6 +241,10 @@ impl NumberOrText {
 
     pub(super) fn share(&self, path: &str, problems: &mut Problems) -> Option<Share> {
         let share = match self {
+            Self::Text(text) if let Some(fix) = leading_zero_fix(text) => {
+                problems.error(path, format!("found {text}"), fix);
+                return None;
+            }
             Self::Number(count) => u32::try_from(*count).ok().map(Share::Count),
             Self::Text(text) => match text.strip_suffix('%') {
                 Some(percent) => percent.trim().parse().ok().filter(|percent| *percent <= 100).map(Share::Percent),
@@ -193,9 +255,12 @@ impl NumberOrText {
     }
 }
 
+/// A part of a workload's replicas.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Share {
+    /// This many.
     Count(u32),
+    /// This many in a hundred.
     Percent(u32),
 }
 
@@ -207,4 +272,15 @@ impl Share {
             Self::Percent(percent) => replicas.saturating_mul(percent).div_ceil(100),
         }
     }
+}
+
+/// Names a Secret.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+pub struct SecretReference {
+    /// The Secret's.
+    #[schemars(length(min = 1))]
+    pub namespace: String,
+    /// The Secret's.
+    #[schemars(length(min = 1))]
+    pub name: String,
 }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use super::{evictor, v1alpha2::DeschedulerPolicy};
-use crate::{
+use crate::base::{
     schema::{self, Ruling, Stray},
     text::near_miss,
 };

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{evictor, strays, v1alpha2};
-use crate::{
+use crate::base::{
     problem::Problems,
     schema::{self, Ruling, Stray},
 };
@@ -106,10 +106,11 @@ pub(super) fn convert(mut old: Value, problems: &mut Problems) -> (Value, Vec<(S
     schema::check(&mut old, &schema, "", &rule, problems);
     let pick =
         |keys: &[&str]| Map::from_iter(keys.iter().filter_map(|key| Some(((*key).to_owned(), old.get(key)?.clone()))));
-    let (mut profiles, mut origins) = (Vec::new(), Vec::new());
+    let mut profiles = Vec::new();
+    let mut origins = Vec::new();
     for strategy in STRATEGIES.iter().filter(|strategy| old["strategies"][strategy.name]["enabled"] == true) {
-        let (params, at) =
-            (&old["strategies"][strategy.name]["params"], format!("strategies.{}.params", strategy.name));
+        let params = &old["strategies"][strategy.name]["params"];
+        let at = format!("strategies.{}.params", strategy.name);
         let mut evictor_args = pick(&EVICTOR_FLAGS);
         // Upstream never checked fit for PodLifeTime in this version.
         if params["nodeFit"] == true && strategy.name != "PodLifeTime" {
@@ -161,7 +162,9 @@ fn arguments(strategy: &Strategy, params: &Value) -> Map<String, Value> {
     if let Some(phases) = args.remove("podStatusPhases") {
         match (args.get_mut("states"), phases) {
             (Some(Value::Array(states)), Value::Array(phases)) => states.extend(phases),
-            (_, phases) => drop(args.insert("states".into(), phases)),
+            (_, phases) => {
+                args.insert("states".into(), phases);
+            }
         }
     }
     args

@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::settings::Settings;
+use super::settings::{SecretReference, Settings};
 
+/// The version that every policy is brought to.
 pub const API_VERSION: &str = "descheduler/v1alpha2";
 
 /// Which pods a descheduler may evict, and why.
@@ -30,7 +31,7 @@ pub struct DeschedulerPolicy {
     pub metrics_collector: MetricsCollector,
     /// Where measured usage comes from.
     pub metrics_providers: Vec<MetricsProvider>,
-    /// Overrides each pod's own grace period.
+    /// Overrides each pod's own grace period, unless it is negative.
     pub grace_period_seconds: Option<i64>,
     /// Settings that only reseat has.
     pub reseat: Settings,
@@ -50,6 +51,7 @@ pub struct Profile {
 pub struct PluginConfig {
     pub name: String,
     #[serde(default)]
+    #[expect(dead_code, reason = "it is here for the schema; arguments are read with their empty values intact")]
     pub args: Map<String, Value>,
 }
 
@@ -106,12 +108,4 @@ pub struct Prometheus {
 pub struct AuthToken {
     /// A Secret with the key `prometheusAuthToken`.
     pub secret_reference: SecretReference,
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-pub struct SecretReference {
-    #[schemars(length(min = 1))]
-    pub namespace: String,
-    #[schemars(length(min = 1))]
-    pub name: String,
 }

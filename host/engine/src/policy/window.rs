@@ -4,8 +4,9 @@ use jiff::{Timestamp, civil::Time, tz::TimeZone};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::problem::Problems;
+use crate::base::problem::Problems;
 
+/// When evictions may happen.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Windows {
@@ -83,7 +84,8 @@ impl Window {
                 problems.take(&format!("{at}.{key}"), time).map(minute_of_day)
             }
         };
-        let (from, to) = (minute("from", &self.from).unwrap_or(0), minute("to", &self.to).unwrap_or(DAY));
+        let from = minute("from", &self.from).unwrap_or(0);
+        let to = minute("to", &self.to).unwrap_or(DAY);
         if from == to {
             problems.error(
                 at,

@@ -1,41 +1,53 @@
 //! Plans, places the replacements, moves the clock on, and repeats.
 
+mod conclusion;
 mod scheduler;
-mod verdict;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+use conclusion::Tracker;
+pub use conclusion::{Conclusion, Loop};
 pub use scheduler::Scheduler;
 use serde::Serialize;
-use verdict::Tracker;
-pub use verdict::{Loop, Verdict};
 
 use crate::{
-    object::{Budget, Condition, ContainerStatus, Key, Native, Object, Pod},
+    base::text::{Shared, Text},
+    breaker::Baseline,
+    decision::{Fate, Sent},
+    gate::Context,
+    object::{Budget, Condition, ContainerStatus, Key, Native, Object, Owner, Pod},
     placement::{Occupancy, Placement},
-    plan::{Context, Plan, Plugins, plan},
+    plan::{Plan, Plugins, plan},
     policy::Policy,
     snapshot::{NodeId, PodId, Snapshot, Store},
-    text::{Shared, Text},
 };
 
+/// How a simulation is run.
 #[derive(Clone, Copy, Debug)]
-pub struct Settings {
+pub struct SimulationSettings {
+    /// How many are played.
     pub cycles: u32,
+    /// Between cycles.
     pub interval: Duration,
+    /// How replacements are placed.
     pub scheduler: Scheduler,
 }
 
 /// A node's requests, in percent of what it can hold.
 #[derive(Clone, Debug, Serialize)]
 pub struct NodeLoad {
+    /// Its name.
     pub node: Text,
+    /// Of its allocatable CPU.
     pub cpu: f64,
+    /// Of its allocatable memory.
     pub memory: f64,
+    /// Of the pods that it may have.
     pub pods: f64,
 }
 
 impl NodeLoad {
+    /// One for each node, in order.
     pub fn all(snapshot: &Snapshot, occupancy: &Occupancy) -> Vec<Self> {
         let resources = ["cpu", "memory", "pods"].map(Text::from);
         Vec::from_iter(snapshot.node_ids().map(|node| {
@@ -52,22 +64,25 @@ impl NodeLoad {
     /// Once the plan's pods have gone and their replacements are placed, by the model where the gate named no node.
     pub fn after(plan: &Plan) -> Vec<Self> {
         let mut placement = Placement::new(plan.snapshot.clone());
-        plan.evictions.iter().for_each(|eviction| placement.relocate(eviction.pod, eviction.destination));
+        for eviction in &plan.evictions {
+            placement.relocate(eviction.pod, eviction.destination);
+        }
         for eviction in plan
             .evictions
             .iter()
-            .filter(|eviction| eviction.destination.is_none() && is_replaced(plan.snapshot.pod(eviction.pod)))
+            .filter(|eviction| eviction.destination.is_none() && replacer(plan.snapshot.pod(eviction.pod)).is_some())
         {
             let node = Scheduler::Spreading.choose(&plan.snapshot, &mut placement, eviction.pod);
             placement.relocate(eviction.pod, node);
         }
-        Self::all(&plan.snapshot, &placement.occupancy)
+        Self::all(&plan.snapshot, placement.occupancy())
     }
 }
 
 /// The cluster at the start or the end.
 #[derive(Debug, Serialize)]
 pub struct State {
+    /// One for each node.
     pub utilization: Vec<NodeLoad>,
     /// The pods that each strategy proposes, whether or not the gate lets them go.
     pub violations: BTreeMap<Text, usize>,
@@ -83,49 +98,72 @@ impl State {
             .chain(&plan.observed)
             .map(|eviction| eviction.slot)
             .chain(plan.refused.iter().map(|refusal| refusal.slot));
-        slots.for_each(|slot| *violations.entry(plan.policy.slots[slot].plugin.clone()).or_default() += 1);
+        for slot in slots {
+            *violations.entry(plan.policy.slots[slot].plugin.clone()).or_default() += 1;
+        }
         Self { utilization: NodeLoad::all(&plan.snapshot, &Occupancy::new(&plan.snapshot)), violations }
     }
 }
 
+/// One eviction in one simulated cycle.
 #[derive(Clone, Debug, Serialize)]
-pub struct Step {
+pub struct SimulatedEviction {
+    /// The pod's.
     pub namespace: Text,
+    /// The pod's.
     pub name: Arc<str>,
+    /// Where the pod was.
     pub node: Text,
+    /// The strategy's.
     pub profile: Text,
+    /// The plugin that proposed it.
     pub strategy: Text,
+    /// The strategy's.
     pub reason: Text,
+    /// As `Kind/name`, if the pod has an owner.
     pub workload: Option<String>,
     /// Where the model put the replacement.
     pub destination: Option<Text>,
 }
 
+/// One simulated cycle.
 #[derive(Debug, Serialize)]
 pub struct Cycle {
+    /// Counted from 1.
     pub cycle: u32,
+    /// The time that it was planned for.
     pub now: jiff::Timestamp,
-    pub evictions: Vec<Step>,
+    /// In the plan's order.
+    pub evictions: Vec<SimulatedEviction>,
 }
 
+/// The answer of `reseat simulate`, and its JSON form.
 #[derive(Debug, Serialize)]
 pub struct Simulation {
+    /// Of the JSON.
     pub version: u32,
+    /// The model that placed the replacements.
     pub scheduler: Scheduler,
-    pub verdict: Verdict,
+    /// Whether the policy settles.
+    pub verdict: Conclusion,
+    /// In order.
     pub cycles: Vec<Cycle>,
     /// Replacements that no node took.
     pub pending: Vec<String>,
+    /// Each distinct failure of a plugin.
     pub failures: Vec<String>,
+    /// At the first plan.
     pub before: State,
+    /// At a further plan after the last cycle.
     pub after: State,
     /// The first cycle's plan.
     #[serde(skip)]
     pub first: Plan,
 }
 
-fn is_replaced(pod: &Pod) -> bool {
-    !pod.finished && pod.template.controller().is_some()
+/// The owner that will make a new pod once this one is evicted.
+fn replacer(pod: &Pod) -> Option<&Owner> {
+    if pod.finished { None } else { pod.template.controller() }
 }
 
 /// Runs with the loop breaker off, so that the breaker cannot hide a bad policy.
@@ -134,14 +172,17 @@ pub fn simulate(
     start: &Arc<Snapshot>,
     policy: &Policy,
     mut context: Context,
-    settings: Settings,
+    settings: SimulationSettings,
     plugins: &dyn Plugins,
 ) -> Simulation {
     let mut policy = policy.clone();
     policy.breaker.enabled = false;
     let policy = Arc::new(policy);
-    let first = plan(start, &policy, context.clone(), plugins);
-    let (mut later, mut cycles, mut pending, mut failures) = (None, Vec::new(), Vec::new(), Vec::new());
+    let first = plan(start, &policy, &context, plugins);
+    let mut later = None;
+    let mut cycles = Vec::new();
+    let mut pending = Vec::new();
+    let mut failures = Vec::new();
     let mut tracker = Tracker::default();
     for cycle in 1..=settings.cycles {
         let current: &Plan = later.as_ref().unwrap_or(&first);
@@ -151,9 +192,13 @@ pub fn simulate(
         reduce_budgets(&mut store, start, &pending);
         cycles.push(Cycle { cycle, now: context.now, evictions });
         context.history = current.history.clone();
-        context.history.record(&current.snapshot, &policy, &current.evictions, context.now.as_second());
+        let baseline = Baseline::new(current.snapshot.clone());
+        for eviction in &current.evictions {
+            let sent = Sent::new(&current.snapshot, eviction, Fate::Evicted);
+            baseline.record(&mut context.history, &policy, &sent, context.now.as_second());
+        }
         context.now = context.now.saturating_add(settings.interval).unwrap_or(context.now);
-        later = Some(plan(&Arc::new(Snapshot::new(&store, start.header.clone())), &policy, context.clone(), plugins));
+        later = Some(plan(&Arc::new(Snapshot::new(&store, start.header.clone())), &policy, &context, plugins));
     }
     let last = later.as_ref().unwrap_or(&first);
     tracker.observe(last);
@@ -162,7 +207,7 @@ pub fn simulate(
     Simulation {
         version: 1,
         scheduler: settings.scheduler,
-        verdict: tracker.verdict(),
+        verdict: tracker.conclude(),
         cycles,
         pending: pending.iter().map(|pod| pod.key().to_string()).collect(),
         failures,
@@ -173,8 +218,15 @@ pub fn simulate(
 }
 
 /// Applies a plan to the store: its pods go, and their replacements and the waiting ones are scheduled.
-fn replace(store: &mut Store, plan: &Plan, pending: &mut Vec<Arc<Pod>>, scheduler: Scheduler, cycle: u32) -> Vec<Step> {
-    let (snapshot, now) = (&*plan.snapshot, plan.now.as_second());
+fn replace(
+    store: &mut Store,
+    plan: &Plan,
+    pending: &mut Vec<Arc<Pod>>,
+    scheduler: Scheduler,
+    cycle: u32,
+) -> Vec<SimulatedEviction> {
+    let snapshot = &*plan.snapshot;
+    let now = plan.now.as_second();
     let mut placement = Placement::new(plan.snapshot.clone());
     for eviction in &plan.evictions {
         placement.relocate(eviction.pod, None);
@@ -195,8 +247,9 @@ fn replace(store: &mut Store, plan: &Plan, pending: &mut Vec<Arc<Pod>>, schedule
         schedule(id, snapshot.pod(id).name.clone(), snapshot.pod(id).created);
     }
     Vec::from_iter(plan.evictions.iter().enumerate().map(|(index, eviction)| {
-        let (pod, entry) = (snapshot.pod(eviction.pod), plan.eviction(eviction));
-        let destination = pod.template.controller().filter(|_| is_replaced(pod)).and_then(|controller| {
+        let pod = snapshot.pod(eviction.pod);
+        let entry = plan.eviction(eviction);
+        let destination = replacer(pod).and_then(|controller| {
             let name = if controller.kind == "StatefulSet" {
                 pod.name.clone()
             } else {
@@ -204,7 +257,7 @@ fn replace(store: &mut Store, plan: &Plan, pending: &mut Vec<Arc<Pod>>, schedule
             };
             schedule(eviction.pod, name, now)
         });
-        Step {
+        SimulatedEviction {
             namespace: pod.template.namespace.clone(),
             name: pod.name.clone(),
             node: pod.node.clone(),

@@ -4,12 +4,13 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::{
-    object::{Template, tolerates},
+    base::text::Text,
+    object::tolerates,
     placement::Placement,
-    snapshot::{NodeId, PodId, Snapshot},
-    text::Text,
+    snapshot::{GroupId, NodeId, PodId, Snapshot},
 };
 
+/// How the model scores a node's resources.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scheduler {
@@ -35,7 +36,8 @@ struct SoftSpread {
 impl Scheduler {
     /// The node that the replacement of `pod` would get.
     pub fn choose(self, snapshot: &Snapshot, placement: &mut Placement, pod: PodId) -> Option<NodeId> {
-        let (template, spreads) = (snapshot.template(pod), soft_spreads(snapshot, placement, pod));
+        let template = snapshot.template(pod);
+        let spreads = soft_spreads(snapshot, placement, pod);
         let probe = placement.probe(pod);
         let nodes: Vec<_> = snapshot.node_ids().filter(|node| probe.misfit(*node).is_none()).collect();
         let each = |score: &dyn Fn(NodeId) -> f64| Vec::from_iter(nodes.iter().map(|node| score(*node)));
@@ -74,22 +76,23 @@ impl Scheduler {
 
 /// The pod's ScheduleAnyway constraints, or the scheduler's defaults for a pod with none at all.
 fn soft_spreads(snapshot: &Snapshot, placement: &Placement, pod: PodId) -> Vec<SoftSpread> {
-    let (group, template): (_, &Template) = (snapshot.group(pod), snapshot.template(pod));
-    let tally = |key: Text, max_skew: u32, groups: &[u32]| {
+    let group = snapshot.group(pod);
+    let template = &group.template;
+    let tally = |key: Text, max_skew: u32, groups: &[GroupId]| {
         let mut counts = HashMap::<Text, f64>::default();
         let nodes = groups
             .iter()
             .flat_map(|group| snapshot.pods_of(*group))
-            .filter_map(|pod| placement.occupancy.location(*pod));
-        nodes
-            .filter_map(|node| snapshot.node(node).labels.get(&key))
-            .for_each(|domain| *counts.entry(domain.clone()).or_default() += 1.0);
+            .filter_map(|pod| placement.occupancy().location(*pod));
+        for domain in nodes.filter_map(|node| snapshot.node(node).labels.get(&key)) {
+            *counts.entry(domain.clone()).or_default() += 1.0;
+        }
         SoftSpread { key, max_skew: max_skew.into(), counts }
     };
     if template.pod_rules.spread.is_empty() {
         let siblings: Vec<_> = snapshot
             .groups_in(group.namespace)
-            .filter(|other| snapshot.groups[*other as usize].family == group.family)
+            .filter(|other| snapshot.groups[*other].family == group.family)
             .collect();
         return vec![
             tally("kubernetes.io/hostname".into(), 3, &siblings),

@@ -1,249 +1,273 @@
 //! A cluster at one instant, numbered and indexed for planning. Never changed once built.
 
+mod ids;
 mod read;
-pub mod redact;
 mod select;
 mod store;
 mod stream;
+mod yaml_value;
 
 use std::{
     collections::BTreeMap,
-    hash::Hash,
     sync::{Arc, OnceLock},
 };
 
 use foldhash::HashMap;
+use ids::Buckets;
+pub use ids::{ById, GroupId, NamespaceId, NodeId, Numbering, PodId};
 pub use read::read;
-pub use store::{Answer, Header, Sample, Store};
+pub use store::{Header, QueryAnswer, Sample, Store};
 
 use crate::{
-    needs::{Need, Needs},
+    base::text::{Shared, Text},
     object::{
         Budget, Claim, Key, Kind, Namespace, Native, Node, NodeRules, Object, Pod, Resources, Template, Workload,
+        needs::{Need, Needs},
     },
-    text::{Shared, Text},
 };
-
-/// Positions in name order, so that comparing ids breaks ties by name.
-pub type PodId = u32;
-pub type NodeId = u32;
-pub type NamespaceId = u32;
-/// The pods of one template.
-pub type GroupId = u32;
-
-/// Hands out 0, 1, 2... to distinct values, in the order they are first seen.
-#[derive(Debug)]
-pub struct Numbering<T>(HashMap<T, u32>);
-
-impl<T> Default for Numbering<T> {
-    fn default() -> Self {
-        Self(HashMap::default())
-    }
-}
-
-impl<T: Hash + Eq> Numbering<T> {
-    pub fn of(&mut self, value: T) -> u32 {
-        let next = self.0.len() as u32;
-        *self.0.entry(value).or_insert(next)
-    }
-
-    pub fn count(&self) -> usize {
-        self.0.len()
-    }
-}
-
-/// Lists of pods by a small number, in two allocations.
-#[derive(Debug, Default)]
-pub struct Buckets {
-    starts: Vec<u32>,
-    pods: Vec<PodId>,
-}
-
-impl Buckets {
-    pub fn new(count: usize, bucket_of_pod: impl Iterator<Item = Option<u32>> + Clone) -> Self {
-        let mut starts = vec![0u32; count + 1];
-        bucket_of_pod.clone().flatten().for_each(|bucket| starts[bucket as usize + 1] += 1);
-        for at in 0..count {
-            starts[at + 1] += starts[at];
-        }
-        let (mut next, mut pods) = (starts.clone(), vec![0; starts[count] as usize]);
-        for (pod, bucket) in (0..).zip(bucket_of_pod).filter_map(|(pod, bucket)| Some((pod, bucket? as usize))) {
-            pods[next[bucket] as usize] = pod;
-            next[bucket] += 1;
-        }
-        Self { starts, pods }
-    }
-
-    pub fn get(&self, bucket: u32) -> &[PodId] {
-        &self.pods[self.starts[bucket as usize] as usize..self.starts[bucket as usize + 1] as usize]
-    }
-}
 
 /// What is asked of every pod, kept side by side so that a pass over all pods reads one array.
 #[derive(Clone, Copy, Debug)]
 pub struct Row {
+    /// The pods of the same template.
     pub group: GroupId,
+    /// `None` while unscheduled, or on a node that the snapshot lacks.
     pub node: Option<NodeId>,
+    /// As [`Pod::created`].
     pub created: i64,
+    /// As [`Pod::ready`].
     pub ready: bool,
+    /// As [`Pod::finished`].
     pub finished: bool,
+    /// As [`Pod::terminating`].
     pub terminating: bool,
 }
 
+/// The pods that are alike in all that placement reads.
 #[derive(Debug)]
 pub struct Group {
+    /// What they share.
     pub template: Shared<Template>,
+    /// The template's.
     pub namespace: NamespaceId,
     /// Equal for groups with the same namespace and owners.
     pub family: Option<u32>,
 }
 
+/// One namespace's groups by label.
+type LabelIndex = HashMap<(Text, Text), Vec<GroupId>>;
+
+/// Everything that a plan reads of a cluster.
 #[derive(Debug, Default)]
 pub struct Snapshot {
-    pub pods: Vec<Arc<Pod>>,
-    pub rows: Vec<Row>,
+    /// By namespace, then name.
+    pub pods: ById<PodId, Arc<Pod>>,
+    /// One for each pod.
+    pub rows: ById<PodId, Row>,
     /// In namespace order.
-    pub groups: Vec<Group>,
-    pub nodes: Vec<Arc<Node>>,
+    pub groups: ById<GroupId, Group>,
+    /// By name.
+    pub nodes: ById<NodeId, Arc<Node>>,
     /// Also those that only a pod names.
-    pub namespaces: Vec<(Text, Arc<Namespace>)>,
+    pub namespaces: ById<NamespaceId, (Text, Arc<Namespace>)>,
+    /// By namespace, then name.
     pub budgets: Vec<(Key, Arc<Budget>)>,
+    /// Each one's value.
     pub priority_classes: HashMap<Arc<str>, i32>,
+    /// The PersistentVolumeClaims.
     pub claims: HashMap<Key, Arc<Claim>>,
+    /// The PersistentVolumes.
     pub volumes: HashMap<Arc<str>, Shared<NodeRules>>,
+    /// What each Deployment and StatefulSet wants, if they were read.
     pub replicas: HashMap<Workload, u32>,
     /// From metrics.k8s.io. Nodes have no namespace.
     pub usage: HashMap<Key, Arc<Resources>>,
+    /// How it was taken.
     pub header: Header,
     extracts: BTreeMap<Kind, Vec<Arc<str>>>,
     node_ids: HashMap<Text, NodeId>,
     by_node: Buckets,
     by_group: Buckets,
-    label_index: Vec<OnceLock<select::LabelIndex>>,
+    /// Each is built when first asked for.
+    label_index: ById<NamespaceId, OnceLock<LabelIndex>>,
+}
+
+fn name_order(pod: &Pod) -> (&str, &str) {
+    (&pod.template.namespace, &pod.name)
 }
 
 impl Snapshot {
+    /// Shares the store's objects, and copies none.
     pub fn new(store: &Store, header: Header) -> Self {
+        Self::with_pods_restored(store, header, [])
+    }
+
+    /// As [`Self::new`], with `restored` as given, whatever has become of them since. A cycle's later
+    /// plans need ids for the pods that it has evicted. One may share its name with its successor.
+    pub fn with_pods_restored<'a>(
+        store: &Store,
+        header: Header,
+        restored: impl IntoIterator<Item = &'a Arc<Pod>>,
+    ) -> Self {
         let mut snapshot = Self { header, extracts: store.extracts(), ..Self::default() };
         let mut namespaces = BTreeMap::new();
-        for (native, objects) in store.objects() {
-            for (key, object) in objects.iter().filter_map(|(key, reduced)| Some((key, reduced.object.as_ref()?))) {
-                let workload = |kind: &str| Workload {
-                    namespace: key.namespace.clone(),
-                    kind: kind.into(),
-                    name: (*key.name).into(),
-                };
-                match object.clone() {
-                    Object::Pod(pod) => snapshot.pods.push(pod),
-                    Object::Node(node) => snapshot.nodes.push(node),
-                    Object::Budget(budget) => snapshot.budgets.push((key.clone(), budget)),
-                    Object::Namespace(namespace) => drop(namespaces.insert(Text::from(&*key.name), namespace)),
-                    Object::PriorityClass(value) => drop(snapshot.priority_classes.insert(key.name.clone(), value)),
-                    Object::Claim(claim) => drop(snapshot.claims.insert(key.clone(), claim)),
-                    Object::Volume(rules) => drop(snapshot.volumes.insert(key.name.clone(), rules)),
-                    Object::Usage(usage) => drop(snapshot.usage.insert(key.clone(), usage)),
-                    Object::Replicas(replicas) => {
-                        snapshot.replicas.extend(native.map(|native| (workload(native.names().1), replicas)));
-                    }
+        for (native, key, object) in store.native_objects() {
+            match object.clone() {
+                Object::Pod(pod) => snapshot.pods.push(pod),
+                Object::Node(node) => snapshot.nodes.push(node),
+                Object::Budget(budget) => snapshot.budgets.push((key.clone(), budget)),
+                Object::Namespace(namespace) => {
+                    namespaces.insert(Text::from(&*key.name), namespace);
+                }
+                Object::PriorityClass(value) => {
+                    snapshot.priority_classes.insert(key.name.clone(), value);
+                }
+                Object::Claim(claim) => {
+                    snapshot.claims.insert(key.clone(), claim);
+                }
+                Object::Volume(rules) => {
+                    snapshot.volumes.insert(key.name.clone(), rules);
+                }
+                Object::Usage(usage) => {
+                    snapshot.usage.insert(key.clone(), usage);
+                }
+                Object::Replicas(replicas) => {
+                    let kind = native.names().kind.into();
+                    let workload = Workload { namespace: key.namespace.clone(), kind, name: (*key.name).into() };
+                    snapshot.replicas.insert(workload, replicas);
                 }
             }
         }
+        snapshot.restore(restored);
         snapshot.index(namespaces);
         snapshot
     }
 
+    fn restore<'a>(&mut self, restored: impl IntoIterator<Item = &'a Arc<Pod>>) {
+        let mut gone = Vec::new();
+        for pod in restored {
+            match self.find_same(pod) {
+                Some(id) => self.pods[id] = pod.clone(),
+                None => gone.push(pod.clone()),
+            }
+        }
+        if !gone.is_empty() {
+            self.pods.extend(gone);
+            self.pods.sort_by(|a, b| name_order(a).cmp(&name_order(b)));
+        }
+    }
+
     fn index(&mut self, mut namespaces: BTreeMap<Text, Arc<Namespace>>) {
-        self.node_ids = self.nodes.iter().map(|node| node.name.clone()).zip(0..).collect();
-        let (mut groups, mut templates) = (Numbering::default(), Vec::new());
+        self.node_ids = self.nodes.iter_enumerated().map(|(id, node)| (node.name.clone(), id)).collect();
+        let mut groups = Numbering::default();
+        let mut templates = Vec::new();
         self.rows.reserve_exact(self.pods.len());
         for pod in &self.pods {
-            let group = groups.of(&pod.template);
-            if group as usize == templates.len() {
+            let group = GroupId(groups.of(&pod.template));
+            if usize::from(group) == templates.len() {
                 templates.push(&pod.template);
             }
             let Pod { created, ready, finished, terminating, .. } = **pod;
-            self.rows.push(Row {
-                group,
-                node: self.node_ids.get(&pod.node).copied(),
-                created,
-                ready,
-                finished,
-                terminating,
-            });
+            let node = self.node_ids.get(&pod.node).copied();
+            self.rows.push(Row { group, node, created, ready, finished, terminating });
         }
         for same in templates.chunk_by(|a, b| a.namespace == b.namespace) {
             namespaces.entry(same[0].namespace.clone()).or_insert_with_key(|name| {
                 let labels = [("kubernetes.io/metadata.name".into(), name.clone())].into_iter().collect();
-                Arc::new(Namespace { labels, paused: false })
+                Arc::new(Namespace { labels, ..Namespace::default() })
             });
         }
         self.namespaces = namespaces.into_iter().collect();
-        let namespace_ids: HashMap<_, _> = self.namespaces.iter().map(|(name, _)| name).zip(0..).collect();
+        let namespace_ids: HashMap<_, _> =
+            self.namespaces.iter_enumerated().map(|(id, (name, _))| (name, id)).collect();
         let mut families = Numbering::default();
-        self.groups = Vec::from_iter(templates.into_iter().map(|template| {
+        for template in templates {
             let mut owners: Vec<_> = template.owners.iter().map(|owner| (&owner.kind, &owner.name)).collect();
             owners.sort_unstable();
             let namespace = namespace_ids[&template.namespace];
-            Group {
-                template: template.clone(),
-                namespace,
-                family: (!owners.is_empty()).then(|| families.of((namespace, owners))),
-            }
-        }));
-        self.by_node = Buckets::new(self.nodes.len(), self.rows.iter().map(|row| row.node));
-        self.by_group = Buckets::new(self.groups.len(), self.rows.iter().map(|row| Some(row.group)));
+            let family = (!owners.is_empty()).then(|| families.of((namespace, owners)));
+            self.groups.push(Group { template: template.clone(), namespace, family });
+        }
+        self.by_node = Buckets::new(self.nodes.len(), self.rows.iter().map(|row| row.node.map(usize::from)));
+        self.by_group = Buckets::new(self.groups.len(), self.rows.iter().map(|row| Some(row.group.into())));
         self.label_index.resize_with(self.namespaces.len(), OnceLock::new);
     }
 
+    /// All that is kept of the pod.
     pub fn pod(&self, pod: PodId) -> &Pod {
-        &self.pods[pod as usize]
+        &self.pods[pod]
     }
 
+    /// The pod's most used facts.
     pub fn row(&self, pod: PodId) -> &Row {
-        &self.rows[pod as usize]
+        &self.rows[pod]
     }
 
+    /// The pod's group.
     pub fn group(&self, pod: PodId) -> &Group {
-        &self.groups[self.row(pod).group as usize]
+        &self.groups[self.row(pod).group]
     }
 
+    /// What the pod shares with its group.
     pub fn template(&self, pod: PodId) -> &Template {
         &self.group(pod).template
     }
 
+    /// The namespace that the pod is in.
+    pub fn namespace_of(&self, pod: PodId) -> &Namespace {
+        &self.namespaces[self.group(pod).namespace].1
+    }
+
+    /// All that is kept of the node.
     pub fn node(&self, node: NodeId) -> &Node {
-        &self.nodes[node as usize]
+        &self.nodes[node]
     }
 
-    pub fn pod_ids(&self) -> std::ops::Range<PodId> {
-        0..self.pods.len() as PodId
+    /// In order.
+    pub fn pod_ids(&self) -> impl Iterator<Item = PodId> + Clone + use<> {
+        (0..self.pods.len()).map(PodId::from)
     }
 
-    pub fn node_ids(&self) -> std::ops::Range<NodeId> {
-        0..self.nodes.len() as NodeId
+    /// In order.
+    pub fn node_ids(&self) -> impl Iterator<Item = NodeId> + Clone + use<> {
+        (0..self.nodes.len()).map(NodeId::from)
     }
 
+    /// The pods of this name: one at most, unless a restored pod has a successor.
+    pub fn pods_named<'a>(&'a self, namespace: &'a str, name: &'a str) -> impl Iterator<Item = PodId> + 'a {
+        let first = self.pods.raw.partition_point(|pod| name_order(pod) < (namespace, name));
+        let from_first = (first..self.pods.len()).map(PodId::from);
+        from_first.take_while(move |pod| name_order(self.pod(*pod)) == (namespace, name))
+    }
+
+    /// The pod of this name.
     pub fn find_pod(&self, namespace: &str, name: &str) -> Option<PodId> {
-        let found =
-            self.pods.binary_search_by(|pod| (pod.template.namespace.as_str(), &*pod.name).cmp(&(namespace, name)));
-        found.ok().map(|at| at as PodId)
+        self.pods_named(namespace, name).next()
     }
 
+    /// The id here of a pod from another snapshot.
+    pub fn find_same(&self, pod: &Pod) -> Option<PodId> {
+        self.pods_named(&pod.template.namespace, &pod.name).find(|id| self.pod(*id).is_same_as(pod))
+    }
+
+    /// The node of this name.
     pub fn find_node(&self, name: &Text) -> Option<NodeId> {
         self.node_ids.get(name).copied()
     }
 
+    /// The namespace of this name.
     pub fn find_namespace(&self, name: &str) -> Option<NamespaceId> {
-        self.namespaces.binary_search_by(|(other, _)| other.as_str().cmp(name)).ok().map(|at| at as NamespaceId)
+        self.namespaces.binary_search_by(|(other, _)| other.as_str().cmp(name)).ok()
     }
 
     /// Every pod bound to the node, finished ones too.
     pub fn pods_on(&self, node: NodeId) -> &[PodId] {
-        self.by_node.get(node)
+        self.by_node.get(node.into())
     }
 
+    /// Every pod of the group, in order.
     pub fn pods_of(&self, group: GroupId) -> &[PodId] {
-        self.by_group.get(group)
+        self.by_group.get(group.into())
     }
 
     /// The parts of another kind's objects that were asked for, as JSON.
@@ -266,16 +290,17 @@ impl Snapshot {
         self.header.unreadable.get(&kind.to_string()).map_or(Ok(()), |why| Err(why.clone()))
     }
 
+    /// The answer to a Prometheus query, or why there is none.
     pub fn samples(&self, query: &str) -> Result<&[Sample], String> {
         match self.header.queries.get(query) {
-            Some(Answer::Samples(samples)) => Ok(samples),
-            Some(Answer::Error(why)) => Err(why.clone()),
+            Some(QueryAnswer::Samples(samples)) => Ok(samples),
+            Some(QueryAnswer::Error(why)) => Err(why.clone()),
             None => Err(format!("the snapshot has no answer to {}; {RETAKE}", Need::Query(query))),
         }
     }
 
     /// Fails if the snapshot was taken without something in `needs`.
-    pub fn holds(&self, needs: &Needs) -> Result<(), String> {
+    pub fn check_captured(&self, needs: &Needs) -> Result<(), String> {
         let Some(captured) = &self.header.captured else { return Ok(()) };
         let lacking: Vec<_> =
             needs.iter().filter(|need| !captured.covers(*need)).map(|need| need.to_string()).collect();

@@ -11,15 +11,16 @@ use super::{
     stream::{self, Piece},
 };
 use crate::{
-    document::MAX_DEPTH,
-    history::History,
-    needs::Needs,
-    object::{Key, Kind, Native, Object, Reduced, Reducer},
-    problem::{Problems, join},
-    text::count,
+    base::{
+        document::MAX_DEPTH,
+        problem::{Problems, join},
+        text::count,
+    },
+    object::{FieldFault, Key, Kind, Native, Object, Reduced, Reducer, needs::Needs},
+    record::History,
 };
 
-const MEND: &str = "mend it, or take a new snapshot with `reseat snapshot`";
+const FIX: &str = "mend it, or take a new snapshot with `reseat snapshot`";
 
 /// Reads every object, keeping what the host and `needs` call for.
 pub fn read(file: &str, input: impl Read + Send, needs: &Needs) -> Result<(Store, Header), Problems> {
@@ -36,11 +37,11 @@ pub fn read(file: &str, input: impl Read + Send, needs: &Needs) -> Result<(Store
     };
     let parsed = stream::split(input, |piece| match piece {
         Piece::Item(json) => reader.item(json),
-        Piece::Document { rest, is_list } => reader.document(rest, is_list),
+        Piece::Document { rest, is_list, is_json } => reader.document(rest, is_list, is_json),
     });
     let Reader { store, header, mut problems, documents, reused_names, .. } = reader;
     match parsed {
-        Err(cause) => problems.error("", cause, MEND),
+        Err(cause) => problems.error("", cause, FIX),
         Ok(()) if documents == 0 => problems.error("", "the file is empty", "fill it with `reseat snapshot`"),
         Ok(()) => {}
     }
@@ -49,8 +50,25 @@ pub fn read(file: &str, input: impl Read + Send, needs: &Needs) -> Result<(Store
         let names = count(reused_names.len(), "name");
         problems.warn("", format!("pods with different UIDs share {names}, such as {first}"), "the youngest stands");
     }
+    warn_of_missing_nodes(&store, &mut problems);
     problems.log_warnings();
     Ok((store, header.unwrap_or_default()))
+}
+
+/// The sign of a file that was cut where no parser can tell, or taken without its nodes.
+fn warn_of_missing_nodes(store: &Store, problems: &mut Problems) {
+    let nodes = Native::Node.kind();
+    let mut stranded = store.all(&Native::Pod.kind()).filter_map(|reduced| match &reduced.object {
+        Some(Object::Pod(pod)) if pod.is_live() && !pod.node.is_empty() => {
+            store.get(&nodes, &Key::new("", &pod.node)).is_none().then_some(pod)
+        }
+        _ => None,
+    });
+    if let Some(first) = stranded.next() {
+        let pods = count(stranded.count() + 1, "pod");
+        let cause = format!("it lacks the nodes of {pods}, such as {} of {}", first.node, first.key());
+        problems.warn("", cause, "check that the file is whole");
+    }
 }
 
 struct Reader<'a> {
@@ -87,24 +105,36 @@ impl Reader<'_> {
         match serde_json::from_str::<Head>(json.get()) {
             Ok(head) if head.kind.is_empty() => self.untyped.push((path, json)),
             Ok(head) => self.object(&path, Kind::new(&head.api_version, &head.kind), json.get()),
-            Err(_) => self.problems.error(&path, "not a Kubernetes object", MEND),
+            Err(_) => self.problems.error(&path, "not a Kubernetes object", FIX),
         }
     }
 
-    fn document(&mut self, mut rest: Map<String, Value>, is_list: bool) {
+    fn document(&mut self, mut rest: Map<String, Value>, is_list: bool, is_json: bool) {
         let text = |key| rest.get(key).and_then(Value::as_str).unwrap_or_default();
-        let (api_version, kind) = (text("apiVersion").to_owned(), text("kind").to_owned());
+        let api_version = text("apiVersion").to_owned();
+        let kind = text("kind").to_owned();
+        // kubectl prints `kind` after the items, and YAML that is cut between two of them still parses.
+        if is_list && !is_json && !kind.ends_with("List") {
+            self.problems.error(
+                &self.path("kind"),
+                "the list has no `kind: List`, so the file seems to be cut short",
+                "take the snapshot again, or if it is whole, add that line",
+            );
+        }
         let item_kind = kind.strip_suffix("List").unwrap_or_default();
         for (path, json) in std::mem::take(&mut self.untyped) {
             self.object(&path, Kind::new(&api_version, item_kind), json.get());
         }
-        if let Some(header) = rest.remove("reseat").filter(|_| is_list) {
+        if let Some(header) = rest.remove("reseat")
+            && is_list
+        {
             self.header(header);
         }
         if !is_list && kind != "List" {
             self.object(&self.path(""), Kind::new(&api_version, &kind), &Value::Object(rest).to_string());
         }
-        (self.documents, self.items) = (self.documents + 1, 0);
+        self.documents += 1;
+        self.items = 0;
     }
 
     fn header(&mut self, header: Value) {
@@ -122,7 +152,7 @@ impl Reader<'_> {
                 self.problems.error("reseat", "two snapshots are joined in one file", "keep one")
             }
             Ok(header) => self.header = Some(header),
-            Err(error) => self.problems.error(&format!("reseat.{}", error.path()), error.inner(), MEND),
+            Err(error) => self.problems.error(&format!("reseat.{}", error.path()), error.inner(), FIX),
         }
     }
 
@@ -137,21 +167,28 @@ impl Reader<'_> {
         if kind.kind == "DeschedulerPolicy" {
             return self.problems.error(path, "this is a policy, not a cluster", "pass it as --policy");
         }
+        if let Some(meant) = Native::misspelt_as(&kind).map(Native::names) {
+            let fix = format!("write `apiVersion: {}` and `kind: {}`", meant.api_version, meant.kind);
+            return self.problems.error(path, format!("Kubernetes has no kind {kind}"), fix);
+        }
         if stream::too_deep(json) {
-            return self.problems.error(path, format!("nested deeper than the limit of {MAX_DEPTH} levels"), MEND);
+            return self.problems.error(path, format!("nested deeper than the limit of {MAX_DEPTH} levels"), FIX);
         }
         let Some(reducer) = self.reducers.entry(kind.clone()).or_insert_with(|| Reducer::new(&kind, self.needs)) else {
             return;
         };
         match reducer.reduce(json) {
             Ok((key, reduced)) => {
-                let kind = Native::of(&kind).filter(|_| reduced.extract.is_none()).map_or(kind, Native::kind);
+                let kind = match Native::of(&kind) {
+                    Some(native) if reduced.extract.is_none() => native.kind(),
+                    _ => kind,
+                };
                 self.keep(path, &kind, key, reduced);
             }
-            Err((field, cause)) => {
+            Err(FieldFault { path: field, cause }) => {
                 let whole = serde_json::from_str::<Value>(json).unwrap_or_default();
                 let name = whole["metadata"]["name"].as_str().unwrap_or("without a name");
-                self.problems.error(&join(path, &field), format!("{cause} (in {} {name})", kind.kind), MEND);
+                self.problems.error(&join(path, &field), format!("{cause} (in {} {name})", kind.kind), FIX);
             }
         }
     }

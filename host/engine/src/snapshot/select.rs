@@ -1,41 +1,37 @@
 //! Finds pods by label without reading every pod.
 
-use std::ops::Range;
-
-use foldhash::HashMap;
-
-use super::{GroupId, NamespaceId, Snapshot};
+use super::{GroupId, LabelIndex, NamespaceId, Snapshot};
 use crate::{
+    base::selector::{Operator, Selector},
     object::AffinityTerm,
-    selector::{Operator, Selector},
-    text::Text,
 };
-
-/// One namespace's groups by label, built when first asked for.
-pub(super) type LabelIndex = HashMap<(Text, Text), Vec<GroupId>>;
 
 /// Below this, reading every group is cheaper than an index.
 const SCAN_LIMIT: usize = 16;
 
 impl Snapshot {
-    pub fn groups_in(&self, namespace: NamespaceId) -> Range<GroupId> {
-        let first = |of| self.groups.partition_point(|group| group.namespace < of) as GroupId;
-        first(namespace)..first(namespace + 1)
+    /// In order.
+    pub fn groups_in(&self, namespace: NamespaceId) -> impl ExactSizeIterator<Item = GroupId> + use<> {
+        let first = self.groups.raw.partition_point(|group| group.namespace < namespace);
+        let end = self.groups.raw.partition_point(|group| group.namespace <= namespace);
+        (first..end).map(GroupId::from)
     }
 
     /// The groups of a namespace that match, in order.
     pub fn select(&self, namespace: NamespaceId, selector: &Selector) -> Vec<GroupId> {
         let all = self.groups_in(namespace);
-        let labels = |group: GroupId| &self.groups[group as usize].template.labels;
+        let labels = |group: GroupId| &self.groups[group].template.labels;
         let matches = |group: &GroupId| selector.matches(labels(*group));
         let mut listed = selector.0.iter().filter(|requirement| requirement.operator == Operator::In).peekable();
         if all.len() <= SCAN_LIMIT || listed.peek().is_none() {
             return all.filter(matches).collect();
         }
-        let index = self.label_index[namespace as usize].get_or_init(|| {
+        let index = self.label_index[namespace].get_or_init(|| {
             let mut index = LabelIndex::default();
             for group in all {
-                labels(group).iter().for_each(|label| index.entry(label.clone()).or_default().push(group));
+                for label in labels(group).iter() {
+                    index.entry(label.clone()).or_default().push(group);
+                }
             }
             index
         });
@@ -53,9 +49,7 @@ impl Snapshot {
     /// The namespaces that a term looks in, in order.
     pub fn term_namespaces(&self, term: &AffinityTerm) -> Vec<NamespaceId> {
         if term.namespace_selector.is_some() {
-            return (0..self.namespaces.len() as NamespaceId)
-                .filter(|namespace| self.term_reaches(term, *namespace))
-                .collect();
+            return self.namespaces.keys().filter(|namespace| self.term_reaches(term, *namespace)).collect();
         }
         let mut named: Vec<_> = term.namespaces.iter().filter_map(|name| self.find_namespace(name)).collect();
         named.sort_unstable();
@@ -64,13 +58,14 @@ impl Snapshot {
     }
 
     fn term_reaches(&self, term: &AffinityTerm, namespace: NamespaceId) -> bool {
-        let (name, namespace) = &self.namespaces[namespace as usize];
+        let (name, namespace) = &self.namespaces[namespace];
         term.namespaces.contains(name)
             || term.namespace_selector.as_ref().is_some_and(|selector| selector.matches(&namespace.labels))
     }
 
+    /// Whether the term's selector and namespaces take in the group's pods.
     pub fn term_matches(&self, term: &AffinityTerm, group: GroupId) -> bool {
-        let group = &self.groups[group as usize];
+        let group = &self.groups[group];
         term.selector.as_ref().is_some_and(|selector| selector.matches(&group.template.labels))
             && self.term_reaches(term, group.namespace)
     }

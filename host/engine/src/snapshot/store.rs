@@ -5,14 +5,14 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    history::History,
-    needs::Needs,
-    object::{Key, Kind, Native, Object, Reduced},
+    object::{Key, Kind, Native, Object, Reduced, needs::Needs},
+    record::History,
 };
 
 /// One value of an instant query.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
+    /// Of its series.
     pub labels: BTreeMap<String, String>,
     /// As Prometheus sends it, since JSON has no NaN.
     pub value: String,
@@ -21,8 +21,10 @@ pub struct Sample {
 /// A query's samples, or why there are none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Answer {
+pub enum QueryAnswer {
+    /// In the order of their labels.
     Samples(Vec<Sample>),
+    /// Why the query failed.
     Error(String),
 }
 
@@ -30,18 +32,24 @@ pub enum Answer {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Header {
+    /// Of the format. Zero for a file from kubectl.
     pub version: u32,
+    /// The time to plan for, unless another is given.
     pub taken_at: Option<jiff::Timestamp>,
     /// What was kept beyond the basics. `None` for whole objects from kubectl.
     pub captured: Option<Needs>,
     /// Why a kind could not be read, by `apiVersion kind`.
     pub unreadable: BTreeMap<String, String>,
-    pub queries: BTreeMap<String, Answer>,
+    /// The answer to each query.
+    pub queries: BTreeMap<String, QueryAnswer>,
+    /// Where reseat runs, for the pause.
     pub own_namespace: Option<String>,
+    /// As it was stored at that time.
     pub history: Option<History>,
 }
 
 impl Header {
+    /// The format that this reseat writes, and the last that it reads.
     pub const VERSION: u32 = 1;
 }
 
@@ -57,12 +65,21 @@ impl Store {
         self.kinds.entry(kind.clone()).or_default()
     }
 
+    /// One object.
     pub fn get(&self, kind: &Kind, key: &Key) -> Option<&Reduced> {
         self.kinds.get(kind)?.get(key)
     }
 
-    pub(super) fn objects(&self) -> impl Iterator<Item = (Option<Native>, &BTreeMap<Key, Reduced>)> {
-        self.kinds.iter().map(|(kind, objects)| (Native::of(kind), objects))
+    /// The objects of one kind, in name order.
+    pub fn all(&self, kind: &Kind) -> impl Iterator<Item = &Reduced> + use<'_> {
+        self.kinds.get(kind).into_iter().flat_map(BTreeMap::values)
+    }
+
+    pub(super) fn native_objects(&self) -> impl Iterator<Item = (Native, &Key, &Object)> {
+        let natives = self.kinds.iter().filter_map(|(kind, objects)| Some((Native::of(kind)?, objects)));
+        natives.flat_map(|(native, objects)| {
+            objects.iter().filter_map(move |(key, reduced)| Some((native, key, reduced.object.as_ref()?)))
+        })
     }
 
     pub(super) fn extracts(&self) -> BTreeMap<Kind, Vec<Arc<str>>> {

@@ -1,7 +1,7 @@
 //! Splits a file of any size into its objects, holding only a few at a time.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     fmt,
     io::{BufRead, BufReader, Read},
     sync::mpsc::{SyncSender, sync_channel},
@@ -13,24 +13,39 @@ use serde::{
 };
 use serde_json::{Map, Value, value::RawValue};
 
-use crate::document::{self, MAX_DEPTH};
+use super::yaml_value::LimitedValue;
+use crate::base::document::{self, MAX_DEPTH};
 
 /// Five thousand nodes take 1 GB as compact JSON, and four times that as kubectl indents it.
 pub const MAX_BYTES: u64 = 16 << 30;
 /// etcd stores no object above 1.5 MiB; indenting can make one several times larger.
 pub const MAX_OBJECT_BYTES: usize = 16 << 20;
 
+/// How many times its own size a YAML file may grow through aliases.
+const MAX_EXPANSION: usize = 100;
+
 pub(super) enum Piece {
     /// An element of `items`.
     Item(Box<RawValue>),
     /// A document, without its `items`.
-    Document { rest: Map<String, Value>, is_list: bool },
+    Document { rest: Map<String, Value>, is_list: bool, is_json: bool },
 }
 
 thread_local! {
     /// The YAML parser's multi-document reader takes no seed, so the visitors find the sink here.
     static SINK: RefCell<Option<SyncSender<Piece>>> = const { RefCell::new(None) };
-    static SINCE_LAST_PIECE: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+    static SINCE_LAST_PIECE: Cell<usize> = const { Cell::new(0) };
+    /// The bytes of text that YAML may still yield. Reading adds to it.
+    static YAML_ALLOWANCE: Cell<usize> = const { Cell::new(MAX_OBJECT_BYTES) };
+}
+
+/// Gives `read` the allowance of one object, and takes what it used from the file's.
+fn with_allowance<T>(read: impl FnOnce(LimitedValue<'_>) -> T) -> T {
+    let granted = YAML_ALLOWANCE.get().min(MAX_OBJECT_BYTES);
+    let allowance = Cell::new(granted);
+    let value = read(LimitedValue { allowance: &allowance });
+    YAML_ALLOWANCE.set(YAML_ALLOWANCE.get() - (granted - allowance.get()));
+    value
 }
 
 fn emit<E: de::Error>(piece: Piece) -> Result<(), E> {
@@ -49,7 +64,9 @@ pub(super) fn split(input: impl Read + Send, mut each: impl FnMut(Piece)) -> Res
             SINK.set(None);
             result
         });
-        pieces.into_iter().for_each(&mut each);
+        for piece in pieces {
+            each(piece);
+        }
         parser.join().unwrap_or_else(|_| Err("the parser failed".into()))
     })
 }
@@ -78,7 +95,10 @@ fn parse(input: impl Read) -> Result<(), String> {
         }
     }
     let mut documents = serde_saphyr::read_with_options::<_, Document<false>>(&mut input, options);
-    documents.try_for_each(|document| document.map(drop)).map_err(|error| document::yaml_cause(&error))
+    documents.try_for_each(|document| document.map(drop)).map_err(|error| match error {
+        serde_saphyr::Error::IOError { cause } => document::io_cause(&cause),
+        error => document::yaml_cause(&error),
+    })
 }
 
 struct Bounded<R> {
@@ -91,6 +111,7 @@ impl<R: Read> Read for Bounded<R> {
         let read = self.inner.read(buffer)?;
         self.total += read as u64;
         SINCE_LAST_PIECE.set(SINCE_LAST_PIECE.get() + read);
+        YAML_ALLOWANCE.set(YAML_ALLOWANCE.get().saturating_add(read * MAX_EXPANSION));
         if self.total > MAX_BYTES {
             return Err(std::io::Error::other(format!("larger than the limit of {} GiB", MAX_BYTES >> 30)));
         }
@@ -121,16 +142,17 @@ impl<'de, const JSON: bool> de::Visitor<'de> for Document<JSON> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
-        let (mut rest, mut is_list) = (Map::new(), false);
+        let mut rest = Map::new();
+        let mut is_list = false;
         while let Some(key) = map.next_key::<String>()? {
             if key == "items" {
                 is_list = true;
                 map.next_value::<Option<Items<JSON>>>()?;
             } else {
-                rest.insert(key, map.next_value()?);
+                rest.insert(key, with_allowance(|value| map.next_value_seed(value))?);
             }
         }
-        emit(Piece::Document { rest, is_list }).map(|()| self)
+        emit(Piece::Document { rest, is_list, is_json: JSON }).map(|()| self)
     }
 }
 
@@ -154,7 +176,7 @@ impl<'de, const JSON: bool> de::Visitor<'de> for Items<JSON> {
             let item = if JSON {
                 items.next_element::<Box<RawValue>>()?
             } else {
-                let value = items.next_element::<Value>()?;
+                let value = with_allowance(|value| items.next_element_seed(value))?;
                 value.map(|value| serde_json::value::to_raw_value(&value)).transpose().map_err(de::Error::custom)?
             };
             let Some(item) = item else { return Ok(self) };
@@ -165,11 +187,15 @@ impl<'de, const JSON: bool> de::Visitor<'de> for Items<JSON> {
 
 /// serde_json skips unread fields without counting their depth.
 pub(super) fn too_deep(json: &str) -> bool {
-    let (mut depth, mut in_string, mut bytes) = (0, false, json.bytes());
+    let mut depth = 0;
+    let mut in_string = false;
+    let mut bytes = json.bytes();
     while let Some(byte) = bytes.next() {
         match (byte, in_string) {
             (b'"', _) => in_string = !in_string,
-            (b'\\', true) => drop(bytes.next()),
+            (b'\\', true) => {
+                bytes.next();
+            }
             (b'{' | b'[', false) if depth == MAX_DEPTH => return true,
             (b'{' | b'[', false) => depth += 1,
             (b'}' | b']', false) => depth -= 1,

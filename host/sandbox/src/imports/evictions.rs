@@ -3,48 +3,52 @@
 use std::time::Instant;
 
 use reseat_engine::{
-    gate::{Gate, Intent, Verdict},
-    text::one_line,
+    base::text::one_line,
+    decision::{Intent, Verdict},
+    gate::GateView,
+    snapshot::PodId,
 };
 use wasmtime::{Result, ensure};
 
 use crate::{
     bindings::reseat::plugin::evictions,
-    state::{MAX_LINE_BYTES, State},
+    state::{MAX_LINE_BYTES, State, write_ids},
 };
 
 impl State {
-    /// The slot, if it is a strategy's and these pod ids are sound.
-    fn strategy(&self, pods: &[u32]) -> Result<usize> {
+    fn check_is_strategy(&self) -> Result<()> {
         ensure!(!self.slot()?.point.is_filter(), "a filter called the `evictions` interface, which is for strategies");
-        self.pods(pods).map(|_| self.run.slot)
+        Ok(())
     }
 
     /// Those of `pods` that pass a test which may be slow.
     pub(super) fn those_in_time(
         &mut self,
         pods: Vec<u32>,
-        mut passes: impl FnMut(&mut Gate, u32) -> bool,
+        mut passes: impl FnMut(&mut GateView, PodId) -> bool,
     ) -> Result<Vec<u32>> {
-        let (started, mut kept) = (Instant::now(), Vec::new());
-        for chunk in pods.chunks(64) {
+        let started = Instant::now();
+        let mut kept = Vec::new();
+        for chunk in self.pod_ids(pods)?.chunks(64) {
             self.check_time()?;
             let gate = self.gate_mut()?;
-            kept.extend(chunk.iter().filter(|pod| passes(gate, **pod)));
+            kept.extend(chunk.iter().filter(|pod| passes(gate, **pod)).map(|pod| pod.0));
         }
         self.run.gate_time += started.elapsed();
         Ok(kept)
     }
 
     fn submit(&mut self, pod: u32, intent: Intent<'_>, reason: &str) -> Result<evictions::Verdict> {
-        let (slot, started) = (self.strategy(&[pod])?, Instant::now());
+        self.check_is_strategy()?;
+        let pod = self.pod_id(pod)?;
+        let started = Instant::now();
         ensure!(
             self.proposals < self.limits.proposals,
             "it passed its limit of {} proposals (limits.proposals)",
             self.limits.proposals
         );
         self.proposals += 1;
-        let verdict = self.gate_mut()?.propose(slot, pod, intent, one_line(reason, MAX_LINE_BYTES));
+        let verdict = self.gate_mut()?.propose(pod, intent, &one_line(reason, MAX_LINE_BYTES));
         self.run.gate_time += started.elapsed();
         Ok(match verdict {
             Verdict::Accepted => evictions::Verdict::Accepted,
@@ -57,31 +61,34 @@ impl State {
 
 impl evictions::Host for State {
     fn evictable(&mut self, pods: Vec<u32>) -> Result<Vec<u32>> {
-        let slot = self.strategy(&pods)?;
-        self.those_in_time(pods, |gate, pod| gate.is_evictable(slot, pod))
+        self.check_is_strategy()?;
+        self.those_in_time(pods, |gate, pod| gate.is_evictable(pod))
     }
 
     fn movable(&mut self, pods: Vec<u32>) -> Result<Vec<u32>> {
-        let slot = self.strategy(&pods)?;
-        self.those_in_time(pods, |gate, pod| gate.is_movable(slot, pod))
+        self.check_is_strategy()?;
+        self.those_in_time(pods, |gate, pod| gate.is_movable(pod))
     }
 
     fn checks_fit(&mut self) -> Result<bool> {
-        Ok(self.gate()?.checks_fit(self.strategy(&[])?))
+        self.check_is_strategy()?;
+        Ok(self.gate()?.checks_fit())
     }
 
-    fn cheapest_first(&mut self, mut pods: Vec<u32>) -> Result<Vec<u32>> {
-        self.strategy(&pods)?;
+    fn cheapest_first(&mut self, pods: Vec<u32>) -> Result<Vec<u32>> {
+        self.check_is_strategy()?;
+        let mut pods = self.pod_ids(pods)?;
         self.gate()?.cheapest_first(&mut pods);
-        Ok(pods)
+        Ok(write_ids(pods))
     }
 
     fn planned(&mut self) -> Result<Vec<evictions::Departure>> {
-        let (gate, slot) = (self.gate()?, self.strategy(&[])?);
+        self.check_is_strategy()?;
+        let gate = self.gate()?;
         Ok(gate
-            .departures(slot)
+            .departures()
             .filter_map(|(pod, is_own)| {
-                Some(evictions::Departure { pod, origin: gate.snapshot.row(pod).node?, is_own })
+                Some(evictions::Departure { pod: pod.0, origin: gate.snapshot().row(pod).node?.0, is_own })
             })
             .collect())
     }
@@ -101,7 +108,7 @@ impl evictions::Host for State {
         must_fit: bool,
         reason: String,
     ) -> Result<evictions::Verdict> {
-        self.nodes(&targets)?;
+        let targets = self.node_ids(targets)?;
         self.submit(pod, Intent::Move { targets: &targets, must_fit }, &reason)
     }
 }

@@ -1,17 +1,20 @@
 //! The host's side of `wit/plugin.wit`, one file for each larger interface. Every function checks
 //! the ids that it is given before it uses them.
 
+mod convert;
 mod evictions;
 mod nodes;
 mod placement;
 mod pods;
 
+use convert::{MAX_TERMS, pairs};
 use reseat_engine::{
-    needs::{Need, ObjectNeed},
-    object::{self, Key, Kind, Native},
+    base::text::{Text, one_line},
+    object::{
+        Key, Kind, Native,
+        needs::{Need, ObjectNeed},
+    },
     plan,
-    selector::{Labels, Operator, Requirement, Selector},
-    text::{Text, one_line},
 };
 use wasmtime::{Result, bail, ensure};
 
@@ -19,53 +22,6 @@ use crate::{
     bindings::reseat::plugin::{cluster, log, metrics, needs, report, types},
     state::{Phase, State},
 };
-
-/// Of the values in a selector, the words in a list, and a plugin's needs and gauges.
-const MAX_TERMS: usize = 1000;
-
-fn pairs(labels: &Labels) -> Vec<(String, String)> {
-    labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
-}
-
-fn words(words: Vec<String>) -> Result<Vec<Text>> {
-    ensure!(words.len() <= MAX_TERMS, "it passed a list of more than {MAX_TERMS} words");
-    Ok(words.into_iter().map(Text::from).collect())
-}
-
-fn read_selector(selector: types::Selector) -> Result<Selector> {
-    ensure!(
-        selector.iter().map(|rule| rule.values.len() + 1).sum::<usize>() <= MAX_TERMS,
-        "it passed a selector of more than {MAX_TERMS} terms"
-    );
-    let requirements = selector.into_iter().map(|rule| {
-        let operator = match rule.operator.as_str() {
-            "In" => Operator::In,
-            "NotIn" => Operator::NotIn,
-            "Exists" => Operator::Exists,
-            "DoesNotExist" => Operator::DoesNotExist,
-            other => bail!("it passed a selector with the operator {:?}", one_line(other, 40)),
-        };
-        Ok(Requirement { key: rule.key.into(), operator, values: words(rule.values)?.into() })
-    });
-    Ok(Selector(requirements.collect::<Result<_>>()?))
-}
-
-fn write_selector(selector: &Selector) -> types::Selector {
-    Vec::from_iter(selector.0.iter().map(|rule| types::Requirement {
-        key: rule.key.to_string(),
-        operator: format!("{:?}", rule.operator),
-        values: rule.values.iter().map(Text::to_string).collect(),
-    }))
-}
-
-fn write_conditions(conditions: &[object::Condition]) -> Vec<types::Condition> {
-    Vec::from_iter(conditions.iter().map(|condition| types::Condition {
-        kind: condition.kind().into(),
-        status: condition.status().into(),
-        reason: condition.reason().into(),
-        last_transition: condition.since(),
-    }))
-}
 
 impl types::Host for State {}
 
@@ -86,7 +42,7 @@ impl State {
             one_line(&need.to_string(), 80)
         );
         let is_pointer = |pointer: &String| {
-            pointer.starts_with('/') && pointer.matches('/').count() <= reseat_engine::document::MAX_DEPTH
+            pointer.starts_with('/') && pointer.matches('/').count() <= reseat_engine::base::document::MAX_DEPTH
         };
         if let Some(pointer) = pointers.iter().find(|pointer| !is_pointer(pointer)) {
             bail!("it asked for {:?}, which is no JSON Pointer such as /spec/hostname", one_line(pointer, 80));
@@ -101,8 +57,8 @@ impl State {
         keys: impl Iterator<Item = Key>,
         resource: String,
     ) -> Result<Result<Vec<Option<i64>>, String>> {
-        let (snapshot, resource) =
-            (&self.asked(|needs| needs.measured_usage, Need::MeasuredUsage)?.snapshot, Text::from(resource));
+        let snapshot = self.asked(|needs| needs.measured_usage, Need::MeasuredUsage)?.snapshot();
+        let resource = Text::from(resource);
         let mut keys = keys.peekable();
         let readable = if keys.peek().is_some() { snapshot.measured(native) } else { Ok(()) };
         Ok(readable.map(|()| keys.map(|key| snapshot.usage.get(&key)?.get(&resource)).collect()))
@@ -147,18 +103,23 @@ impl cluster::Host for State {
     }
 
     fn namespace_names(&mut self, namespaces: Vec<u32>) -> Result<Vec<String>> {
-        let snapshot = &self.namespaces(&namespaces)?.snapshot;
-        Ok(namespaces.iter().map(|namespace| snapshot.namespaces[*namespace as usize].0.to_string()).collect())
+        let snapshot = self.snapshot()?;
+        Ok(self
+            .namespace_ids(namespaces)?
+            .iter()
+            .map(|namespace| snapshot.namespaces[*namespace].0.to_string())
+            .collect())
     }
 
     fn namespace_labels(&mut self, namespace: u32) -> Result<Vec<(String, String)>> {
-        Ok(pairs(&self.namespaces(&[namespace])?.snapshot.namespaces[namespace as usize].1.labels))
+        let namespace = self.namespace_ids(vec![namespace])?[0];
+        Ok(pairs(&self.snapshot()?.namespaces[namespace].1.labels))
     }
 
     fn objects(&mut self, api_version: String, kind: String) -> Result<Result<Vec<String>, String>> {
         let need = ObjectNeed { kind: Kind { api_version, kind }, pointers: Default::default() };
         let gate = self.asked(|needs| needs.pointers(&need.kind).is_some(), Need::Objects(&need))?;
-        match gate.snapshot.objects(&need.kind) {
+        match gate.snapshot().objects(&need.kind) {
             Ok(objects) => {
                 Ok(Ok(self.reply(objects.iter().map(|json| Some(&**json)))?.into_iter().flatten().collect()))
             }
@@ -169,17 +130,20 @@ impl cluster::Host for State {
 
 impl metrics::Host for State {
     fn node_usage(&mut self, nodes: Vec<u32>, resource: String) -> Result<Result<Vec<Option<i64>>, String>> {
-        let snapshot = &self.nodes(&nodes)?.snapshot;
+        let snapshot = self.snapshot()?;
+        let nodes = self.node_ids(nodes)?;
         self.usage(Native::NodeMetrics, nodes.iter().map(|node| Key::new("", &snapshot.node(*node).name)), resource)
     }
 
     fn pod_usage(&mut self, pods: Vec<u32>, resource: String) -> Result<Result<Vec<Option<i64>>, String>> {
-        let snapshot = &self.pods(&pods)?.snapshot;
+        let snapshot = self.snapshot()?;
+        let pods = self.pod_ids(pods)?;
         self.usage(Native::PodMetrics, pods.iter().map(|pod| snapshot.pod(*pod).key()), resource)
     }
 
     fn prometheus(&mut self, query: String) -> Result<Result<Vec<metrics::Sample>, String>> {
-        let samples = self.asked(|needs| needs.queries.contains(&query), Need::Query(&query))?.snapshot.samples(&query);
+        let samples =
+            self.asked(|needs| needs.queries.contains(&query), Need::Query(&query))?.snapshot().samples(&query);
         Ok(samples.map(|samples| {
             let labels = |sample: &reseat_engine::snapshot::Sample| sample.labels.clone().into_iter().collect();
             samples
@@ -208,7 +172,7 @@ impl report::Host for State {
         gauges: Vec<report::Gauge>,
         relative: bool,
     ) -> Result<()> {
-        self.nodes(&nodes)?;
+        let nodes = self.node_ids(nodes)?;
         let aligned = loads.len() == nodes.len() && gauges.iter().all(|gauge| gauge.usage.len() == nodes.len());
         ensure!(
             aligned && gauges.len() <= 32,

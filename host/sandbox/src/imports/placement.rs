@@ -1,23 +1,22 @@
 //! The `placement` interface.
 
 use reseat_engine::{
+    base::text::one_line,
     object::{self, Node, NodeRules, Template},
-    placement::Search,
-    text::one_line,
 };
 use wasmtime::{Result, bail};
 
-use super::write_selector;
+use super::convert::write_selector;
 use crate::{
     bindings::reseat::plugin::{placement, types},
-    state::State,
+    state::{State, write_ids},
 };
 
 impl State {
-    fn nodes_where(&self, pod: u32, mut nodes: Vec<u32>, rule: fn(&NodeRules, &Node) -> bool) -> Result<Vec<u32>> {
-        let (rules, snapshot) = (&self.pod(pod)?.template.node_rules, &self.nodes(&nodes)?.snapshot);
-        nodes.retain(|node| rule(rules, snapshot.node(*node)));
-        Ok(nodes)
+    fn nodes_where(&self, pod: u32, nodes: Vec<u32>, rule: fn(&NodeRules, &Node) -> bool) -> Result<Vec<u32>> {
+        let rules = &self.pod(pod)?.template.node_rules;
+        let snapshot = self.snapshot()?;
+        Ok(write_ids(self.node_ids(nodes)?.into_iter().filter(|node| rule(rules, snapshot.node(*node)))))
     }
 }
 
@@ -26,7 +25,7 @@ fn has_term(template: &Template, repels: bool, required: bool) -> bool {
 }
 
 impl placement::Host for State {
-    fn with_rule(&mut self, mut pods: Vec<u32>, kind: String) -> Result<Vec<u32>> {
+    fn with_rule(&mut self, pods: Vec<u32>, kind: String) -> Result<Vec<u32>> {
         let has: fn(&Template) -> bool = match kind.as_str() {
             "nodeSelector" => |template| !template.node_rules.selector.is_empty(),
             "requiredNodeAffinity" => |template| template.node_rules.required.is_some(),
@@ -38,9 +37,8 @@ impl placement::Host for State {
             "topologySpread" => |template| !template.pod_rules.spread.is_empty(),
             other => bail!("it asked for the unknown kind of rule {:?}", one_line(other, 40)),
         };
-        let snapshot = &self.pods(&pods)?.snapshot;
-        pods.retain(|pod| has(snapshot.template(*pod)));
-        Ok(pods)
+        let snapshot = self.snapshot()?;
+        Ok(write_ids(self.pod_ids(pods)?.into_iter().filter(|pod| has(snapshot.template(*pod)))))
     }
 
     fn spread_constraints(&mut self, pod: u32) -> Result<Vec<placement::SpreadConstraint>> {
@@ -56,19 +54,20 @@ impl placement::Host for State {
     }
 
     fn pod_affinity_terms(&mut self, pod: u32) -> Result<Vec<placement::PodAffinityTerm>> {
-        let snapshot = &self.pods(&[pod])?.snapshot;
+        let snapshot = self.snapshot()?;
+        let pod = self.pod_id(pod)?;
         Ok(Vec::from_iter(snapshot.template(pod).pod_rules.terms.iter().map(|term| placement::PodAffinityTerm {
             repels: term.repels,
             weight: term.weight,
             topology_key: term.topology_key.to_string(),
-            namespaces: snapshot.term_namespaces(term),
+            namespaces: write_ids(snapshot.term_namespaces(term)),
             selector: term.selector.as_ref().map(write_selector),
         })))
     }
 
     fn node_class(&mut self, pod: u32) -> Result<u32> {
-        self.pods(&[pod])?;
-        Ok(self.gate_mut()?.placement.class(pod).id)
+        let pod = self.pod_id(pod)?;
+        Ok(self.gate_mut()?.node_class(pod))
     }
 
     fn allowed(&mut self, pod: u32, nodes: Vec<u32>) -> Result<Vec<u32>> {
@@ -80,8 +79,9 @@ impl placement::Host for State {
     }
 
     fn preference(&mut self, pod: u32, nodes: Vec<u32>) -> Result<Vec<i32>> {
-        let (rules, snapshot) = (&self.pod(pod)?.template.node_rules, &self.nodes(&nodes)?.snapshot);
-        Ok(nodes.iter().map(|node| rules.preference(snapshot.node(*node))).collect())
+        let rules = &self.pod(pod)?.template.node_rules;
+        let snapshot = self.snapshot()?;
+        Ok(self.node_ids(nodes)?.iter().map(|node| rules.preference(snapshot.node(*node))).collect())
     }
 
     fn tolerates(&mut self, pod: u32, taints: Vec<types::Taint>) -> Result<bool> {
@@ -95,15 +95,13 @@ impl placement::Host for State {
     }
 
     fn misfit(&mut self, pod: u32, node: u32) -> Result<Option<String>> {
-        self.pods(&[pod]).and(self.nodes(&[node]))?;
-        let placement = &mut self.gate_mut()?.placement;
-        let misfit = placement.probe(pod).misfit(node);
-        Ok(misfit.map(|misfit| format!("the node {}", misfit.phrase(&placement.occupancy, false))))
+        let pod = self.pod_id(pod)?;
+        let node = self.node_id(node)?;
+        Ok(self.gate_mut()?.misfit(pod, node).map(|phrase| format!("the node {phrase}")))
     }
 
     fn fit_elsewhere(&mut self, pods: Vec<u32>, nodes: Vec<u32>) -> Result<Vec<u32>> {
-        self.pods(&pods).and(self.nodes(&nodes))?;
-        let search = Search { nodes: &nodes, list_id: None, sample: 1, thorough: false };
-        self.those_in_time(pods, |gate, pod| gate.placement.find(pod, search).is_ok())
+        let nodes = self.node_ids(nodes)?;
+        self.those_in_time(pods, |gate, pod| gate.fits_one_of(pod, &nodes))
     }
 }

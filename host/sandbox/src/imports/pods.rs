@@ -1,32 +1,30 @@
 //! The `pods` interface.
 
 use reseat_engine::{
-    needs::Need,
-    object::{Pod, Qos, Role},
-    text::Text,
+    base::text::Text,
+    object::{Pod, Qos, Role, needs::Need},
 };
 use wasmtime::Result;
 
-use super::{pairs, read_selector, words, write_conditions};
+use super::convert::{pairs, read_selector, words, write_conditions};
 use crate::{
     bindings::reseat::plugin::{pods, types},
-    state::State,
+    state::{State, write_ids},
 };
 
 impl State {
     pub(super) fn pod(&self, pod: u32) -> Result<&Pod> {
-        Ok(self.pods(&[pod])?.snapshot.pod(pod))
+        Ok(self.snapshot()?.pod(self.pod_id(pod)?))
     }
 
-    fn each_pod<'a>(&'a self, pods: &'a [u32]) -> Result<impl Iterator<Item = &'a Pod> + Clone> {
-        let snapshot = &self.pods(pods)?.snapshot;
-        Ok(pods.iter().map(|pod| snapshot.pod(*pod)))
+    fn each_pod(&self, pods: Vec<u32>) -> Result<impl Iterator<Item = &Pod> + Clone> {
+        let snapshot = self.snapshot()?;
+        Ok(self.pod_ids(pods)?.into_iter().map(|pod| snapshot.pod(pod)))
     }
 
-    fn those(&self, mut pods: Vec<u32>, keep: impl Fn(&Pod) -> bool) -> Result<Vec<u32>> {
-        let snapshot = &self.pods(&pods)?.snapshot;
-        pods.retain(|pod| keep(snapshot.pod(*pod)));
-        Ok(pods)
+    fn those(&self, pods: Vec<u32>, keep: impl Fn(&Pod) -> bool) -> Result<Vec<u32>> {
+        let snapshot = self.snapshot()?;
+        Ok(write_ids(self.pod_ids(pods)?.into_iter().filter(|pod| keep(snapshot.pod(*pod)))))
     }
 }
 
@@ -40,24 +38,27 @@ fn write_role(role: Role) -> pods::Role {
 
 impl pods::Host for State {
     fn all(&mut self) -> Result<Vec<u32>> {
-        Ok(self.gate()?.snapshot.pod_ids().collect())
+        Ok(write_ids(self.snapshot()?.pod_ids()))
     }
 
     fn in_scope(&mut self) -> Result<Vec<u32>> {
-        Ok(self.gate()?.pods_in_scope(self.run.slot))
+        Ok(write_ids(self.gate()?.pods_in_scope()))
     }
 
     fn on_node(&mut self, node: u32) -> Result<Vec<u32>> {
-        let gate = self.nodes(&[node])?;
-        Ok(gate.snapshot.pods_on(node).iter().copied().filter(|pod| !gate.is_planned(*pod)).collect())
+        let gate = self.gate()?;
+        let bound = gate.snapshot().pods_on(self.node_id(node)?);
+        Ok(write_ids(bound.iter().copied().filter(|pod| !gate.is_planned(*pod))))
     }
 
-    fn select(&mut self, mut namespaces: Vec<u32>, selector: types::Selector) -> Result<Vec<u32>> {
-        let (snapshot, selector) = (&self.namespaces(&namespaces)?.snapshot, read_selector(selector)?);
+    fn select(&mut self, namespaces: Vec<u32>, selector: types::Selector) -> Result<Vec<u32>> {
+        let snapshot = self.snapshot()?;
+        let selector = read_selector(selector)?;
+        let mut namespaces = self.namespace_ids(namespaces)?;
         namespaces.sort_unstable();
         namespaces.dedup();
         let groups = namespaces.into_iter().flat_map(|namespace| snapshot.select(namespace, &selector));
-        Ok(groups.flat_map(|group| snapshot.pods_of(group)).copied().collect())
+        Ok(write_ids(groups.flat_map(|group| snapshot.pods_of(group)).copied()))
     }
 
     fn in_phase(&mut self, pods: Vec<u32>, phases: Vec<String>) -> Result<Vec<u32>> {
@@ -73,13 +74,15 @@ impl pods::Host for State {
     }
 
     fn get(&mut self, pods: Vec<u32>) -> Result<Vec<pods::Pod>> {
-        let gate = self.pods(&pods)?;
-        Ok(Vec::from_iter(pods.into_iter().map(|id| {
-            let (row, group, planned) = (gate.snapshot.row(id), gate.snapshot.group(id), gate.is_planned(id));
+        let gate = self.gate()?;
+        Ok(Vec::from_iter(self.pod_ids(pods)?.into_iter().map(|id| {
+            let row = gate.snapshot().row(id);
+            let group = gate.snapshot().group(id);
+            let planned = gate.is_planned(id);
             pods::Pod {
-                id,
-                namespace: group.namespace,
-                node: if planned { gate.placement.occupancy.location(id) } else { row.node },
+                id: id.0,
+                namespace: group.namespace.0,
+                node: if planned { gate.occupancy().location(id) } else { row.node }.map(|node| node.0),
                 created: row.created,
                 priority: group.template.priority,
                 qos: match group.template.qos {
@@ -91,7 +94,7 @@ impl pods::Host for State {
                 finished: row.finished,
                 terminating: row.terminating,
                 planned,
-                group: row.group,
+                group: row.group.0,
                 family: group.family,
             }
         })))
@@ -99,7 +102,7 @@ impl pods::Host for State {
 
     fn request(&mut self, pods: Vec<u32>, resource: String) -> Result<Vec<Option<i64>>> {
         let resource = Text::from(resource);
-        Ok(self.each_pod(&pods)?.map(|pod| pod.template.requests.get(&resource)).collect())
+        Ok(self.each_pod(pods)?.map(|pod| pod.template.requests.get(&resource)).collect())
     }
 
     fn restarts(&mut self, pods: Vec<u32>, mut roles: Vec<pods::Role>) -> Result<Vec<u32>> {
@@ -111,22 +114,22 @@ impl pods::Host for State {
                 .filter(|status| roles.contains(&write_role(status.role)))
                 .fold(0u32, |sum, status| sum.saturating_add(status.restarts))
         };
-        Ok(self.each_pod(&pods)?.map(sum).collect())
+        Ok(self.each_pod(pods)?.map(sum).collect())
     }
 
     fn label(&mut self, pods: Vec<u32>, key: String) -> Result<Vec<Option<String>>> {
         let key = Text::from(key);
-        self.reply(self.each_pod(&pods)?.map(|pod| pod.template.labels.get(&key).map(Text::as_str)))
+        self.reply(self.each_pod(pods)?.map(|pod| pod.template.labels.get(&key).map(Text::as_str)))
     }
 
     fn annotation(&mut self, pods: Vec<u32>, key: String) -> Result<Vec<Option<String>>> {
         self.asked(|needs| needs.pod_annotations.contains(&key), Need::PodAnnotation(&key))?;
-        self.reply(self.each_pod(&pods)?.map(|pod| pod.annotations.find(&key).map(Text::as_str)))
+        self.reply(self.each_pod(pods)?.map(|pod| pod.annotations.find(&key).map(Text::as_str)))
     }
 
     fn field(&mut self, pods: Vec<u32>, pointer: String) -> Result<Vec<Option<String>>> {
         self.asked(|needs| needs.pod_fields.contains(&pointer), Need::PodField(&pointer))?;
-        self.reply(self.each_pod(&pods)?.map(|pod| pod.fields.find(&pointer).map(Text::as_str)))
+        self.reply(self.each_pod(pods)?.map(|pod| pod.fields.find(&pointer).map(Text::as_str)))
     }
 
     fn name(&mut self, pod: u32) -> Result<String> {

@@ -16,7 +16,9 @@ impl Filter for HonorDoNotDisrupt {
     const SUMMARY: &str = "Spares pods that Karpenter or the cluster autoscaler must not disrupt";
 
     fn configure(&self, setup: &mut Setup) {
-        REQUESTS.iter().for_each(|(key, _)| setup.need_pod_annotation(key));
+        for (key, _) in REQUESTS.iter() {
+            setup.need_pod_annotation(key);
+        }
     }
 
     fn screen(&self, _: &Cluster, _: Stage, pods: &Pods, objections: &mut Objections) -> Result {

@@ -32,7 +32,8 @@ impl Strategy for MakeRoom {
     const SUMMARY: &str = "Frees room on a full node for its Pending DaemonSet pod";
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
-        let (nodes, in_scope) = (cluster.nodes(), cluster.pods().to_set());
+        let nodes = cluster.nodes();
+        let in_scope = cluster.pods().to_set();
         let is_waiting = |pod: &Pod| {
             pod.node().is_none()
                 && !pod.is_planned()
@@ -42,7 +43,7 @@ impl Strategy for MakeRoom {
         for waiting in cluster.all_pods().in_phase(&["Pending"]).iter().filter(is_waiting) {
             // The DaemonSet controller binds each pod to its node by affinity.
             let homes = waiting.tolerated(&waiting.allowed(&nodes));
-            let Some(node) = homes.iter().next().filter(|_| homes.len() == 1) else { continue };
+            let [node] = homes.iter().collect::<Vec<_>>()[..] else { continue };
             let candidates = node.pods().evictable().movable().cheapest_first();
             let candidates: Vec<_> = candidates.iter().filter(|pod| pod.is_live() && in_scope.contains(*pod)).collect();
             let mut short = shortfall(waiting, node);

@@ -28,7 +28,8 @@ impl Strategy for PreferredAntiAffinity {
             let terms =
                 pod.affinity_terms().into_iter().filter(|term| term.repels && term.weight >= Some(self.min_weight));
             let costs = Vec::from_iter(terms.map(|term| {
-                let (topology, mut by_domain) = (cluster.topology(&term.topology_key), BTreeMap::<_, i32>::new());
+                let topology = cluster.topology(&term.topology_key);
+                let mut by_domain = BTreeMap::<_, i32>::new();
                 for domain in term
                     .pods()
                     .iter()

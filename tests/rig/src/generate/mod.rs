@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 const APPS: [&str; 8] = ["api", "web", "cart", "search", "billing", "mailer", "worker", "gateway"];
 
+/// What a generated cluster is hard in.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Shape {
     /// Many small Deployments, and a few percent of pods with something wrong.
@@ -26,14 +27,19 @@ pub enum Shape {
     Full,
 }
 
+/// The same recipe gives the same cluster.
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Recipe {
+    /// How many.
     #[arg(long, default_value_t = 100)]
     pub nodes: usize,
+    /// On average.
     #[arg(long, default_value_t = 30)]
     pub pods_per_node: usize,
+    /// What it is hard in.
     #[arg(long, value_enum, default_value_t = Shape::Typical)]
     pub shape: Shape,
+    /// Of every random choice.
     #[arg(long, default_value_t = 1)]
     pub seed: u64,
     /// Ages count back from this.
@@ -45,6 +51,7 @@ pub struct Recipe {
 }
 
 impl Recipe {
+    /// A typical cluster of this size.
     pub fn new(nodes: usize) -> Self {
         Self { nodes, pods_per_node: 30, shape: Shape::Typical, seed: 1, now: Timestamp::now(), lean: false }
     }
@@ -104,17 +111,16 @@ impl Maker {
         let left =
             (if shape == Shape::OneDeployment { nodes } else { nodes * pods_per_node } - self.pods).checked_sub(1)? + 1;
         let replicas = if shape == Shape::OneDeployment { left } else { self.rng.usize(1..=9).min(left) };
-        let (namespace, app) = (
-            format!("team-{}", self.workloads % self.namespaces),
-            format!("{}-{}", APPS[self.rng.usize(..APPS.len())], self.workloads),
-        );
+        let namespace = format!("team-{}", self.workloads % self.namespaces);
+        let app = format!("{}-{}", APPS[self.rng.usize(..APPS.len())], self.workloads);
         self.workloads += 1;
-        let (spec, kind) = (self.spec(&app), if self.rng.u8(..50) == 0 { "DaemonSet" } else { "ReplicaSet" });
+        let spec = self.spec(&app);
+        let kind = if self.rng.u8(..50) == 0 { "DaemonSet" } else { "ReplicaSet" };
         let mut objects: Vec<Value> = Vec::new();
         for replica in 0..replicas {
-            let beside_sibling = objects.last().filter(|_| {
-                shape != Shape::Full && self.rng.u8(..if shape == Shape::OneDeployment { 10 } else { 150 }) == 0
-            });
+            let odds = if shape == Shape::OneDeployment { 10 } else { 150 };
+            let is_duplicate = !objects.is_empty() && shape != Shape::Full && self.rng.u8(..odds) == 0;
+            let beside_sibling = if is_duplicate { objects.last() } else { None };
             let node = beside_sibling
                 .and_then(|pod| pod["spec"]["nodeName"].as_str().map(String::from))
                 .unwrap_or_else(|| node_name(self.place(replica, &spec)));
@@ -172,7 +178,8 @@ impl Maker {
     }
 
     fn finish(&mut self, pod: Value, app: &str) -> Value {
-        let (fate, number) = (if self.recipe.shape == Shape::Full { 0 } else { self.rng.u16(..300) }, self.pods);
+        let fate = if self.recipe.shape == Shape::Full { 0 } else { self.rng.u16(..300) };
+        let number = self.pods;
         let age = SignedDuration::from_secs(if fate == 0 { 40 * 86_400 } else { 0 } + self.rng.i64(7200..20 * 86_400));
         let created = format!("{:.0}", self.recipe.now - age);
         let container = json!({"name": "main", "restartCount": if fate == 1 { self.rng.u32(100..900) } else { 0 }, "state": {"running": {}}});
@@ -185,7 +192,8 @@ impl Maker {
                 with(pod["status"].take(), json!({"phase": "Failed", "reason": "Evicted", "conditions": []}));
         }
         if self.recipe.shape == Shape::UniquePods {
-            let (own, mut spread) = (format!("pod-{number}"), objects::spread(app, ZONE));
+            let own = format!("pod-{number}");
+            let mut spread = objects::spread(app, ZONE);
             spread["labelSelector"]["matchExpressions"] =
                 json!([{"key": "own", "operator": "NotIn", "values": [format!("not-{own}")]}]);
             let mut affinity = with(objects::node_affinity("pool", "NotIn", &own), objects::anti_affinity(app));

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
+/// The label with a node's name.
 pub const HOST: &str = "kubernetes.io/hostname";
+/// The label with a node's zone.
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 
 /// A JSON merge patch.
@@ -22,6 +24,13 @@ pub fn object(api_version: &str, kind: &str, namespace: &str, name: &str) -> Val
     json!({"apiVersion": api_version, "kind": kind, "metadata": metadata})
 }
 
+/// The name in a path of the object's kind, such as `pods`.
+pub fn resource_of(object: &Value) -> String {
+    let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
+    if kind.ends_with('s') { format!("{kind}es") } else { format!("{kind}s") }
+}
+
+/// Active, with the label of its name.
 pub fn namespace(name: &str) -> Value {
     with(
         object("v1", "Namespace", "", name),
@@ -39,6 +48,7 @@ pub fn node(name: &str, zone: &str, cores: u32) -> Value {
     )
 }
 
+/// One container with these requests.
 pub fn containers(millicores: u32, mebibytes: u32) -> Value {
     json!([{"name": "main", "image": "app:1", "resources": {"requests": {"cpu": format!("{millicores}m"), "memory": format!("{mebibytes}Mi")}}}])
 }
@@ -56,6 +66,7 @@ pub fn pod(namespace: &str, app: &str, name: &str, node: &str) -> Value {
     )
 }
 
+/// Lets one of the app's pods go.
 pub fn budget(namespace: &str, app: &str, replicas: usize) -> Value {
     let status = json!({"disruptionsAllowed": 1, "currentHealthy": replicas, "desiredHealthy": replicas - 1, "expectedPods": replicas});
     with(
@@ -64,14 +75,17 @@ pub fn budget(namespace: &str, app: &str, replicas: usize) -> Value {
     )
 }
 
+/// A hard constraint with a skew of 1.
 pub fn spread(app: &str, key: &str) -> Value {
     json!({"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": app}}})
 }
 
+/// Keeps a pod off the nodes of the app's pods.
 pub fn anti_affinity(app: &str) -> Value {
     json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": HOST, "labelSelector": {"matchLabels": {"app": app}}}]}})
 }
 
+/// A required one with a single value.
 pub fn node_affinity(key: &str, operator: &str, value: &str) -> Value {
     let term = json!({"matchExpressions": [{"key": key, "operator": operator, "values": [value]}]});
     json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}})
@@ -93,7 +107,9 @@ pub(super) fn with_ballast(mut pod: Value, nonce: u64) -> Value {
     );
     let kinds = ["PodReadyToStartContainers", "Initialized", "ContainersReady", "PodScheduled"];
     let conditions = kinds.map(|kind| json!({"type": kind, "status": "True", "lastProbeTime": null, "lastTransitionTime": pod["metadata"]["creationTimestamp"]}));
-    pod["status"]["conditions"].as_array_mut().into_iter().for_each(|known| known.extend(conditions.clone()));
+    if let Some(known) = pod["status"]["conditions"].as_array_mut() {
+        known.extend(conditions.clone());
+    }
     let managed = json!([{"manager": "kubelet", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": fields}]);
     with(
         pod,

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use maud::{Markup, html};
-use reseat_engine::{plan::Plan, simulate::NodeLoad, text::printable};
+use reseat_engine::{base::text::printable, plan::Plan, simulate::NodeLoad};
 
 use crate::output::table::{RESOURCES, range};
 

@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use reseat_engine::{
+    base::text::{count, printable},
     placement::Occupancy,
     plan::{Entry, Plan},
-    simulate::{NodeLoad, Simulation, Verdict},
-    text::{count, printable},
+    simulate::{Conclusion, NodeLoad, Simulation},
 };
 use sha2::{Digest, Sha256};
 
@@ -91,7 +91,9 @@ fn by_strategy<'a>(entries: impl Iterator<Item = Entry<'a>>) -> Markup {
         ];
         groups.entry(format!("{} (profile {})", entry.strategy, entry.profile)).or_default().push(row);
     }
-    groups.values_mut().for_each(|rows| rows.sort());
+    for rows in groups.values_mut() {
+        rows.sort();
+    }
     html! { @for (title, rows) in &groups { (group(title, rows.len(), ["Workload", "Pod", "Node", "Reason"], rows)) } }
 }
 
@@ -152,12 +154,12 @@ pub fn simulation(simulation: &Simulation) -> String {
         .map(|((strategy, before), after)| [strategy.to_string(), before.to_string(), after.to_string()]);
     let violations: Vec<_> = violations.collect();
     let body = html! {
-        p.verdict.bad[!matches!(simulation.verdict, Verdict::Settles { .. })] { "With a " (simulation.scheduler) " scheduler, the policy " (simulation.verdict) "." }
+        p.verdict.bad[!matches!(simulation.verdict, Conclusion::Settles { .. })] { "With a " (simulation.scheduler) " scheduler, the policy " (simulation.verdict) "." }
         (list("failures", &simulation.failures))
         (chart::utilization(first, &before.utilization, &after.utilization))
         (search_box())
         h2 { "Outcome" }
-        @if let Verdict::Loops { loops } = &simulation.verdict {
+        @if let Conclusion::Loops { loops } = &simulation.verdict {
             @let rows = Vec::from_iter(loops.iter().map(|found| [found.workload.to_string(), Vec::from_iter(found.strategies.iter().map(|name| name.as_str())).join(", ")]));
             (group("Loops", rows.len(), ["Workload", "Strategies"], &rows))
         }

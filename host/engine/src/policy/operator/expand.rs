@@ -7,8 +7,7 @@ use super::{
     spec::{Deviation, HighThresholds, LowThresholds, ProfileName},
 };
 use crate::{
-    document::drop_nulls,
-    duration::go_spelling,
+    base::{document::drop_nulls, duration::go_spelling},
     policy::{evictor, v1alpha2},
 };
 
@@ -17,7 +16,8 @@ const MIGRATION_FILTER: &str = "KubevirtMigrationAware";
 impl Resource {
     /// `facts` only make the document fuller: the gate protects namespaces by prefix either way.
     pub fn expand(&self, facts: &Facts) -> Value {
-        let (limits, kubevirt) = (self.spec.eviction_limits, self.is_kubevirt());
+        let limits = self.spec.eviction_limits;
+        let kubevirt = self.is_kubevirt();
         let prometheus = &self.settings()["prometheus"];
         let provider = json!([{"source": "Prometheus", "prometheus": {
             "url": prometheus["url"].as_str().or(facts.route_url.as_deref()),
@@ -145,7 +145,8 @@ impl Resource {
 
     /// The low and high marks in percent, and whether they are distances from the mean.
     pub(super) fn marks(&self) -> (u8, u8, bool) {
-        let (custom, kubevirt) = (&self.spec.profile_customizations, self.is_kubevirt());
+        let custom = &self.spec.profile_customizations;
+        let kubevirt = self.is_kubevirt();
         match (custom.dev_low_node_utilization_thresholds, custom.dev_deviation_thresholds) {
             (Some(LowThresholds::Low), _) => (10, 30, false),
             (Some(LowThresholds::Medium), _) => (20, 50, false),

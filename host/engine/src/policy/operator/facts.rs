@@ -4,9 +4,11 @@ use serde_json::Value;
 
 use super::{KUBEVIRT_NODES, Resource, spec::ProfileName};
 use crate::{
-    needs::{Needs, ObjectNeed},
-    object::Kind,
-    problem::Problems,
+    base::problem::Problems,
+    object::{
+        Kind,
+        needs::{Needs, ObjectNeed},
+    },
     snapshot::Snapshot,
 };
 
@@ -19,6 +21,7 @@ pub struct Singleton {
     pointer: &'static str,
 }
 
+/// OpenShift's settings for the scheduler.
 pub const SCHEDULER: Singleton = Singleton {
     api_version: "config.openshift.io/v1",
     kind: "Scheduler",
@@ -26,6 +29,7 @@ pub const SCHEDULER: Singleton = Singleton {
     name: "cluster",
     pointer: "/spec/profile",
 };
+/// The Route to OpenShift's Prometheus.
 pub const ROUTE: Singleton = Singleton {
     api_version: "route.openshift.io/v1",
     kind: "Route",
@@ -33,9 +37,6 @@ pub const ROUTE: Singleton = Singleton {
     name: "prometheus-k8s",
     pointer: "/status/ingress/0/host",
 };
-
-/// How the cause of a conflict with the scheduler begins, for callers that treat it apart.
-pub const SCHEDULER_CONFLICT: &str = "conflicts with the Scheduler";
 
 impl Singleton {
     pub fn kind(&self) -> Kind {
@@ -57,10 +58,12 @@ impl Singleton {
     }
 }
 
+/// What a KubeDescheduler depends on in the cluster.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub(super) namespaces: Vec<String>,
     scheduler_profile: Option<String>,
+    /// Of OpenShift's Prometheus, if it has a Route.
     pub route_url: Option<String>,
     has_kubevirt_node: bool,
 }
@@ -71,6 +74,7 @@ impl Facts {
         self.scheduler_profile.as_deref() == Some("HighNodeUtilization")
     }
 
+    /// What is missing from the snapshot counts as absent.
     pub fn of(snapshot: &Snapshot) -> Self {
         Self {
             namespaces: snapshot.namespaces.iter().map(|(name, _)| name.to_string()).collect(),
@@ -111,18 +115,19 @@ impl Resource {
         let Some(scheduler) = facts.scheduler_profile.as_deref() else { return };
         for profile in &self.spec.profiles {
             let packs = *profile == ProfileName::CompactAndScale;
-            let mend = format!("remove {profile:?}, or change spec.profile of the Scheduler named cluster");
+            let fix = format!("remove {profile:?}, or change spec.profile of the Scheduler named cluster");
             if (scheduler == "HighNodeUtilization" && profile.spreads_load())
                 || (scheduler == "LowNodeUtilization" && packs)
             {
-                let cause =
-                    format!("{SCHEDULER_CONFLICT}: its profile {scheduler} puts back the pods that {profile:?} evicts");
-                problems.error("spec.profiles", cause, mend);
+                let cause = format!(
+                    "conflicts with the Scheduler: its profile {scheduler} puts back the pods that {profile:?} evicts"
+                );
+                problems.conflict("spec.profiles", cause, fix);
             } else if scheduler.is_empty() && packs {
                 problems.warn(
                     "spec.profiles",
                     "the Scheduler has no profile, so it spreads the pods that CompactAndScale packs",
-                    mend,
+                    fix,
                 );
             }
         }

@@ -7,18 +7,21 @@ mod spec;
 
 use std::time::Duration;
 
-pub use facts::{Facts, ROUTE, SCHEDULER, SCHEDULER_CONFLICT};
+pub use facts::{Facts, ROUTE, SCHEDULER};
 use serde_json::Value;
 use spec::{Deviation, ProfileName, Spec};
 pub use spec::{ManagementState, Mode};
 
-use crate::{
+use super::guards;
+use crate::base::{
     problem::Problems,
     schema::{self, Ruling},
     text::nearest,
 };
 
+/// Of the resource.
 pub const API_VERSION: &str = "operator.openshift.io/v1";
+/// Of the resource.
 pub const KIND: &str = "KubeDescheduler";
 const CUSTOM: &str = "spec.profileCustomizations";
 pub(super) const PRIORITY_CLASS_PATH: &str = "spec.profileCustomizations.thresholdPriorityClassName";
@@ -50,6 +53,15 @@ pub(super) fn origins() -> Vec<(String, String)> {
         .into()
 }
 
+/// What a server's TLS must be at least.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TlsProfile {
+    /// Such as `VersionTLS13`.
+    pub min_version: Option<String>,
+    /// By their IANA names. Empty for all.
+    pub cipher_suites: Vec<String>,
+}
+
 /// A resource that has passed every check that needs no cluster.
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -73,9 +85,10 @@ impl Resource {
         let mut written = document["spec"].take();
         let rule = |stray: &schema::Stray<'_>| match schema::home_of(&schema, stray.key) {
             _ if stray.key == "reseat" => Ruling::Misplaced("under spec.unsupportedConfigOverrides".into()),
-            Some(home) => Ruling::Misplaced(format!("under {}", crate::problem::join("spec", &home))),
+            Some(home) => Ruling::Misplaced(format!("under {}", crate::base::problem::join("spec", &home))),
             None => Ruling::Refuse,
         };
+        guards::warn_of_empty_lists(&written["profileCustomizations"], CUSTOM, problems);
         let sound = schema::check(&mut written, &schema, "spec", &rule, problems);
         let spec = schema::decode(&written, "spec", problems).ok_or_else(|| problems.clone())?;
         let mut resource = Self { spec, pod_lifetime: Duration::from_secs(86_400), cooldowns: Vec::new(), query: None };
@@ -93,18 +106,22 @@ impl Resource {
         self.spec.profiles.iter().any(|listed| listed.current() == profile)
     }
 
+    /// Whether it lists the profile for virtual machines.
     pub fn is_kubevirt(&self) -> bool {
         self.lists(ProfileName::KubeVirtRelieveAndMigrate)
     }
 
+    /// Between cycles.
     pub fn interval(&self) -> Duration {
         Duration::from_secs(self.spec.descheduling_interval_seconds.unwrap_or(3600).into())
     }
 
+    /// Whether it evicts or only predicts.
     pub fn mode(&self) -> Mode {
         self.spec.mode
     }
 
+    /// Whether reseat acts on it at all.
     pub fn management_state(&self) -> ManagementState {
         self.spec.management_state
     }
@@ -114,16 +131,18 @@ impl Resource {
         (self.spec.log_level as u8).max(self.spec.operator_log_level as u8).max(2)
     }
 
+    /// Whether it turns on the EvictionsInBackground feature.
     pub fn evicts_in_background(&self) -> bool {
         self.is_kubevirt() || self.spec.profile_customizations.dev_enable_evictions_in_background
     }
 
     /// The cluster's TLS profile, as `--tls-min-version` and `--tls-cipher-suites` would give it.
-    pub fn tls_profile(&self) -> (Option<String>, Vec<String>) {
+    pub fn tls_profile(&self) -> TlsProfile {
         let serving = self.spec.observed_config.get("servingInfo").unwrap_or(&Value::Null);
         let suites =
             serving["cipherSuites"].as_array().into_iter().flatten().filter_map(Value::as_str).map(String::from);
-        (serving["minTLSVersion"].as_str().filter(|version| !version.is_empty()).map(String::from), suites.collect())
+        let min_version = serving["minTLSVersion"].as_str().filter(|version| !version.is_empty()).map(String::from);
+        TlsProfile { min_version, cipher_suites: suites.collect() }
     }
 
     fn settings(&self) -> &Value {
@@ -156,7 +175,7 @@ impl Resource {
         for key in self.spec.unsupported_config_overrides.keys().filter(|key| *key != "reseat") {
             let path = format!("spec.unsupportedConfigOverrides.{key}");
             let is_setting = super::strays::POLICY_SCHEMA["properties"]["reseat"]["properties"].get(key).is_some();
-            if is_setting || crate::text::near_miss(key, ["reseat"]).is_some() {
+            if is_setting || crate::base::text::near_miss(key, ["reseat"]).is_some() {
                 problems.error(&path, "has no effect here", "put reseat's settings under the key `reseat`");
             }
         }
@@ -164,7 +183,9 @@ impl Resource {
 
     fn check_customizations(&self, problems: &mut Problems) {
         let custom = &self.spec.profile_customizations;
-        let mut refuse = |key: &str, cause: &str, mend: &str| problems.error(&format!("{CUSTOM}.{key}"), cause, mend);
+        let excluded = custom.namespaces.excluded.iter().map(String::as_str);
+        guards::check_excluded(excluded, &format!("{CUSTOM}.namespaces.excluded"), problems);
+        let mut refuse = |key: &str, cause: &str, fix: &str| problems.error(&format!("{CUSTOM}.{key}"), cause, fix);
         if custom.threshold_priority.is_some() && !custom.threshold_priority_class_name.is_empty() {
             refuse("thresholdPriority", "is set beside thresholdPriorityClassName", "keep one");
         }
@@ -179,7 +200,10 @@ impl Resource {
         {
             refuse("namespaces.included", &format!("{name} is a protected namespace"), "remove it");
         }
-        match custom.dev_deviation_thresholds.filter(|_| self.is_kubevirt()) {
+        if !self.is_kubevirt() {
+            return;
+        }
+        match custom.dev_deviation_thresholds {
             Some(Deviation::Empty) => {
                 refuse("devDeviationThresholds", "is empty", "name a level such as AsymmetricLow, or remove the key")
             }
@@ -225,14 +249,15 @@ impl Resource {
         let named = QUERIES.iter().find(|(known, _)| *known == name).map(|(_, query)| *query);
         let query = named.or(name.strip_prefix("query:").filter(|query| !query.trim().is_empty()));
         self.query = query.or(self.is_kubevirt().then_some(KUBEVIRT_QUERY)).map(String::from);
-        if let Some((meant, _)) =
-            nearest(name, QUERIES.map(|(known, _)| known)).filter(|_| query.is_none() && !name.is_empty())
+        if query.is_none()
+            && !name.is_empty()
+            && let Some((meant, _)) = nearest(name, QUERIES.map(|(known, _)| known))
         {
-            let mend = format!("use a name such as {meant}, or `query:` followed by PromQL");
+            let fix = format!("use a name such as {meant}, or `query:` followed by PromQL");
             problems.error(
                 &format!("{CUSTOM}.devActualUtilizationProfile"),
                 format!("{name:?} is no known query"),
-                mend,
+                fix,
             );
         }
     }

@@ -11,6 +11,7 @@ use crate::{
 /// A node has none of them, the first, or both.
 pub const KEYS: [&str; 2] =
     ["nodeutilization.descheduler.openshift.io/appropriate", "nodeutilization.descheduler.openshift.io/overutilized"];
+/// Of every soft taint.
 pub const EFFECT: &str = "PreferNoSchedule";
 
 /// The nodes whose soft taints must change, each with how many of [`KEYS`] it should have.

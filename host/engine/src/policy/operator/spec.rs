@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::{policy::evictor::SYSTEM_CRITICAL_PRIORITY, schema::GoDuration};
+use crate::{base::schema::GoDuration, policy::evictor::SYSTEM_CRITICAL_PRIORITY};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -55,19 +55,27 @@ impl ProfileName {
     }
 }
 
+/// Whether pods are evicted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 pub enum Mode {
+    /// They are.
     Automatic,
+    /// They are only counted.
     #[default]
     Predictive,
 }
 
+/// Whether the resource is acted on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 pub enum ManagementState {
+    /// It is.
     #[default]
     Managed,
+    /// The same as Managed.
     Force,
+    /// Nothing is evicted, and the soft taints stay.
     Unmanaged,
+    /// Nothing is evicted, and the soft taints are removed.
     Removed,
 }
 

@@ -11,8 +11,8 @@ use std::{
 use anyhow::{Context as _, Result, ensure};
 use nix::time::ClockId;
 use reseat_engine::{
-    gate::Gate,
-    plan::{self, Context, Plugins, Run},
+    gate::{Context, GateView},
+    plan::{self, Plugins, Run},
     policy::Draft,
     snapshot::{self, Snapshot},
 };
@@ -32,7 +32,8 @@ struct Cost {
 
 fn costed<T>(work: impl FnOnce() -> T) -> (T, Cost) {
     let cpu = || ClockId::CLOCK_PROCESS_CPUTIME_ID.now().map(Duration::from).unwrap_or_default();
-    let (cpu_before, started) = (cpu(), Instant::now());
+    let cpu_before = cpu();
+    let started = Instant::now();
     let value = work();
     (
         value,
@@ -43,8 +44,8 @@ fn costed<T>(work: impl FnOnce() -> T) -> (T, Cost) {
 struct Metered<'a>(&'a Sandbox, RefCell<Vec<Cost>>);
 
 impl Plugins for Metered<'_> {
-    fn run(&self, slot: usize, gate: Box<Gate>) -> (Box<Gate>, Run) {
-        let (result, cost) = costed(|| self.0.run(slot, gate));
+    fn run(&self, view: GateView) -> (GateView, Run) {
+        let (result, cost) = costed(|| self.0.run(view));
         self.1.borrow_mut().push(cost);
         result
     }
@@ -62,7 +63,7 @@ pub fn measure(path: &Path, policy: &Path, json: bool) -> Result<()> {
     let cycles = (0..CYCLES).map(|_| {
         let metered = Metered(&sandbox, RefCell::default());
         let (plan, cost) =
-            costed(|| plan::plan(&Arc::new(Snapshot::new(&store, header.clone())), &policy, context.clone(), &metered));
+            costed(|| plan::plan(&Arc::new(Snapshot::new(&store, header.clone())), &policy, &context, &metered));
         let title = format!(
             "{} nodes, {} pods, {} evictions, {} refused",
             plan.snapshot.nodes.len(),
@@ -73,7 +74,8 @@ pub fn measure(path: &Path, policy: &Path, json: bool) -> Result<()> {
         (cost, title, plan.runs, metered.1.take())
     });
     let (cycle, title, runs, costs) = cycles.min_by_key(|(cost, ..)| cost.cpu).context("no cycle ran")?;
-    let (milliseconds, peak) = (|time: Duration| time.as_secs_f64() * 1e3, memory("self", "VmHWM")?);
+    let milliseconds = |time: Duration| time.as_secs_f64() * 1e3;
+    let peak = memory("self", "VmHWM")?;
     ensure!(
         runs.iter().all(|run| run.failure.is_none()),
         "a plugin failed: {:?}",

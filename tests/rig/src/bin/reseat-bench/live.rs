@@ -62,7 +62,9 @@ fn wait(process: &mut Process, text: &str, times: usize) -> Result<()> {
 /// Lists everything that reseat does, one kind after another, and throws it away. Returns the
 /// wall time, the API server's CPU time and the bytes.
 fn bare_list(plane: &ControlPlane, format: &str) -> Result<(f64, f64, u64)> {
-    let (started, cpu, mut bytes) = (Instant::now(), plane.api_server()?.cpu()?, 0);
+    let started = Instant::now();
+    let cpu = plane.api_server()?.cpu()?;
+    let mut bytes = 0;
     for path in LISTED {
         bytes += plane
             .admin
@@ -109,11 +111,13 @@ pub fn compare(options: &Options, policies: &[PathBuf]) -> Result<()> {
     )?;
     for policy in policies {
         println!("{}", policy.display());
-        let (started, server_cpu) = (Instant::now(), plane.api_server()?.cpu()?);
+        let started = Instant::now();
+        let server_cpu = plane.api_server()?.cpu()?;
         let mut process = start(&reseat()?, &plane, &kubeconfig, policy, "--dry-run --descheduling-interval=2s")?;
         wait(&mut process, "Cycle started", 1)?;
-        let (wall, cpu, server_cpu) =
-            (started.elapsed().as_secs_f64(), process.cpu()?, plane.api_server()?.cpu()? - server_cpu);
+        let wall = started.elapsed().as_secs_f64();
+        let cpu = process.cpu()?;
+        let server_cpu = plane.api_server()?.cpu()? - server_cpu;
         println!(
             "  reseat: first snapshot after {wall:.2} s, {:.2} times the bare list; CPU {cpu:.2?}, API server CPU {server_cpu:.2?}",
             wall / bare
@@ -183,10 +187,10 @@ pub fn soak(cycles: usize, unreplaced: bool, policy: &Path) -> Result<()> {
             if let Some(app) = born(3) {
                 plane.admin.delete(&format!("{pods}/{app}"))?;
             }
-            if let Some(app) = born(REPLACED_AFTER).filter(|_| !unreplaced) {
+            if !unreplaced && let Some(app) = born(REPLACED_AFTER) {
                 plane.admin.create(pods, &objects::pod("team-0", &app, &format!("{app}-next"), "node-0020"))?;
             }
-            if let Some(app) = born(GONE_AFTER).filter(|_| !unreplaced) {
+            if !unreplaced && let Some(app) = born(GONE_AFTER) {
                 plane.admin.delete(&format!("{pods}/{app}-next"))?;
             }
         }

@@ -73,7 +73,8 @@ fn shapes(cli: &Cli) -> Result<()> {
                 true,
             )?)?)
         };
-        let (small, large) = (totals(500)?, totals(5000)?);
+        let small = totals(500)?;
+        let large = totals(5000)?;
         let [cycle, all, peak] =
             [0, 1, 2].map(|at| format!("{:.0} {:.0} (x{:.1})", small[at], large[at], large[at] / small[at]));
         println!("{:<15} {cycle:>26} {all:>26} {peak:>26}", format!("{shape:?}"));

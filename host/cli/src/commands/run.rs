@@ -1,0 +1,95 @@
+//! `reseat run`: sets the controller up from the flags, and runs it.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use reseat_cluster::{Api, Clock};
+use reseat_controller::{
+    Config, Health, PolicyFollower, RunError, Surroundings,
+    server::{self, Tls},
+};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    exit::Exit,
+    input,
+    run_flags::{RunFlags, bad_flag},
+    telemetry,
+};
+
+/// After a stop signal and the last eviction's answer, for the history and the lease.
+const WINDING_UP: Duration = Duration::from_secs(8);
+
+pub async fn run(flags: RunFlags) -> Result<Exit> {
+    let _telemetry = telemetry::start(&flags)?;
+    let stop = stop_on_signal(flags.eviction_timeout.saturating_add(WINDING_UP))?;
+    flags.warn_of_go_flags();
+    let in_background = flags.evicts_in_background()?;
+    let serving = flags.serving.config()?;
+    let tls = serving
+        .as_ref()
+        .map(Tls::new)
+        .transpose()
+        .map_err(|error| bad_flag("TLS", format!("{error:#}")))?
+        .map(Arc::new);
+    let loader = flags.plugins.loader(Some(flags.connection()))?;
+    let from_file = match flags.policy_config_file.clone() {
+        Some(path) => Some(PolicyFollower::of_file(path, loader.clone()).await?),
+        None => None,
+    };
+    let repeats = match (flags.descheduling_interval, &from_file) {
+        (Some(interval), _) => !interval.is_zero(),
+        (None, Some(follower)) => follower.interval().is_some(),
+        (None, None) => true,
+    };
+    let api = Api::connect(&flags.connection()).await?;
+    let own = input::identity(&api, &flags.cluster);
+    let instance = own.pod_names.first().cloned().unwrap_or_default();
+    let holder = format!("{instance}_{:x}-{:x}", jiff::Timestamp::now().as_nanosecond(), std::process::id());
+    let config = Config {
+        repeats,
+        interval: flags.descheduling_interval,
+        dry_run: flags.dry_run,
+        eviction_timeout: flags.eviction_timeout,
+        in_background,
+        history_name: flags.cluster.history_name.clone(),
+        election: flags.lease(&holder, repeats)?,
+    };
+    let health = Arc::new(Health::default());
+    if let Some((serving, tls)) = serving.zip(tls.clone()) {
+        server::start(&serving, tls, health.clone())?;
+    }
+    let follower = from_file.unwrap_or_else(|| {
+        let namespace = flags.resource_namespace.as_deref().unwrap_or(own.home());
+        PolicyFollower::of_resources(&api, namespace, own.clone(), loader)
+    });
+    let set_verbosity = telemetry::set_policy_verbosity;
+    let surroundings = Surroundings { api, own, clock: Clock::System, stop, health, tls, set_verbosity };
+    match reseat_controller::run(config, follower, surroundings).await {
+        Ok(()) => Ok(Exit::Done),
+        Err(RunError::Refused(problems)) => Err(problems.into()),
+        // Through the log, so that it is JSON where that is asked for.
+        Err(error) => {
+            tracing::error!("{error}");
+            Ok(Exit::Failed)
+        }
+    }
+}
+
+/// Ends the process outright if it is still there after `patience`, as it is when the loop is stuck.
+fn stop_on_signal(patience: Duration) -> Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let mut signals = signal(kind)?;
+        let stop = stop.clone();
+        tokio::spawn(async move {
+            signals.recv().await;
+            stop.cancel();
+            tokio::time::sleep(patience).await;
+            tracing::error!("the control loop has not stopped within {patience:?}; exiting without it");
+            std::process::exit(1);
+        });
+    }
+    Ok(stop)
+}

@@ -1,0 +1,54 @@
+//! The flags that several commands have.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use reseat_cluster::Connection;
+use reseat_plugins::Loader;
+
+#[derive(Args, Clone, Default)]
+pub struct PluginFlags {
+    /// Add a component; may be repeated
+    #[arg(long = "plugin", value_name = "FILE_OR_OCI_REF")]
+    pub plugins: Vec<String>,
+    /// Where pulled and compiled components are kept [default: reseat in the user's cache folder]
+    #[arg(long, env = "RESEAT_CACHE_DIR", value_name = "DIR")]
+    pub cache_dir: Option<PathBuf>,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct ClusterFlags {
+    /// The kubeconfig file [default: as kubectl finds it]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+    /// Where reseat runs, for its history and its pause [default: its own namespace, else kube-system]
+    #[arg(long, value_name = "NAMESPACE")]
+    pub own_namespace: Option<String>,
+    /// The ConfigMap that holds the history
+    #[arg(long, value_name = "NAME", default_value = reseat_cluster::journal::DEFAULT_NAME)]
+    pub history_name: String,
+}
+
+impl ClusterFlags {
+    pub fn connection(&self) -> Connection {
+        Connection {
+            kubeconfig: self.kubeconfig.clone().filter(|path| !path.as_os_str().is_empty()),
+            context: self.context.clone(),
+            ..Connection::default()
+        }
+    }
+}
+
+impl PluginFlags {
+    /// `connection` is for pull secrets.
+    pub fn loader(&self, connection: Option<Connection>) -> anyhow::Result<Loader> {
+        let home = || {
+            std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")))
+        };
+        let cache = self.cache_dir.clone().or_else(|| Some(home()?.join("reseat")));
+        Loader::new(self.plugins.clone(), cache, connection)
+    }
+}

@@ -1,0 +1,282 @@
+//! Keeps one kind current: locate, list, watch, and watch again.
+
+use std::{sync::Arc, time::Duration};
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use foldhash::HashSet;
+use futures::{StreamExt, TryStreamExt};
+use http::HeaderMap;
+use http_body_util::BodyExt;
+use parking_lot::Mutex;
+use reseat_engine::object::Reducer;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::{
+    codec::{FramedRead, LinesCodec},
+    io::StreamReader,
+};
+
+use super::state::{Currency, MAX_SILENCE, Shared, WATCH_SECONDS};
+use crate::{
+    Api, Failure,
+    api::REQUEST_TIMEOUT,
+    collections::{Collection, Located},
+    list::{self, Envelope},
+};
+
+/// After a break, a watch is current once it has been quiet for this long...
+const CAUGHT_UP: Duration = Duration::from_millis(200);
+/// ...or, in a cluster that is never quiet, once it has run for this long.
+const CATCH_UP_LIMIT: Duration = Duration::from_secs(5);
+/// A server or proxy that ends watches at once must not be asked in a tight loop.
+const SHORTEST_WATCH: Duration = Duration::from_millis(500);
+/// How often to look again for a kind that is not served or may not be read.
+const LOOK_AGAIN: Duration = Duration::from_secs(30);
+const MAX_EVENT_BYTES: usize = 16 << 20;
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(100))
+    .with_max_delay(Duration::from_secs(3))
+    .without_max_times()
+    .with_jitter();
+
+/// What a watcher does next.
+enum Phase {
+    /// Find where the kind is served.
+    Locate,
+    /// Read every object.
+    List(Located),
+    /// Follow the changes since a version that the server has just given or confirmed.
+    Watch { located: Located, version: String, is_caught_up: bool },
+    /// Ask whether the server's history still reaches the version.
+    Resume { located: Located, version: String },
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Break {
+    #[error("the kind is not served")]
+    NotServed,
+    /// With the rule that would allow it.
+    #[error("{0}; {1}")]
+    Forbidden(Failure, String),
+    #[error("the server is behind the cache, as after a restore of etcd")]
+    Rewound,
+    #[error(transparent)]
+    Failed(#[from] Failure),
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    r#type: String,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+pub(super) struct Watcher {
+    pub api: Api,
+    pub collection: Collection,
+    pub reducer: Reducer,
+    /// Of its state among the kinds.
+    pub index: usize,
+    pub shared: Arc<Shared>,
+}
+
+impl Watcher {
+    pub async fn run(self: Arc<Self>) {
+        let mut phase = Phase::Locate;
+        let mut delays = BACKOFF.build();
+        let mut was_refused = false;
+        loop {
+            let started = Instant::now();
+            let result;
+            (phase, result) = self.step(phase).await;
+            if started.elapsed() > CATCH_UP_LIMIT {
+                delays = BACKOFF.build();
+            }
+            let Err(cause) = result else { continue };
+            let mut delay = delays.next().unwrap_or_default();
+            match self.absence(&cause) {
+                // One refusal may be a server that is starting.
+                Some(absence) if was_refused => {
+                    self.set(absence);
+                    phase = Phase::Locate;
+                    delay = LOOK_AGAIN;
+                }
+                Some(_) => was_refused = true,
+                None => {
+                    self.set(Currency::Broken(self.explain(&cause)));
+                    if let Break::Failed(failure) = &cause {
+                        delay = delay.max(failure.retry_after().unwrap_or_default());
+                    }
+                }
+            }
+            sleep(delay).await;
+        }
+    }
+
+    /// Does what the phase says. Gives the next one, whether or not that went well.
+    async fn step(self: &Arc<Self>, phase: Phase) -> (Phase, Result<(), Break>) {
+        match phase {
+            Phase::Locate => match self.collection.locate(&self.api).await {
+                Ok(Some(located)) => (Phase::List(located), Ok(())),
+                Ok(None) => (Phase::Locate, Err(Break::NotServed)),
+                Err(failure) => (Phase::Locate, Err(failure.into())),
+            },
+            Phase::List(located) => match self.list(&located).await {
+                Ok(version) => (Phase::Watch { located, version, is_caught_up: true }, Ok(())),
+                Err(failure) => after_failure(located, None, failure),
+            },
+            Phase::Watch { located, mut version, is_caught_up } => {
+                match self.watch(&located, &mut version, is_caught_up).await {
+                    Ok(()) => (Phase::Resume { located, version }, Ok(())),
+                    Err(failure) => after_failure(located, Some(version), failure),
+                }
+            }
+            // A watch from a version that the server has yet to reach gets a 200, and then silence.
+            Phase::Resume { located, version } => match list::current_version(&self.api, &located).await {
+                Ok(current) if is_older(&current, &version) => (Phase::List(located), Err(Break::Rewound)),
+                Ok(_) => {
+                    (Phase::Watch { located, version, is_caught_up: self.currency() == Currency::Current }, Ok(()))
+                }
+                Err(failure) => after_failure(located, Some(version), failure),
+            },
+        }
+    }
+
+    /// How to go on without the kind, if reseat may.
+    fn absence(&self, cause: &Break) -> Option<Currency> {
+        if self.shared.contents.lock().kinds[self.index].was_ever_current {
+            return None;
+        }
+        match cause {
+            Break::NotServed if self.collection.may_be_missing() => Some(Currency::NotServed),
+            Break::Forbidden(_, rule) => self.collection.warning_without(rule).map(Currency::Forbidden),
+            Break::NotServed | Break::Rewound | Break::Failed(_) => None,
+        }
+    }
+
+    fn explain(&self, cause: &Break) -> String {
+        let is_absent = matches!(cause, Break::NotServed | Break::Forbidden(..));
+        if is_absent && self.collection.without_it.is_some() {
+            format!("{cause}; if that is meant, restart reseat to go on without it")
+        } else {
+            cause.to_string()
+        }
+    }
+
+    fn currency(&self) -> Currency {
+        self.shared.contents.lock().kinds[self.index].currency.clone()
+    }
+
+    fn set(&self, currency: Currency) {
+        let mut contents = self.shared.contents.lock();
+        if matches!(currency, Currency::NotServed | Currency::Forbidden(_)) {
+            contents.store.kind_mut(&self.collection.kind).clear();
+        }
+        let state = &mut contents.kinds[self.index];
+        if currency == Currency::Current {
+            state.heard = Instant::now();
+            state.was_ever_current = true;
+        }
+        if std::mem::replace(&mut state.currency, currency.clone()) == currency {
+            return;
+        }
+        drop(contents);
+        match currency {
+            Currency::Broken(cause) => {
+                tracing::warn!("the watch of {} objects broke: {cause}", self.collection.kind.kind)
+            }
+            Currency::Forbidden(warning) => tracing::warn!("{warning}"),
+            Currency::Listing | Currency::Current | Currency::NotServed => {}
+        }
+        self.shared.changes.send_replace(());
+    }
+
+    /// Updates in place, so that listing again takes no second copy of the cluster.
+    async fn list(self: &Arc<Self>, located: &Located) -> Result<String, Failure> {
+        let kind = &self.collection.kind;
+        let was_empty = self.shared.contents.lock().store.kind_mut(kind).is_empty();
+        let seen = Arc::new(Mutex::new(HashSet::default()));
+        let watcher = self.clone();
+        let listed = seen.clone();
+        let sink: list::Sink = Arc::new(move |objects| {
+            // A kind that has been absent must not count as whole while it fills.
+            if !matches!(watcher.currency(), Currency::Broken(_)) {
+                watcher.set(Currency::Listing);
+            }
+            for json in objects {
+                let store = &mut watcher.shared.contents.lock().store;
+                let key = list::upsert(store, &watcher.collection.kind, &watcher.reducer, json);
+                if !was_empty {
+                    listed.lock().extend(key);
+                }
+            }
+        });
+        let version = list::pages(&self.api, located, &sink).await?;
+        let seen = seen.lock();
+        self.shared.contents.lock().store.kind_mut(kind).retain(|key, _| was_empty || seen.contains(key));
+        Ok(version)
+    }
+
+    /// Until the server ends it.
+    async fn watch(&self, located: &Located, version: &mut String, mut is_caught_up: bool) -> Result<(), Failure> {
+        self.api.wait_for_rate_limit().await;
+        let opening = self.api.open(located.watch(version, WATCH_SECONDS)?);
+        let body = timeout(REQUEST_TIMEOUT, opening).await.unwrap_or(Err(Failure::TimedOut(REQUEST_TIMEOUT)))?;
+        let mut lines = FramedRead::new(
+            StreamReader::new(body.into_data_stream().map_err(std::io::Error::other)),
+            LinesCodec::new_with_max_length(MAX_EVENT_BYTES),
+        );
+        let opened = Instant::now();
+        loop {
+            is_caught_up |= opened.elapsed() > CATCH_UP_LIMIT;
+            if is_caught_up {
+                self.set(Currency::Current);
+            }
+            match timeout(if is_caught_up { MAX_SILENCE } else { CAUGHT_UP }, lines.next()).await {
+                Ok(Some(line)) => self.apply(&line.map_err(Failure::unanswered)?, version)?,
+                Ok(None) if opened.elapsed() < SHORTEST_WATCH => {
+                    return Err(Failure::Unanswered("it ended the watch at once".into()));
+                }
+                Ok(None) => return Ok(()),
+                Err(_) if is_caught_up => return Err(Failure::TimedOut(MAX_SILENCE)),
+                Err(_) => is_caught_up = true,
+            }
+        }
+    }
+
+    fn apply(&self, line: &str, version: &mut String) -> Result<(), Failure> {
+        let event: Event<'_> = serde_json::from_str(line).map_err(Failure::unanswered)?;
+        let json = event.object.get();
+        if event.r#type == "ERROR" {
+            return Err(Failure::from_status(500, &HeaderMap::new(), json.as_bytes()));
+        }
+        let Envelope { metadata } = serde_json::from_str(json).map_err(Failure::unanswered)?;
+        if event.r#type != "BOOKMARK" {
+            let store = &mut self.shared.contents.lock().store;
+            if event.r#type == "DELETED" {
+                store.kind_mut(&self.collection.kind).remove(&metadata.key());
+            } else {
+                list::upsert(store, &self.collection.kind, &self.reducer, json);
+            }
+            self.shared.changes.send_replace(());
+        }
+        *version = metadata.resource_version;
+        Ok(())
+    }
+}
+
+fn after_failure(located: Located, version: Option<String>, failure: Failure) -> (Phase, Result<(), Break>) {
+    match (failure.code(), version) {
+        (Some(404), _) => (Phase::Locate, Err(Break::NotServed)),
+        (Some(403), _) => (Phase::Locate, Err(Break::Forbidden(failure, located.rule))),
+        // 410 says that the version is too old, and 504 that the server is behind it.
+        (Some(410 | 504), _) | (_, None) => (Phase::List(located), Err(failure.into())),
+        (_, Some(version)) => (Phase::Resume { located, version }, Err(failure.into())),
+    }
+}
+
+/// Versions that are not numbers, as an aggregated server may give, are in no order.
+fn is_older(version: &str, than: &str) -> bool {
+    matches!((version.parse::<u128>(), than.parse::<u128>()), (Ok(version), Ok(than)) if version < than)
+}

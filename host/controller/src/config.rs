@@ -1,0 +1,47 @@
+//! What the controller is told, and what it is given to work with.
+
+use std::{sync::Arc, time::Duration};
+
+use reseat_cluster::{Api, Clock, lease};
+use reseat_engine::gate::Identity;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Health, server::Tls};
+
+/// The settings that no policy changes.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// False for a single cycle, whose result is the run's.
+    pub repeats: bool,
+    /// Between cycles. `None` leaves it to a KubeDescheduler.
+    pub interval: Option<Duration>,
+    /// Write nothing at all.
+    pub dry_run: bool,
+    /// For the answer to one eviction.
+    pub eviction_timeout: Duration,
+    /// Whether the EvictionsInBackground feature is on for every policy.
+    pub in_background: bool,
+    /// Of the ConfigMap, in reseat's own namespace.
+    pub history_name: String,
+    /// `None` if this process always leads.
+    pub election: Option<lease::Settings>,
+}
+
+/// The controller's links to the outside, each of which a test can replace.
+#[derive(Clone)]
+pub struct Surroundings {
+    /// The cluster.
+    pub api: Api,
+    /// Who is running.
+    pub own: Identity,
+    /// The time of day.
+    pub clock: Clock,
+    /// Ends the run.
+    pub stop: CancellationToken,
+    /// What the probes and the metrics are served from.
+    pub health: Arc<Health>,
+    /// The server's, which a KubeDescheduler can tighten.
+    pub tls: Option<Arc<Tls>>,
+    /// Is told the log level that each loaded policy asks for.
+    pub set_verbosity: fn(u8),
+}

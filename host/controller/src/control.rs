@@ -1,0 +1,327 @@
+//! The control loop: follow the policy, and start a cycle when one is due and may start.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::select_all;
+use reseat_cluster::{
+    Writer,
+    cache::{Cache, Staleness},
+    collections,
+    lease::{Election, Leadership},
+    resource::Status,
+    smoothing::Smoother,
+};
+use reseat_engine::{
+    base::{problem::Problems, text::printable},
+    object::{Key, Reduced},
+    policy::{
+        Policy,
+        operator::{ManagementState, Mode, SCHEDULER},
+    },
+    snapshot::Snapshot,
+};
+use reseat_plugins::LoadedPolicy;
+use tokio::time::{Instant, sleep};
+use tracing::Instrument;
+
+use crate::{
+    Config, PolicyFollower, Surroundings,
+    cycle::{CycleInputs, Cycles, NotRun},
+    follower::{PolicyState, Reload},
+    status,
+    warnings::Said,
+};
+
+/// How often the policy and the lease are looked at.
+const TICK: Duration = Duration::from_millis(500);
+/// The least time between two looks, however busy the cache is.
+const SHORTEST_TICK: Duration = Duration::from_millis(10);
+/// After a cycle that could not start.
+const RETRY: Duration = Duration::from_secs(10);
+/// A single cycle gives up on an API server that has failed for this long.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// For pulling and compiling a policy's plugins, or writing statuses to a throttling server.
+const SLOW_STEP: Duration = Duration::from_secs(15 * 60);
+
+/// Why a single run has failed. A run that repeats ends only when it is stopped.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    /// The policy is bad input.
+    #[error(transparent)]
+    Refused(Problems),
+    /// The cache never became current.
+    #[error("evicted nothing: {0}")]
+    Unreachable(Staleness),
+    /// The cycle did not start, ended early, or achieved nothing through a fault.
+    #[error("{0}")]
+    CycleFailed(String),
+}
+
+/// What is watched and sampled for the loaded policy.
+#[derive(Default)]
+struct Feeds {
+    cache: Option<Arc<Cache>>,
+    /// While the policy needs measured usage.
+    smoother: Option<Smoother>,
+}
+
+struct Schedule {
+    next_cycle: Instant,
+    /// OpenShift's Scheduler object at the last look. A change is acted on at once.
+    scheduler: Option<Reduced>,
+}
+
+struct Controller {
+    config: Config,
+    surroundings: Surroundings,
+    leadership: Option<Leadership>,
+    follower: PolicyFollower,
+    feeds: Feeds,
+    schedule: Schedule,
+    cycles: Cycles,
+    /// The faults of the policy that have been logged since it last worked.
+    refusals: Said,
+}
+
+/// Runs until the stop signal, or for one cycle if the config does not repeat.
+///
+/// Planning blocks the calling thread, so the runtime needs others for the watches and the lease.
+pub async fn run(config: Config, follower: PolicyFollower, surroundings: Surroundings) -> Result<(), RunError> {
+    let election = config.election.clone().map(|settings| {
+        let health = surroundings.health.clone();
+        Election::start(&surroundings.api, settings, surroundings.clock, move || !health.is_stuck())
+    });
+    let mut controller = Controller {
+        leadership: election.as_ref().map(|election| election.leadership.clone()),
+        follower,
+        feeds: Feeds::default(),
+        schedule: Schedule { next_cycle: Instant::now(), scheduler: None },
+        cycles: Cycles::new(config.clone(), surroundings.clone()),
+        refusals: Said::default(),
+        config,
+        surroundings,
+    };
+    controller.adopt_policy();
+    let result = controller.work().await;
+    if let Some(election) = election {
+        election.resign().await;
+    }
+    result
+}
+
+impl Controller {
+    async fn work(&mut self) -> Result<(), RunError> {
+        let Surroundings { api, health, stop, .. } = self.surroundings.clone();
+        let mut last_unbroken = Instant::now();
+        while !stop.is_cancelled() {
+            health.beat(Duration::ZERO);
+            self.follow_policy().await;
+            let mut changes = Vec::from_iter(self.caches().iter().map(|cache| cache.subscribe()));
+            let writer = Writer::for_this_term(&api, self.leadership.as_ref(), &stop);
+            health.metrics.leader.set(writer.is_some().into());
+            let currency = health.check_caches();
+            match (&currency, &writer) {
+                (Ok(()), Some(writer)) => {
+                    let result = self.do_what_is_due(writer).await;
+                    if !self.config.repeats
+                        && !stop.is_cancelled()
+                        && let Some(result) = result
+                    {
+                        return result;
+                    }
+                    last_unbroken = Instant::now();
+                }
+                (Ok(()) | Err(Staleness::Listing(_)), _) => last_unbroken = Instant::now(),
+                (Err(staleness), _) if !self.config.repeats && last_unbroken.elapsed() > PATIENCE => {
+                    return Err(RunError::Unreachable(staleness.clone()));
+                }
+                (Err(_), _) => {}
+            }
+            health.beat(Duration::ZERO);
+            let until_due = self.schedule.next_cycle.saturating_duration_since(Instant::now());
+            let is_held_up = until_due.is_zero() && (currency.is_err() || writer.is_none());
+            let cache_changed =
+                async { select_all(changes.iter_mut().map(|changes| Box::pin(changes.changed()))).await.1 };
+            sleep(SHORTEST_TICK).await;
+            tokio::select! {
+                () = stop.cancelled() => {}
+                () = sleep(if is_held_up { TICK } else { until_due.min(TICK).saturating_sub(SHORTEST_TICK) }) => {}
+                _ = cache_changed, if currency.is_err() => {}
+            }
+        }
+        tracing::info!("stopping");
+        Ok(())
+    }
+
+    /// Never empty, since a file's policy is loaded from the start.
+    fn caches(&self) -> Vec<Arc<Cache>> {
+        let resources = self.follower.version.resources().map(|resources| resources.cache.clone());
+        resources.into_iter().chain(self.feeds.cache.clone()).collect()
+    }
+
+    async fn follow_policy(&mut self) {
+        let Some(reload) = self.follower.due() else { return };
+        self.surroundings.health.beat(SLOW_STEP);
+        if self.surroundings.stop.run_until_cancelled(self.follower.follow()).await.is_none() {
+            return;
+        }
+        if reload == Reload::Changed {
+            self.refusals.forget();
+            self.cycles.warnings.forget();
+        }
+        if self.follower.version.resources().is_some() {
+            self.schedule.next_cycle = Instant::now();
+        }
+        self.adopt_policy();
+    }
+
+    fn adopt_policy(&mut self) {
+        if let PolicyState::Loaded(loaded) = &self.follower.state
+            && let Some(tls) = &self.surroundings.tls
+            && let Err(error) =
+                tls.adopt(loaded.policy.resource.as_ref().map(|resource| resource.tls_profile()).unwrap_or_default())
+        {
+            let problems = Problems::one("", "spec.observedConfig.servingInfo", format!("{error:#}"), "");
+            self.follower.state = PolicyState::Refused(problems);
+        }
+        let health = self.surroundings.health.clone();
+        health.metrics.policy_valid.set(1);
+        match self.follower.state.clone() {
+            PolicyState::Loaded(loaded) => {
+                let policy = loaded.policy;
+                (self.surroundings.set_verbosity)(policy.resource.as_ref().map_or(0, |resource| resource.verbosity()));
+                health.metrics.dry_run.set(self.only_predicts(&policy).into());
+                tracing::info!("policy loaded");
+                policy.problems.log_warnings();
+                self.feeds.provide_for(&policy, &self.surroundings);
+            }
+            PolicyState::Refused(problems) => self.log_refusal(&problems),
+            PolicyState::Standby(why) => tracing::info!("{}", printable(&why)),
+            PolicyState::Unknown => {}
+        }
+        health.watch(self.caches());
+    }
+
+    fn log_refusal(&mut self, problems: &Problems) {
+        self.surroundings.health.metrics.policy_valid.set(0);
+        for line in problems.to_string().lines() {
+            if self.refusals.is_news(line) {
+                tracing::error!("evicting nothing until the policy is mended: {line}");
+            }
+        }
+    }
+
+    /// True in a dry run, by flag or by a resource's Predictive mode.
+    fn only_predicts(&self, policy: &Policy) -> bool {
+        self.config.dry_run || policy.resource.as_ref().is_some_and(|resource| resource.mode() != Mode::Automatic)
+    }
+
+    /// `None` if nothing was. The result is what a single run ends with.
+    async fn do_what_is_due(&mut self, writer: &Writer) -> Option<Result<(), RunError>> {
+        let writer = if self.config.dry_run { None } else { Some(writer) };
+        let Surroundings { clock, health, .. } = self.surroundings.clone();
+        health.beat(SLOW_STEP);
+        if let Some(writer) = writer
+            && let Err(unwritten) = status::tell_others(writer, clock, &self.follower.version).await
+        {
+            self.cycles.warnings.warn_once(unwritten);
+        }
+        if matches!(self.follower.state, PolicyState::Unknown) || !self.schedule.is_due(self.feeds.cache.as_deref()) {
+            return None;
+        }
+        self.schedule.next_cycle = Instant::now() + self.config.interval.unwrap_or(RETRY).min(RETRY);
+        let (status, result) = match (self.follower.state.clone(), self.feeds.cache.clone()) {
+            (PolicyState::Loaded(loaded), Some(cache)) => self.act_on(*loaded, cache, writer).await,
+            (PolicyState::Refused(problems), _) => (Some(status::refused(&problems)), Err(RunError::Refused(problems))),
+            _ => {
+                // The taints go with the resource, but are the operator's while it runs.
+                let resources = self.follower.version.resources();
+                if resources.is_some_and(|resources| resources.operator_deployment(&self.surroundings.own).is_none()) {
+                    self.clear_soft_taints(writer).await;
+                }
+                (None, Ok(()))
+            }
+        };
+        health.beat(SLOW_STEP);
+        if let Some((writer, status)) = writer.zip(status)
+            && let Err(unwritten) = status::tell_active(writer, clock, &self.follower.version, &status).await
+        {
+            self.cycles.warnings.warn_once(unwritten);
+        }
+        Some(result)
+    }
+
+    async fn act_on(
+        &mut self,
+        loaded: LoadedPolicy,
+        cache: Arc<Cache>,
+        writer: Option<&Writer>,
+    ) -> (Option<Status>, Result<(), RunError>) {
+        let state = loaded.policy.resource.as_ref().map(|resource| resource.management_state());
+        if let Some(state @ (ManagementState::Unmanaged | ManagementState::Removed)) = state {
+            self.cycles.warnings.warn_once(format!("evicting nothing, as managementState is {state:?}"));
+            if state == ManagementState::Removed {
+                self.clear_soft_taints(writer).await;
+            }
+            return (Some(Status::default()), Ok(()));
+        }
+        let started = Instant::now();
+        let only_predicts = self.only_predicts(&loaded.policy);
+        let inputs = CycleInputs {
+            loaded,
+            policy_version: &self.follower.version,
+            cache,
+            smoother: self.feeds.smoother.as_ref(),
+            writer: if only_predicts { None } else { writer },
+        };
+        match self.cycles.run(inputs).instrument(tracing::info_span!("cycle")).await {
+            Ok(summary) => {
+                self.surroundings.health.metrics.policy_valid.set(1);
+                self.refusals.forget();
+                // After an overlong cycle the next starts at once, as upstream's does.
+                self.schedule.next_cycle = started + self.config.interval.or(self.follower.interval()).unwrap_or(RETRY);
+                let status = status::after_cycle(&summary, only_predicts, self.surroundings.clock);
+                (Some(status), summary.fault().map_or(Ok(()), |fault| Err(RunError::CycleFailed(fault))))
+            }
+            Err(NotRun::Refused(problems)) => {
+                self.log_refusal(&problems);
+                (Some(status::refused(&problems)), Err(RunError::Refused(problems)))
+            }
+            Err(not_run) => {
+                tracing::warn!("no cycle: {not_run}");
+                (None, Err(RunError::CycleFailed(not_run.to_string())))
+            }
+        }
+    }
+
+    async fn clear_soft_taints(&mut self, writer: Option<&Writer>) {
+        if let Some((writer, cache)) = writer.zip(self.feeds.cache.as_ref())
+            && let Ok(snapshot) = cache.read(Snapshot::new)
+        {
+            self.cycles.set_soft_taints(writer, None, &snapshot).await;
+        }
+    }
+}
+
+impl Feeds {
+    /// Keeps what serves the new policy too.
+    fn provide_for(&mut self, policy: &Policy, surroundings: &Surroundings) {
+        let api = &surroundings.api;
+        let earlier = self.smoother.take();
+        self.smoother = policy.needs.measured_usage.then(|| earlier.unwrap_or_else(|| Smoother::start(api)));
+        let collections = collections::watched(Some(policy));
+        if !self.cache.as_ref().is_some_and(|cache| cache.serves(&collections, &policy.needs)) {
+            self.cache = Some(Arc::new(Cache::start(api, collections, policy.needs.clone(), self.cache.as_deref())));
+        }
+    }
+}
+
+impl Schedule {
+    fn is_due(&mut self, cache: Option<&Cache>) -> bool {
+        let key = Key::new("", SCHEDULER.name);
+        let scheduler = cache.and_then(|cache| cache.peek(|store| store.get(&SCHEDULER.kind(), &key).cloned()));
+        let has_changed = self.scheduler != scheduler;
+        self.scheduler = scheduler;
+        has_changed || Instant::now() >= self.next_cycle
+    }
+}

@@ -1,0 +1,37 @@
+//! What ends a cycle before its plan does.
+
+use reseat_cluster::{Failure, Halt, WriteError, cache::Staleness};
+
+/// Why nothing more is evicted in this cycle.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Interruption {
+    #[error("the policy has changed")]
+    PolicyChanged,
+    #[error(transparent)]
+    Halted(#[from] Halt),
+    #[error(transparent)]
+    Stale(#[from] Staleness),
+    #[error("the history cannot be written: {0}")]
+    HistoryUnwritten(Failure),
+    #[error(transparent)]
+    ServerAway(Failure),
+    #[error("the API server goes on throttling: {0}")]
+    Throttled(Failure),
+    #[error("the executor has failed")]
+    ExecutorFailed,
+}
+
+impl Interruption {
+    /// For a write to the journal.
+    pub fn of_journal(error: WriteError) -> Self {
+        match error {
+            WriteError::Halted(halt) => Self::Halted(halt),
+            WriteError::Failed(failure) => Self::HistoryUnwritten(failure),
+        }
+    }
+
+    /// False for one that somebody has asked for.
+    pub fn is_fault(&self) -> bool {
+        !matches!(self, Self::PolicyChanged | Self::Halted(Halt::Stopping))
+    }
+}

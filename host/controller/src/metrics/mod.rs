@@ -1,0 +1,326 @@
+//! Upstream's metrics, those of OpenShift's fork, and reseat's own. Names and labels never change.
+
+mod series;
+
+use std::{sync::atomic::AtomicU64, time::Duration};
+
+use prometheus_client::{
+    encoding::prometheus_text,
+    metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
+    registry::{Metric, Registry},
+};
+use reseat_engine::{
+    decision::Cause,
+    plan::{Entry, Load, Plan, Utilization, by_frequency},
+    record::Hold,
+};
+
+use series::{Labels, Series, labels};
+
+type Level = Gauge<f64, AtomicU64>;
+
+const SECONDS: [f64; 15] = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 25.0, 50.0, 100.0, 250.0, 500.0];
+const COOLDOWNS: [f64; 6] = [900.0, 1800.0, 3600.0, 7200.0, 14400.0, 21600.0];
+
+/// Upstream's `result` for a refusal by one of its limits.
+pub fn limit_text(cause: Cause) -> Option<&'static str> {
+    match cause {
+        Cause::TotalLimit => Some("maximum number of evicted pods per a descheduling cycle reached"),
+        Cause::NodeLimit => Some("maximum number of evicted pods per node reached"),
+        Cause::NamespaceLimit => Some("maximum number of evicted pods per namespace reached"),
+        _ => None,
+    }
+}
+
+/// The labels of one eviction but for its result, kept for those that end later.
+#[derive(Clone)]
+pub struct EvictionLabels(Labels);
+
+impl From<&Entry<'_>> for EvictionLabels {
+    fn from(entry: &Entry<'_>) -> Self {
+        Self(labels([
+            ("namespace", entry.namespace),
+            ("node", entry.node),
+            ("profile", entry.profile),
+            ("strategy", entry.strategy),
+        ]))
+    }
+}
+
+pub struct Metrics {
+    registry: Registry,
+    evicted: Series<Counter>,
+    evicted_old_name: Series<Gauge>,
+    loop_duration: Histogram,
+    strategy_duration: Series<Histogram>,
+    utilization: Family<Labels, Level>,
+    thresholds: Family<Labels, Level>,
+    classification: Family<Labels, Gauge>,
+    threshold_mode: Gauge,
+    kubevirt_blocks: Series<Counter>,
+    kubevirt_cooldown: Histogram,
+    refusals: Series<Counter>,
+    observed: Series<Counter>,
+    plugin_duration: Series<Histogram>,
+    plugin_memory: Series<Gauge>,
+    plugin_failures: Series<Counter>,
+    backoffs: Series<Counter>,
+    held: Gauge,
+    cache_age: Level,
+    cache_current: Gauge,
+    last_good_cycle: Gauge,
+    pub policy_valid: Gauge,
+    pub history_stored: Gauge,
+    pub leader: Gauge,
+    pub dry_run: Gauge,
+}
+
+fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+fn new<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    add(registry, name, help, M::default())
+}
+
+fn durations() -> Family<Labels, Histogram> {
+    Family::new_with_constructor(|| Histogram::new(SECONDS.into_iter().take(13)))
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let mut registry = Registry::default();
+        let r = &mut registry;
+        let version = concat!("v", env!("CARGO_PKG_VERSION"));
+        let short = concat!(env!("CARGO_PKG_VERSION_MAJOR"), ".", env!("CARGO_PKG_VERSION_MINOR"));
+        let build = labels([
+            ("AppVersion", short),
+            ("DeschedulerVersion", version),
+            ("GitBranch", ""),
+            ("GitSha1", ""),
+            ("GoVersion", ""),
+        ]);
+        new::<Family<Labels, Gauge>>(r, "descheduler_build_info", "The version of reseat").get_or_create(&build).set(1);
+        let loop_duration =
+            add(r, "descheduler_loop_duration_seconds", "The time of one cycle", Histogram::new(SECONDS));
+        let strategy_duration =
+            add(r, "descheduler_strategy_duration_seconds", "The time that a strategy takes to plan", durations());
+        Self {
+            evicted: Series::new(new(r, "descheduler_pods_evicted", "Evictions by result")),
+            // Declared a gauge, as a counter's name must end in _total.
+            evicted_old_name: Series::new(new(
+                r,
+                "descheduler_pods_evicted",
+                "The older name of descheduler_pods_evicted_total",
+            )),
+            loop_duration: add(
+                r,
+                "descheduler_descheduler_loop_duration_seconds",
+                "The older name of the time of one cycle",
+                loop_duration,
+            ),
+            strategy_duration: Series::new(add(
+                r,
+                "descheduler_descheduler_strategy_duration_seconds",
+                "The older name of a strategy's time",
+                strategy_duration,
+            )),
+            utilization: new(r, "descheduler_lownodeutilization_node_utilization_value", "A node's usage, from 0 to 1"),
+            thresholds: new(
+                r,
+                "descheduler_lownodeutilization_node_utilization_threshold",
+                "The marks that a node is held against",
+            ),
+            classification: new(r, "descheduler_lownodeutilization_node_classification", "0 under, 1 between, 2 over"),
+            threshold_mode: new(r, "descheduler_lownodeutilization_threshold_mode", "0 static, 1 deviation"),
+            kubevirt_blocks: Series::new(new(
+                r,
+                "descheduler_kubevirt_eviction_blocks",
+                "Evictions that KubevirtMigrationAware has held",
+            )),
+            kubevirt_cooldown: add(
+                r,
+                "descheduler_kubevirt_effective_cooldown_seconds",
+                "The cooldown at each such hold",
+                Histogram::new(COOLDOWNS),
+            ),
+            refusals: Series::new(new(r, "reseat_refusals", "Proposals that the gate has refused, by cause")),
+            observed: Series::new(new(
+                r,
+                "reseat_observed_proposals",
+                "Evictions that observed strategies would have made",
+            )),
+            plugin_duration: Series::new(add(
+                r,
+                "reseat_plugin_duration_seconds",
+                "The time of one call into a plugin",
+                durations(),
+            )),
+            plugin_memory: Series::new(new(r, "reseat_plugin_memory_bytes", "The memory of a plugin's last call")),
+            plugin_failures: Series::new(new(r, "reseat_plugin_failures", "Calls into a plugin that have failed")),
+            backoffs: Series::new(new(r, "reseat_loop_backoffs", "Holds that the loop breaker has begun")),
+            held: new(r, "reseat_loop_held_workloads", "Holds in force at the last cycle"),
+            cache_age: new(r, "reseat_cache_age_seconds", "Since every watch was last known to be current"),
+            cache_current: new(r, "reseat_cache_current", "1 while cycles may start"),
+            last_good_cycle: new(
+                r,
+                "reseat_last_good_cycle_timestamp_seconds",
+                "When a cycle last ended whole and without a fault",
+            ),
+            policy_valid: new(r, "reseat_policy_valid", "0 while the policy is refused, which stops evictions"),
+            history_stored: new(r, "reseat_history_stored", "0 while the history lives only in memory"),
+            leader: new(r, "reseat_leader", "1 while this process may run cycles"),
+            dry_run: new(r, "reseat_dry_run", "1 while evictions are only counted"),
+            registry,
+        }
+    }
+}
+
+impl Metrics {
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        if prometheus_text::encode(&mut text, &self.registry).is_err() {
+            tracing::warn!("the metrics could not be encoded");
+        }
+        text
+    }
+
+    pub fn cache(&self, age: Duration, is_current: bool) {
+        self.cache_age.set(age.as_secs_f64());
+        self.cache_current.set(is_current.into());
+    }
+
+    pub fn eviction(&self, EvictionLabels(mut labels): EvictionLabels, result: &str) {
+        labels.push(("result", result.into()));
+        self.evicted.get(&labels).inc();
+        self.evicted_old_name.get(&labels).inc();
+    }
+
+    pub fn backoff(&self, hold: &Hold) {
+        let outcome = format!("{:?}", hold.miss);
+        self.backoffs
+            .get(&labels([
+                ("namespace", &hold.workload.namespace),
+                ("outcome", &outcome),
+                ("strategy", &hold.strategy),
+            ]))
+            .inc();
+    }
+
+    pub fn cycle(&self, time: Duration, ended_well_at: Option<jiff::Timestamp>) {
+        self.loop_duration.observe(time.as_secs_f64());
+        if let Some(time) = ended_well_at {
+            self.last_good_cycle.set(time.as_second());
+        }
+    }
+
+    /// Nodes and namespaces come and go, so their series must go with them.
+    fn forget_what_has_gone(&self, plan: &Plan) {
+        let Plan { snapshot, policy, .. } = plan;
+        let exists = |key: &str, value: &str| match key {
+            "node" => value.is_empty() || snapshot.find_node(&value.into()).is_some(),
+            "namespace" => snapshot.find_namespace(value).is_some(),
+            "profile" => policy.profiles.iter().any(|profile| profile.name == value),
+            _ => true,
+        };
+        for counters in [
+            &self.evicted,
+            &self.kubevirt_blocks,
+            &self.refusals,
+            &self.observed,
+            &self.plugin_failures,
+            &self.backoffs,
+        ] {
+            counters.retain(&exists);
+        }
+        self.evicted_old_name.retain(&exists);
+        self.plugin_memory.retain(&exists);
+        self.strategy_duration.retain(&exists);
+        self.plugin_duration.retain(&exists);
+    }
+
+    /// What a cycle's first plan says of the plugins and the nodes.
+    pub fn runs(&self, plan: &Plan) {
+        self.forget_what_has_gone(plan);
+        self.utilization.clear();
+        self.thresholds.clear();
+        self.classification.clear();
+        for run in &plan.runs {
+            let slot = &plan.policy.slots[run.slot];
+            let profile = &plan.policy.profile(slot).name;
+            let plugin = labels([("plugin", &slot.plugin), ("profile", profile)]);
+            self.plugin_duration.get(&plugin).observe(run.time.as_secs_f64());
+            self.plugin_memory.get(&plugin).set(run.memory as i64);
+            self.plugin_failures.get(&plugin).inc_by(run.failure.is_some().into());
+            if !slot.point.is_filter() {
+                self.strategy_duration
+                    .get(&labels([("profile", profile), ("strategy", &slot.plugin)]))
+                    .observe(run.time.as_secs_f64());
+            }
+            if let Some(found) = &run.utilization
+                && slot.plugin == "LowNodeUtilization"
+            {
+                self.node_loads(plan, found);
+            }
+        }
+    }
+
+    fn node_loads(&self, plan: &Plan, found: &Utilization) {
+        self.threshold_mode.set(found.relative.into());
+        for (at, node) in found.nodes.iter().map(|node| plan.snapshot.node(*node).name.as_str()).enumerate() {
+            let class = match found.loads[at] {
+                Load::Under => 0,
+                Load::Between => 1,
+                Load::Over => 2,
+            };
+            self.classification.get_or_create(&labels([("node", node)])).set(class);
+            for gauge in &found.gauges {
+                self.utilization
+                    .get_or_create(&labels([("node", node), ("resource", &gauge.resource)]))
+                    .set(gauge.usage[at] / 100.0);
+                for (kind, mark) in [("low", gauge.low), ("high", gauge.high)] {
+                    self.thresholds
+                        .get_or_create(&labels([
+                            ("node", node),
+                            ("resource", &gauge.resource),
+                            ("threshold_type", kind),
+                        ]))
+                        .set(mark / 100.0);
+                }
+            }
+        }
+    }
+
+    /// What a cycle's last plan refused, observed and holds.
+    pub fn refusals(&self, plan: &Plan) {
+        self.held.set(plan.history.holds.iter().filter(|hold| hold.until > plan.now.as_second()).count() as i64);
+        for entry in plan.observed.iter().map(|eviction| plan.eviction(eviction)) {
+            self.observed.get(&labels([("profile", entry.profile), ("strategy", entry.strategy)])).inc();
+        }
+        for ((slot, cause), count) in by_frequency(plan.refused.iter().map(|refusal| (refusal.slot, refusal.cause))) {
+            let slot = &plan.policy.slots[slot];
+            let profile = plan.policy.profile(slot).name.as_str();
+            let strategy = slot.plugin.as_str();
+            self.refusals
+                .get(&labels([("cause", &cause.to_string()), ("profile", profile), ("strategy", strategy)]))
+                .inc_by(count as u64);
+        }
+        for refusal in &plan.refused {
+            if let Some(result) = limit_text(refusal.cause) {
+                self.eviction((&plan.refusal(refusal)).into(), result);
+            }
+            if let Some(objection) =
+                refusal.objection.as_ref().filter(|objection| objection.plugin == "KubevirtMigrationAware")
+            {
+                let entry = plan.refusal(refusal);
+                self.kubevirt_blocks
+                    .get(&labels([("namespace", entry.namespace), ("node", entry.node), ("reason", &objection.code)]))
+                    .inc();
+                if let Some(seconds) = objection.hold_seconds {
+                    self.kubevirt_cooldown.observe(seconds.into());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Tells of what a cycle does, in the log, the metrics and events.
+
+use std::sync::Arc;
+
+use reseat_cluster::{Writer, events::Events, evict::Reply};
+use reseat_engine::{
+    base::text::printable,
+    decision::Eviction,
+    plan::{Entry, Plan},
+};
+
+use crate::{
+    Health,
+    metrics::{Metrics, limit_text},
+    summary::Summary,
+};
+
+/// Of the events for refusals by a limit, in one cycle.
+const MAX_LIMIT_EVENTS: usize = 100;
+
+pub struct Reporter {
+    events: Events,
+    health: Arc<Health>,
+}
+
+impl Reporter {
+    pub fn new(events: Events, health: Arc<Health>) -> Self {
+        Self { events, health }
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.health.metrics
+    }
+
+    fn request(&self, entry: &Entry<'_>, message: &str, result: &str, error: Option<&str>) {
+        let Entry { namespace, name, node, strategy, profile, reason, .. } = *entry;
+        let pod = format_args!("{namespace}/{name}");
+        tracing::info!(%pod, node, strategy, profile, reason, error, "{message}");
+        self.metrics().eviction(entry.into(), result);
+    }
+
+    pub fn would_evict(&self, entry: &Entry<'_>) {
+        self.request(entry, "Evicted pod in dry run mode", "success", None);
+    }
+
+    pub async fn reply(&self, writer: &Writer, plan: &Plan, eviction: &Eviction, reply: &Reply) {
+        let (message, result) = match reply {
+            Reply::Evicted => ("Evicted pod", "success"),
+            Reply::Migrating => ("Eviction continues in the background", "background"),
+            Reply::Gone(_) => ("The pod had gone already; its slot is free again", "error"),
+            Reply::Declined(_) | Reply::Rejected(_) => ("Eviction refused; its slot is free again", "error"),
+            Reply::Unconfirmed(_) => ("Eviction unconfirmed; it keeps its slot", "error"),
+        };
+        let entry = plan.eviction(eviction);
+        let pod = plan.snapshot.pod(eviction.pod);
+        let error = reply.failure().map(ToString::to_string);
+        self.request(&entry, message, result, error.as_deref());
+        if *reply == Reply::Evicted {
+            self.events.evicted(writer, pod, &entry).await;
+        } else if let Some(error) = error
+            && plan.policy.failure_events
+        {
+            self.events.failed(writer, pod, &error).await;
+        }
+    }
+
+    /// The holds that a cycle's first plan has begun.
+    pub async fn holds(&self, writer: &Writer, plan: &Plan) {
+        for hold in &plan.new_holds {
+            tracing::warn!("{}", printable(&hold.to_string()));
+            self.metrics().backoff(hold);
+            self.health.beat(Events::TIME_LIMIT);
+            self.events.held(writer, hold, &plan.snapshot).await;
+        }
+    }
+
+    /// What a cycle's last plan left standing, and the totals.
+    pub async fn cycle_end(&self, writer: Option<&Writer>, plan: &Plan, summary: &Summary) {
+        self.metrics().refusals(plan);
+        for eviction in &plan.observed {
+            let Entry { namespace, name, strategy, profile, reason, .. } = plan.eviction(eviction);
+            tracing::info!(pod = format!("{namespace}/{name}"), strategy, profile, reason, "Observed, not evicted");
+        }
+        for refusal in &plan.refused {
+            let pod = plan.snapshot.pod(refusal.pod);
+            let strategy = plan.policy.slots[refusal.slot].plugin.as_str();
+            tracing::debug!(pod = %pod.key(), strategy, cause = %refusal.cause, detail = refusal.detail.as_str(), "Refused");
+        }
+        if let Some(writer) = writer
+            && plan.policy.failure_events
+            && summary.interruption.is_none()
+        {
+            let limited = plan.refused.iter().filter_map(|refusal| Some((refusal.pod, limit_text(refusal.cause)?)));
+            for (pod, text) in limited.take(MAX_LIMIT_EVENTS) {
+                self.health.beat(Events::TIME_LIMIT);
+                self.events.failed(writer, plan.snapshot.pod(pod), text).await;
+            }
+        }
+        for note in plan.notes() {
+            tracing::info!("{}", printable(&note.to_string()));
+        }
+        for failure in &summary.plugin_failures {
+            tracing::error!("{}", printable(failure));
+        }
+        let Summary { evicted, in_background, errors, refused, .. } = *summary;
+        tracing::info!(evicted, in_background, errors, refused, "Cycle finished");
+    }
+}

@@ -1,0 +1,106 @@
+//! HTTPS for probes and metrics.
+
+mod config;
+mod tls;
+
+use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+pub use config::{CertificateFiles, ServerConfig};
+use http::{Response, StatusCode, header::CONTENT_TYPE};
+use hyper::service::service_fn;
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+    server::conn::auto,
+};
+pub use tls::Tls;
+use tokio::{net::TcpSocket, sync::Semaphore, time::timeout};
+use tokio_rustls::TlsAcceptor;
+
+use crate::Health;
+
+/// The port is open to the whole pod network, so connections are few and do not last.
+const MAX_CONNECTIONS: usize = 256;
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
+
+fn answer(health: &Health, path: &str, serves_metrics: bool) -> Response<String> {
+    let (status, body) = match (path, health.check_caches()) {
+        ("/healthz" | "/livez" | "/readyz", _) if health.is_stuck() => {
+            (StatusCode::SERVICE_UNAVAILABLE, "the control loop is stuck".into())
+        }
+        ("/healthz" | "/livez", _) | ("/readyz", Ok(())) => (StatusCode::OK, "ok".into()),
+        ("/readyz", Err(staleness)) => (StatusCode::SERVICE_UNAVAILABLE, staleness.to_string()),
+        ("/metrics", _) if serves_metrics => (StatusCode::OK, health.metrics_text()),
+        _ => (StatusCode::NOT_FOUND, "not found".into()),
+    };
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    let text = http::HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
+    response.headers_mut().insert(CONTENT_TYPE, text);
+    response
+}
+
+/// Binds now, and serves in the background.
+pub fn start(config: &ServerConfig, tls: Arc<Tls>, health: Arc<Health>) -> Result<()> {
+    let address = config.address;
+    let listen = |address: SocketAddr| {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.set_reuseport(config.shares_port)?;
+        socket.bind(address)?;
+        socket.listen(128)
+    };
+    // As in Go, the unspecified address means both families, which probes need in an IPv6 cluster.
+    let both = SocketAddr::new(std::net::Ipv6Addr::UNSPECIFIED.into(), address.port());
+    let listener =
+        if address.ip().is_unspecified() { listen(both).or_else(|_| listen(address)) } else { listen(address) };
+    let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
+    let mut http = auto::Builder::new(TokioExecutor::new());
+    http.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
+    http.http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(IDLE_TIMEOUT)
+        .max_concurrent_streams(config.http2_max_streams);
+    let http = Arc::new(if config.serves_http2 { http } else { http.http1_only() });
+    let serves_metrics = config.serves_metrics;
+    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    tracing::info!("serving on https://{address}");
+    tokio::spawn(async move {
+        while let Ok(place) = places.clone().acquire_owned().await {
+            let Ok((stream, _)) = listener.accept().await else {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            let acceptor = TlsAcceptor::from(tls.config());
+            let http = http.clone();
+            let health = health.clone();
+            tokio::spawn(async move {
+                let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await else { return };
+                let service = service_fn(move |request| {
+                    std::future::ready(Ok::<_, Infallible>(answer(&health, request.uri().path(), serves_metrics)))
+                });
+                if let Err(error) = http.serve_connection(TokioIo::new(stream), service).await {
+                    tracing::trace!("a connection ended: {error}");
+                }
+                drop(place);
+            });
+        }
+    });
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_loop_that_overstays_its_step_fails_the_probe() {
+        let health = Health::default();
+        health.beat(Duration::from_secs(100));
+        for (seconds, status) in [(159, StatusCode::OK), (2, StatusCode::SERVICE_UNAVAILABLE)] {
+            tokio::time::sleep(Duration::from_secs(seconds)).await;
+            assert_eq!(answer(&health, "/healthz", true).status(), status);
+        }
+    }
+}

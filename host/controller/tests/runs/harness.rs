@@ -1,0 +1,163 @@
+//! Starts controllers on one scripted cluster.
+
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+
+use reseat_cluster::{Api, Clock, Connection, lease};
+use reseat_controller::{Config, Health, PolicyFollower, RunError, Surroundings};
+use reseat_plugins::Loader;
+pub use reseat_rig::{
+    generate::objects::{self, with},
+    scripted::{Action, Call, Objects, ScriptedApi},
+};
+pub use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+pub struct World {
+    pub server: ScriptedApi,
+    pub clock: Clock,
+    folder: TempDir,
+}
+
+/// One process. Dropping it is a SIGKILL.
+pub struct Instance {
+    pub stop: CancellationToken,
+    pub health: Arc<Health>,
+    task: JoinHandle<Result<(), RunError>>,
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Instance {
+    /// The limit only ends a test that would otherwise hang.
+    pub async fn end(&mut self) -> Result<(), RunError> {
+        tokio::time::timeout(Duration::from_secs(3600), &mut self.task).await.unwrap().unwrap()
+    }
+}
+
+pub fn once() -> Config {
+    Config {
+        repeats: false,
+        interval: None,
+        dry_run: false,
+        eviction_timeout: Duration::from_secs(20),
+        in_background: false,
+        history_name: "history".into(),
+        election: None,
+    }
+}
+
+pub fn every(seconds: u64) -> Config {
+    Config { repeats: true, interval: Some(Duration::from_secs(seconds)), ..once() }
+}
+
+pub fn elected(holder: &str, config: Config) -> Config {
+    let [duration, renew_deadline, retry_period] = [15, 10, 2].map(Duration::from_secs);
+    let namespace = "kube-system".into();
+    let settings = lease::Settings {
+        namespace,
+        name: "lock".into(),
+        holder: holder.into(),
+        duration,
+        renew_deadline,
+        retry_period,
+    };
+    Config { election: Some(settings), ..config }
+}
+
+impl World {
+    pub fn new(policy: &Value, objects: impl IntoIterator<Item = Value>) -> Self {
+        let clock = Clock::starting_at("2026-01-01T00:00:00Z".parse().unwrap());
+        let world = Self { server: ScriptedApi::new(objects), clock, folder: TempDir::new().unwrap() };
+        world.set_policy(policy);
+        world
+    }
+
+    pub fn set_policy(&self, policy: &Value) {
+        std::fs::write(self.folder.path().join("policy"), policy.to_string()).unwrap();
+    }
+
+    pub async fn start(&self, config: Config) -> Instance {
+        static LOADER: LazyLock<Loader> = LazyLock::new(|| Loader::new(Vec::new(), None, None).unwrap());
+        let follower = PolicyFollower::of_file(self.folder.path().join("policy"), LOADER.clone()).await.unwrap();
+        let stop = CancellationToken::new();
+        let health = Arc::new(Health::default());
+        let surroundings = Surroundings {
+            api: Api::with_client(self.server.client(), &Connection::default()),
+            own: Default::default(),
+            clock: self.clock,
+            stop: stop.clone(),
+            health: health.clone(),
+            tls: None,
+            set_verbosity: drop,
+        };
+        Instance {
+            stop,
+            health,
+            task: tokio::task::spawn_local(reseat_controller::run(config, follower, surroundings)),
+        }
+    }
+
+    pub async fn run_once(&self) -> Result<(), RunError> {
+        self.start(once()).await.end().await
+    }
+
+    /// Scripts the evictions, and serves every other request.
+    pub fn on_eviction(&self, mut script: impl FnMut(&str, &mut Objects) -> Action + Send + 'static) {
+        self.server
+            .script(move |call, objects| if call.is_eviction() { script(&call.name, objects) } else { Action::Serve });
+    }
+
+    pub fn evicted(&self) -> Vec<String> {
+        self.server.objects().evicted.iter().map(|(pod, _)| text(&pod["metadata"]["name"]).into()).collect()
+    }
+
+    pub fn eviction_calls(&self) -> Vec<Call> {
+        self.server.calls().into_iter().filter(Call::is_eviction).collect()
+    }
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub async fn pass(seconds: u64) {
+    tokio::time::sleep(Duration::from_secs(seconds)).await;
+}
+
+pub fn slowly() -> Action {
+    Action::Delay(Duration::from_secs(5))
+}
+
+/// Evicts every pod older than a day, in name order.
+pub fn renew(evictor: Value, top: Value) -> Value {
+    let config = json!([{"name": "DefaultEvictor", "args": evictor}, {"name": "PodLifeTime", "args": {"maxPodLifeTimeSeconds": 86_400}}]);
+    let profile = json!({"name": "p", "pluginConfig": config, "plugins": {"deschedule": {"enabled": ["PodLifeTime"]}}});
+    with(json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile]}), top)
+}
+
+/// `web-0` belongs to `web`.
+pub fn pod(namespace: &str, name: &str, node: &str, cores: u32) -> Value {
+    let app = name.split('-').next().unwrap();
+    with(
+        objects::pod(namespace, app, name, node),
+        json!({"spec": {"containers": objects::containers(1000 * cores, 1)}}),
+    )
+}
+
+/// Two large nodes, and on the first this many replicas of `web` in `shop`.
+pub fn shop(replicas: usize) -> Vec<Value> {
+    let pods = (0..replicas).map(|index| pod("shop", &format!("web-{index}"), "n1", 1));
+    [objects::namespace("shop"), objects::node("n1", "a", 64), objects::node("n2", "a", 64)]
+        .into_iter()
+        .chain(pods)
+        .collect()
+}

@@ -1,0 +1,7 @@
+//! Whole runs of the controller against a scripted API server, with the clock paused.
+#![cfg(test)]
+
+mod harness;
+mod promises;
+mod property;
+mod reporting;

@@ -1,0 +1,10 @@
+//! Values and files that know nothing of Kubernetes' objects.
+
+pub mod document;
+pub mod duration;
+pub mod pointer;
+pub mod problem;
+pub mod quantity;
+pub mod schema;
+pub mod selector;
+pub mod text;

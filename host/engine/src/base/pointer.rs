@@ -1,0 +1,119 @@
+//! JSON Pointers in which `*` stands for every element of an array.
+
+use serde_json::{Map, Value};
+
+fn segments(pointer: &str) -> Vec<String> {
+    pointer.split('/').skip(1).map(|segment| segment.replace("~1", "/").replace("~0", "~")).collect()
+}
+
+/// The pointer to one annotation.
+pub fn annotation(key: &str) -> String {
+    format!("/metadata/annotations/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+/// Whether everything that `inner` reaches lies within `outer`.
+pub fn covers(outer: &str, inner: &str) -> bool {
+    let outer = segments(outer);
+    let inner = segments(inner);
+    let same = |(a, b): (&String, &String)| a == b || (a == "*" && b.parse::<usize>().is_ok());
+    outer.len() <= inner.len() && outer.iter().zip(&inner).all(same)
+}
+
+/// The value at `pointer`; with a `*`, the array of all matches.
+pub fn get(value: &Value, pointer: &str) -> Option<Value> {
+    let path = segments(pointer);
+    let mut found = vec![value];
+    for segment in &path {
+        found = found.into_iter().flat_map(|value| children(value, segment)).collect();
+    }
+    if path.iter().any(|segment| segment == "*") {
+        (!found.is_empty()).then(|| found.into_iter().cloned().collect())
+    } else {
+        found.pop().cloned()
+    }
+}
+
+fn children<'a>(value: &'a Value, segment: &str) -> Vec<&'a Value> {
+    match value {
+        Value::Array(items) if segment == "*" => items.iter().collect(),
+        Value::Array(items) => segment.parse().ok().and_then(|at: usize| items.get(at)).into_iter().collect(),
+        _ => value.get(segment).into_iter().collect(),
+    }
+}
+
+/// Cuts objects down to what a set of pointers reaches, keeping their shape.
+#[derive(Clone, Debug, Default)]
+pub struct Projection {
+    whole: bool,
+    children: Vec<(String, Projection)>,
+}
+
+impl Projection {
+    /// Keeps everything below each of the pointers.
+    pub fn new<S: AsRef<str>>(pointers: impl IntoIterator<Item = S>) -> Self {
+        let mut root = Self::default();
+        for pointer in pointers {
+            let mut at = &mut root;
+            for segment in segments(pointer.as_ref()) {
+                let known = at.children.iter().position(|(name, _)| *name == segment);
+                let index = known.unwrap_or_else(|| {
+                    at.children.push((segment, Self::default()));
+                    at.children.len() - 1
+                });
+                at = &mut at.children[index].1;
+            }
+            at.whole = true;
+        }
+        root
+    }
+
+    /// A copy of `value` with only what is kept.
+    pub fn apply(&self, value: &Value) -> Value {
+        project(&[self], value)
+    }
+}
+
+/// Several rules can reach one element: `*` and its index.
+fn project(rules: &[&Projection], value: &Value) -> Value {
+    if rules.iter().any(|rule| rule.whole) {
+        return value.clone();
+    }
+    let below = |matches: &dyn Fn(&str) -> bool| -> Vec<&Projection> {
+        rules.iter().flat_map(|rule| &rule.children).filter(|(name, _)| matches(name)).map(|(_, rule)| rule).collect()
+    };
+    match value {
+        Value::Object(map) => {
+            let kept = map.iter().map(|(key, item)| (key, item, below(&|name| name == key)));
+            let kept = kept.filter(|(_, _, rules)| !rules.is_empty());
+            Value::Object(kept.map(|(key, item, rules)| (key.clone(), project(&rules, item))).collect::<Map<_, _>>())
+        }
+        Value::Array(items) => {
+            let element = |(at, item)| project(&below(&|name| name == "*" || name.parse() == Ok(at)), item);
+            items.iter().enumerate().map(element).collect()
+        }
+        _ => Value::Null,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_projection_keeps_only_what_is_pointed_at() {
+        let pod = json!({"a/b": 1, "env": 2, "list": [{"x": 1, "y": 2}, {"x": 3, "y": 4}]});
+        let kept = Projection::new(["/a~1b", "/list/*/x", "/list/1/y", "/absent"]).apply(&pod);
+        assert_eq!(kept, json!({"a/b": 1, "list": [{"x": 1}, {"x": 3, "y": 4}]}));
+        assert_eq!(get(&kept, "/list/*/x"), Some(json!([1, 3])));
+        assert_eq!(get(&kept, "/list/0/y"), None);
+    }
+
+    #[test]
+    fn a_grant_covers_what_is_below_it_and_nothing_beside_it() {
+        assert!(covers("/spec/containers", "/spec/containers/*/ports"));
+        assert!(!covers("/spec/containers/*/ports", "/spec/containers"));
+        assert!(!covers("/spec/host", "/spec/hostNetwork"));
+    }
+}

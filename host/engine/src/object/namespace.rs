@@ -1,0 +1,46 @@
+//! What is kept of a namespace.
+
+use serde::Deserialize;
+
+use super::meta::{Meta, Wire};
+use crate::base::{pointer, selector::Labels};
+
+/// What selectors and the pause read of a namespace.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Namespace {
+    /// What a `namespaceSelector` matches.
+    pub labels: Labels,
+    /// Whether it has the annotation [`Self::PAUSE`].
+    pub paused: bool,
+}
+
+impl Namespace {
+    /// Pauses evictions in the namespace; on reseat's own, everywhere.
+    pub const PAUSE: &str = "reseat.dev/paused";
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct WireNamespace<'a> {
+    #[serde(borrow)]
+    metadata: Meta<'a>,
+}
+
+pub(super) fn kept() -> Vec<String> {
+    vec!["/metadata/labels".into(), pointer::annotation(Namespace::PAUSE)]
+}
+
+impl Wire for WireNamespace<'_> {
+    type Reduced = Namespace;
+
+    fn metadata(&self) -> &Meta<'_> {
+        &self.metadata
+    }
+
+    fn reduce(self) -> Namespace {
+        // When in doubt, evict nothing: any value but "false" pauses.
+        let pause = self.metadata.annotation(Namespace::PAUSE);
+        let paused = pause.is_some_and(|value| !value.eq_ignore_ascii_case("false"));
+        Namespace { labels: self.metadata.labels, paused }
+    }
+}

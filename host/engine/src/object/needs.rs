@@ -1,0 +1,163 @@
+//! What a snapshot must hold beyond the basics, and what a policy lets a plugin read.
+
+use std::{collections::BTreeSet, fmt};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Kind;
+use crate::base::pointer;
+
+/// Data beyond the basics.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Needs {
+    /// JSON Pointers into every pod.
+    pub pod_fields: BTreeSet<String>,
+    /// JSON Pointers into every node.
+    pub node_fields: BTreeSet<String>,
+    /// Keys of pod annotations.
+    pub pod_annotations: BTreeSet<String>,
+    /// Parts of other kinds.
+    pub objects: BTreeSet<ObjectNeed>,
+    /// Whether metrics.k8s.io is read.
+    pub measured_usage: bool,
+    /// Instant queries for Prometheus.
+    pub queries: BTreeSet<String>,
+}
+
+/// Parts of every object of one kind.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ObjectNeed {
+    /// Whose objects are wanted.
+    #[serde(flatten)]
+    pub kind: Kind,
+    /// The parts, as JSON Pointers.
+    pub pointers: BTreeSet<String>,
+}
+
+/// One request of a plugin.
+#[derive(Clone, Copy, Debug)]
+pub enum Need<'a> {
+    /// A JSON Pointer into every pod.
+    PodField(&'a str),
+    /// A JSON Pointer into every node.
+    NodeField(&'a str),
+    /// The key of a pod annotation.
+    PodAnnotation(&'a str),
+    /// Parts of another kind.
+    Objects(&'a ObjectNeed),
+    /// Usage from metrics.k8s.io.
+    MeasuredUsage,
+    /// An instant query for Prometheus.
+    Query(&'a str),
+}
+
+impl fmt::Display for Need<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::PodField(pointer) => write!(f, "the pod field {pointer}"),
+            Self::NodeField(pointer) => write!(f, "the node field {pointer}"),
+            Self::PodAnnotation(key) => write!(f, "the pod annotation {key}"),
+            Self::Objects(need) => write!(f, "{} objects", need.kind),
+            Self::MeasuredUsage => write!(f, "usage from metrics.k8s.io"),
+            Self::Query(query) => write!(f, "the Prometheus query {query:?}"),
+        }
+    }
+}
+
+impl Needs {
+    /// Each need on its own.
+    pub fn iter(&self) -> impl Iterator<Item = Need<'_>> {
+        // Destructured, so that a new kind of need cannot escape grants and snapshot checks.
+        let Self { pod_fields, node_fields, pod_annotations, objects, measured_usage, queries } = self;
+        (pod_fields.iter().map(|pointer| Need::PodField(pointer)))
+            .chain(node_fields.iter().map(|pointer| Need::NodeField(pointer)))
+            .chain(pod_annotations.iter().map(|key| Need::PodAnnotation(key)))
+            .chain(objects.iter().map(Need::Objects))
+            .chain(measured_usage.then_some(Need::MeasuredUsage))
+            .chain(queries.iter().map(|query| Need::Query(query)))
+    }
+
+    /// Adding one twice changes nothing.
+    pub fn add(&mut self, need: Need<'_>) {
+        match need {
+            Need::PodField(pointer) => self.pod_fields.insert(pointer.into()),
+            Need::NodeField(pointer) => self.node_fields.insert(pointer.into()),
+            Need::PodAnnotation(key) => self.pod_annotations.insert(key.into()),
+            Need::Objects(need) => self.objects.insert(need.clone()),
+            Need::MeasuredUsage => std::mem::replace(&mut self.measured_usage, true),
+            Need::Query(query) => self.queries.insert(query.into()),
+        };
+    }
+
+    /// Whether objects are reduced alike for both, so that one cache serves them.
+    pub fn can_share_a_cache_with(&self, other: &Self) -> bool {
+        let watched = |needs: &Self| Self { measured_usage: false, queries: BTreeSet::new(), ..needs.clone() };
+        watched(self) == watched(other)
+    }
+
+    /// Whether a snapshot taken for these needs can answer `need`.
+    pub fn covers(&self, need: Need<'_>) -> bool {
+        match need {
+            Need::PodField(wanted) => any_covers(&self.pod_fields, wanted),
+            Need::NodeField(wanted) => any_covers(&self.node_fields, wanted),
+            Need::PodAnnotation(key) => self.pod_annotations.contains(key),
+            Need::Objects(need) => {
+                let kept = self.pointers(&need.kind);
+                kept.is_some_and(|kept| need.pointers.iter().all(|wanted| any_covers(&kept, wanted)))
+            }
+            Need::MeasuredUsage => self.measured_usage,
+            Need::Query(query) => self.queries.contains(query),
+        }
+    }
+
+    /// All that is wanted of a kind, its identity included. `None` if nothing is.
+    pub fn pointers(&self, kind: &Kind) -> Option<Vec<String>> {
+        let mut wanted = self.objects.iter().filter(|need| need.kind == *kind).peekable();
+        wanted.peek()?;
+        let identity = ["/metadata/name", "/metadata/namespace"].map(String::from);
+        Some(wanted.flat_map(|need| need.pointers.iter().cloned()).chain(identity).collect())
+    }
+}
+
+fn any_covers<'a>(pointers: impl IntoIterator<Item = &'a String>, wanted: &str) -> bool {
+    pointers.into_iter().any(|outer| pointer::covers(outer, wanted))
+}
+
+/// What an external plugin may read beyond the basics.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Grants {
+    /// JSON Pointers into pods. Each covers everything below it.
+    pub pod_fields: Vec<String>,
+    /// JSON Pointers into nodes.
+    pub node_fields: Vec<String>,
+    /// Keys of pod annotations.
+    pub pod_annotations: Vec<String>,
+    /// Other kinds. Secrets are never granted.
+    pub objects: Vec<Kind>,
+    /// Prometheus queries, to the letter.
+    pub queries: Vec<String>,
+}
+
+impl Grants {
+    /// The line under `grants` that would allow `need`, if it is not allowed yet.
+    pub fn missing(&self, need: Need<'_>) -> Option<String> {
+        let (granted, key, entry) = match need {
+            Need::PodField(wanted) => (any_covers(&self.pod_fields, wanted), "podFields", format!("{wanted:?}")),
+            Need::NodeField(wanted) => (any_covers(&self.node_fields, wanted), "nodeFields", format!("{wanted:?}")),
+            Need::PodAnnotation(key) => {
+                (self.pod_annotations.iter().any(|k| k == key), "podAnnotations", format!("{key:?}"))
+            }
+            Need::Objects(ObjectNeed { kind, .. }) => (
+                self.objects.contains(kind),
+                "objects",
+                format!("{{apiVersion: {}, kind: {}}}", kind.api_version, kind.kind),
+            ),
+            Need::MeasuredUsage => return None,
+            Need::Query(query) => (self.queries.iter().any(|q| q == query), "queries", format!("{query:?}")),
+        };
+        (!granted).then(|| format!("{key}: [{entry}]"))
+    }
+}

@@ -1,0 +1,117 @@
+//! Decides whether a run of plans settles or loops.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use crate::{
+    base::text::{Text, count},
+    decision::Purpose,
+    object::Workload,
+    plan::Plan,
+};
+
+/// A workload that is moved again and again.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Loop {
+    /// The one that is moved.
+    pub workload: Workload,
+    /// Those that move it.
+    pub strategies: BTreeSet<Text>,
+}
+
+/// How a run of plans ends.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "result", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Conclusion {
+    /// No pod is moved after this many cycles. Renewals may go on.
+    Settles {
+        /// The last cycle that moved a pod.
+        after_cycles: usize,
+    },
+    /// Pods keep returning to where they were.
+    Loops {
+        /// One for each such workload.
+        loops: Vec<Loop>,
+    },
+    /// Pods are still moving at the end, each time to somewhere new.
+    Unsettled,
+}
+
+impl fmt::Display for Conclusion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Settles { after_cycles } => write!(f, "settles after {}", count(*after_cycles, "cycle")),
+            Self::Loops { loops } => write!(f, "loops, moving {} again and again", count(loops.len(), "workload")),
+            Self::Unsettled => write!(f, "is still moving pods, with no loop so far; simulate more cycles"),
+        }
+    }
+}
+
+/// One workload's moves.
+#[derive(Default)]
+struct Trail {
+    /// The nodes of its pods, at each plan that moved one.
+    layouts: Vec<Vec<Text>>,
+    strategies: BTreeSet<Text>,
+    moves: usize,
+    last_plan: usize,
+    /// It was moved from a layout that it had been moved from before, or each pod more than twice over.
+    circles: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Tracker {
+    plans: usize,
+    last_moving_plan: usize,
+    trails: BTreeMap<Workload, Trail>,
+}
+
+impl Tracker {
+    pub fn observe(&mut self, plan: &Plan) {
+        self.plans += 1;
+        let snapshot = &*plan.snapshot;
+        let mut layouts = HashMap::<Workload, Vec<Text>>::default();
+        for eviction in plan.evictions.iter().filter(|eviction| eviction.purpose != Purpose::Renew) {
+            self.last_moving_plan = self.plans;
+            let Some(workload) = snapshot.template(eviction.pod).workload() else { continue };
+            layouts.entry(workload.clone()).or_default();
+            let trail = self.trails.entry(workload).or_default();
+            trail.strategies.insert(plan.policy.slots[eviction.slot].plugin.clone());
+            trail.moves += 1;
+            trail.last_plan = self.plans;
+        }
+        for (group, entry) in snapshot.groups.iter_enumerated() {
+            if let Some(layout) = entry.template.workload().and_then(|workload| layouts.get_mut(&workload)) {
+                layout.extend(
+                    snapshot
+                        .pods_of(group)
+                        .iter()
+                        .map(|pod| snapshot.pod(*pod))
+                        .filter(|pod| pod.is_live())
+                        .map(|pod| pod.node.clone()),
+                );
+            }
+        }
+        for (workload, mut layout) in layouts {
+            layout.sort_unstable();
+            let trail = self.trails.entry(workload).or_default();
+            trail.circles = trail.layouts.contains(&layout) || trail.moves > 2 * layout.len();
+            trail.layouts.push(layout);
+        }
+    }
+
+    pub fn conclude(self) -> Conclusion {
+        if self.last_moving_plan < self.plans {
+            return Conclusion::Settles { after_cycles: self.last_moving_plan };
+        }
+        // Two workloads can take turns, so the plan before the last counts too.
+        let looping = self.trails.into_iter().filter(|(_, trail)| trail.circles && trail.last_plan + 1 >= self.plans);
+        let loops: Vec<_> = looping.map(|(workload, trail)| Loop { workload, strategies: trail.strategies }).collect();
+        if loops.is_empty() { Conclusion::Unsettled } else { Conclusion::Loops { loops } }
+    }
+}

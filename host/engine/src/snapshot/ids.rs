@@ -1,0 +1,89 @@
+//! Positions in a snapshot. They are in name order, so comparing ids breaks ties by name, and they
+//! mean nothing in another snapshot.
+
+use std::hash::Hash;
+
+use foldhash::HashMap;
+
+/// A list that only one kind of id can index.
+pub type ById<Id, T> = typed_index_collections::TiVec<Id, T>;
+
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(pub u32);
+
+        impl From<usize> for $name {
+            fn from(position: usize) -> Self {
+                Self(position as u32)
+            }
+        }
+
+        impl From<$name> for usize {
+            fn from(id: $name) -> Self {
+                id.0 as usize
+            }
+        }
+    )*};
+}
+
+ids! {
+    /// A pod.
+    PodId;
+    /// A node.
+    NodeId;
+    /// A namespace.
+    NamespaceId;
+    /// The pods of one template.
+    GroupId;
+}
+
+/// Hands out 0, 1, 2... to distinct values, in the order they are first seen.
+#[derive(Debug)]
+pub struct Numbering<T>(HashMap<T, u32>);
+
+impl<T> Default for Numbering<T> {
+    fn default() -> Self {
+        Self(HashMap::default())
+    }
+}
+
+impl<T: Hash + Eq> Numbering<T> {
+    /// The value's number, which is new if the value is.
+    pub fn of(&mut self, value: T) -> u32 {
+        let next = self.0.len() as u32;
+        *self.0.entry(value).or_insert(next)
+    }
+}
+
+/// Lists of pods by a small number, in two allocations.
+#[derive(Debug, Default)]
+pub(super) struct Buckets {
+    starts: Vec<u32>,
+    pods: Vec<PodId>,
+}
+
+impl Buckets {
+    pub fn new(count: usize, bucket_of_pod: impl Iterator<Item = Option<usize>> + Clone) -> Self {
+        let mut starts = vec![0u32; count + 1];
+        for bucket in bucket_of_pod.clone().flatten() {
+            starts[bucket + 1] += 1;
+        }
+        for at in 0..count {
+            starts[at + 1] += starts[at];
+        }
+        let mut next = starts.clone();
+        let mut pods = vec![PodId(0); starts[count] as usize];
+        for (pod, bucket) in bucket_of_pod.enumerate() {
+            let Some(bucket) = bucket else { continue };
+            pods[next[bucket] as usize] = pod.into();
+            next[bucket] += 1;
+        }
+        Self { starts, pods }
+    }
+
+    pub fn get(&self, bucket: usize) -> &[PodId] {
+        &self.pods[self.starts[bucket] as usize..self.starts[bucket + 1] as usize]
+    }
+}

@@ -1,0 +1,11 @@
+//! Gets the components that a policy names, and loads the policy with them.
+//!
+//! A component is [`Fetched`] from a file, a registry or the cache, then [`Verified`], and only
+//! then compiled. The types allow no other order.
+
+mod component;
+mod loader;
+pub mod oci;
+
+pub use component::{Fetched, Verified};
+pub use loader::{LoadedPolicy, Loader};

@@ -1,0 +1,113 @@
+//! The scripted server's store, and its watches.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use tokio::{sync::mpsc, time::Instant};
+
+use crate::generate::objects::{resource_of, with};
+
+struct Event {
+    resource: String,
+    version: u64,
+    line: String,
+}
+
+struct Watch {
+    resource: String,
+    after: u64,
+    lines: mpsc::UnboundedSender<String>,
+}
+
+/// Objects by resource and `namespace/name`, or by name alone if they have no namespace.
+#[derive(Default)]
+pub struct Objects {
+    /// Each pod that the Eviction API has taken, as it was, and when.
+    pub evicted: Vec<(Value, Instant)>,
+    stored: BTreeMap<(String, String), Value>,
+    version: u64,
+    events: Vec<Event>,
+    watches: Vec<Watch>,
+}
+
+pub(super) fn key(namespace: Option<&str>, name: &str) -> String {
+    namespace.map_or(name.into(), |namespace| format!("{namespace}/{name}"))
+}
+
+impl Objects {
+    /// One object, such as `get("pods", "shop/web-0")`.
+    pub fn get(&self, resource: &str, key: &str) -> Option<&Value> {
+        self.stored.get(&(resource.into(), key.into()))
+    }
+
+    /// In name order.
+    pub fn all<'a>(&'a self, resource: &'a str) -> impl Iterator<Item = &'a Value> {
+        self.stored.iter().filter(move |((of, _), _)| of == resource).map(|(_, object)| object)
+    }
+
+    /// Creates or replaces an object, and returns it with its new version.
+    pub fn put(&mut self, object: Value) -> Value {
+        self.put_in(&resource_of(&object), object)
+    }
+
+    pub(super) fn put_in(&mut self, resource: &str, object: Value) -> Value {
+        let object = self.announce(resource, "MODIFIED", object);
+        let metadata = &object["metadata"];
+        let key = key(metadata["namespace"].as_str(), metadata["name"].as_str().unwrap_or_default());
+        self.stored.insert((resource.into(), key), object.clone());
+        object
+    }
+
+    /// Applies a merge patch, if the object exists.
+    pub fn patch(&mut self, resource: &str, key: &str, patch: Value) -> Option<Value> {
+        let patched = with(self.get(resource, key)?.clone(), patch);
+        Some(self.put_in(resource, patched))
+    }
+
+    /// Deletes an object at once, if it exists.
+    pub fn remove(&mut self, resource: &str, key: &str) {
+        if let Some(object) = self.stored.remove(&(resource.into(), key.into())) {
+            self.announce(resource, "DELETED", object);
+        }
+    }
+
+    /// Ends every watch, as a server does that shuts down.
+    pub fn end_watches(&mut self) {
+        self.watches.clear();
+    }
+
+    /// Goes back to an earlier version with these objects, as after a restore of etcd.
+    pub fn restore(&mut self, objects: impl IntoIterator<Item = Value>) {
+        *self = Self::default();
+        for object in objects {
+            self.put(object);
+        }
+    }
+
+    pub(super) fn version(&self) -> u64 {
+        self.version
+    }
+
+    fn announce(&mut self, resource: &str, change: &str, mut object: Value) -> Value {
+        self.version += 1;
+        object["metadata"]["resourceVersion"] = self.version.to_string().into();
+        let line = format!("{}\n", json!({"type": change, "object": object}));
+        let version = self.version;
+        self.watches.retain(|watch| {
+            watch.resource != resource || version <= watch.after || watch.lines.send(line.clone()).is_ok()
+        });
+        self.events.push(Event { resource: resource.into(), version, line });
+        object
+    }
+
+    /// The events after a version. If that is in the future, there are none until it is reached.
+    pub(super) fn watch(&mut self, resource: &str, after: u64) -> mpsc::UnboundedReceiver<String> {
+        let (lines, receiver) = mpsc::unbounded_channel();
+        for event in self.events.iter().filter(|event| event.resource == resource && event.version > after) {
+            // The receiver is still here.
+            let _ = lines.send(event.line.clone());
+        }
+        self.watches.push(Watch { resource: resource.into(), after, lines });
+        receiver
+    }
+}

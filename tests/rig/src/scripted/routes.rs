@@ -1,0 +1,184 @@
+//! What the scripted server does with a request that it serves.
+
+use std::{collections::BTreeMap, convert::Infallible, time::Duration};
+
+use futures::StreamExt;
+use http::{Method, Response, StatusCode};
+use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
+use hyper::body::{Bytes, Frame};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::objects::{Objects, key};
+use crate::generate::objects::{resource_of, with};
+
+pub(super) type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
+
+/// One request, as the server reads it.
+#[derive(Clone, Debug)]
+pub struct Call {
+    /// As in RBAC: `get`, `list`, `watch`, `create`, `update` or `patch`.
+    pub verb: &'static str,
+    /// As in RBAC, such as `pods` or `pods/eviction`. Empty for discovery.
+    pub resource: String,
+    /// Empty for a whole collection.
+    pub name: String,
+    /// Null for a read.
+    pub body: Value,
+    /// When it came.
+    pub at: Instant,
+    api_version: String,
+    namespace: Option<String>,
+    query: BTreeMap<String, String>,
+}
+
+impl Call {
+    pub(super) fn new(head: &http::request::Parts, body: &[u8]) -> Self {
+        let query: BTreeMap<_, _> =
+            url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
+        let parts: Vec<_> = head.uri.path().split('/').skip(1).collect();
+        let (root, rest) = parts.split_at(parts.len().min(if parts[0] == "api" { 2 } else { 3 }));
+        let (namespace, rest) = match rest {
+            ["namespaces", namespace, rest @ ..] if !rest.is_empty() => (Some((*namespace).to_owned()), rest),
+            _ => (None, rest),
+        };
+        let (resource, name) = match rest {
+            [resource, name, subresource] => (format!("{resource}/{subresource}"), *name),
+            [resource, name] => ((*resource).into(), *name),
+            _ => (rest.concat(), ""),
+        };
+        let verb = match head.method {
+            Method::POST => "create",
+            Method::PUT => "update",
+            Method::PATCH => "patch",
+            _ if query.contains_key("watch") => "watch",
+            _ if name.is_empty() => "list",
+            _ => "get",
+        };
+        let body = serde_json::from_slice(body).unwrap_or_default();
+        Self {
+            verb,
+            resource,
+            name: name.into(),
+            body,
+            at: Instant::now(),
+            api_version: root[1..].join("/"),
+            namespace,
+            query,
+        }
+    }
+
+    /// Whether it asks for a pod's eviction.
+    pub fn is_eviction(&self) -> bool {
+        self.resource == "pods/eviction"
+    }
+
+    /// Whether it asks for a change.
+    pub fn is_write(&self) -> bool {
+        matches!(self.verb, "create" | "update" | "patch")
+    }
+
+    /// Whether it lists every object of its resource.
+    pub fn is_whole_list(&self) -> bool {
+        self.verb == "list" && self.query.contains_key("limit")
+    }
+
+    fn number(&self, parameter: &str) -> u64 {
+        self.query.get(parameter).and_then(|text| text.parse().ok()).unwrap_or(0)
+    }
+}
+
+fn reply(code: u16, body: &Value) -> Reply {
+    let mut reply = Response::new(Full::new(Bytes::from(body.to_string())).boxed_unsync());
+    *reply.status_mut() = StatusCode::from_u16(code).unwrap_or_default();
+    reply
+}
+
+pub(super) fn status(code: u16, message: &str) -> Reply {
+    reply(code, &json!({"kind": "Status", "code": code, "message": message}))
+}
+
+pub(super) fn serve(call: &Call, objects: &mut Objects) -> Reply {
+    let resource = call.resource.split('/').next().unwrap_or_default();
+    let name = call.body["metadata"]["name"].as_str().unwrap_or(&call.name);
+    let key = key(call.namespace.as_deref(), name);
+    let stored = objects.get(resource, &key).cloned();
+    let named_version = &call.body["metadata"]["resourceVersion"];
+    let written = with(call.body.clone(), json!({"metadata": {"namespace": call.namespace}}));
+    match (call.verb, stored) {
+        _ if resource.is_empty() => discover(call, objects),
+        ("list", _) => list(call, objects),
+        ("watch", _) => watch(call, objects),
+        ("create", Some(pod)) if call.is_eviction() => evict(call, &key, pod, objects),
+        ("create", Some(_)) => status(409, "it exists"),
+        ("create", None) if !call.is_eviction() => reply(201, &objects.put_in(resource, written)),
+        (_, None) => status(404, "not found"),
+        ("get", Some(object)) => reply(200, &object),
+        (_, Some(object)) if named_version.is_string() && *named_version != object["metadata"]["resourceVersion"] => {
+            status(409, "it has changed")
+        }
+        ("patch", Some(object)) => reply(200, &objects.put_in(resource, with(object, written))),
+        (_, Some(_)) => reply(200, &objects.put_in(resource, written)),
+    }
+}
+
+fn discover(call: &Call, objects: &Objects) -> Reply {
+    let served = objects
+        .all("customresourcedefinitions")
+        .filter(|definition| definition["spec"]["apiVersion"] == call.api_version);
+    let resources = Vec::from_iter(served.map(|definition| {
+        let kind = &definition["spec"];
+        json!({"name": resource_of(kind), "kind": kind["kind"], "namespaced": true, "singularName": "", "verbs": []})
+    }));
+    if resources.is_empty() {
+        status(404, "not found")
+    } else {
+        reply(200, &json!({"groupVersion": call.api_version, "resources": resources}))
+    }
+}
+
+fn list(call: &Call, objects: &Objects) -> Reply {
+    let wanted = call.query.get("fieldSelector").and_then(|selector| selector.strip_prefix("metadata.name="));
+    let items = Vec::from_iter(
+        objects.all(&call.resource).filter(|object| wanted.is_none_or(|name| object["metadata"]["name"] == name)),
+    );
+    reply(200, &json!({"metadata": {"resourceVersion": objects.version().to_string()}, "items": items}))
+}
+
+fn watch(call: &Call, objects: &mut Objects) -> Reply {
+    let mut lines = objects.watch(&call.resource, call.number("resourceVersion"));
+    let frames = futures::stream::poll_fn(move |context| lines.poll_recv(context))
+        .map(|line| Ok(Frame::data(Bytes::from(line))));
+    let end = tokio::time::sleep(Duration::from_secs(call.number("timeoutSeconds")));
+    Response::new(StreamBody::new(frames.take_until(end)).boxed_unsync())
+}
+
+/// A budget guards the pods whose label `app` is its name.
+fn evict(call: &Call, pod_key: &str, pod: Value, objects: &mut Objects) -> Reply {
+    if call.body["deleteOptions"]["preconditions"]["uid"] != pod["metadata"]["uid"] {
+        return status(409, "the UID is another");
+    }
+    if pod["metadata"]["deletionTimestamp"].is_null() {
+        let budget = key(call.namespace.as_deref(), pod["metadata"]["labels"]["app"].as_str().unwrap_or_default());
+        match objects
+            .get("poddisruptionbudgets", &budget)
+            .and_then(|budget| budget["status"]["disruptionsAllowed"].as_u64())
+        {
+            Some(0) => {
+                let mut refusal = reply(
+                    429,
+                    &json!({"message": "the budget is spent", "details": {"causes": [{"reason": "DisruptionBudget"}]}}),
+                );
+                refusal.headers_mut().insert(http::header::RETRY_AFTER, 10.into());
+                return refusal;
+            }
+            Some(allowed) => {
+                objects.patch("poddisruptionbudgets", &budget, json!({"status": {"disruptionsAllowed": allowed - 1}}));
+            }
+            None => {}
+        }
+        objects.patch("pods", pod_key, json!({"metadata": {"deletionTimestamp": "2020-01-01T00:00:00Z"}}));
+        objects.evicted.push((pod, Instant::now()));
+    }
+    status(201, "evicted")
+}
