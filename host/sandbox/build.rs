@@ -30,19 +30,47 @@ const BUILT_INS: [&str; 11] = [
 
 fn main() -> Result<()> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../..");
-    for input in BUILT_INS.iter().chain(&["sdk", "utilization", "Cargo.toml", "Cargo.lock", "../wit"]) {
-        println!("cargo::rerun-if-changed={}", root.join("strategies").join(input).display());
+    for input in
+        BUILT_INS
+            .iter()
+            .chain(&["sdk", "utilization", "Cargo.toml", "Cargo.lock", "../wit"])
+    {
+        println!(
+            "cargo::rerun-if-changed={}",
+            root.join("strategies").join(input).display()
+        );
     }
     let out = PathBuf::from(env::var("OUT_DIR")?);
     // Beside the profiles' folders, so that debug, release and clippy builds share it.
-    let guests = out.ancestors().nth(4).context("OUT_DIR is not within a target directory")?.join("guests");
+    let guests = out
+        .ancestors()
+        .nth(4)
+        .context("OUT_DIR is not within a target directory")?
+        .join("guests");
     let mut cargo = Command::new(env::var("CARGO")?);
-    cargo.current_dir(root.join("strategies")).args(["build", "--release", "--locked", "--target", component::TARGET]);
-    cargo.arg("--target-dir").arg(&guests).args(BUILT_INS.map(|name| format!("--package={name}")));
-    for for_the_host in ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER"] {
+    cargo.current_dir(root.join("strategies")).args([
+        "build",
+        "--release",
+        "--locked",
+        "--target",
+        component::TARGET,
+    ]);
+    cargo
+        .arg("--target-dir")
+        .arg(&guests)
+        .args(BUILT_INS.map(|name| format!("--package={name}")));
+    for for_the_host in [
+        "RUSTFLAGS",
+        "CARGO_ENCODED_RUSTFLAGS",
+        "RUSTC_WORKSPACE_WRAPPER",
+    ] {
         cargo.env_remove(for_the_host);
     }
-    ensure!(cargo.status()?.success(), "the built-in plugins did not build; {}", component::TOOLCHAIN_FIX);
+    ensure!(
+        cargo.status()?.success(),
+        "the built-in plugins did not build; {}",
+        component::TOOLCHAIN_FIX
+    );
 
     let mut config = component::config();
     // Naming the target keeps this machine's CPU features out of the code.
@@ -55,14 +83,25 @@ fn main() -> Result<()> {
     let out = out.join(format!("{:x}", compiler.finish()));
     fs::create_dir_all(&out)?;
     for name in BUILT_INS {
-        let module = guests.join(component::TARGET).join("release").join(name.replace('-', "_")).with_extension("wasm");
+        let module = guests
+            .join(component::TARGET)
+            .join("release")
+            .join(name.replace('-', "_"))
+            .with_extension("wasm");
         let wasm = component::from_module(&fs::read(module)?)?;
-        let [wasm_path, code_path] = ["wasm", "cwasm"].map(|extension| out.join(name).with_extension(extension));
+        let [wasm_path, code_path] =
+            ["wasm", "cwasm"].map(|extension| out.join(name).with_extension(extension));
         if !fs::read(&wasm_path).is_ok_and(|earlier| earlier == wasm) {
             fs::write(&code_path, engine.precompile_component(&wasm)?)?;
             fs::write(&wasm_path, wasm)?;
         }
-        writeln!(table, "(include_bytes!({wasm_path:?}), include_bytes!({code_path:?})),")?;
+        writeln!(
+            table,
+            "(include_bytes!({wasm_path:?}), include_bytes!({code_path:?})),"
+        )?;
     }
-    Ok(fs::write(out.with_file_name("built_ins.rs"), format!("&[{table}]"))?)
+    Ok(fs::write(
+        out.with_file_name("built_ins.rs"),
+        format!("&[{table}]"),
+    )?)
 }

@@ -25,7 +25,9 @@ pub const CYCLE: &str = "Cycle finished";
 
 /// A path in the checkout.
 pub fn repo(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .join(path)
 }
 
 /// A folder of a test's own, in which the binary runs.
@@ -65,7 +67,9 @@ impl Ran {
 
 /// This build, unless `RESEAT_BINARY` names another, such as the optimized one.
 pub fn binary() -> PathBuf {
-    std::env::var_os("RESEAT_BINARY").unwrap_or(env!("CARGO_BIN_EXE_reseat").into()).into()
+    std::env::var_os("RESEAT_BINARY")
+        .unwrap_or(env!("CARGO_BIN_EXE_reseat").into())
+        .into()
 }
 
 /// The binary, cut off from the tester's own cluster, caches and credentials.
@@ -108,7 +112,9 @@ impl Scratch {
     }
 
     pub fn plan(&self, flags: &str) -> Result<Ran> {
-        self.run(&format!("plan --policy policy --snapshot cluster --now 2026-01-01T00:00:00Z -o json {flags}"))
+        self.run(&format!(
+            "plan --policy policy --snapshot cluster --now 2026-01-01T00:00:00Z -o json {flags}"
+        ))
     }
 }
 
@@ -126,7 +132,10 @@ pub fn text(value: &Value) -> &str {
 
 /// `namespace/name` of each entry, in order.
 pub fn names(entries: &Value) -> Vec<String> {
-    items(entries).iter().map(|entry| format!("{}/{}", text(&entry["namespace"]), text(&entry["name"]))).collect()
+    items(entries)
+        .iter()
+        .map(|entry| format!("{}/{}", text(&entry["namespace"]), text(&entry["name"])))
+        .collect()
 }
 
 pub fn profile(name: &str, point: &str, plugin: &str, args: Value, evictor: Value) -> Value {
@@ -134,11 +143,20 @@ pub fn profile(name: &str, point: &str, plugin: &str, args: Value, evictor: Valu
 }
 
 pub fn policy(profiles: &[Value], top: Value) -> Value {
-    with(json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": profiles}), top)
+    with(
+        json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": profiles}),
+        top,
+    )
 }
 
 pub fn lifetime(seconds: u32, evictor: Value) -> Value {
-    profile("age", "deschedule", "PodLifeTime", json!({"maxPodLifeTimeSeconds": seconds}), evictor)
+    profile(
+        "age",
+        "deschedule",
+        "PodLifeTime",
+        json!({"maxPodLifeTimeSeconds": seconds}),
+        evictor,
+    )
 }
 
 /// Evicts every pod that is older than a day.
@@ -159,10 +177,14 @@ pub fn relieve() -> Value {
 /// The nodes n1 and n2, and in namespace `shop` this many old pods on n1: web-00, web-01...
 pub fn shop(pods: usize) -> Vec<Value> {
     let pods = (0..pods).map(|index| objects::pod("shop", "web", &format!("web-{index:02}"), "n1"));
-    [objects::namespace("shop"), objects::node("n1", "a", 4), objects::node("n2", "a", 4)]
-        .into_iter()
-        .chain(pods)
-        .collect()
+    [
+        objects::namespace("shop"),
+        objects::node("n1", "a", 4),
+        objects::node("n2", "a", 4),
+    ]
+    .into_iter()
+    .chain(pods)
+    .collect()
 }
 
 /// Builds a crate under `strategies/` with `reseat plugin build`.
@@ -170,7 +192,9 @@ pub fn component(crate_path: &str) -> Result<PathBuf> {
     static BUILT: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
     let mut built = BUILT.lock();
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let path = folder.join(Path::new(crate_path).file_name().context("no name")?).with_extension("wasm");
+    let path = folder
+        .join(Path::new(crate_path).file_name().context("no name")?)
+        .with_extension("wasm");
     if !built.contains(&path) {
         output(
             reseat(folder, "plugin build --out")
@@ -195,7 +219,9 @@ pub trait Live {
     }
 
     fn run_for_good(&self, policy: &Value, flags: &str) -> Result<Process> {
-        self.spawn(&mut self.run_command(policy, &format!("--descheduling-interval=300ms {flags}"))?)
+        self.spawn(
+            &mut self.run_command(policy, &format!("--descheduling-interval=300ms {flags}"))?,
+        )
     }
 }
 
@@ -238,7 +264,12 @@ pub fn more_cycles(process: &mut Process, cycles: usize) -> Result<()> {
 pub fn address(process: &mut Process) -> Result<String> {
     process.wait_for("serving on ", 1)?;
     let log = process.log();
-    Ok(log.split("serving on ").nth(1).and_then(|rest| rest.split(['\n', '"']).next()).context("no address")?.into())
+    Ok(log
+        .split("serving on ")
+        .nth(1)
+        .and_then(|rest| rest.split(['\n', '"']).next())
+        .context("no address")?
+        .into())
 }
 
 /// The status code and body of a GET.
@@ -250,16 +281,19 @@ pub fn fetch(url: &str) -> Result<(u16, String)> {
 /// The sum of the series whose line has all these parts.
 pub fn metric(process: &mut Process, parts: &[&str]) -> Result<f64> {
     let (_, text) = fetch(&format!("{}/metrics", address(process)?))?;
-    let lines = text.lines().filter(|line| line.starts_with(parts[0]) && parts.iter().all(|part| line.contains(part)));
-    Ok(lines.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum())
+    let lines = text
+        .lines()
+        .filter(|line| line.starts_with(parts[0]) && parts.iter().all(|part| line.contains(part)));
+    Ok(lines
+        .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
+        .sum())
 }
 
 /// Defines a kind with any contents, as a stand-in for the product that owns it.
 pub fn define_kind(plane: &ControlPlane, group: &str, kind: &str, scope: &str) -> Result<()> {
     let plural = format!("{}s", kind.to_lowercase());
     let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}});
-    let spec =
-        json!({"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": [version]});
+    let spec = json!({"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": [version]});
     plane.apply(&json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("{plural}.{group}")}, "spec": spec}).to_string())
 }
 
@@ -277,9 +311,15 @@ pub fn eviction_webhook(plane: &ControlPlane, decide: fn(&str) -> Admission) -> 
     let server = Server::start(Some(&pair), move |request| async move {
         let review: Value = serde_json::from_slice(request.body()).unwrap_or_default();
         let name = text(&review["request"]["name"]);
-        let response = match if name == PROBE { Admission::Deny(403, PROBE) } else { decide(name) } {
+        let response = match if name == PROBE {
+            Admission::Deny(403, PROBE)
+        } else {
+            decide(name)
+        } {
             Admission::Allow => json!({"allowed": true}),
-            Admission::Deny(code, message) => json!({"allowed": false, "status": {"code": code, "message": message}}),
+            Admission::Deny(code, message) => {
+                json!({"allowed": false, "status": {"code": code, "message": message}})
+            }
             Admission::Hang => std::future::pending().await,
         };
         reply(
@@ -297,8 +337,15 @@ pub fn eviction_webhook(plane: &ControlPlane, decide: fn(&str) -> Admission) -> 
         &json!({"metadata": {"name": "test"}, "webhooks": [webhook]}),
     )?;
     let probe = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": PROBE}});
-    let evict = || plane.admin.create(&format!("/api/v1/namespaces/default/pods/{PROBE}/eviction"), &probe);
-    wait("the webhook", || evict().is_err_and(|error| error.to_string().contains("denied the request")))?;
+    let evict = || {
+        plane.admin.create(
+            &format!("/api/v1/namespaces/default/pods/{PROBE}/eviction"),
+            &probe,
+        )
+    };
+    wait("the webhook", || {
+        evict().is_err_and(|error| error.to_string().contains("denied the request"))
+    })?;
     Ok(server)
 }
 
@@ -307,7 +354,12 @@ pub fn chart(flags: &str) -> Result<String> {
     output(
         Command::new("helm")
             .current_dir(repo("tests/fixtures"))
-            .args(["template", "reseat", "../../deploy/helm/reseat", "--namespace=reseat"])
+            .args([
+                "template",
+                "reseat",
+                "../../deploy/helm/reseat",
+                "--namespace=reseat",
+            ])
             .args(flags.split_whitespace()),
     )
 }
@@ -320,26 +372,37 @@ pub fn install_chart(plane: &ControlPlane, flags: &str) -> Result<()> {
 }
 
 pub fn restricted_namespace(plane: &ControlPlane, name: &str) -> Result<()> {
-    let labels =
-        json!({"pod-security.kubernetes.io/enforce": "restricted", "pod-security.kubernetes.io/warn": "restricted"});
+    let labels = json!({"pod-security.kubernetes.io/enforce": "restricted", "pod-security.kubernetes.io/warn": "restricted"});
     plane.apply(
         &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}).to_string(),
     )
 }
 
 /// Puts a new token of a service account in the file `token`, which `kubeconfig` then uses.
-pub fn act_as(plane: &ControlPlane, namespace: &str, account: &str, token_flags: &str) -> Result<()> {
-    let token = plane.kubectl(&format!("create token {account} -n {namespace} {token_flags}"))?;
+pub fn act_as(
+    plane: &ControlPlane,
+    namespace: &str,
+    account: &str,
+    token_flags: &str,
+) -> Result<()> {
+    let token = plane.kubectl(&format!(
+        "create token {account} -n {namespace} {token_flags}"
+    ))?;
     ensure!(!token.is_empty(), "no token");
     plane
-        .kubeconfig_as("kubeconfig", &plane.admin.url, &json!({"tokenFile": plane.write("token", token.trim())?}))
+        .kubeconfig_as(
+            "kubeconfig",
+            &plane.admin.url,
+            &json!({"tokenFile": plane.write("token", token.trim())?}),
+        )
         .map(drop)
 }
 
 /// A Deployment that passes the `restricted` level, in namespace `shop`.
 pub fn deployment(app: &str, replicas: u32, millicores: u32, spec: Value) -> Value {
     let mut containers = objects::containers(millicores, 4 * millicores);
-    containers[0]["securityContext"] = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+    containers[0]["securityContext"] =
+        json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
     let spec = with(
         json!({"containers": containers, "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}}),
         spec,
@@ -351,10 +414,15 @@ pub fn deployment(app: &str, replicas: u32, millicores: u32, spec: Value) -> Val
 
 /// Waits until `shop` has exactly this many pods, all Ready, and returns them.
 pub fn settled(plane: &ControlPlane, count: usize) -> Result<Vec<Value>> {
-    reseat_rig::wait_within(std::time::Duration::from_secs(120), "the pods to be Ready", || {
-        let pods = plane.admin.list("/api/v1/namespaces/shop/pods").ok()?;
-        (pods.len() == count && pods.iter().all(reseat_rig::kubelet::is_serving)).then_some(pods)
-    })
+    reseat_rig::wait_within(
+        std::time::Duration::from_secs(120),
+        "the pods to be Ready",
+        || {
+            let pods = plane.admin.list("/api/v1/namespaces/shop/pods").ok()?;
+            (pods.len() == count && pods.iter().all(reseat_rig::kubelet::is_serving))
+                .then_some(pods)
+        },
+    )
 }
 
 /// Starts a real Prometheus on loopback, scraping one target each second. Returns its URL too.
@@ -362,8 +430,10 @@ pub fn prometheus(plane: &ControlPlane, target: &str) -> Result<(Process, String
     let (scheme, host) = target.split_once("://").context("no URL")?;
     let port = free_port();
     let job = json!({"job_name": "test", "scheme": scheme, "honor_labels": true, "tls_config": {"insecure_skip_verify": true}, "static_configs": [{"targets": [host]}]});
-    let config = plane
-        .write("prometheus.yaml", &json!({"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}).to_string())?;
+    let config = plane.write(
+        "prometheus.yaml",
+        &json!({"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}).to_string(),
+    )?;
     let mut command = Command::new("prometheus");
     command
         .arg("--config.file")
@@ -373,7 +443,9 @@ pub fn prometheus(plane: &ControlPlane, target: &str) -> Result<(Process, String
         .arg(format!("--web.listen-address=127.0.0.1:{port}"));
     let process = plane.spawn(&mut command)?;
     let url = format!("http://127.0.0.1:{port}");
-    wait("the first scrape", || query(&url, "up == 1").is_ok_and(|series| !series.is_empty()))?;
+    wait("the first scrape", || {
+        query(&url, "up == 1").is_ok_and(|series| !series.is_empty())
+    })?;
     Ok((process, url))
 }
 

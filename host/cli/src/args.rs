@@ -24,13 +24,17 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Show what would be evicted, and why
-    #[command(after_help = "Example:\n  reseat plan --policy policy.yaml --snapshot cluster.json -o json")]
+    #[command(
+        after_help = "Example:\n  reseat plan --policy policy.yaml --snapshot cluster.json -o json"
+    )]
     Plan(PlanArgs),
     /// Say why a pod would go or stay
     #[command(after_help = "Example:\n  reseat explain shop/web-0 --policy policy.yaml")]
     Explain(ExplainArgs),
     /// Play several cycles against a model of the scheduler
-    #[command(after_help = "Example:\n  reseat simulate --cycles 10 --policy policy.yaml --fail-on-loop")]
+    #[command(
+        after_help = "Example:\n  reseat simulate --cycles 10 --policy policy.yaml --fail-on-loop"
+    )]
     Simulate(SimulateArgs),
     /// Check a policy, and list all of its errors
     #[command(after_help = "Example:\n  reseat validate --policy policy.yaml")]
@@ -239,15 +243,22 @@ pub struct RegistryFlags {
 pub fn parse() -> Command {
     let mut words: Vec<OsString> = std::env::args_os().collect();
     let mut cli = Cli::command();
-    if words.first().is_some_and(|program| program.to_string_lossy().ends_with("kubectl-reseat")) {
+    if words
+        .first()
+        .is_some_and(|program| program.to_string_lossy().ends_with("kubectl-reseat"))
+    {
         cli = cli.bin_name("kubectl reseat");
     }
     if words
         .get(1)
         .and_then(|word| word.to_str())
-        .is_some_and(|word| word.starts_with('-') && !["-h", "--help", "-V", "--version"].contains(&word))
+        .is_some_and(|word| {
+            word.starts_with('-') && !["-h", "--help", "-V", "--version"].contains(&word)
+        })
     {
         words.insert(1, "run".into());
     }
-    Cli::from_arg_matches(&cli.get_matches_from(words)).unwrap_or_else(|error| error.exit()).command
+    Cli::from_arg_matches(&cli.get_matches_from(words))
+        .unwrap_or_else(|error| error.exit())
+        .command
 }

@@ -35,7 +35,8 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Schema(args) => commands::schema(args).await,
         Command::Completions { shell } => commands::completions(shell),
         Command::Version => {
-            output::print(|out| writeln!(out, "reseat {}", env!("CARGO_PKG_VERSION"))).map(|()| Exit::Done)
+            output::print(|out| writeln!(out, "reseat {}", env!("CARGO_PKG_VERSION")))
+                .map(|()| Exit::Done)
         }
     }
 }

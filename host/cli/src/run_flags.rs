@@ -58,7 +58,12 @@ fn address(text: &str) -> Result<IpAddr, std::net::AddrParseError> {
 })]
 pub struct RunFlags {
     /// The policy; a change is loaded between cycles
-    #[arg(long, visible_alias = "policy", value_name = "FILE", required_unless_present = "watch_resource")]
+    #[arg(
+        long,
+        visible_alias = "policy",
+        value_name = "FILE",
+        required_unless_present = "watch_resource"
+    )]
     pub policy_config_file: Option<PathBuf>,
     /// Take the policy from the KubeDescheduler resource in the cluster
     #[arg(long, conflicts_with = "policy_config_file")]
@@ -87,7 +92,12 @@ pub struct RunFlags {
     #[arg(long, value_name = "FILE")]
     client_connection_kubeconfig: Option<String>,
     /// Requests a second to the API server; 0 means 50, a negative number no limit
-    #[arg(long, default_value_t = 0.0, allow_negative_numbers = true, value_name = "QPS")]
+    #[arg(
+        long,
+        default_value_t = 0.0,
+        allow_negative_numbers = true,
+        value_name = "QPS"
+    )]
     client_connection_qps: f64,
     /// Requests that may go at once; 0 means 100
     #[arg(long, default_value_t = 0, value_name = "N")]
@@ -99,7 +109,13 @@ pub struct RunFlags {
     pub serving: ServingFlags,
 
     /// 4 adds every refusal and debug lines
-    #[arg(short = 'v', long = "v", default_value_t = 0, value_name = "LEVEL", help_heading = "Logs and traces")]
+    #[arg(
+        short = 'v',
+        long = "v",
+        default_value_t = 0,
+        value_name = "LEVEL",
+        help_heading = "Logs and traces"
+    )]
     pub verbosity: u8,
     #[arg(long, value_enum, default_value_t = LogFormat::Text, value_name = "FORMAT", help_heading = "Logs and traces")]
     pub logging_format: LogFormat,
@@ -109,11 +125,21 @@ pub struct RunFlags {
     /// Use TLS for the collector, trusting this CA
     #[arg(long, value_name = "FILE", help_heading = "Logs and traces")]
     pub otel_transport_ca_cert: Option<PathBuf>,
-    #[arg(long, default_value = "descheduler", value_name = "NAME", help_heading = "Logs and traces")]
+    #[arg(
+        long,
+        default_value = "descheduler",
+        value_name = "NAME",
+        help_heading = "Logs and traces"
+    )]
     pub otel_service_name: String,
     #[arg(long, value_name = "NAME", help_heading = "Logs and traces")]
     pub otel_trace_namespace: Option<String>,
-    #[arg(long, default_value_t = 1.0, value_name = "SHARE", help_heading = "Logs and traces")]
+    #[arg(
+        long,
+        default_value_t = 1.0,
+        value_name = "SHARE",
+        help_heading = "Logs and traces"
+    )]
     pub otel_sample_rate: f64,
     /// Go on without traces if the exporter cannot be set up
     #[arg(long, help_heading = "Logs and traces")]
@@ -158,7 +184,11 @@ pub struct ServingFlags {
     #[arg(long, value_name = "FILE", requires = "tls_cert_file")]
     pub tls_private_key_file: Option<PathBuf>,
     /// Use apiserver.crt and apiserver.key from here if they exist
-    #[arg(long, default_value = "apiserver.local.config/certificates", value_name = "DIR")]
+    #[arg(
+        long,
+        default_value = "apiserver.local.config/certificates",
+        value_name = "DIR"
+    )]
     pub cert_dir: PathBuf,
     /// A further certificate, chosen by name; may be repeated
     #[arg(long, value_name = "CERT,KEY[:NAME,...]")]
@@ -210,8 +240,14 @@ impl ServingFlags {
         if self.secure_port == 0 {
             return Ok(None);
         }
-        let in_folder = (self.cert_dir.join("apiserver.crt"), self.cert_dir.join("apiserver.key"));
-        let given = self.tls_cert_file.clone().zip(self.tls_private_key_file.clone());
+        let in_folder = (
+            self.cert_dir.join("apiserver.crt"),
+            self.cert_dir.join("apiserver.key"),
+        );
+        let given = self
+            .tls_cert_file
+            .clone()
+            .zip(self.tls_private_key_file.clone());
         let default = given.or(in_folder.0.exists().then_some(in_folder));
         let streams = self.http2_max_streams_per_connection;
         Ok(Some(ServerConfig {
@@ -242,10 +278,20 @@ impl ServingFlags {
 fn named_certificate(entry: &str) -> Result<CertificateFiles, Problems> {
     let (paths, names) = entry.split_once(':').unwrap_or((entry, ""));
     let Some((certificate, key)) = paths.split_once(',') else {
-        return Err(bad_flag("--tls-sni-cert-key", format!("{entry:?} is not CERT,KEY[:NAME,...]")));
+        return Err(bad_flag(
+            "--tls-sni-cert-key",
+            format!("{entry:?} is not CERT,KEY[:NAME,...]"),
+        ));
     };
-    let names = names.split(',').map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty());
-    Ok(CertificateFiles { certificate: certificate.trim().into(), key: key.trim().into(), names: names.collect() })
+    let names = names
+        .split(',')
+        .map(|name| name.trim().to_lowercase())
+        .filter(|name| !name.is_empty());
+    Ok(CertificateFiles {
+        certificate: certificate.trim().into(),
+        key: key.trim().into(),
+        names: names.collect(),
+    })
 }
 
 impl RunFlags {
@@ -253,14 +299,28 @@ impl RunFlags {
         let go = &self.go;
         let given = [
             ("--log-flush-frequency", go.log_flush_frequency.is_some()),
-            ("--log-json-info-buffer-size", go.log_json_info_buffer_size.is_some()),
-            ("--log-text-info-buffer-size", go.log_text_info_buffer_size.is_some()),
-            ("--log-json-split-stream", go.log_json_split_stream.is_some()),
-            ("--log-text-split-stream", go.log_text_split_stream.is_some()),
+            (
+                "--log-json-info-buffer-size",
+                go.log_json_info_buffer_size.is_some(),
+            ),
+            (
+                "--log-text-info-buffer-size",
+                go.log_text_info_buffer_size.is_some(),
+            ),
+            (
+                "--log-json-split-stream",
+                go.log_json_split_stream.is_some(),
+            ),
+            (
+                "--log-text-split-stream",
+                go.log_text_split_stream.is_some(),
+            ),
             ("--vmodule", !go.vmodule.is_empty()),
         ];
         for (flag, _) in given.iter().filter(|(_, given)| *given) {
-            tracing::warn!("{flag} has no effect: reseat writes each log line to stderr at once, at the level of -v");
+            tracing::warn!(
+                "{flag} has no effect: reseat writes each log line to stderr at once, at the level of -v"
+            );
         }
     }
 
@@ -272,7 +332,12 @@ impl RunFlags {
             .filter(|path| !path.is_empty())
             .map(PathBuf::from)
             .or(base.kubeconfig);
-        Connection { kubeconfig, qps: self.client_connection_qps, burst: self.client_connection_burst, ..base }
+        Connection {
+            kubeconfig,
+            qps: self.client_connection_qps,
+            burst: self.client_connection_burst,
+            ..base
+        }
     }
 
     /// Whether the feature gates turn on EvictionsInBackground.
@@ -280,14 +345,20 @@ impl RunFlags {
         let mut named = None;
         let mut all_alpha = false;
         for gate in self.feature_gates.iter().filter(|gate| !gate.is_empty()) {
-            let parts = gate
-                .split_once('=')
-                .and_then(|(name, value)| Some((name.trim(), value.trim().to_lowercase().parse::<bool>().ok()?)));
+            let parts = gate.split_once('=').and_then(|(name, value)| {
+                Some((
+                    name.trim(),
+                    value.trim().to_lowercase().parse::<bool>().ok()?,
+                ))
+            });
             match parts {
                 Some(("EvictionsInBackground", on)) => named = Some(on),
                 Some(("AllAlpha", on)) => all_alpha = on,
                 Some(("AllBeta", _)) => {}
-                Some((name @ ("ContextualLogging" | "LoggingAlphaOptions" | "LoggingBetaOptions"), _)) => {
+                Some((
+                    name @ ("ContextualLogging" | "LoggingAlphaOptions" | "LoggingBetaOptions"),
+                    _,
+                )) => {
                     tracing::warn!("the feature gate {name} has no effect")
                 }
                 _ => {
@@ -311,7 +382,10 @@ impl RunFlags {
             return Ok(None);
         } else if !repeats {
             return Err(bad_flag("--leader-elect", "needs --descheduling-interval"));
-        } else if retry_period.is_zero() || renew_deadline <= retry_period.mul_f64(1.2) || duration <= renew_deadline {
+        } else if retry_period.is_zero()
+            || renew_deadline <= retry_period.mul_f64(1.2)
+            || duration <= renew_deadline
+        {
             return Err(bad_flag(
                 "--leader-elect",
                 "the lease duration must exceed the renew deadline, and that 1.2 retry periods",
@@ -322,6 +396,13 @@ impl RunFlags {
         }
         let namespace = flags.leader_elect_resource_namespace.clone();
         let name = flags.leader_elect_resource_name.clone();
-        Ok(Some(lease::Settings { namespace, name, holder: holder.into(), duration, renew_deadline, retry_period }))
+        Ok(Some(lease::Settings {
+            namespace,
+            name,
+            holder: holder.into(),
+            duration,
+            renew_deadline,
+            retry_period,
+        }))
     }
 }

@@ -35,7 +35,10 @@ pub struct ClusterFlags {
 impl ClusterFlags {
     pub fn connection(&self) -> Connection {
         Connection {
-            kubeconfig: self.kubeconfig.clone().filter(|path| !path.as_os_str().is_empty()),
+            kubeconfig: self
+                .kubeconfig
+                .clone()
+                .filter(|path| !path.as_os_str().is_empty()),
             context: self.context.clone(),
             ..Connection::default()
         }
@@ -46,9 +49,14 @@ impl PluginFlags {
     /// `connection` is for pull secrets.
     pub fn loader(&self, connection: Option<Connection>) -> anyhow::Result<Loader> {
         let home = || {
-            std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")))
+            std::env::var_os("XDG_CACHE_HOME")
+                .map(PathBuf::from)
+                .or_else(|| Some(std::env::home_dir()?.join(".cache")))
         };
-        let cache = self.cache_dir.clone().or_else(|| Some(home()?.join("reseat")));
+        let cache = self
+            .cache_dir
+            .clone()
+            .or_else(|| Some(home()?.join("reseat")));
         Loader::new(self.plugins.clone(), cache, connection)
     }
 }

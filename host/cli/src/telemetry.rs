@@ -49,7 +49,9 @@ pub fn log_warnings() {
         .with_ansi(false)
         .log_internal_errors(false);
     tracing_subscriber::registry()
-        .with(layer.with_filter(filter_fn(|metadata| is_own(metadata) && *metadata.level() <= Level::WARN)))
+        .with(layer.with_filter(filter_fn(|metadata| {
+            is_own(metadata) && *metadata.level() <= Level::WARN
+        })))
         .init();
 }
 
@@ -58,7 +60,11 @@ pub struct Telemetry(Option<SdkTracerProvider>);
 
 impl Drop for Telemetry {
     fn drop(&mut self) {
-        if let Some(Err(error)) = self.0.take().map(|provider| provider.shutdown_with_timeout(Duration::from_secs(3))) {
+        if let Some(Err(error)) = self
+            .0
+            .take()
+            .map(|provider| provider.shutdown_with_timeout(Duration::from_secs(3)))
+        {
             tracing::warn!("the last traces were not exported: {error}");
         }
     }
@@ -66,10 +72,19 @@ impl Drop for Telemetry {
 
 pub fn start(flags: &RunFlags) -> anyhow::Result<Telemetry> {
     let verbosity = flags.verbosity;
-    let log = fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let log = fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
     let log = match flags.logging_format {
-        LogFormat::Json => log.json().flatten_event(true).with_writer(|| EscapedJson(std::io::stderr())).boxed(),
-        LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal() && output::colour_is_welcome()).boxed(),
+        LogFormat::Json => log
+            .json()
+            .flatten_event(true)
+            .with_writer(|| EscapedJson(std::io::stderr()))
+            .boxed(),
+        LogFormat::Text => log
+            .with_ansi(std::io::stderr().is_terminal() && output::colour_is_welcome())
+            .boxed(),
     };
     let log = log.with_filter(dynamic_filter_fn(move |metadata, _| {
         let most = match POLICY_VERBOSITY.load(Ordering::Relaxed).max(verbosity) {
@@ -85,7 +100,11 @@ pub fn start(flags: &RunFlags) -> anyhow::Result<Telemetry> {
         .filter(|address| !address.is_empty())
         .map(|address| exporter(address, flags))
         .transpose();
-    let tracer = provider.as_ref().ok().and_then(Option::as_ref).map(|provider| provider.tracer("reseat"));
+    let tracer = provider
+        .as_ref()
+        .ok()
+        .and_then(Option::as_ref)
+        .map(|provider| provider.tracer("reseat"));
     let traces = tracer.map(|tracer| {
         tracing_opentelemetry::layer()
             .with_tracer(tracer)
@@ -97,31 +116,52 @@ pub fn start(flags: &RunFlags) -> anyhow::Result<Telemetry> {
             tracing::warn!("exporting no traces: {error:#}");
             Ok(Telemetry(None))
         }
-        provider => {
-            Ok(Telemetry(provider.map_err(|error| bad_flag("--otel-collector-endpoint", format!("{error:#}")))?))
-        }
+        provider => Ok(Telemetry(provider.map_err(|error| {
+            bad_flag("--otel-collector-endpoint", format!("{error:#}"))
+        })?)),
     }
 }
 
 /// OTLP over gRPC; with TLS if a CA is given, as upstream does it.
 fn exporter(address: &str, flags: &RunFlags) -> anyhow::Result<SdkTracerProvider> {
-    let ca = flags.otel_transport_ca_cert.as_ref().filter(|path| !path.as_os_str().is_empty());
+    let ca = flags
+        .otel_transport_ca_cert
+        .as_ref()
+        .filter(|path| !path.as_os_str().is_empty());
     let host = address.split_once("://").map_or(address, |(_, host)| host);
-    anyhow::ensure!(ca.is_some() || !address.starts_with("https://"), "https needs --otel-transport-ca-cert");
-    let mut endpoint = Endpoint::from_shared(format!("{}://{host}", if ca.is_some() { "https" } else { "http" }))?
-        .timeout(Duration::from_secs(10));
+    anyhow::ensure!(
+        ca.is_some() || !address.starts_with("https://"),
+        "https needs --otel-transport-ca-cert"
+    );
+    let mut endpoint = Endpoint::from_shared(format!(
+        "{}://{host}",
+        if ca.is_some() { "https" } else { "http" }
+    ))?
+    .timeout(Duration::from_secs(10));
     if let Some(path) = ca {
         let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        endpoint = endpoint.tls_config(ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)))?;
+        endpoint = endpoint
+            .tls_config(ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)))?;
     }
-    let namespace = flags.otel_trace_namespace.clone().map(|namespace| KeyValue::new("service.namespace", namespace));
+    let namespace = flags
+        .otel_trace_namespace
+        .clone()
+        .map(|namespace| KeyValue::new("service.namespace", namespace));
     Ok(SdkTracerProvider::builder()
         .with_batch_exporter(
-            opentelemetry_otlp::SpanExporter::builder().with_tonic().with_channel(endpoint.connect_lazy()).build()?,
+            opentelemetry_otlp::SpanExporter::builder()
+                .with_tonic()
+                .with_channel(endpoint.connect_lazy())
+                .build()?,
         )
-        .with_sampler(Sampler::ParentBased(Box::new(Sampler::TraceIdRatioBased(flags.otel_sample_rate))))
+        .with_sampler(Sampler::ParentBased(Box::new(Sampler::TraceIdRatioBased(
+            flags.otel_sample_rate,
+        ))))
         .with_resource(
-            Resource::builder().with_service_name(flags.otel_service_name.clone()).with_attributes(namespace).build(),
+            Resource::builder()
+                .with_service_name(flags.otel_service_name.clone())
+                .with_attributes(namespace)
+                .build(),
         )
         .build())
 }

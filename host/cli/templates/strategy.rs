@@ -26,7 +26,10 @@ impl Strategy for Args {
         let limit = i64::from(self.max_age_hours) * 3600;
         for (pod, _) in cluster.pods().labelled(&self.label) {
             if pod.age() > limit {
-                plan.renew(pod, format!("up for {}, limit {}", span(pod.age()), span(limit)));
+                plan.renew(
+                    pod,
+                    format!("up for {}, limit {}", span(pod.age()), span(limit)),
+                );
             }
         }
         Ok(())

@@ -52,37 +52,57 @@ pub struct Api {
 impl Api {
     /// Finds the cluster as kubectl does.
     pub async fn connect(connection: &Connection) -> anyhow::Result<Self> {
-        let options = KubeConfigOptions { context: connection.context.clone(), ..KubeConfigOptions::default() };
+        let options = KubeConfigOptions {
+            context: connection.context.clone(),
+            ..KubeConfigOptions::default()
+        };
         let mut config = match &connection.kubeconfig {
-            Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+            Some(path) => {
+                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
+            }
             // A kubeconfig that is named and broken must not fall back to another cluster.
             None if options.context.is_some()
                 || std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty()) =>
             {
                 Config::from_kubeconfig(&options).await?
             }
-            None => {
-                Config::infer().await.ok().context("found no cluster; pass --kubeconfig, or a file with --snapshot")?
-            }
+            None => Config::infer()
+                .await
+                .ok()
+                .context("found no cluster; pass --kubeconfig, or a file with --snapshot")?,
         };
         // kube would retry every 429, and that is how a disruption budget says no.
         config.default_retry = false;
-        config
-            .headers
-            .push((header::USER_AGENT, HeaderValue::from_static(concat!("reseat/", env!("CARGO_PKG_VERSION")))));
+        config.headers.push((
+            header::USER_AGENT,
+            HeaderValue::from_static(concat!("reseat/", env!("CARGO_PKG_VERSION"))),
+        ));
         let credentials = Arc::new(Credentials::of(&config));
-        Ok(Self { credentials, ..Self::with_client(Client::try_from(config)?, connection) })
+        Ok(Self {
+            credentials,
+            ..Self::with_client(Client::try_from(config)?, connection)
+        })
     }
 
     /// Over a client that is set up already. Of `connection` only the rate limit counts.
     pub fn with_client(client: Client, connection: &Connection) -> Self {
-        let qps = if connection.qps == 0.0 { 50.0 } else { connection.qps };
+        let qps = if connection.qps == 0.0 {
+            50.0
+        } else {
+            connection.qps
+        };
         Self {
             client,
             credentials: Arc::default(),
             next_request: Arc::new(Mutex::new(Instant::now())),
-            spacing: Duration::try_from_secs_f64(1.0 / qps).unwrap_or_default().min(Duration::from_secs(3600)),
-            burst: if connection.burst == 0 { 100 } else { connection.burst },
+            spacing: Duration::try_from_secs_f64(1.0 / qps)
+                .unwrap_or_default()
+                .min(Duration::from_secs(3600)),
+            burst: if connection.burst == 0 {
+                100
+            } else {
+                connection.burst
+            },
         }
     }
 
@@ -108,17 +128,31 @@ impl Api {
 
     /// Sends once, outside the rate limit, and returns the body of a successful reply unread.
     pub(crate) async fn open(&self, mut request: Request) -> Result<Body, Failure> {
-        request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static("application/json"));
-        let response = self.client.send(request.map(Body::from)).await.map_err(Failure::unanswered)?;
+        request
+            .headers_mut()
+            .insert(header::ACCEPT, HeaderValue::from_static("application/json"));
+        let response = self
+            .client
+            .send(request.map(Body::from))
+            .await
+            .map_err(Failure::unanswered)?;
         let (head, body) = response.into_parts();
         if head.status.is_success() {
             return Ok(body);
         }
-        Err(Failure::from_status(head.status.as_u16(), &head.headers, &body.collect_bytes().await.unwrap_or_default()))
+        Err(Failure::from_status(
+            head.status.as_u16(),
+            &head.headers,
+            &body.collect_bytes().await.unwrap_or_default(),
+        ))
     }
 
     /// As [`Self::open`], reading the whole reply within `limit`.
-    pub(crate) async fn exchange(&self, request: Request, limit: Duration) -> Result<Vec<u8>, Failure> {
+    pub(crate) async fn exchange(
+        &self,
+        request: Request,
+        limit: Duration,
+    ) -> Result<Vec<u8>, Failure> {
         let mut bytes = Vec::new();
         self.exchange_into(&mut bytes, request, limit).await?;
         Ok(bytes)
@@ -135,11 +169,18 @@ impl Api {
         let exchange = async {
             let mut body = self.open(request).await?;
             while let Some(frame) = body.frame().await {
-                bytes.extend_from_slice(frame.map_err(Failure::unanswered)?.data_ref().map_or(&[], |data| data));
+                bytes.extend_from_slice(
+                    frame
+                        .map_err(Failure::unanswered)?
+                        .data_ref()
+                        .map_or(&[], |data| data),
+                );
             }
             Ok(())
         };
-        timeout(limit, exchange).await.unwrap_or(Err(Failure::TimedOut(limit)))
+        timeout(limit, exchange)
+            .await
+            .unwrap_or(Err(Failure::TimedOut(limit)))
     }
 
     /// Under the rate limit, and again while the server throttles.
@@ -156,9 +197,13 @@ impl Api {
     pub async fn secret(&self, secret: &SecretReference, key: &str) -> anyhow::Result<Vec<u8>> {
         let SecretReference { namespace, name } = secret;
         let request = Endpoint::new("v1", "secrets", Some(namespace)).get(name)?;
-        let found: Secret =
-            self.read(request).await.with_context(|| format!("cannot read Secret {namespace}/{name}"))?;
+        let found: Secret = self
+            .read(request)
+            .await
+            .with_context(|| format!("cannot read Secret {namespace}/{name}"))?;
         let value = found.data.and_then(|mut data| data.remove(key));
-        Ok(value.with_context(|| format!("Secret {namespace}/{name} has no key {key}"))?.0)
+        Ok(value
+            .with_context(|| format!("Secret {namespace}/{name} has no key {key}"))?
+            .0)
     }
 }

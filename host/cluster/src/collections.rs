@@ -31,7 +31,12 @@ pub struct Collection {
 impl Collection {
     /// Every object of a native kind.
     pub fn native(native: Native, without_it: Option<&'static str>) -> Self {
-        Self { kind: native.kind(), namespace: None, name: None, without_it }
+        Self {
+            kind: native.kind(),
+            namespace: None,
+            name: None,
+            without_it,
+        }
     }
 
     /// Where to list and watch it. `None` if the cluster does not serve the kind.
@@ -40,20 +45,30 @@ impl Collection {
         let (resource, namespaced) = match Native::of(&self.kind).map(Native::names) {
             Some(names) => (names.resource.to_owned(), names.namespaced),
             None => {
-                let served: APIResourceList = match api.read(Endpoint::discover(api_version)?).await {
+                let served: APIResourceList = match api.read(Endpoint::discover(api_version)?).await
+                {
                     Err(failure) if failure.code() == Some(404) => return Ok(None),
                     reply => reply?,
                 };
                 let mut resources = served.resources.into_iter();
-                match resources.find(|resource| resource.kind == self.kind.kind && !resource.name.contains('/')) {
+                match resources.find(|resource| {
+                    resource.kind == self.kind.kind && !resource.name.contains('/')
+                }) {
                     Some(found) => (found.name, found.namespaced),
                     None => return Ok(None),
                 }
             }
         };
         let group = self.kind.group();
-        let verbs = if group == "metrics.k8s.io" { "list" } else { "list, watch" };
-        let one_namespace = self.namespace.as_deref().or(namespaced.then_some("default"));
+        let verbs = if group == "metrics.k8s.io" {
+            "list"
+        } else {
+            "list, watch"
+        };
+        let one_namespace = self
+            .namespace
+            .as_deref()
+            .or(namespaced.then_some("default"));
         Ok(Some(Located {
             endpoint: Endpoint::new(api_version, &resource, self.namespace.as_deref()),
             in_one_namespace: Endpoint::new(api_version, &resource, one_namespace),
@@ -69,7 +84,10 @@ impl Collection {
 
     /// The warning for a kind that may not be read without `rule`, if reseat can go on without it.
     pub(crate) fn warning_without(&self, rule: &str) -> Option<String> {
-        Some(format!("may not read {} objects, so {}; {rule}", self.kind.kind, self.without_it?))
+        Some(format!(
+            "may not read {} objects, so {}; {rule}",
+            self.kind.kind, self.without_it?
+        ))
     }
 }
 
@@ -88,18 +106,26 @@ fn named(name: &str) -> String {
 
 impl Located {
     pub fn page(&self, size: u32, after: &str) -> Result<Request, Failure> {
-        let params = ListParams { field_selector: self.name.as_deref().map(named), ..ListParams::default() };
-        self.endpoint.list(&params.limit(size).continue_token(after))
+        let params = ListParams {
+            field_selector: self.name.as_deref().map(named),
+            ..ListParams::default()
+        };
+        self.endpoint
+            .list(&params.limit(size).continue_token(after))
     }
 
     /// A list that the server answers from a single key, for the sake of its resource version.
     pub fn least_list(&self) -> Result<Request, Failure> {
         let name = self.name.as_deref().unwrap_or("reseat-version-probe");
-        self.in_one_namespace.list(&ListParams::default().fields(&named(name)))
+        self.in_one_namespace
+            .list(&ListParams::default().fields(&named(name)))
     }
 
     pub fn watch(&self, version: &str, seconds: u32) -> Result<Request, Failure> {
-        let params = WatchParams { field_selector: self.name.as_deref().map(named), ..WatchParams::default() };
+        let params = WatchParams {
+            field_selector: self.name.as_deref().map(named),
+            ..WatchParams::default()
+        };
         self.endpoint.watch(&params.timeout(seconds), version)
     }
 }
@@ -110,24 +136,46 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
         Collection::native(Native::Pod, None),
         Collection::native(Native::Node, None),
         Collection::native(Native::Namespace, None),
-        Collection::native(Native::PriorityClass, Some("a priority threshold by name is refused")),
+        Collection::native(
+            Native::PriorityClass,
+            Some("a priority threshold by name is refused"),
+        ),
         Collection::native(
             Native::Budget,
             Some("only the API server applies budgets, and PodsWithoutPDB protects every pod"),
         ),
-        Collection::native(Native::Claim, Some("fit ignores volumes, and every storage class counts as protected")),
-        Collection::native(Native::Volume, Some("fit ignores the node affinity of volumes")),
+        Collection::native(
+            Native::Claim,
+            Some("fit ignores volumes, and every storage class counts as protected"),
+        ),
+        Collection::native(
+            Native::Volume,
+            Some("fit ignores the node affinity of volumes"),
+        ),
     ];
     if policy.is_none_or(|policy| policy.max_unavailable.is_some()) {
         let without_it = Some("reseat.maxUnavailable infers replica counts from pods");
-        collections
-            .extend([Native::Deployment, Native::StatefulSet].map(|native| Collection::native(native, without_it)));
+        collections.extend(
+            [Native::Deployment, Native::StatefulSet]
+                .map(|native| Collection::native(native, without_it)),
+        );
     }
-    let Some(policy) = policy else { return collections };
+    let Some(policy) = policy else {
+        return collections;
+    };
     for need in &policy.needs.objects {
-        let for_plugin = policy.slots.iter().any(|slot| slot.needs.pointers(&need.kind).is_some());
-        let single = [(SCHEDULER, "conflicts with it go unnoticed"), (ROUTE, "the Prometheus URL must be set")];
-        let collection = match single.into_iter().find(|(single, _)| single.kind() == need.kind && !for_plugin) {
+        let for_plugin = policy
+            .slots
+            .iter()
+            .any(|slot| slot.needs.pointers(&need.kind).is_some());
+        let single = [
+            (SCHEDULER, "conflicts with it go unnoticed"),
+            (ROUTE, "the Prometheus URL must be set"),
+        ];
+        let collection = match single
+            .into_iter()
+            .find(|(single, _)| single.kind() == need.kind && !for_plugin)
+        {
             Some((single, without_it)) => Collection {
                 kind: need.kind.clone(),
                 namespace: single.namespace.map(Into::into),
@@ -141,7 +189,10 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
                 without_it: Some("plugins that read them fail"),
             },
         };
-        if !collections.iter().any(|known| known.kind == collection.kind) {
+        if !collections
+            .iter()
+            .any(|known| known.kind == collection.kind)
+        {
             collections.push(collection);
         }
     }
@@ -150,7 +201,13 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
 
 /// What cannot be watched, and is listed for each cycle.
 pub fn polled(needs: &Needs) -> Vec<Collection> {
-    if needs.measured_usage { [Native::NodeMetrics, Native::PodMetrics].map(measured).into() } else { Vec::new() }
+    if needs.measured_usage {
+        [Native::NodeMetrics, Native::PodMetrics]
+            .map(measured)
+            .into()
+    } else {
+        Vec::new()
+    }
 }
 
 pub(crate) fn measured(native: Native) -> Collection {

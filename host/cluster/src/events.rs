@@ -5,7 +5,9 @@ use std::{
     time::Duration,
 };
 
-use reseat_engine::{base::text::one_line, object::Pod, plan::Entry, record::Hold, snapshot::Snapshot};
+use reseat_engine::{
+    base::text::one_line, object::Pod, plan::Entry, record::Hold, snapshot::Snapshot,
+};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -29,19 +31,45 @@ impl Events {
 
     /// `instance` names this process in each event.
     pub fn new(clock: Clock, instance: &str) -> Self {
-        Self { clock, instance: instance.chars().take(100).collect(), warned: AtomicBool::new(false) }
+        Self {
+            clock,
+            instance: instance.chars().take(100).collect(),
+            warned: AtomicBool::new(false),
+        }
     }
 
     /// On a pod that has been evicted.
     pub async fn evicted(&self, writer: &Writer, pod: &Pod, entry: &Entry<'_>) {
-        let note = format!("pod eviction from {} node by {REQUESTER}: {}", entry.node, entry.reason);
-        self.write(writer, pod_reference(pod), "Normal", entry.strategy, "Descheduled", &note).await;
+        let note = format!(
+            "pod eviction from {} node by {REQUESTER}: {}",
+            entry.node, entry.reason
+        );
+        self.write(
+            writer,
+            pod_reference(pod),
+            "Normal",
+            entry.strategy,
+            "Descheduled",
+            &note,
+        )
+        .await;
     }
 
     /// On a pod whose eviction failed, or was refused by a limit.
     pub async fn failed(&self, writer: &Writer, pod: &Pod, cause: &str) {
-        let note = format!("pod eviction from {} node by {REQUESTER} failed: {cause}", pod.node);
-        self.write(writer, pod_reference(pod), "Warning", "EvictionFailed", "Descheduled", &note).await;
+        let note = format!(
+            "pod eviction from {} node by {REQUESTER} failed: {cause}",
+            pod.node
+        );
+        self.write(
+            writer,
+            pod_reference(pod),
+            "Warning",
+            "EvictionFailed",
+            "Descheduled",
+            &note,
+        )
+        .await;
     }
 
     /// On the workload of a hold that has begun.
@@ -65,10 +93,26 @@ impl Events {
             let deployment = async { writer.read::<Value>(deployments.get(&workload.name)?).await };
             regarding["uid"] = deployment.await.unwrap_or_default()["metadata"]["uid"].clone();
         }
-        self.write(writer, regarding, "Warning", "EvictionLoop", "BackedOff", &hold.to_string()).await;
+        self.write(
+            writer,
+            regarding,
+            "Warning",
+            "EvictionLoop",
+            "BackedOff",
+            &hold.to_string(),
+        )
+        .await;
     }
 
-    async fn write(&self, writer: &Writer, regarding: Value, severity: &str, reason: &str, action: &str, note: &str) {
+    async fn write(
+        &self,
+        writer: &Writer,
+        regarding: Value,
+        severity: &str,
+        reason: &str,
+        action: &str,
+        note: &str,
+    ) {
         let text = |key: &str| regarding[key].as_str().unwrap_or_default();
         let events = Endpoint::new("events.k8s.io/v1", "events", Some(text("namespace")));
         let now = self.clock.now();
@@ -85,8 +129,13 @@ impl Events {
             "regarding": regarding,
         });
         let written = async { writer.write::<IgnoredAny>(events.create(&event)?).await };
-        match timeout(Self::TIME_LIMIT, written).await.unwrap_or(Err(Failure::TimedOut(Self::TIME_LIMIT).into())) {
-            Err(error) if error.code() == Some(403) && !self.warned.swap(true, Ordering::Relaxed) => {
+        match timeout(Self::TIME_LIMIT, written)
+            .await
+            .unwrap_or(Err(Failure::TimedOut(Self::TIME_LIMIT).into()))
+        {
+            Err(error)
+                if error.code() == Some(403) && !self.warned.swap(true, Ordering::Relaxed) =>
+            {
                 tracing::warn!(
                     "may not write events, so evictions show only in the log; {}",
                     rule("events.k8s.io", "events", "create")

@@ -48,9 +48,10 @@ impl Reply {
     pub fn failure(&self) -> Option<&Failure> {
         match self {
             Self::Evicted | Self::Migrating => None,
-            Self::Gone(failure) | Self::Declined(failure) | Self::Rejected(failure) | Self::Unconfirmed(failure) => {
-                Some(failure)
-            }
+            Self::Gone(failure)
+            | Self::Declined(failure)
+            | Self::Rejected(failure)
+            | Self::Unconfirmed(failure) => Some(failure),
         }
     }
 
@@ -70,7 +71,10 @@ impl Reply {
 }
 
 fn body(pod: &Pod, entry: &Entry<'_>, grace_period_seconds: Option<i64>) -> Value {
-    let reason = format!("triggered by {}/{}: {}", entry.profile, entry.strategy, entry.reason);
+    let reason = format!(
+        "triggered by {}/{}: {}",
+        entry.profile, entry.strategy, entry.reason
+    );
     json!({
         "apiVersion": "policy/v1",
         "kind": "Eviction",
@@ -85,7 +89,12 @@ fn body(pod: &Pod, entry: &Entry<'_>, grace_period_seconds: Option<i64>) -> Valu
 }
 
 /// Sends once. If the server throttles, the caller waits and makes its own checks again.
-pub async fn send(permit: Permit<'_>, pod: &Pod, entry: &Entry<'_>, options: Options) -> Result<Reply, Halt> {
+pub async fn send(
+    permit: Permit<'_>,
+    pod: &Pod,
+    entry: &Entry<'_>,
+    options: Options,
+) -> Result<Reply, Halt> {
     let pods = Endpoint::new("v1", "pods", Some(entry.namespace));
     let request = match pods.evict(entry.name, &body(pod, entry, options.grace_period_seconds)) {
         Ok(request) => request,
@@ -94,9 +103,10 @@ pub async fn send(permit: Permit<'_>, pod: &Pod, entry: &Entry<'_>, options: Opt
     match permit.send(request, options.timeout).await {
         Ok(_) => Ok(Reply::Evicted),
         Err(WriteError::Halted(halt)) => Err(halt),
-        Err(WriteError::Failed(failure)) => {
-            Ok(Reply::of(failure, options.in_background && pod.has(annotation::REQUEST_EVICT_ONLY)))
-        }
+        Err(WriteError::Failed(failure)) => Ok(Reply::of(
+            failure,
+            options.in_background && pod.has(annotation::REQUEST_EVICT_ONLY),
+        )),
     }
 }
 
@@ -105,7 +115,12 @@ mod tests {
     use super::*;
 
     fn failure(code: u16, message: &str) -> Failure {
-        Failure::Status { code, message: message.into(), causes: Vec::new(), wait: None }
+        Failure::Status {
+            code,
+            message: message.into(),
+            causes: Vec::new(),
+            wait: None,
+        }
     }
 
     #[test]
@@ -118,7 +133,10 @@ mod tests {
         ];
         for (codes, meaning) in meanings {
             for code in codes {
-                assert_eq!(Reply::of(failure(*code, "no"), true), meaning(failure(*code, "no")));
+                assert_eq!(
+                    Reply::of(failure(*code, "no"), true),
+                    meaning(failure(*code, "no"))
+                );
             }
         }
     }

@@ -48,7 +48,11 @@ impl Failure {
     /// too, but it is an answer about one pod.
     pub fn retry_after(&self) -> Option<Duration> {
         match self {
-            Self::Status { code: 429 | 500.., wait, .. } if !self.has_cause("DisruptionBudget") => *wait,
+            Self::Status {
+                code: 429 | 500..,
+                wait,
+                ..
+            } if !self.has_cause("DisruptionBudget") => *wait,
             _ => None,
         }
     }
@@ -60,7 +64,8 @@ impl Failure {
 
     /// Whether the same request may well succeed later.
     pub(crate) fn is_passing(&self) -> bool {
-        self.code().is_none_or(|code| code == 408 || code == 429 || code >= 500)
+        self.code()
+            .is_none_or(|code| code == 408 || code == 429 || code >= 500)
     }
 
     pub(crate) fn unanswered(error: impl Into<anyhow::Error>) -> Self {
@@ -70,13 +75,22 @@ impl Failure {
     /// From the Status object of an error reply or a watch.
     pub(crate) fn from_status(code: u16, headers: &HeaderMap, body: &[u8]) -> Self {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();
-        let message = status["message"].as_str().map_or_else(|| String::from_utf8_lossy(body), Into::into);
+        let message = status["message"]
+            .as_str()
+            .map_or_else(|| String::from_utf8_lossy(body), Into::into);
         let causes = status["details"]["causes"].as_array().into_iter().flatten();
-        let seconds = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let seconds = headers
+            .get(RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
         Self::Status {
-            code: status["code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(code),
+            code: status["code"]
+                .as_u64()
+                .and_then(|code| code.try_into().ok())
+                .unwrap_or(code),
             message: one_line(message.trim(), 500),
-            causes: causes.filter_map(|cause| Some(cause["reason"].as_str()?.to_owned())).collect(),
+            causes: causes
+                .filter_map(|cause| Some(cause["reason"].as_str()?.to_owned()))
+                .collect(),
             wait: seconds.map(|seconds| Duration::from_secs(seconds).min(LONGEST_WAIT)),
         }
     }
@@ -88,5 +102,8 @@ pub(crate) async fn retry_while_throttled<T, E, F: Future<Output = Result<T, E>>
     retry_after: fn(&E) -> Option<Duration>,
 ) -> Result<T, E> {
     let attempts = ConstantBuilder::new().with_max_times(MAX_RETRIES);
-    attempt.retry(attempts).adjust(|error, allowed| allowed.and(retry_after(error))).await
+    attempt
+        .retry(attempts)
+        .adjust(|error, allowed| allowed.and(retry_after(error)))
+        .await
 }

@@ -17,7 +17,10 @@ const MAX_CONFLICTS: usize = 5;
 /// Why the history lives in memory only. None of these passes by itself.
 #[derive(Debug, thiserror::Error)]
 enum Unusable {
-    #[error("reseat may not use it; in that namespace {}", rule("", "configmaps", "get, create, update"))]
+    #[error(
+        "reseat may not use it; in that namespace {}",
+        rule("", "configmaps", "get, create, update")
+    )]
     Forbidden,
     #[error("it has no key {KEY}, and is left as it is; delete it to start a new one")]
     NoKey,
@@ -68,9 +71,15 @@ impl Journal {
     /// Takes in what others have stored. An error means that the server could not say just now, and
     /// nothing should be evicted without knowing.
     pub async fn load(&mut self) -> Result<(), Failure> {
-        let found = match self.api.read::<ConfigMap>(self.endpoint().get(&self.name)?).await {
+        let found = match self
+            .api
+            .read::<ConfigMap>(self.endpoint().get(&self.name)?)
+            .await
+        {
             Ok(map) => parse(&map).map(|history| (map, history)),
-            Err(failure) if failure.code() == Some(404) => Ok((ConfigMap::default(), History::default())),
+            Err(failure) if failure.code() == Some(404) => {
+                Ok((ConfigMap::default(), History::default()))
+            }
             Err(failure) if failure.code() == Some(403) => Err(Unusable::Forbidden),
             Err(failure) => return Err(failure),
         };
@@ -90,7 +99,12 @@ impl Journal {
 
     /// Writes the history, with whatever `intend` adds to the stored copy alone. It never writes over
     /// another's entries. If the ConfigMap is unusable it warns and succeeds; an error is one that may pass.
-    pub async fn store(&mut self, writer: &Writer, now: i64, intend: impl Fn(&mut History)) -> Result<(), WriteError> {
+    pub async fn store(
+        &mut self,
+        writer: &Writer,
+        now: i64,
+        intend: impl Fn(&mut History),
+    ) -> Result<(), WriteError> {
         let mut conflicts = 0;
         while let Some(map) = self.config_map.clone() {
             let exists = map.metadata.name.is_some();
@@ -98,15 +112,21 @@ impl Journal {
             intend(&mut history);
             history.shrink_to_fit(now);
             match self.write(writer, map, history).await {
-                Err(error) if error.code() == Some(409) || (exists && error.code() == Some(404)) => {
+                Err(error)
+                    if error.code() == Some(409) || (exists && error.code() == Some(404)) =>
+                {
                     conflicts += 1;
                     if conflicts > MAX_CONFLICTS {
                         return Err(error);
                     }
                     self.load().await?;
                 }
-                Err(error) if error.code() == Some(403) => self.keep_in_memory(&Unusable::Forbidden),
-                Err(WriteError::Failed(failure)) if !failure.is_passing() && failure.code() != Some(401) => {
+                Err(error) if error.code() == Some(403) => {
+                    self.keep_in_memory(&Unusable::Forbidden)
+                }
+                Err(WriteError::Failed(failure))
+                    if !failure.is_passing() && failure.code() != Some(401) =>
+                {
                     self.keep_in_memory(&Unusable::Refused(failure));
                 }
                 result => return result,
@@ -115,13 +135,25 @@ impl Journal {
         Ok(())
     }
 
-    async fn write(&mut self, writer: &Writer, mut map: ConfigMap, history: History) -> Result<(), WriteError> {
+    async fn write(
+        &mut self,
+        writer: &Writer,
+        mut map: ConfigMap,
+        history: History,
+    ) -> Result<(), WriteError> {
         if history != self.base {
             let exists = map.metadata.name.replace(self.name.clone()).is_some();
             let json = serde_json::to_string(&history).map_err(Failure::unanswered)?;
-            map.metadata.labels.get_or_insert_default().insert("app.kubernetes.io/managed-by".into(), "reseat".into());
+            map.metadata
+                .labels
+                .get_or_insert_default()
+                .insert("app.kubernetes.io/managed-by".into(), "reseat".into());
             map.data.get_or_insert_default().insert(KEY.into(), json);
-            let request = if exists { self.endpoint().replace(&self.name, &map) } else { self.endpoint().create(&map) };
+            let request = if exists {
+                self.endpoint().replace(&self.name, &map)
+            } else {
+                self.endpoint().create(&map)
+            };
             self.config_map = Some(writer.write(request?).await?);
             self.base = history;
         }
@@ -130,7 +162,10 @@ impl Journal {
     }
 
     fn keep_in_memory(&mut self, why: &Unusable) {
-        let warning = format!("keeping the history in memory only. ConfigMap {}/{}: {why}", self.namespace, self.name);
+        let warning = format!(
+            "keeping the history in memory only. ConfigMap {}/{}: {why}",
+            self.namespace, self.name
+        );
         if self.warning.as_ref() != Some(&warning) {
             tracing::warn!("{warning}");
         }
@@ -140,6 +175,10 @@ impl Journal {
 }
 
 fn parse(map: &ConfigMap) -> Result<History, Unusable> {
-    let json = map.data.as_ref().and_then(|data| data.get(KEY)).ok_or(Unusable::NoKey)?;
+    let json = map
+        .data
+        .as_ref()
+        .and_then(|data| data.get(KEY))
+        .ok_or(Unusable::NoKey)?;
     History::parse(json).map_err(Unusable::Unreadable)
 }

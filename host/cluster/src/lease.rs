@@ -58,7 +58,10 @@ pub struct Leadership(watch::Receiver<Option<Grant>>);
 impl Leadership {
     /// `None` unless it leads. Judged by the clock at this instant, so a process that was frozen knows at once.
     pub fn term(&self) -> Option<Term> {
-        self.0.borrow().filter(|grant| Instant::now() < grant.until).map(|grant| grant.term)
+        self.0
+            .borrow()
+            .filter(|grant| Instant::now() < grant.until)
+            .map(|grant| grant.term)
     }
 }
 
@@ -72,20 +75,44 @@ pub struct Election {
 
 impl Election {
     /// While `is_able` says no, the lease is given up and not asked for.
-    pub fn start(api: &Api, settings: Settings, clock: Clock, is_able: impl Fn() -> bool + Send + 'static) -> Self {
+    pub fn start(
+        api: &Api,
+        settings: Settings,
+        clock: Clock,
+        is_able: impl Fn() -> bool + Send + 'static,
+    ) -> Self {
         let (grant, leadership) = watch::channel(None);
         let stop = CancellationToken::new();
-        let endpoint = Endpoint::new("coordination.k8s.io/v1", "leases", Some(&settings.namespace));
-        let contender = Contender { api: api.clone(), endpoint, settings, clock, grant, term: Term(0), observed: None };
+        let endpoint = Endpoint::new(
+            "coordination.k8s.io/v1",
+            "leases",
+            Some(&settings.namespace),
+        );
+        let contender = Contender {
+            api: api.clone(),
+            endpoint,
+            settings,
+            clock,
+            grant,
+            term: Term(0),
+            observed: None,
+        };
         let mut task = JoinSet::new();
         task.spawn(contender.run(stop.clone(), is_able));
-        Self { leadership: Leadership(leadership), stop, task }
+        Self {
+            leadership: Leadership(leadership),
+            stop,
+            task,
+        }
     }
 
     /// Gives the lease up, so that the next leader need not wait for it to run out.
     pub async fn resign(mut self) {
         self.stop.cancel();
-        if timeout(RESIGN_TIMEOUT, self.task.join_next()).await.is_err() {
+        if timeout(RESIGN_TIMEOUT, self.task.join_next())
+            .await
+            .is_err()
+        {
             tracing::warn!("could not release the lease in time; it will run out by itself");
         }
     }
@@ -108,7 +135,11 @@ impl Contender {
         let mut led = false;
         let mut last_failure = None;
         while !stop.is_cancelled() {
-            let result = if is_able() { self.claim().await } else { self.release().await };
+            let result = if is_able() {
+                self.claim().await
+            } else {
+                self.release().await
+            };
             if let Err(failure) = result
                 && failure.code() != Some(409)
                 && last_failure.replace(failure.clone()).as_ref() != Some(&failure)
@@ -122,7 +153,8 @@ impl Contender {
                 tracing::warn!("lost the lease, and evicts nothing until it is regained");
             }
             led = leads;
-            stop.run_until_cancelled(sleep(self.settings.retry_period)).await;
+            stop.run_until_cancelled(sleep(self.settings.retry_period))
+                .await;
         }
         if let Err(failure) = self.release().await {
             tracing::warn!("could not release the lease: {failure}");
@@ -132,8 +164,13 @@ impl Contender {
     /// Outside the rate limit: a burst of evictions must not cost the lease.
     async fn exchange(&self, request: Request) -> Result<Lease, Failure> {
         let limit = self.settings.renew_deadline / 2;
-        let attempts = retry_while_throttled(|| self.api.exchange(request.clone(), limit), Failure::retry_after);
-        let reply = timeout(limit, attempts).await.unwrap_or(Err(Failure::TimedOut(limit)))?;
+        let attempts = retry_while_throttled(
+            || self.api.exchange(request.clone(), limit),
+            Failure::retry_after,
+        );
+        let reply = timeout(limit, attempts)
+            .await
+            .unwrap_or(Err(Failure::TimedOut(limit)))?;
         serde_json::from_slice(&reply).map_err(Failure::unanswered)
     }
 
@@ -157,9 +194,16 @@ impl Contender {
         lease.spec = Some(LeaseSpec {
             holder_identity: Some(self.settings.holder.clone()),
             lease_duration_seconds: Some(self.settings.duration.as_secs_f64().ceil() as i32),
-            acquire_time: if is_own { spec.acquire_time.clone() } else { now.clone() },
+            acquire_time: if is_own {
+                spec.acquire_time.clone()
+            } else {
+                now.clone()
+            },
             renew_time: now,
-            lease_transitions: Some(spec.lease_transitions.map_or(0, |count| count.saturating_add((!is_own).into()))),
+            lease_transitions: Some(
+                spec.lease_transitions
+                    .map_or(0, |count| count.saturating_add((!is_own).into())),
+            ),
             ..spec
         });
         let request = match lease.metadata.name.replace(self.settings.name.clone()) {
@@ -167,27 +211,41 @@ impl Contender {
             None => self.endpoint.create(&lease),
         };
         self.exchange(request?).await?;
-        self.grant.send_replace(Some(Grant { term: self.term, until }));
+        self.grant.send_replace(Some(Grant {
+            term: self.term,
+            until,
+        }));
         Ok(())
     }
 
     fn is_vacant(&mut self, spec: &LeaseSpec) -> bool {
         self.observed.take_if(|(seen, _)| seen != spec);
-        let (_, unchanged_since) = self.observed.get_or_insert_with(|| (spec.clone(), Instant::now()));
-        let valid_for = Duration::from_secs(spec.lease_duration_seconds.unwrap_or(0).unsigned_abs().into());
-        spec.holder_identity.as_ref().is_none_or(String::is_empty) || unchanged_since.elapsed() >= valid_for
+        let (_, unchanged_since) = self
+            .observed
+            .get_or_insert_with(|| (spec.clone(), Instant::now()));
+        let valid_for = Duration::from_secs(
+            spec.lease_duration_seconds
+                .unwrap_or(0)
+                .unsigned_abs()
+                .into(),
+        );
+        spec.holder_identity.as_ref().is_none_or(String::is_empty)
+            || unchanged_since.elapsed() >= valid_for
     }
 
     async fn release(&self) -> Result<(), Failure> {
         self.grant.send_replace(None);
-        let mut lease = self.exchange(self.endpoint.get(&self.settings.name)?).await?;
+        let mut lease = self
+            .exchange(self.endpoint.get(&self.settings.name)?)
+            .await?;
         if let Some(spec) = &mut lease.spec
             && spec.holder_identity.as_ref() == Some(&self.settings.holder)
         {
             spec.holder_identity = Some(String::new());
             spec.lease_duration_seconds = Some(1);
             spec.renew_time = Some(MicroTime(self.clock.now()));
-            self.exchange(self.endpoint.replace(&self.settings.name, &lease)?).await?;
+            self.exchange(self.endpoint.replace(&self.settings.name, &lease)?)
+                .await?;
         }
         Ok(())
     }

@@ -25,8 +25,10 @@ const PAGE_SIZE: u32 = 1000;
 const PAGE_ROOM: usize = 33 << 20;
 const PAGE_TIMEOUT: Duration = Duration::from_secs(120);
 /// For a page that failed without saying how long to wait.
-const BACKOFF: ExponentialBuilder =
-    ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(5).with_jitter();
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(100))
+    .with_max_times(5)
+    .with_jitter();
 
 /// Takes the JSON of one page's objects.
 pub type Sink = Arc<dyn Fn(&[&str]) + Send + Sync>;
@@ -52,7 +54,9 @@ pub(crate) async fn pages(api: &Api, located: &Located, sink: &Sink) -> Result<S
     let mut decoding = None;
     let mut spare = None;
     loop {
-        let buffer = spare.take().unwrap_or_else(|| Vec::with_capacity(PAGE_ROOM));
+        let buffer = spare
+            .take()
+            .unwrap_or_else(|| Vec::with_capacity(PAGE_ROOM));
         let fetched = fetch(api, &located.page(PAGE_SIZE, &position.r#continue)?, buffer).await;
         if let Some(earlier) = decoding.take() {
             spare = Some(finish(earlier).await?);
@@ -64,7 +68,9 @@ pub(crate) async fn pages(api: &Api, located: &Located, sink: &Sink) -> Result<S
             let page: Page<'_> = serde_json::from_slice(&bytes).map_err(Failure::unanswered)?;
             // The receiver is gone only if the whole list has been dropped.
             let _ = send.send(page.metadata);
-            sink(&Vec::from_iter(page.items.iter().flatten().map(|item| item.get())));
+            sink(&Vec::from_iter(
+                page.items.iter().flatten().map(|item| item.get()),
+            ));
             Ok(bytes)
         });
         position = receive.await.unwrap_or_default();
@@ -76,7 +82,9 @@ pub(crate) async fn pages(api: &Api, located: &Located, sink: &Sink) -> Result<S
 }
 
 /// Returns the page's buffer, to be used again.
-async fn finish(task: tokio::task::JoinHandle<Result<Vec<u8>, Failure>>) -> Result<Vec<u8>, Failure> {
+async fn finish(
+    task: tokio::task::JoinHandle<Result<Vec<u8>, Failure>>,
+) -> Result<Vec<u8>, Failure> {
     task.await.map_err(Failure::unanswered)?
 }
 
@@ -86,7 +94,12 @@ async fn fetch(api: &Api, request: &Request, mut page: Vec<u8>) -> Result<Vec<u8
     let mut retries = 0..MAX_RETRIES;
     loop {
         api.wait_for_rate_limit().await;
-        let Err(failure) = api.exchange_into(&mut page, request.clone(), PAGE_TIMEOUT).await else { return Ok(page) };
+        let Err(failure) = api
+            .exchange_into(&mut page, request.clone(), PAGE_TIMEOUT)
+            .await
+        else {
+            return Ok(page);
+        };
         let delay = match failure.retry_after() {
             Some(wait) => retries.next().and(Some(wait)),
             None if failure.code().is_some() && failure.is_passing() => delays.next(),
@@ -105,10 +118,21 @@ pub(crate) async fn current_version(api: &Api, located: &Located) -> Result<Stri
 }
 
 /// Lists a collection once. `Ok(Some(warning))` if it may not be read and reseat can do without it.
-pub async fn once(api: &Api, collection: &Collection, sink: &Sink) -> anyhow::Result<Option<String>> {
-    let unlisted = |failure: Failure| anyhow::anyhow!("cannot list {} objects: {failure}", collection.kind.kind);
-    let Some(located) = collection.locate(api).await.map_err(unlisted)? else { return Ok(None) };
-    match (pages(api, &located, sink).await, collection.warning_without(&located.rule)) {
+pub async fn once(
+    api: &Api,
+    collection: &Collection,
+    sink: &Sink,
+) -> anyhow::Result<Option<String>> {
+    let unlisted = |failure: Failure| {
+        anyhow::anyhow!("cannot list {} objects: {failure}", collection.kind.kind)
+    };
+    let Some(located) = collection.locate(api).await.map_err(unlisted)? else {
+        return Ok(None);
+    };
+    match (
+        pages(api, &located, sink).await,
+        collection.warning_without(&located.rule),
+    ) {
         (Ok(_), _) => Ok(None),
         (Err(failure), Some(warning)) if failure.code() == Some(403) => Ok(Some(warning)),
         (Err(failure), _) => Err(unlisted(failure)),
@@ -142,7 +166,10 @@ pub fn upsert(store: &mut Store, kind: &Kind, reducer: &Reducer, json: &str) -> 
         Ok((key, reduced)) => {
             let objects = store.kind_mut(kind);
             // Keeping what is equal keeps its memory shared with any snapshot in use.
-            if let Some((known, _)) = objects.get_key_value(&key).filter(|(_, known)| **known == reduced) {
+            if let Some((known, _)) = objects
+                .get_key_value(&key)
+                .filter(|(_, known)| **known == reduced)
+            {
                 return Some(known.clone());
             }
             objects.remove(&key);
@@ -150,7 +177,10 @@ pub fn upsert(store: &mut Store, kind: &Kind, reducer: &Reducer, json: &str) -> 
             Some(key)
         }
         Err(FieldFault { path, cause }) => {
-            let key = serde_json::from_str::<Envelope>(json).unwrap_or_default().metadata.key();
+            let key = serde_json::from_str::<Envelope>(json)
+                .unwrap_or_default()
+                .metadata
+                .key();
             tracing::warn!("leaving out {} {key}: {path}: {cause}", kind.kind);
             store.kind_mut(kind).remove(&key);
             None

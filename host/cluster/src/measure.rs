@@ -40,29 +40,56 @@ pub async fn load(
                 progress(objects.len());
             });
             async move {
-                let why = list::once(api, collection, &sink)
-                    .await
-                    .or_else(|error| if tolerant { Ok(Some(error.to_string())) } else { Err(error) })?;
+                let why = list::once(api, collection, &sink).await.or_else(|error| {
+                    if tolerant {
+                        Ok(Some(error.to_string()))
+                    } else {
+                        Err(error)
+                    }
+                })?;
                 anyhow::Ok(why.map(|why| (collection.kind.to_string(), why)))
             }
         });
-    let unreadable = futures::future::try_join_all(lists).await?.into_iter().flatten().collect();
+    let unreadable = futures::future::try_join_all(lists)
+        .await?
+        .into_iter()
+        .flatten()
+        .collect();
     let store = std::mem::take(&mut *store.lock());
     Ok((store, unreadable))
 }
 
 /// Reads metrics.k8s.io if it is needed. A failure stops only the strategies that need it.
 pub async fn usage(api: &Api, needs: &Needs) -> Result<(Store, BTreeMap<String, String>)> {
-    load(api, &crate::collections::polled(needs), needs, true, Arc::new(drop)).await
+    load(
+        api,
+        &crate::collections::polled(needs),
+        needs,
+        true,
+        Arc::new(drop),
+    )
+    .await
 }
 
 /// Asks every query of the policy. A failure is an answer, and stops only the strategies that need it.
-pub async fn queries(api: &Api, policy: &Policy, snapshot: &Snapshot) -> BTreeMap<String, QueryAnswer> {
+pub async fn queries(
+    api: &Api,
+    policy: &Policy,
+    snapshot: &Snapshot,
+) -> BTreeMap<String, QueryAnswer> {
     let mut answers = BTreeMap::new();
-    for (query, server) in policy.needs.queries.iter().filter_map(|query| Some((query, policy.prometheus.as_ref()?))) {
+    for (query, server) in policy
+        .needs
+        .queries
+        .iter()
+        .filter_map(|query| Some((query, policy.prometheus.as_ref()?)))
+    {
         let answer = match ask(api, server, snapshot, query).await {
             Ok(samples) => QueryAnswer::Samples(samples),
-            Err(error) => QueryAnswer::Error(one_line(&format!("the Prometheus query failed: {error:#}"), 450)),
+            Err(error) => QueryAnswer::Error(one_line(
+                &format!("the Prometheus query failed: {error:#}"),
+                450,
+            )),
         };
         answers.insert(query.clone(), answer);
     }
@@ -89,14 +116,30 @@ struct Series {
     value: (f64, String),
 }
 
-async fn ask(api: &Api, server: &Prometheus, snapshot: &Snapshot, query: &str) -> Result<Vec<Sample>> {
+async fn ask(
+    api: &Api,
+    server: &Prometheus,
+    snapshot: &Snapshot,
+    query: &str,
+) -> Result<Vec<Sample>> {
     let mut url = match &server.url {
         Some(url) => url.clone(),
-        None => Facts::of(snapshot).route_url.context("no URL is set, and there is no Route")?.parse()?,
+        None => Facts::of(snapshot)
+            .route_url
+            .context("no URL is set, and there is no Route")?
+            .parse()?,
     };
-    url.path_segments_mut().ok().context("the URL has no path")?.pop_if_empty().extend(["api", "v1", "query"]);
+    url.path_segments_mut()
+        .ok()
+        .context("the URL has no path")?
+        .pop_if_empty()
+        .extend(["api", "v1", "query"]);
     let token = match &server.token {
-        Some(secret) => Some(String::from_utf8(api.secret(secret, "prometheusAuthToken").await?)?.trim().to_owned()),
+        Some(secret) => Some(
+            String::from_utf8(api.secret(secret, "prometheusAuthToken").await?)?
+                .trim()
+                .to_owned(),
+        ),
         // This token opens the whole cluster, so it never travels in the clear.
         None if url.scheme() == "https" => api.credentials.token(),
         None => None,
@@ -107,7 +150,11 @@ async fn ask(api: &Api, server: &Prometheus, snapshot: &Snapshot, query: &str) -
     }
     let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .map_err(reqwest::Error::without_url)?
+    {
         body.extend_from_slice(&chunk);
         ensure!(
             body.len() <= server.max_reply_bytes,
@@ -117,29 +164,47 @@ async fn ask(api: &Api, server: &Prometheus, snapshot: &Snapshot, query: &str) -
     }
     let reply = serde_json::from_slice::<Reply>(&body);
     if !response.status().is_success() {
-        bail!("the server answered {} {}", response.status(), reply.unwrap_or_default().error);
+        bail!(
+            "the server answered {} {}",
+            response.status(),
+            reply.unwrap_or_default().error
+        );
     }
-    let Data { result_type, result } = reply.context("the reply is not Prometheus' JSON")?.data;
+    let Data {
+        result_type,
+        result,
+    } = reply.context("the reply is not Prometheus' JSON")?.data;
     let result = match result {
         Some(result) if result_type == "vector" => result,
         _ => bail!("expected an instant vector, found {result_type:?}"),
     };
     let series: Vec<Series> = serde_json::from_str(result.get())?;
-    let mut samples: Vec<_> =
-        series.into_iter().map(|series| Sample { labels: series.metric, value: series.value.1 }).collect();
+    let mut samples: Vec<_> = series
+        .into_iter()
+        .map(|series| Sample {
+            labels: series.metric,
+            value: series.value.1,
+        })
+        .collect();
     samples.sort_by(|a, b| a.labels.cmp(&b.labels));
     Ok(samples)
 }
 
 /// Trusts the system's roots, the cluster's CA, OpenShift's service CA and the policy's file.
 fn client(api: &Api, server: &Prometheus) -> Result<reqwest::Client> {
-    let mut roots =
-        api.credentials.roots.iter().map(|der| Certificate::from_der(der)).collect::<Result<Vec<_>, _>>()?;
+    let mut roots = api
+        .credentials
+        .roots
+        .iter()
+        .map(|der| Certificate::from_der(der))
+        .collect::<Result<Vec<_>, _>>()?;
     if let Ok(pem) = fs::read(format!("{MOUNT}/service-ca.crt")) {
         roots.extend(Certificate::from_pem_bundle(&pem)?);
     }
     if let Some(path) = &server.ca_file {
-        roots.extend(Certificate::from_pem_bundle(&fs::read(path).with_context(|| format!("cannot read {path}"))?)?);
+        roots.extend(Certificate::from_pem_bundle(
+            &fs::read(path).with_context(|| format!("cannot read {path}"))?,
+        )?);
     }
     Ok(reqwest::Client::builder()
         .tls_certs_merge(roots)

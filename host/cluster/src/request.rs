@@ -28,17 +28,24 @@ impl Endpoint {
         let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
         let kind = GroupVersionKind::gvk(&segment(group), &segment(version), "");
         let resource = ApiResource::from_gvk_with_plural(&kind, &segment(resource));
-        Self(kube::core::Request::new(DynamicObject::url_path(&resource, namespace.map(segment).as_deref())))
+        Self(kube::core::Request::new(DynamicObject::url_path(
+            &resource,
+            namespace.map(segment).as_deref(),
+        )))
     }
 
     /// Asks which resources an API version has.
     pub fn discover(api_version: &str) -> Result<Request, Failure> {
         let root = Self::new(api_version, "", None).0.url_path;
-        http::Request::get(root.trim_end_matches('/')).body(Vec::new()).map_err(Failure::unanswered)
+        http::Request::get(root.trim_end_matches('/'))
+            .body(Vec::new())
+            .map_err(Failure::unanswered)
     }
 
     pub fn get(&self, name: &str) -> Result<Request, Failure> {
-        self.0.get(name, &GetParams::default()).map_err(Failure::unanswered)
+        self.0
+            .get(name, &GetParams::default())
+            .map_err(Failure::unanswered)
     }
 
     pub fn list(&self, params: &ListParams) -> Result<Request, Failure> {
@@ -50,20 +57,31 @@ impl Endpoint {
     }
 
     pub fn create(&self, object: &impl Serialize) -> Result<Request, Failure> {
-        self.0.create(&PostParams::default(), body(object)?).map_err(Failure::unanswered)
+        self.0
+            .create(&PostParams::default(), body(object)?)
+            .map_err(Failure::unanswered)
     }
 
     pub fn replace(&self, name: &str, object: &impl Serialize) -> Result<Request, Failure> {
-        self.0.replace(name, &PostParams::default(), body(object)?).map_err(Failure::unanswered)
+        self.0
+            .replace(name, &PostParams::default(), body(object)?)
+            .map_err(Failure::unanswered)
     }
 
     pub fn merge_patch(&self, name: &str, patch: &impl Serialize) -> Result<Request, Failure> {
-        self.0.patch(name, &PatchParams::default(), &Patch::Merge(patch)).map_err(Failure::unanswered)
+        self.0
+            .patch(name, &PatchParams::default(), &Patch::Merge(patch))
+            .map_err(Failure::unanswered)
     }
 
     pub fn merge_status(&self, name: &str, patch: &impl Serialize) -> Result<Request, Failure> {
         self.0
-            .patch_subresource("status", name, &PatchParams::default(), &Patch::Merge(patch))
+            .patch_subresource(
+                "status",
+                name,
+                &PatchParams::default(),
+                &Patch::Merge(patch),
+            )
             .map_err(Failure::unanswered)
     }
 
@@ -85,9 +103,14 @@ mod tests {
 
     #[test]
     fn text_from_a_policy_cannot_leave_its_part_of_the_path() {
-        let request = Endpoint::new("v1", "secrets", Some("a/../b?")).get("c d").unwrap();
+        let request = Endpoint::new("v1", "secrets", Some("a/../b?"))
+            .get("c d")
+            .unwrap();
         let parts: Vec<_> = request.uri().path().split('/').collect();
         assert_eq!((parts.len(), parts[5]), (7, "secrets"));
-        assert_eq!(Endpoint::discover("a/../b/v1").unwrap().uri().path(), "/apis/a%2F..%2Fb/v1");
+        assert_eq!(
+            Endpoint::discover("a/../b/v1").unwrap().uri().path(),
+            "/apis/a%2F..%2Fb/v1"
+        );
     }
 }

@@ -20,7 +20,10 @@ use crate::{
 
 const DEGRADED: &str = "TargetConfigControllerDegraded";
 /// The operator's own bookkeeping, kept for whoever waits on it.
-const NEVER_DEGRADED: [&str; 2] = ["ConfigObservationDegraded", "ResourceSyncControllerDegraded"];
+const NEVER_DEGRADED: [&str; 2] = [
+    "ConfigObservationDegraded",
+    "ResourceSyncControllerDegraded",
+];
 
 /// The KubeDescheduler resources of one namespace, as they change.
 pub struct Resources {
@@ -43,7 +46,10 @@ pub struct Status {
 #[derive(Debug, thiserror::Error)]
 pub enum StatusUnwritten {
     /// A permission is missing.
-    #[error("may not write status; {}", rule("operator.openshift.io", "kubedeschedulers/status", "patch"))]
+    #[error(
+        "may not write status; {}",
+        rule("operator.openshift.io", "kubedeschedulers/status", "patch")
+    )]
     Forbidden,
     /// The request for the resource of this name has failed.
     #[error("the status of {0} was not written: {1}")]
@@ -69,26 +75,39 @@ impl Resources {
             kind: kind.clone(),
             pointers: pointers.split(' ').map(String::from).collect(),
         };
-        let needs = Needs { objects: wanted.iter().map(need).collect(), ..Needs::default() };
+        let needs = Needs {
+            objects: wanted.iter().map(need).collect(),
+            ..Needs::default()
+        };
         let collections = wanted.map(|(kind, _, without_it)| Collection {
             kind,
             namespace: Some(namespace.into()),
             name: None,
             without_it,
         });
-        Self { namespace: namespace.into(), cache: Cache::start(api, collections.into(), needs, None).into() }
+        Self {
+            namespace: namespace.into(),
+            cache: Cache::start(api, collections.into(), needs, None).into(),
+        }
     }
 
     fn all(&self, kind: &Kind) -> Vec<Value> {
         self.cache.peek(|store| {
-            store.all(kind).filter_map(|reduced| serde_json::from_str(reduced.extract.as_ref()?).ok()).collect()
+            store
+                .all(kind)
+                .filter_map(|reduced| serde_json::from_str(reduced.extract.as_ref()?).ok())
+                .collect()
         })
     }
 
     /// The oldest first, which is the active one.
     pub fn list(&self) -> Vec<Value> {
         let mut resources = self.all(&Kind::new(API_VERSION, KIND));
-        resources.sort_by_key(|resource| resource["metadata"]["creationTimestamp"].as_str().map(String::from));
+        resources.sort_by_key(|resource| {
+            resource["metadata"]["creationTimestamp"]
+                .as_str()
+                .map(String::from)
+        });
         for resource in &mut resources {
             resource["apiVersion"] = API_VERSION.into();
             resource["kind"] = KIND.into();
@@ -98,20 +117,28 @@ impl Resources {
 
     /// The name of the operator's own descheduler Deployment, while it has replicas.
     pub fn operator_deployment(&self, own: &Identity) -> Option<String> {
-        self.all(&Native::Deployment.kind()).into_iter().find_map(|deployment| {
-            let name = deployment["metadata"]["name"].as_str()?;
-            let is_owned = deployment["metadata"]["ownerReferences"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .any(|owner| owner["kind"] == KIND);
-            // A Deployment's pods add two parts to its name.
-            let is_own = own.pod_names.iter().any(|pod| pod.rsplitn(3, '-').nth(2) == Some(name));
-            let has_replicas =
-                [&deployment["spec"], &deployment["status"]].iter().any(|part| part["replicas"].as_u64() > Some(0));
-            ((name == "descheduler" || (is_owned && name != "softtainter")) && has_replicas && !is_own)
-                .then(|| name.to_owned())
-        })
+        self.all(&Native::Deployment.kind())
+            .into_iter()
+            .find_map(|deployment| {
+                let name = deployment["metadata"]["name"].as_str()?;
+                let is_owned = deployment["metadata"]["ownerReferences"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .any(|owner| owner["kind"] == KIND);
+                // A Deployment's pods add two parts to its name.
+                let is_own = own
+                    .pod_names
+                    .iter()
+                    .any(|pod| pod.rsplitn(3, '-').nth(2) == Some(name));
+                let has_replicas = [&deployment["spec"], &deployment["status"]]
+                    .iter()
+                    .any(|part| part["replicas"].as_u64() > Some(0));
+                ((name == "descheduler" || (is_owned && name != "softtainter"))
+                    && has_replicas
+                    && !is_own)
+                    .then(|| name.to_owned())
+            })
     }
 
     /// Writes the status unless it says this already.
@@ -132,8 +159,10 @@ impl Resources {
                 .into_iter()
                 .flatten()
                 .find(|earlier| earlier["type"] == kind && earlier["status"] == state);
-            let since = earlier
-                .map_or_else(|| format!("{:.0}", clock.now()).into(), |earlier| earlier["lastTransitionTime"].clone());
+            let since = earlier.map_or_else(
+                || format!("{:.0}", clock.now()).into(),
+                |earlier| earlier["lastTransitionTime"].clone(),
+            );
             json!({"type": kind, "status": state, "reason": reason, "message": message, "lastTransitionTime": since})
         };
         let conditions: Value = [condition(DEGRADED, &status.refusal)]
@@ -152,7 +181,11 @@ impl Resources {
         }
         let name = resource["metadata"]["name"].as_str().unwrap_or_default();
         let resources = Endpoint::new(API_VERSION, "kubedeschedulers", Some(&self.namespace));
-        let written = async { writer.write::<IgnoredAny>(resources.merge_status(name, &patch)?).await };
+        let written = async {
+            writer
+                .write::<IgnoredAny>(resources.merge_status(name, &patch)?)
+                .await
+        };
         match written.await {
             Ok(_) | Err(WriteError::Halted(_)) => Ok(()),
             Err(WriteError::Failed(failure)) => match failure.code() {

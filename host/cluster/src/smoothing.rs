@@ -25,12 +25,20 @@ impl Averages {
     fn blend(&mut self, store: &mut Store, now: Instant) {
         let fresh = store.kind_mut(&Native::NodeMetrics.kind());
         for (node, reduced) in fresh.iter_mut() {
-            let Some(Object::Usage(usage)) = &mut reduced.object else { continue };
+            let Some(Object::Usage(usage)) = &mut reduced.object else {
+                continue;
+            };
             if let Some((since, average)) = self.0.get(node) {
-                let kept = KEPT.powf(now.saturating_duration_since(*since).div_duration_f64(KEPT_OVER));
+                let kept = KEPT.powf(
+                    now.saturating_duration_since(*since)
+                        .div_duration_f64(KEPT_OVER),
+                );
                 let blended = usage.0.iter().map(|(resource, sample)| {
                     let before = average.get(resource).unwrap_or(*sample);
-                    (resource.clone(), (kept * before as f64 + (1.0 - kept) * *sample as f64).round() as i64)
+                    (
+                        resource.clone(),
+                        (kept * before as f64 + (1.0 - kept) * *sample as f64).round() as i64,
+                    )
                 });
                 *usage = Arc::new(Resources(blended.collect()));
             }
@@ -59,12 +67,17 @@ impl Smoother {
             loop {
                 tokio::time::sleep(SAMPLE_EVERY).await;
                 // A cycle reads the same, and reports any failure.
-                if let Ok((mut store, _)) = measure::load(&api, &nodes, &needs, false, Arc::new(drop)).await {
+                if let Ok((mut store, _)) =
+                    measure::load(&api, &nodes, &needs, false, Arc::new(drop)).await
+                {
                     shared.lock().blend(&mut store, Instant::now());
                 }
             }
         });
-        Self { averages, _sampling: sampling }
+        Self {
+            averages,
+            _sampling: sampling,
+        }
     }
 
     /// Replaces the nodes' usage in `store` with its average. A node without a fresh sample gets none.
@@ -89,7 +102,8 @@ mod tests {
                 store.put(Native::NodeMetrics, node.clone(), usage);
             }
             averages.blend(&mut store, start + Duration::from_secs(seconds));
-            let Some(Object::Usage(usage)) = &store.get(&Native::NodeMetrics.kind(), &node)?.object else {
+            let Some(Object::Usage(usage)) = &store.get(&Native::NodeMetrics.kind(), &node)?.object
+            else {
                 return None;
             };
             usage.get(&"cpu".into())

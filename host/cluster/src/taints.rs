@@ -19,7 +19,10 @@ const AT_ONCE: usize = 20;
 #[derive(Debug, thiserror::Error)]
 pub enum TaintUnwritten {
     /// A permission is missing.
-    #[error("may not change nodes, so there are no soft taints; {}", rule("", "nodes", "get, patch"))]
+    #[error(
+        "may not change nodes, so there are no soft taints; {}",
+        rule("", "nodes", "get, patch")
+    )]
     Forbidden,
     /// A request has failed.
     #[error("a soft taint was not written: {0}")]
@@ -27,11 +30,24 @@ pub enum TaintUnwritten {
 }
 
 /// Gives each node the first so many soft taints and no other. Returns the first failure.
-pub async fn apply(writer: &Writer, snapshot: &Snapshot, changes: &[(NodeId, usize)]) -> Result<(), TaintUnwritten> {
-    let patches = Vec::from_iter(changes.iter().map(|(node, wanted)| set(writer, &snapshot.node(*node).name, *wanted)));
-    let results: Vec<_> = futures::stream::iter(patches).buffered(AT_ONCE).collect().await;
+pub async fn apply(
+    writer: &Writer,
+    snapshot: &Snapshot,
+    changes: &[(NodeId, usize)],
+) -> Result<(), TaintUnwritten> {
+    let patches = Vec::from_iter(
+        changes
+            .iter()
+            .map(|(node, wanted)| set(writer, &snapshot.node(*node).name, *wanted)),
+    );
+    let results: Vec<_> = futures::stream::iter(patches)
+        .buffered(AT_ONCE)
+        .collect()
+        .await;
     for result in results {
-        let Err(WriteError::Failed(failure)) = result else { continue };
+        let Err(WriteError::Failed(failure)) = result else {
+            continue;
+        };
         match failure.code() {
             // A conflict is someone else's edit, and the next cycle starts from that.
             Some(404 | 409) => {}
@@ -45,12 +61,24 @@ pub async fn apply(writer: &Writer, snapshot: &Snapshot, changes: &[(NodeId, usi
 async fn set(writer: &Writer, name: &str, wanted: usize) -> Result<(), WriteError> {
     let nodes = Endpoint::new("v1", "nodes", None);
     let node: Value = writer.read(nodes.get(name)?).await?;
-    let is_soft = |taint: &Value| taint["effect"] == EFFECT && KEYS.iter().any(|key| taint["key"] == *key);
-    let others = node["spec"]["taints"].as_array().into_iter().flatten().filter(|taint| !is_soft(taint)).cloned();
+    let is_soft =
+        |taint: &Value| taint["effect"] == EFFECT && KEYS.iter().any(|key| taint["key"] == *key);
+    let others = node["spec"]["taints"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|taint| !is_soft(taint))
+        .cloned();
     let taints: Vec<_> = others
-        .chain(KEYS.iter().take(wanted).map(|key| json!({"key": key, "value": "true", "effect": EFFECT})))
+        .chain(
+            KEYS.iter()
+                .take(wanted)
+                .map(|key| json!({"key": key, "value": "true", "effect": EFFECT})),
+        )
         .collect();
-    let patch =
-        json!({"metadata": {"resourceVersion": node["metadata"]["resourceVersion"]}, "spec": {"taints": taints}});
-    writer.write::<IgnoredAny>(nodes.merge_patch(name, &patch)?).await.map(drop)
+    let patch = json!({"metadata": {"resourceVersion": node["metadata"]["resourceVersion"]}, "spec": {"taints": taints}});
+    writer
+        .write::<IgnoredAny>(nodes.merge_patch(name, &patch)?)
+        .await
+        .map(drop)
 }

@@ -64,17 +64,28 @@ pub struct Permit<'a>(&'a Writer);
 
 impl Writer {
     /// `None` while another process leads. Without an election, `leadership` is `None`.
-    pub fn for_this_term(api: &Api, leadership: Option<&Leadership>, stop: &CancellationToken) -> Option<Self> {
+    pub fn for_this_term(
+        api: &Api,
+        leadership: Option<&Leadership>,
+        stop: &CancellationToken,
+    ) -> Option<Self> {
         let lease = match leadership {
             Some(leadership) => Some((leadership.clone(), leadership.term()?)),
             None => None,
         };
-        Some(Self { api: api.clone(), lease, stop: stop.clone() })
+        Some(Self {
+            api: api.clone(),
+            lease,
+            stop: stop.clone(),
+        })
     }
 
     /// A writer that the stop signal does not halt, for putting on record what has been done.
     pub fn winding_up(&self) -> Self {
-        Self { stop: CancellationToken::new(), ..self.clone() }
+        Self {
+            stop: CancellationToken::new(),
+            ..self.clone()
+        }
     }
 
     /// Waits for the rate limit.
@@ -87,7 +98,9 @@ impl Writer {
     /// Sleeps, and fails if writing has been halted by then.
     pub async fn wait(&self, time: Duration) -> Result<(), Halt> {
         if !time.is_zero() {
-            self.stop.run_until_cancelled(tokio::time::sleep(time)).await;
+            self.stop
+                .run_until_cancelled(tokio::time::sleep(time))
+                .await;
         }
         self.check()
     }
@@ -103,23 +116,46 @@ impl Writer {
     }
 
     /// For the read that a write is based on. The stop signal ends it.
-    pub(crate) async fn read<T: DeserializeOwned>(&self, request: Request) -> Result<T, WriteError> {
+    pub(crate) async fn read<T: DeserializeOwned>(
+        &self,
+        request: Request,
+    ) -> Result<T, WriteError> {
         self.check()?;
-        Ok(self.stop.run_until_cancelled(self.api.read(request)).await.ok_or(Halt::Stopping)??)
+        Ok(self
+            .stop
+            .run_until_cancelled(self.api.read(request))
+            .await
+            .ok_or(Halt::Stopping)??)
     }
 
     /// Sends again while the server throttles, with the checks before each attempt.
-    pub(crate) async fn write<T: DeserializeOwned>(&self, request: Request) -> Result<T, WriteError> {
-        let attempt = || async { self.permit().await?.send(request.clone(), REQUEST_TIMEOUT).await };
+    pub(crate) async fn write<T: DeserializeOwned>(
+        &self,
+        request: Request,
+    ) -> Result<T, WriteError> {
+        let attempt = || async {
+            self.permit()
+                .await?
+                .send(request.clone(), REQUEST_TIMEOUT)
+                .await
+        };
         let attempts = retry_while_throttled(attempt, WriteError::retry_after);
-        let reply = self.stop.run_until_cancelled(attempts).await.ok_or(Halt::Stopping)??;
+        let reply = self
+            .stop
+            .run_until_cancelled(attempts)
+            .await
+            .ok_or(Halt::Stopping)??;
         Ok(serde_json::from_slice(&reply).map_err(Failure::unanswered)?)
     }
 }
 
 impl Permit<'_> {
     /// Sends once, and waits for the answer even through a stop signal.
-    pub(crate) async fn send(self, request: Request, limit: Duration) -> Result<Vec<u8>, WriteError> {
+    pub(crate) async fn send(
+        self,
+        request: Request,
+        limit: Duration,
+    ) -> Result<Vec<u8>, WriteError> {
         self.0.check()?;
         Ok(self.0.api.exchange(request, limit).await?)
     }

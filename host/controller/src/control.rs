@@ -86,16 +86,27 @@ struct Controller {
 /// Runs until the stop signal, or for one cycle if the config does not repeat.
 ///
 /// Planning blocks the calling thread, so the runtime needs others for the watches and the lease.
-pub async fn run(config: Config, follower: PolicyFollower, surroundings: Surroundings) -> Result<(), RunError> {
+pub async fn run(
+    config: Config,
+    follower: PolicyFollower,
+    surroundings: Surroundings,
+) -> Result<(), RunError> {
     let election = config.election.clone().map(|settings| {
         let health = surroundings.health.clone();
-        Election::start(&surroundings.api, settings, surroundings.clock, move || !health.is_stuck())
+        Election::start(&surroundings.api, settings, surroundings.clock, move || {
+            !health.is_stuck()
+        })
     });
     let mut controller = Controller {
-        leadership: election.as_ref().map(|election| election.leadership.clone()),
+        leadership: election
+            .as_ref()
+            .map(|election| election.leadership.clone()),
         follower,
         feeds: Feeds::default(),
-        schedule: Schedule { next_cycle: Instant::now(), scheduler: None },
+        schedule: Schedule {
+            next_cycle: Instant::now(),
+            scheduler: None,
+        },
         cycles: Cycles::new(config.clone(), surroundings.clone()),
         refusals: Said::default(),
         config,
@@ -111,7 +122,9 @@ pub async fn run(config: Config, follower: PolicyFollower, surroundings: Surroun
 
 impl Controller {
     async fn work(&mut self) -> Result<(), RunError> {
-        let Surroundings { api, health, stop, .. } = self.surroundings.clone();
+        let Surroundings {
+            api, health, stop, ..
+        } = self.surroundings.clone();
         let mut last_unbroken = Instant::now();
         while !stop.is_cancelled() {
             health.beat(Duration::ZERO);
@@ -132,16 +145,28 @@ impl Controller {
                     last_unbroken = Instant::now();
                 }
                 (Ok(()) | Err(Staleness::Listing(_)), _) => last_unbroken = Instant::now(),
-                (Err(staleness), _) if !self.config.repeats && last_unbroken.elapsed() > PATIENCE => {
+                (Err(staleness), _)
+                    if !self.config.repeats && last_unbroken.elapsed() > PATIENCE =>
+                {
                     return Err(RunError::Unreachable(staleness.clone()));
                 }
                 (Err(_), _) => {}
             }
             health.beat(Duration::ZERO);
-            let until_due = self.schedule.next_cycle.saturating_duration_since(Instant::now());
+            let until_due = self
+                .schedule
+                .next_cycle
+                .saturating_duration_since(Instant::now());
             let is_held_up = until_due.is_zero() && (currency.is_err() || writer.is_none());
-            let cache_changed =
-                async { select_all(changes.iter_mut().map(|changes| Box::pin(changes.changed()))).await.1 };
+            let cache_changed = async {
+                select_all(
+                    changes
+                        .iter_mut()
+                        .map(|changes| Box::pin(changes.changed())),
+                )
+                .await
+                .1
+            };
             sleep(SHORTEST_TICK).await;
             tokio::select! {
                 () = stop.cancelled() => {}
@@ -155,14 +180,29 @@ impl Controller {
 
     /// Never empty, since a file's policy is loaded from the start.
     fn caches(&self) -> Vec<Arc<Cache>> {
-        let resources = self.follower.version.resources().map(|resources| resources.cache.clone());
-        resources.into_iter().chain(self.feeds.cache.clone()).collect()
+        let resources = self
+            .follower
+            .version
+            .resources()
+            .map(|resources| resources.cache.clone());
+        resources
+            .into_iter()
+            .chain(self.feeds.cache.clone())
+            .collect()
     }
 
     async fn follow_policy(&mut self) {
-        let Some(reload) = self.follower.due() else { return };
+        let Some(reload) = self.follower.due() else {
+            return;
+        };
         self.surroundings.health.beat(SLOW_STEP);
-        if self.surroundings.stop.run_until_cancelled(self.follower.follow()).await.is_none() {
+        if self
+            .surroundings
+            .stop
+            .run_until_cancelled(self.follower.follow())
+            .await
+            .is_none()
+        {
             return;
         }
         if reload == Reload::Changed {
@@ -178,10 +218,21 @@ impl Controller {
     fn adopt_policy(&mut self) {
         if let PolicyState::Loaded(loaded) = &self.follower.state
             && let Some(tls) = &self.surroundings.tls
-            && let Err(error) =
-                tls.adopt(loaded.policy.resource.as_ref().map(|resource| resource.tls_profile()).unwrap_or_default())
+            && let Err(error) = tls.adopt(
+                loaded
+                    .policy
+                    .resource
+                    .as_ref()
+                    .map(|resource| resource.tls_profile())
+                    .unwrap_or_default(),
+            )
         {
-            let problems = Problems::one("", "spec.observedConfig.servingInfo", format!("{error:#}"), "");
+            let problems = Problems::one(
+                "",
+                "spec.observedConfig.servingInfo",
+                format!("{error:#}"),
+                "",
+            );
             self.follower.state = PolicyState::Refused(problems);
         }
         let health = self.surroundings.health.clone();
@@ -189,8 +240,16 @@ impl Controller {
         match self.follower.state.clone() {
             PolicyState::Loaded(loaded) => {
                 let policy = loaded.policy;
-                (self.surroundings.set_verbosity)(policy.resource.as_ref().map_or(0, |resource| resource.verbosity()));
-                health.metrics.dry_run.set(self.only_predicts(&policy).into());
+                (self.surroundings.set_verbosity)(
+                    policy
+                        .resource
+                        .as_ref()
+                        .map_or(0, |resource| resource.verbosity()),
+                );
+                health
+                    .metrics
+                    .dry_run
+                    .set(self.only_predicts(&policy).into());
                 tracing::info!("policy loaded");
                 policy.problems.log_warnings();
                 self.feeds.provide_for(&policy, &self.surroundings);
@@ -213,12 +272,20 @@ impl Controller {
 
     /// True in a dry run, by flag or by a resource's Predictive mode.
     fn only_predicts(&self, policy: &Policy) -> bool {
-        self.config.dry_run || policy.resource.as_ref().is_some_and(|resource| resource.mode() != Mode::Automatic)
+        self.config.dry_run
+            || policy
+                .resource
+                .as_ref()
+                .is_some_and(|resource| resource.mode() != Mode::Automatic)
     }
 
     /// `None` if nothing was. The result is what a single run ends with.
     async fn do_what_is_due(&mut self, writer: &Writer) -> Option<Result<(), RunError>> {
-        let writer = if self.config.dry_run { None } else { Some(writer) };
+        let writer = if self.config.dry_run {
+            None
+        } else {
+            Some(writer)
+        };
         let Surroundings { clock, health, .. } = self.surroundings.clone();
         health.beat(SLOW_STEP);
         if let Some(writer) = writer
@@ -226,17 +293,27 @@ impl Controller {
         {
             self.cycles.warnings.warn_once(unwritten);
         }
-        if matches!(self.follower.state, PolicyState::Unknown) || !self.schedule.is_due(self.feeds.cache.as_deref()) {
+        if matches!(self.follower.state, PolicyState::Unknown)
+            || !self.schedule.is_due(self.feeds.cache.as_deref())
+        {
             return None;
         }
-        self.schedule.next_cycle = Instant::now() + self.config.interval.unwrap_or(RETRY).min(RETRY);
+        self.schedule.next_cycle =
+            Instant::now() + self.config.interval.unwrap_or(RETRY).min(RETRY);
         let (status, result) = match (self.follower.state.clone(), self.feeds.cache.clone()) {
             (PolicyState::Loaded(loaded), Some(cache)) => self.act_on(*loaded, cache, writer).await,
-            (PolicyState::Refused(problems), _) => (Some(status::refused(&problems)), Err(RunError::Refused(problems))),
+            (PolicyState::Refused(problems), _) => (
+                Some(status::refused(&problems)),
+                Err(RunError::Refused(problems)),
+            ),
             _ => {
                 // The taints go with the resource, but are the operator's while it runs.
                 let resources = self.follower.version.resources();
-                if resources.is_some_and(|resources| resources.operator_deployment(&self.surroundings.own).is_none()) {
+                if resources.is_some_and(|resources| {
+                    resources
+                        .operator_deployment(&self.surroundings.own)
+                        .is_none()
+                }) {
                     self.clear_soft_taints(writer).await;
                 }
                 (None, Ok(()))
@@ -244,7 +321,8 @@ impl Controller {
         };
         health.beat(SLOW_STEP);
         if let Some((writer, status)) = writer.zip(status)
-            && let Err(unwritten) = status::tell_active(writer, clock, &self.follower.version, &status).await
+            && let Err(unwritten) =
+                status::tell_active(writer, clock, &self.follower.version, &status).await
         {
             self.cycles.warnings.warn_once(unwritten);
         }
@@ -257,9 +335,15 @@ impl Controller {
         cache: Arc<Cache>,
         writer: Option<&Writer>,
     ) -> (Option<Status>, Result<(), RunError>) {
-        let state = loaded.policy.resource.as_ref().map(|resource| resource.management_state());
+        let state = loaded
+            .policy
+            .resource
+            .as_ref()
+            .map(|resource| resource.management_state());
         if let Some(state @ (ManagementState::Unmanaged | ManagementState::Removed)) = state {
-            self.cycles.warnings.warn_once(format!("evicting nothing, as managementState is {state:?}"));
+            self.cycles
+                .warnings
+                .warn_once(format!("evicting nothing, as managementState is {state:?}"));
             if state == ManagementState::Removed {
                 self.clear_soft_taints(writer).await;
             }
@@ -274,18 +358,36 @@ impl Controller {
             smoother: self.feeds.smoother.as_ref(),
             writer: if only_predicts { None } else { writer },
         };
-        match self.cycles.run(inputs).instrument(tracing::info_span!("cycle")).await {
+        match self
+            .cycles
+            .run(inputs)
+            .instrument(tracing::info_span!("cycle"))
+            .await
+        {
             Ok(summary) => {
                 self.surroundings.health.metrics.policy_valid.set(1);
                 self.refusals.forget();
                 // After an overlong cycle the next starts at once, as upstream's does.
-                self.schedule.next_cycle = started + self.config.interval.or(self.follower.interval()).unwrap_or(RETRY);
+                self.schedule.next_cycle = started
+                    + self
+                        .config
+                        .interval
+                        .or(self.follower.interval())
+                        .unwrap_or(RETRY);
                 let status = status::after_cycle(&summary, only_predicts, self.surroundings.clock);
-                (Some(status), summary.fault().map_or(Ok(()), |fault| Err(RunError::CycleFailed(fault))))
+                (
+                    Some(status),
+                    summary
+                        .fault()
+                        .map_or(Ok(()), |fault| Err(RunError::CycleFailed(fault))),
+                )
             }
             Err(NotRun::Refused(problems)) => {
                 self.log_refusal(&problems);
-                (Some(status::refused(&problems)), Err(RunError::Refused(problems)))
+                (
+                    Some(status::refused(&problems)),
+                    Err(RunError::Refused(problems)),
+                )
             }
             Err(not_run) => {
                 tracing::warn!("no cycle: {not_run}");
@@ -308,10 +410,22 @@ impl Feeds {
     fn provide_for(&mut self, policy: &Policy, surroundings: &Surroundings) {
         let api = &surroundings.api;
         let earlier = self.smoother.take();
-        self.smoother = policy.needs.measured_usage.then(|| earlier.unwrap_or_else(|| Smoother::start(api)));
+        self.smoother = policy
+            .needs
+            .measured_usage
+            .then(|| earlier.unwrap_or_else(|| Smoother::start(api)));
         let collections = collections::watched(Some(policy));
-        if !self.cache.as_ref().is_some_and(|cache| cache.serves(&collections, &policy.needs)) {
-            self.cache = Some(Arc::new(Cache::start(api, collections, policy.needs.clone(), self.cache.as_deref())));
+        if !self
+            .cache
+            .as_ref()
+            .is_some_and(|cache| cache.serves(&collections, &policy.needs))
+        {
+            self.cache = Some(Arc::new(Cache::start(
+                api,
+                collections,
+                policy.needs.clone(),
+                self.cache.as_deref(),
+            )));
         }
     }
 }
@@ -319,7 +433,8 @@ impl Feeds {
 impl Schedule {
     fn is_due(&mut self, cache: Option<&Cache>) -> bool {
         let key = Key::new("", SCHEDULER.name);
-        let scheduler = cache.and_then(|cache| cache.peek(|store| store.get(&SCHEDULER.kind(), &key).cloned()));
+        let scheduler =
+            cache.and_then(|cache| cache.peek(|store| store.get(&SCHEDULER.kind(), &key).cloned()));
         let has_changed = self.scheduler != scheduler;
         self.scheduler = scheduler;
         has_changed || Instant::now() >= self.next_cycle

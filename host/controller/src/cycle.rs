@@ -4,7 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 use reseat_cluster::{
-    Failure, Writer, cache::Cache, events::Events, evict::Reply, journal::Journal, smoothing::Smoother, taints,
+    Failure, Writer, cache::Cache, events::Events, evict::Reply, journal::Journal,
+    smoothing::Smoother, taints,
 };
 use reseat_engine::{
     base::{problem::Problems, text::Text},
@@ -71,7 +72,13 @@ pub struct Cycles {
 
 impl Cycles {
     pub fn new(config: Config, surroundings: Surroundings) -> Self {
-        let Surroundings { api, own, clock, health, .. } = &surroundings;
+        let Surroundings {
+            api,
+            own,
+            clock,
+            health,
+            ..
+        } = &surroundings;
         let instance = own.pod_names.first().map_or("", String::as_str);
         let reporter = Arc::new(Reporter::new(Events::new(*clock, instance), health.clone()));
         let journal = Journal::new(api, own.home(), &config.history_name);
@@ -90,7 +97,8 @@ impl Cycles {
         let started = Instant::now();
         let stop = self.surroundings.stop.clone();
         let prepared = stop.run_until_cancelled(self.prepare(&inputs)).await;
-        let (planner, snapshot, context) = prepared.ok_or(Interruption::Halted(reseat_cluster::Halt::Stopping))??;
+        let (planner, snapshot, context) =
+            prepared.ok_or(Interruption::Halted(reseat_cluster::Halt::Stopping))??;
         let mut summary = Summary::default();
         let first = self.plan(&planner, snapshot, &context, &mut summary);
         self.reporter.metrics().runs(&first);
@@ -104,7 +112,10 @@ impl Cycles {
                 writer: writer.clone(),
                 eviction_timeout: self.config.eviction_timeout,
             };
-            summary.interruption = self.carry_out(assignment, &mut last, &mut summary).await.err();
+            summary.interruption = self
+                .carry_out(assignment, &mut last, &mut summary)
+                .await
+                .err();
             if let Some(why) = &summary.interruption {
                 tracing::warn!("ending the cycle early: {why}");
             }
@@ -117,33 +128,59 @@ impl Cycles {
         }
         summary.refused = last.refused.len();
         let was_good = summary.interruption.is_none() && summary.fault().is_none();
-        self.reporter.metrics().cycle(started.elapsed(), was_good.then(|| self.surroundings.clock.now()));
-        self.reporter.cycle_end(inputs.writer, &last, &summary).await;
+        self.reporter.metrics().cycle(
+            started.elapsed(),
+            was_good.then(|| self.surroundings.clock.now()),
+        );
+        self.reporter
+            .cycle_end(inputs.writer, &last, &summary)
+            .await;
         Ok(summary)
     }
 
-    async fn prepare(&mut self, inputs: &CycleInputs<'_>) -> Result<(Arc<Planner>, Snapshot, Context), NotRun> {
+    async fn prepare(
+        &mut self,
+        inputs: &CycleInputs<'_>,
+    ) -> Result<(Arc<Planner>, Snapshot, Context), NotRun> {
         let Surroundings { api, health, .. } = &self.surroundings;
         let policy = &inputs.loaded.policy;
         health.beat(REQUESTS_ALLOWANCE);
-        let history = self.executor.recall().await?.map_err(NotRun::HistoryUnread)?;
-        let measured = Planner::measure(api, inputs.loaded.clone(), inputs.cache.clone(), inputs.smoother).await;
+        let history = self
+            .executor
+            .recall()
+            .await?
+            .map_err(NotRun::HistoryUnread)?;
+        let measured = Planner::measure(
+            api,
+            inputs.loaded.clone(),
+            inputs.cache.clone(),
+            inputs.smoother,
+        )
+        .await;
         let (planner, snapshot) = measured.map_err(NotRun::Unmeasured)?;
-        tracing::info!(nodes = snapshot.nodes.len(), pods = snapshot.pods.len(), "Cycle started");
+        tracing::info!(
+            nodes = snapshot.nodes.len(),
+            pods = snapshot.pods.len(),
+            "Cycle started"
+        );
         for warning in policy.check(&snapshot).map_err(NotRun::Refused)?.warnings {
             self.warnings.warn_once(warning);
         }
         if let Some((writer, resource)) = inputs.writer.zip(policy.resource.as_ref())
             && inputs.policy_version.check().is_ok()
         {
-            self.set_soft_taints(writer, Some(resource), &snapshot).await;
+            self.set_soft_taints(writer, Some(resource), &snapshot)
+                .await;
         }
         let context = Context {
             now: self.surroundings.clock.whole_second(),
             own: self.surroundings.own.clone(),
             history,
             in_background: self.config.in_background
-                || policy.resource.as_ref().is_some_and(Resource::evicts_in_background),
+                || policy
+                    .resource
+                    .as_ref()
+                    .is_some_and(Resource::evicts_in_background),
             migrating: self.migrations.settle(&snapshot, self.reporter.metrics()),
             api_refusals: std::mem::take(&mut self.still_refused),
             ..Context::default()
@@ -151,7 +188,13 @@ impl Cycles {
         Ok((Arc::new(planner), snapshot, context))
     }
 
-    fn plan(&self, planner: &Planner, snapshot: Snapshot, context: &Context, summary: &mut Summary) -> Arc<Plan> {
+    fn plan(
+        &self,
+        planner: &Planner,
+        snapshot: Snapshot,
+        context: &Context,
+        summary: &mut Summary,
+    ) -> Arc<Plan> {
         self.surroundings.health.beat(planner.time_limit());
         let plan = planner.plan(&Arc::new(snapshot), context);
         for failure in plan.failures().iter().map(ToString::to_string) {
@@ -175,7 +218,10 @@ impl Cycles {
                 summary.count(reply);
                 if *reply == Reply::Migrating {
                     let eviction = &last.evictions[*position];
-                    self.migrations.add(last.snapshot.pods[eviction.pod].clone(), (&last.eviction(eviction)).into());
+                    self.migrations.add(
+                        last.snapshot.pods[eviction.pod].clone(),
+                        (&last.eviction(eviction)).into(),
+                    );
                 }
             }
             if let Some(interruption) = report.interruption {
@@ -188,16 +234,27 @@ impl Cycles {
                 self.still_refused = report.context.api_refusals;
                 break;
             }
-            assignment.context = Context { now: self.surroundings.clock.whole_second(), ..report.context };
-            let snapshot = assignment.planner.snapshot(assignment.context.progress.as_ref())?;
-            assignment.plan = self.plan(&assignment.planner, snapshot, &assignment.context, summary);
+            assignment.context = Context {
+                now: self.surroundings.clock.whole_second(),
+                ..report.context
+            };
+            let snapshot = assignment
+                .planner
+                .snapshot(assignment.context.progress.as_ref())?;
+            assignment.plan =
+                self.plan(&assignment.planner, snapshot, &assignment.context, summary);
             *last = assignment.plan.clone();
         }
         Ok(())
     }
 
     /// Without a KubeVirt resource, this removes the soft taints.
-    pub async fn set_soft_taints(&mut self, writer: &Writer, resource: Option<&Resource>, snapshot: &Snapshot) {
+    pub async fn set_soft_taints(
+        &mut self,
+        writer: &Writer,
+        resource: Option<&Resource>,
+        snapshot: &Snapshot,
+    ) {
         self.surroundings.health.beat(REQUESTS_ALLOWANCE);
         match soft_taints::changes(resource, snapshot) {
             Ok(changes) => {
@@ -205,7 +262,9 @@ impl Cycles {
                     self.warnings.warn_once(unwritten);
                 }
             }
-            Err(why) => self.warnings.warn_once(format!("the soft taints stay as they are: {why}")),
+            Err(why) => self
+                .warnings
+                .warn_once(format!("the soft taints stay as they are: {why}")),
         }
     }
 }

@@ -72,7 +72,9 @@ impl PolicySource {
             Self::File(path) => {
                 let mut bytes = Vec::new();
                 let file = std::fs::File::open(path);
-                match file.and_then(|file| file.take(document::MAX_BYTES + 1).read_to_end(&mut bytes)) {
+                match file
+                    .and_then(|file| file.take(document::MAX_BYTES + 1).read_to_end(&mut bytes))
+                {
                     Ok(_) => Revision::File(bytes),
                     Err(error) => Revision::Unreadable(error.to_string()),
                 }
@@ -89,7 +91,9 @@ impl PolicySource {
                         active["status"].take();
                         Revision::Resource(active)
                     }
-                    None => Revision::Standby(format!("there is no KubeDescheduler in namespace {namespace}")),
+                    None => Revision::Standby(format!(
+                        "there is no KubeDescheduler in namespace {namespace}"
+                    )),
                 }
             }
         }
@@ -104,13 +108,20 @@ impl PolicySource {
         let draft = match revision {
             Revision::File(bytes) => Draft::read(&file, &bytes[..]),
             Revision::Unreadable(cause) => Err(Problems::one(&file, "", cause, "check the path")),
-            Revision::Resource(resource) => {
-                Draft::among(resource["metadata"]["name"].as_str().unwrap_or_default(), vec![resource.clone()])
-            }
+            Revision::Resource(resource) => Draft::among(
+                resource["metadata"]["name"].as_str().unwrap_or_default(),
+                vec![resource.clone()],
+            ),
             Revision::Standby(why) => return PolicyState::Standby(why.clone()),
         };
-        let loaded = async { loader.load(draft?, path.parent().unwrap_or(path), &[]).await };
-        loaded.await.map_or_else(PolicyState::Refused, |loaded| PolicyState::Loaded(Box::new(loaded)))
+        let loaded = async {
+            loader
+                .load(draft?, path.parent().unwrap_or(path), &[])
+                .await
+        };
+        loaded.await.map_or_else(PolicyState::Refused, |loaded| {
+            PolicyState::Loaded(Box::new(loaded))
+        })
     }
 }
 
@@ -120,7 +131,11 @@ impl PolicyVersion {
         if let Some(resources) = self.resources() {
             resources.cache.check()?;
         }
-        if self.source.revision() == *self.revision { Ok(()) } else { Err(Interruption::PolicyChanged) }
+        if self.source.revision() == *self.revision {
+            Ok(())
+        } else {
+            Err(Interruption::PolicyChanged)
+        }
     }
 
     pub fn resources(&self) -> Option<&Resources> {
@@ -149,17 +164,30 @@ impl PolicyFollower {
 
     /// Begins to watch the KubeDescheduler resources of a namespace.
     pub fn of_resources(api: &Api, namespace: &str, own: Identity, loader: Loader) -> Self {
-        Self::new(PolicySource::Cluster(Resources::watch(api, namespace), own), loader)
+        Self::new(
+            PolicySource::Cluster(Resources::watch(api, namespace), own),
+            loader,
+        )
     }
 
     fn new(source: PolicySource, loader: Loader) -> Self {
-        let version = PolicyVersion { source: Arc::new(source), revision: Arc::new(Revision::Standby(String::new())) };
-        Self { loader, version, state: PolicyState::Unknown, loaded_at: Instant::now() }
+        let version = PolicyVersion {
+            source: Arc::new(source),
+            revision: Arc::new(Revision::Standby(String::new())),
+        };
+        Self {
+            loader,
+            version,
+            state: PolicyState::Unknown,
+            loaded_at: Instant::now(),
+        }
     }
 
     /// The time between cycles, if the loaded policy is a KubeDescheduler.
     pub fn interval(&self) -> Option<Duration> {
-        let PolicyState::Loaded(loaded) = &self.state else { return None };
+        let PolicyState::Loaded(loaded) = &self.state else {
+            return None;
+        };
         Some(loaded.policy.resource.as_ref()?.interval())
     }
 
@@ -167,7 +195,10 @@ impl PolicyFollower {
     pub(crate) fn due(&self) -> Option<Reload> {
         match self.version.check() {
             Err(Interruption::PolicyChanged) => Some(Reload::Changed),
-            Ok(()) if matches!(self.state, PolicyState::Refused(_)) && self.loaded_at.elapsed() > RETRY_REFUSED => {
+            Ok(())
+                if matches!(self.state, PolicyState::Refused(_))
+                    && self.loaded_at.elapsed() > RETRY_REFUSED =>
+            {
                 Some(Reload::Retry)
             }
             _ => None,

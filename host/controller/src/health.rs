@@ -53,7 +53,14 @@ impl Health {
         } else {
             caches.iter().try_for_each(|cache| cache.check())
         };
-        self.metrics.cache(caches.iter().map(|cache| cache.age()).max().unwrap_or_default(), result.is_ok());
+        self.metrics.cache(
+            caches
+                .iter()
+                .map(|cache| cache.age())
+                .max()
+                .unwrap_or_default(),
+            result.is_ok(),
+        );
         result
     }
 

@@ -26,13 +26,21 @@ pub struct Migrations(Vec<Migration>);
 
 impl Migrations {
     pub fn add(&mut self, pod: Arc<Pod>, labels: EvictionLabels) {
-        self.0.push(Migration { pod, labels, since: Instant::now(), was_in_progress: false });
+        self.0.push(Migration {
+            pod,
+            labels,
+            since: Instant::now(),
+            was_in_progress: false,
+        });
     }
 
     /// Counts and forgets those that have ended. Returns the UIDs of the other pods.
     pub fn settle(&mut self, snapshot: &Snapshot, metrics: &Metrics) -> HashSet<Box<str>> {
         self.0.retain_mut(|migration| {
-            let result = match snapshot.find_same(&migration.pod).map(|pod| snapshot.pod(pod)) {
+            let result = match snapshot
+                .find_same(&migration.pod)
+                .map(|pod| snapshot.pod(pod))
+            {
                 Some(pod) if pod.phase == "Failed" => "error",
                 Some(pod) if pod.finished => "success",
                 None => "success",
@@ -48,6 +56,9 @@ impl Migrations {
             metrics.eviction(migration.labels.clone(), result);
             false
         });
-        self.0.iter().map(|migration| migration.pod.uid.clone()).collect()
+        self.0
+            .iter()
+            .map(|migration| migration.pod.uid.clone())
+            .collect()
     }
 }

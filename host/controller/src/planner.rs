@@ -38,7 +38,12 @@ impl Planner {
             smoother.smooth(&mut usage);
         }
         cache.absorb(usage);
-        let mut planner = Self { loaded, cache, unmeasured, queries: BTreeMap::new() };
+        let mut planner = Self {
+            loaded,
+            cache,
+            unmeasured,
+            queries: BTreeMap::new(),
+        };
         let mut snapshot = planner.snapshot(None)?;
         planner.queries = measure::queries(api, planner.policy(), &snapshot).await;
         snapshot.header.queries = planner.queries.clone();
@@ -55,7 +60,12 @@ impl Planner {
 
     /// The longest that the plugins may take over one plan.
     pub fn time_limit(&self) -> Duration {
-        self.policy().slots.iter().fold(Duration::ZERO, |sum, slot| sum.saturating_add(slot.limits.time))
+        self.policy()
+            .slots
+            .iter()
+            .fold(Duration::ZERO, |sum, slot| {
+                sum.saturating_add(slot.limits.time)
+            })
     }
 
     pub fn snapshot(&self, progress: Option<&Progress>) -> Result<Snapshot, Staleness> {
@@ -73,8 +83,18 @@ impl Planner {
     }
 
     /// The cluster as it is now, ready to judge the evictions of a plan made on `planned_on`.
-    pub fn recheck(&self, planned_on: &Arc<Snapshot>, context: &Context) -> Result<Recheck, Staleness> {
+    pub fn recheck(
+        &self,
+        planned_on: &Arc<Snapshot>,
+        context: &Context,
+    ) -> Result<Recheck, Staleness> {
         let snapshot = Arc::new(self.snapshot(context.progress.as_ref())?);
-        Ok(Recheck::new(planned_on, &snapshot, self.policy(), context, &self.loaded.sandbox))
+        Ok(Recheck::new(
+            planned_on,
+            &snapshot,
+            self.policy(),
+            context,
+            &self.loaded.sandbox,
+        ))
     }
 }

@@ -33,7 +33,15 @@ impl Reporter {
     }
 
     fn request(&self, entry: &Entry<'_>, message: &str, result: &str, error: Option<&str>) {
-        let Entry { namespace, name, node, strategy, profile, reason, .. } = *entry;
+        let Entry {
+            namespace,
+            name,
+            node,
+            strategy,
+            profile,
+            reason,
+            ..
+        } = *entry;
         let pod = format_args!("{namespace}/{name}");
         tracing::info!(%pod, node, strategy, profile, reason, error, "{message}");
         self.metrics().eviction(entry.into(), result);
@@ -48,7 +56,9 @@ impl Reporter {
             Reply::Evicted => ("Evicted pod", "success"),
             Reply::Migrating => ("Eviction continues in the background", "background"),
             Reply::Gone(_) => ("The pod had gone already; its slot is free again", "error"),
-            Reply::Declined(_) | Reply::Rejected(_) => ("Eviction refused; its slot is free again", "error"),
+            Reply::Declined(_) | Reply::Rejected(_) => {
+                ("Eviction refused; its slot is free again", "error")
+            }
             Reply::Unconfirmed(_) => ("Eviction unconfirmed; it keeps its slot", "error"),
         };
         let entry = plan.eviction(eviction);
@@ -78,8 +88,21 @@ impl Reporter {
     pub async fn cycle_end(&self, writer: Option<&Writer>, plan: &Plan, summary: &Summary) {
         self.metrics().refusals(plan);
         for eviction in &plan.observed {
-            let Entry { namespace, name, strategy, profile, reason, .. } = plan.eviction(eviction);
-            tracing::info!(pod = format!("{namespace}/{name}"), strategy, profile, reason, "Observed, not evicted");
+            let Entry {
+                namespace,
+                name,
+                strategy,
+                profile,
+                reason,
+                ..
+            } = plan.eviction(eviction);
+            tracing::info!(
+                pod = format!("{namespace}/{name}"),
+                strategy,
+                profile,
+                reason,
+                "Observed, not evicted"
+            );
         }
         for refusal in &plan.refused {
             let pod = plan.snapshot.pod(refusal.pod);
@@ -90,10 +113,15 @@ impl Reporter {
             && plan.policy.failure_events
             && summary.interruption.is_none()
         {
-            let limited = plan.refused.iter().filter_map(|refusal| Some((refusal.pod, limit_text(refusal.cause)?)));
+            let limited = plan
+                .refused
+                .iter()
+                .filter_map(|refusal| Some((refusal.pod, limit_text(refusal.cause)?)));
             for (pod, text) in limited.take(MAX_LIMIT_EVENTS) {
                 self.health.beat(Events::TIME_LIMIT);
-                self.events.failed(writer, plan.snapshot.pod(pod), text).await;
+                self.events
+                    .failed(writer, plan.snapshot.pod(pod), text)
+                    .await;
             }
         }
         for note in plan.notes() {
@@ -102,7 +130,13 @@ impl Reporter {
         for failure in &summary.plugin_failures {
             tracing::error!("{}", printable(failure));
         }
-        let Summary { evicted, in_background, errors, refused, .. } = *summary;
+        let Summary {
+            evicted,
+            in_background,
+            errors,
+            refused,
+            ..
+        } = *summary;
         tracing::info!(evicted, in_background, errors, refused, "Cycle finished");
     }
 }

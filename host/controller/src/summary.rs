@@ -45,7 +45,9 @@ impl Summary {
             }
             (Some(_), _) => None,
             _ if !self.plugin_failures.is_empty() => Some("a plugin has failed".into()),
-            (None, Some(failure)) if self.faults == self.evicted + self.in_background + self.errors => {
+            (None, Some(failure))
+                if self.faults == self.evicted + self.in_background + self.errors =>
+            {
                 Some(format!("every eviction failed: {failure}"))
             }
             (None, _) => None,

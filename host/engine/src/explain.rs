@@ -22,28 +22,51 @@ impl Subject {
     /// Takes `NAMESPACE/POD`, `NAMESPACE/KIND/NAME` or `node/NAME`; also a bare node or `NAMESPACE/WORKLOAD`.
     pub fn find(snapshot: &Snapshot, target: &str) -> Result<Self, String> {
         let of_node = |name: &str| {
-            snapshot
-                .find_node(&name.into())
-                .map(|node| Self { pods: snapshot.pods_on(node).to_vec(), node: Some(node) })
+            snapshot.find_node(&name.into()).map(|node| Self {
+                pods: snapshot.pods_on(node).to_vec(),
+                node: Some(node),
+            })
         };
-        let of_pod =
-            |namespace, name| snapshot.find_pod(namespace, name).map(|pod| Self { pods: vec![pod], node: None });
+        let of_pod = |namespace, name| {
+            snapshot.find_pod(namespace, name).map(|pod| Self {
+                pods: vec![pod],
+                node: None,
+            })
+        };
         let of_workload = |namespace, kind: &str, name: &str| {
-            let groups = snapshot.groups_in(snapshot.find_namespace(namespace)?).filter(|group| {
-                let template = &snapshot.groups[*group].template;
-                let owners = template.owners.iter().map(|owner| (owner.kind.clone(), owner.name.clone()));
-                owners
-                    .chain(template.workload().map(|workload| (workload.kind, workload.name)))
-                    .any(|owner| owner.1 == name && is_kind(kind, &owner.0))
-            });
-            let mut pods: Vec<_> = groups.flat_map(|group| snapshot.pods_of(group)).copied().collect();
+            let groups = snapshot
+                .groups_in(snapshot.find_namespace(namespace)?)
+                .filter(|group| {
+                    let template = &snapshot.groups[*group].template;
+                    let owners = template
+                        .owners
+                        .iter()
+                        .map(|owner| (owner.kind.clone(), owner.name.clone()));
+                    owners
+                        .chain(
+                            template
+                                .workload()
+                                .map(|workload| (workload.kind, workload.name)),
+                        )
+                        .any(|owner| owner.1 == name && is_kind(kind, &owner.0))
+                });
+            let mut pods: Vec<_> = groups
+                .flat_map(|group| snapshot.pods_of(group))
+                .copied()
+                .collect();
             pods.sort_unstable();
             (!pods.is_empty()).then_some(Self { pods, node: None })
         };
         let found = match target.split('/').collect::<Vec<_>>()[..] {
             [name] => of_node(name),
             [first, name] => of_pod(first, name)
-                .or_else(|| if is_kind(first, "Node") { of_node(name) } else { None })
+                .or_else(|| {
+                    if is_kind(first, "Node") {
+                        of_node(name)
+                    } else {
+                        None
+                    }
+                })
                 .or_else(|| of_workload(first, "", name)),
             [namespace, kind, name] if is_kind(kind, "Pod") => of_pod(namespace, name),
             [namespace, kind, name] => {
@@ -52,16 +75,32 @@ impl Subject {
             _ => None,
         };
         found.ok_or_else(|| {
-            let workloads = snapshot.groups.iter().filter_map(|group| group.template.workload());
+            let workloads = snapshot
+                .groups
+                .iter()
+                .filter_map(|group| group.template.workload());
             let known: Vec<_> = (snapshot.pods.iter().map(|pod| pod.key().to_string()))
-                .chain(snapshot.nodes.iter().map(|node| format!("node/{}", node.name)))
+                .chain(
+                    snapshot
+                        .nodes
+                        .iter()
+                        .map(|node| format!("node/{}", node.name)),
+                )
                 .chain(workloads.map(|workload| {
-                    format!("{}/{}/{}", workload.namespace, workload.kind.to_lowercase(), workload.name)
+                    format!(
+                        "{}/{}/{}",
+                        workload.namespace,
+                        workload.kind.to_lowercase(),
+                        workload.name
+                    )
                 }))
                 .collect();
-            let hint =
-                nearest(target, known.iter().map(String::as_str)).map(|(meant, _)| format!("; did you mean {meant}?"));
-            format!("there is no pod, workload or node {target:?}{}", hint.unwrap_or_default())
+            let hint = nearest(target, known.iter().map(String::as_str))
+                .map(|(meant, _)| format!("; did you mean {meant}?"));
+            format!(
+                "there is no pod, workload or node {target:?}{}",
+                hint.unwrap_or_default()
+            )
         })
     }
 }
@@ -77,7 +116,10 @@ fn is_kind(word: &str, kind: &str) -> bool {
         ("no", "Node"),
     ];
     word.is_empty()
-        || word.strip_suffix('s').unwrap_or(word).eq_ignore_ascii_case(kind)
+        || word
+            .strip_suffix('s')
+            .unwrap_or(word)
+            .eq_ignore_ascii_case(kind)
         || short.contains(&(word, kind))
 }
 
@@ -147,20 +189,44 @@ impl Plan {
     }
 
     fn answer(&self, id: PodId) -> PodAnswer<'_> {
-        let eviction =
-            self.evictions.iter().find(|eviction| eviction.pod == id).map(|eviction| self.eviction(eviction));
-        let refusals: Vec<_> = self.refused.iter().filter(|refusal| refusal.pod == id).collect();
-        let standing_refusals = if eviction.is_none() { &refusals[..] } else { &[] };
-        let met = standing_refusals.iter().map(|refusal| (refusal.slot, refusal.cause, &refusal.detail));
-        let standing = self.guards.get(&id).into_iter().flatten().map(|(slot, cause, detail)| (*slot, *cause, detail));
+        let eviction = self
+            .evictions
+            .iter()
+            .find(|eviction| eviction.pod == id)
+            .map(|eviction| self.eviction(eviction));
+        let refusals: Vec<_> = self
+            .refused
+            .iter()
+            .filter(|refusal| refusal.pod == id)
+            .collect();
+        let standing_refusals = if eviction.is_none() {
+            &refusals[..]
+        } else {
+            &[]
+        };
+        let met = standing_refusals
+            .iter()
+            .map(|refusal| (refusal.slot, refusal.cause, &refusal.detail));
+        let standing = self
+            .guards
+            .get(&id)
+            .into_iter()
+            .flatten()
+            .map(|(slot, cause, detail)| (*slot, *cause, detail));
         let mut guards = Vec::<Guard<'_>>::new();
         for (slot, cause, detail) in met.chain(standing) {
             let profile = self.policy.profile(&self.policy.slots[slot]).name.as_str();
             let repeats = |known: &Guard<'_>| {
-                (known.profile, known.cause) == (profile, cause) && (cause == Cause::NoFit || *detail == known.detail)
+                (known.profile, known.cause) == (profile, cause)
+                    && (cause == Cause::NoFit || *detail == known.detail)
             };
             if !guards.iter().any(repeats) {
-                guards.push(Guard { profile, cause, detail, setting: cause.setting() });
+                guards.push(Guard {
+                    profile,
+                    cause,
+                    detail,
+                    setting: cause.setting(),
+                });
             }
         }
         let pod = self.snapshot.pod(id);
@@ -170,7 +236,10 @@ impl Plan {
             node: &pod.node,
             evicted: eviction.is_some(),
             eviction,
-            refused: refusals.into_iter().map(|refusal| self.refusal(refusal)).collect(),
+            refused: refusals
+                .into_iter()
+                .map(|refusal| self.refusal(refusal))
+                .collect(),
             observed: self
                 .observed
                 .iter()
@@ -191,11 +260,18 @@ impl Plan {
                 Load::Over => "overutilized",
             };
             let figures = found.gauges.iter().map(|gauge| {
-                format!("{} {:.0}% (marks {:.0}% and {:.0}%)", gauge.resource, gauge.usage[at], gauge.low, gauge.high)
+                format!(
+                    "{} {:.0}% (marks {:.0}% and {:.0}%)",
+                    gauge.resource, gauge.usage[at], gauge.low, gauge.high
+                )
             });
             Some(self.note(
                 run.slot,
-                format!("{} is {load}: {}", self.snapshot.node(node).name, figures.collect::<Vec<_>>().join(", ")),
+                format!(
+                    "{} is {load}: {}",
+                    self.snapshot.node(node).name,
+                    figures.collect::<Vec<_>>().join(", ")
+                ),
             ))
         });
         judged.collect()

@@ -18,7 +18,11 @@ pub const NOW: i64 = 1_767_225_600;
 const STRATEGY: &str = "Drain";
 
 fn workload(name: &str) -> Workload {
-    Workload { namespace: "shop".into(), kind: "ReplicaSet".into(), name: name.into() }
+    Workload {
+        namespace: "shop".into(),
+        kind: "ReplicaSet".into(),
+        name: name.into(),
+    }
 }
 
 /// One pod of three left `origin` five minutes ago. Pods younger than half an hour are replacements.
@@ -36,7 +40,13 @@ pub fn move_of(app: &str, origin: &str) -> Move {
 }
 
 pub fn hold_of(app: &str, until: i64) -> Hold {
-    Hold { workload: workload(app), strategy: STRATEGY.into(), miss: Miss::CameBack, strikes: 1, until }
+    Hold {
+        workload: workload(app),
+        strategy: STRATEGY.into(),
+        miss: Miss::CameBack,
+        strikes: 1,
+        until,
+    }
 }
 
 pub fn time(seconds_ago: i64) -> jiff::Timestamp {
@@ -45,7 +55,9 @@ pub fn time(seconds_ago: i64) -> jiff::Timestamp {
 
 /// A JSON merge patch.
 pub fn with(mut base: Value, patch: Value) -> Value {
-    let Value::Object(patch) = patch else { return patch };
+    let Value::Object(patch) = patch else {
+        return patch;
+    };
     for (key, value) in patch {
         base[&key] = with(base[&key].take(), value);
     }
@@ -76,7 +88,9 @@ pub fn pod(name: &str, node: &str, cores: u32) -> Value {
 
 pub fn store(objects: &[Value]) -> Store {
     let list = json!({"kind": "List", "items": objects}).to_string();
-    snapshot::read("test", list.as_bytes(), &Needs::default()).unwrap().0
+    snapshot::read("test", list.as_bytes(), &Needs::default())
+        .unwrap()
+        .0
 }
 
 pub fn snapshot(objects: &[Value]) -> Arc<Snapshot> {
@@ -90,7 +104,13 @@ impl Plugins for Drain<'_> {
     fn run(&self, mut view: GateView) -> (GateView, Run) {
         for name in self.0 {
             if *name == "fail" {
-                return (view, Run { failure: Some("it failed".into()), ..Run::default() });
+                return (
+                    view,
+                    Run {
+                        failure: Some("it failed".into()),
+                        ..Run::default()
+                    },
+                );
             }
             if let Some(pod) = view.snapshot().find_pod("shop", name) {
                 view.propose(pod, Intent::Leave, "the test says so");
@@ -112,8 +132,7 @@ impl Catalog for Description {
 
 /// Enables [`Drain`] under `nodeFit`, with these further keys.
 pub fn policy(top: Value) -> Arc<Policy> {
-    let profile =
-        json!({"name": "p", "pluginConfig": [{"name": STRATEGY}], "plugins": {"balance": {"enabled": [STRATEGY]}}});
+    let profile = json!({"name": "p", "pluginConfig": [{"name": STRATEGY}], "plugins": {"balance": {"enabled": [STRATEGY]}}});
     let written = json!({"apiVersion": policy::API_VERSION, "kind": "DeschedulerPolicy", "profiles": [profile], "reseat": {"nodeFit": true}});
     let catalog = Description {
         name: STRATEGY.into(),
@@ -123,11 +142,19 @@ pub fn policy(top: Value) -> Arc<Policy> {
         args_schema: json!({}),
         built_in: true,
     };
-    Arc::new(Draft::among("test", vec![with(written, top)]).unwrap().compile(&catalog).unwrap())
+    Arc::new(
+        Draft::among("test", vec![with(written, top)])
+            .unwrap()
+            .compile(&catalog)
+            .unwrap(),
+    )
 }
 
 pub fn context() -> Context {
-    Context { now: time(0), ..Context::default() }
+    Context {
+        now: time(0),
+        ..Context::default()
+    }
 }
 
 pub fn drain(objects: &[Value], top: Value, context: &Context, pods: &[&str]) -> Plan {
@@ -135,9 +162,15 @@ pub fn drain(objects: &[Value], top: Value, context: &Context, pods: &[&str]) ->
 }
 
 pub fn evicted(plan: &Plan) -> Vec<&str> {
-    plan.evictions.iter().map(|eviction| &*plan.snapshot.pod(eviction.pod).name).collect()
+    plan.evictions
+        .iter()
+        .map(|eviction| &*plan.snapshot.pod(eviction.pod).name)
+        .collect()
 }
 
 pub fn refused(plan: &Plan) -> Vec<(&str, Cause)> {
-    plan.refused.iter().map(|refusal| (&*plan.snapshot.pod(refusal.pod).name, refusal.cause)).collect()
+    plan.refused
+        .iter()
+        .map(|refusal| (&*plan.snapshot.pod(refusal.pod).name, refusal.cause))
+        .collect()
 }

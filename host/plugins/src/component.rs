@@ -20,9 +20,18 @@ impl Fetched {
     /// Reads one byte past the size limit at most, which loading then refuses.
     pub fn from_file(path: &Path, limits: Limits) -> Result<Self> {
         let mut wasm = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(limits.size as u64 + 1).read_to_end(&mut wasm));
-        read.with_context(|| format!("cannot read {} (`reseat plugin build` makes a component)", path.display()))?;
-        Ok(Self { wasm, manifest: None })
+        let read = File::open(path)
+            .and_then(|file| file.take(limits.size as u64 + 1).read_to_end(&mut wasm));
+        read.with_context(|| {
+            format!(
+                "cannot read {} (`reseat plugin build` makes a component)",
+                path.display()
+            )
+        })?;
+        Ok(Self {
+            wasm,
+            manifest: None,
+        })
     }
 
     pub(crate) fn has_digest(&self, expected: &str) -> bool {
@@ -32,7 +41,10 @@ impl Fetched {
     /// `expected` is the digest of the component or of its manifest, if the policy pins one.
     pub fn verify(self, expected: Option<&str>) -> Result<Verified> {
         if let Some(expected) = expected {
-            ensure!(self.has_digest(expected), wrong_digest(&digest(&self.wasm), expected));
+            ensure!(
+                self.has_digest(expected),
+                wrong_digest(&digest(&self.wasm), expected)
+            );
         }
         Ok(Verified(self.wasm))
     }

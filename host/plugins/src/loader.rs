@@ -37,12 +37,25 @@ pub struct Loader {
 
 impl Loader {
     /// `always` has the sources given by `--plugin`. Without `cache`, nothing is kept on disk.
-    pub fn new(always: Vec<String>, cache: Option<PathBuf>, connection: Option<Connection>) -> Result<Self> {
-        Ok(Self { sandbox: Sandbox::new(cache)?, always, connection })
+    pub fn new(
+        always: Vec<String>,
+        cache: Option<PathBuf>,
+        connection: Option<Connection>,
+    ) -> Result<Self> {
+        Ok(Self {
+            sandbox: Sandbox::new(cache)?,
+            always,
+            connection,
+        })
     }
 
     /// Paths in the policy are relative to `folder`. `extra` adds components as `--plugin` does.
-    pub async fn load(&self, mut draft: Draft, folder: &Path, extra: &[String]) -> Result<LoadedPolicy, Problems> {
+    pub async fn load(
+        &self,
+        mut draft: Draft,
+        folder: &Path,
+        extra: &[String],
+    ) -> Result<LoadedPolicy, Problems> {
         let settings = draft.settings();
         let insecure = &settings.insecure_registries;
         let mut sandbox = self.sandbox.clone();
@@ -52,10 +65,17 @@ impl Loader {
         for (index, entry) in settings.plugins.iter().enumerate() {
             if let Err(error) = self.add_named(&mut sandbox, entry, folder, insecure).await {
                 let source = entry.source.as_ref().unwrap_or(&entry.name);
-                draft.problems().error(&format!("reseat.plugins[{index}]"), format!("{source}: {error:#}"), "");
+                draft.problems().error(
+                    &format!("reseat.plugins[{index}]"),
+                    format!("{source}: {error:#}"),
+                    "",
+                );
             }
         }
-        Ok(LoadedPolicy { policy: Arc::new(draft.compile(&sandbox)?), sandbox })
+        Ok(LoadedPolicy {
+            policy: Arc::new(draft.compile(&sandbox)?),
+            sandbox,
+        })
     }
 
     /// The built-ins and the components given by `--plugin`.
@@ -67,8 +87,15 @@ impl Loader {
         Ok(sandbox)
     }
 
-    async fn add_unnamed(&self, sandbox: &mut Sandbox, source: &str, insecure: &[String]) -> Result<(), Problems> {
-        let plugin = self.component(source, Path::new(""), &PluginSettings::default(), insecure).await;
+    async fn add_unnamed(
+        &self,
+        sandbox: &mut Sandbox,
+        source: &str,
+        insecure: &[String],
+    ) -> Result<(), Problems> {
+        let plugin = self
+            .component(source, Path::new(""), &PluginSettings::default(), insecure)
+            .await;
         plugin
             .and_then(|plugin| sandbox.add(plugin))
             .map_err(|error| Problems::one(source, "", format!("{error:#}"), ""))
@@ -84,12 +111,22 @@ impl Loader {
         if let Some(source) = &entry.source {
             let plugin = self.component(source, folder, entry, insecure).await?;
             let name = &plugin.description.name;
-            ensure!(*name == entry.name, "found a component that calls itself {name}, expected {}", entry.name);
+            ensure!(
+                *name == entry.name,
+                "found a component that calls itself {name}, expected {}",
+                entry.name
+            );
             return sandbox.add(plugin);
         }
-        let known = sandbox.plugins().iter().find(|plugin| plugin.description.name == entry.name);
+        let known = sandbox
+            .plugins()
+            .iter()
+            .find(|plugin| plugin.description.name == entry.name);
         if let Some((plugin, expected)) = known.zip(entry.digest.as_ref()) {
-            ensure!(plugin.digest() == *expected, wrong_digest(&plugin.digest(), expected));
+            ensure!(
+                plugin.digest() == *expected,
+                wrong_digest(&plugin.digest(), expected)
+            );
         }
         Ok(())
     }
@@ -106,7 +143,12 @@ impl Loader {
         let limits = entry.limits.read("", &mut Problems::default());
         let digest = entry.digest.as_deref();
         let fetched = if source.starts_with(oci::SCHEME) {
-            let pull = oci::Pull { cache: self.sandbox.cache(), insecure, digest, max_bytes: limits.size };
+            let pull = oci::Pull {
+                cache: self.sandbox.cache(),
+                insecure,
+                digest,
+                max_bytes: limits.size,
+            };
             pull.get(source, self.pull_secret(entry)).await?
         } else {
             Fetched::from_file(&folder.join(source), limits)?
@@ -115,9 +157,14 @@ impl Loader {
     }
 
     async fn pull_secret(&self, entry: &PluginSettings) -> Result<Option<Vec<u8>>> {
-        let Some((secret, connection)) = entry.pull_secret.as_ref().zip(self.connection.as_ref()) else {
+        let Some((secret, connection)) = entry.pull_secret.as_ref().zip(self.connection.as_ref())
+        else {
             return Ok(None);
         };
-        Api::connect(connection).await?.secret(secret, ".dockerconfigjson").await.map(Some)
+        Api::connect(connection)
+            .await?
+            .secret(secret, ".dockerconfigjson")
+            .await
+            .map(Some)
     }
 }

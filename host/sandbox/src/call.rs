@@ -34,7 +34,12 @@ fn guarded<T>(
     store.set_hostcall_fuel(limits.memory);
     store.set_epoch_deadline(1);
     // Another call's timer may have moved the epoch, so the clock decides.
-    store.epoch_deadline_callback(|store| store.data().check_time().map(|()| UpdateDeadline::Continue(1)));
+    store.epoch_deadline_callback(|store| {
+        store
+            .data()
+            .check_time()
+            .map(|()| UpdateDeadline::Continue(1))
+    });
     let result = std::thread::scope(|scope| {
         let (running, ended) = mpsc::channel::<()>();
         scope.spawn(move || {
@@ -47,12 +52,14 @@ fn guarded<T>(
         result
     });
     let state = store.into_data();
-    let result = result.map_err(|error| match (error.downcast_ref::<Trap>(), &state.last_error) {
-        (Some(Trap::StackOverflow), _) => "it overflowed its stack".into(),
-        (Some(_), Some(cause)) => format!("it trapped: {cause}"),
-        (Some(trap), None) => format!("it trapped: {trap}"),
-        (None, _) => one_line(&error.root_cause().to_string(), MAX_LINE_BYTES),
-    });
+    let result = result.map_err(
+        |error| match (error.downcast_ref::<Trap>(), &state.last_error) {
+            (Some(Trap::StackOverflow), _) => "it overflowed its stack".into(),
+            (Some(_), Some(cause)) => format!("it trapped: {cause}"),
+            (Some(trap), None) => format!("it trapped: {trap}"),
+            (None, _) => one_line(&error.root_cause().to_string(), MAX_LINE_BYTES),
+        },
+    );
     (state, result)
 }
 
@@ -62,38 +69,58 @@ pub fn describe(
 ) -> Result<any::exports::reseat::plugin::plugin::Description, String> {
     let state = State::new("a component", Phase::Describing, limits);
     guarded(linked, state, |store| {
-        any::AnyPre::new(linked.clone())?.instantiate(&mut *store)?.reseat_plugin_plugin().call_describe(store)
+        any::AnyPre::new(linked.clone())?
+            .instantiate(&mut *store)?
+            .reseat_plugin_plugin()
+            .call_describe(store)
     })
     .1
 }
 
 pub fn configure(plugin: &Plugin, args: &str, limits: Limits) -> Result<Configured, String> {
     const MAX_PROBLEMS: usize = 100;
-    let state = State::new(&plugin.description.name, Phase::Configuring(Default::default()), limits);
+    let state = State::new(
+        &plugin.description.name,
+        Phase::Configuring(Default::default()),
+        limits,
+    );
     let (state, problems) = guarded(&plugin.linked, state, |store| {
         any::AnyPre::new(plugin.linked.clone())?
             .instantiate(&mut *store)?
             .reseat_plugin_plugin()
             .call_configure(store, &args.to_owned())
     });
-    let problems = problems?.into_iter().take(MAX_PROBLEMS).map(|said| Problem {
-        path: said.path,
-        cause: said.cause,
-        fix: said.mend,
-        ..Problem::default()
-    });
-    let needs = if let Phase::Configuring(needs) = state.phase { needs } else { Default::default() };
-    Ok(Configured { needs, problems: problems.collect() })
+    let problems = problems?
+        .into_iter()
+        .take(MAX_PROBLEMS)
+        .map(|said| Problem {
+            path: said.path,
+            cause: said.cause,
+            fix: said.mend,
+            ..Problem::default()
+        });
+    let needs = if let Phase::Configuring(needs) = state.phase {
+        needs
+    } else {
+        Default::default()
+    };
+    Ok(Configured {
+        needs,
+        problems: problems.collect(),
+    })
 }
 
 pub fn run(plugin: &Plugin, gate: GateView) -> (GateView, Run) {
     let started = Instant::now();
     let written = gate.slot().clone();
-    let _span = tracing::info_span!("plugin", otel.name = %written.plugin, profile = %gate.profile().name).entered();
+    let _span =
+        tracing::info_span!("plugin", otel.name = %written.plugin, profile = %gate.profile().name)
+            .entered();
     let state = State::new(&written.plugin, Phase::Planning(gate), written.limits);
     let (State { phase, mut run, .. }, result) = guarded(&plugin.linked, state, |store| {
         if !written.point.is_filter() {
-            let instance = StrategyPluginPre::new(plugin.linked.clone())?.instantiate(&mut *store)?;
+            let instance =
+                StrategyPluginPre::new(plugin.linked.clone())?.instantiate(&mut *store)?;
             return instance
                 .reseat_plugin_strategy()
                 .call_run(store, &written.args)?
@@ -101,23 +128,32 @@ pub fn run(plugin: &Plugin, gate: GateView) -> (GateView, Run) {
         }
         let pods = write_ids(store.data().gate()?.pods_in_scope());
         let instance = FilterPre::new(plugin.linked.clone())?.instantiate(&mut *store)?;
-        let said =
-            instance.reseat_plugin_filter().call_screen(&mut *store, &written.args, written.point.name(), &pods)?;
+        let said = instance.reseat_plugin_filter().call_screen(
+            &mut *store,
+            &written.args,
+            written.point.name(),
+            &pods,
+        )?;
         let mut said = said.map_err(|cause| format_err!("{cause}"))?;
         said.sort_by_key(|objection| objection.pod);
         said.dedup_by_key(|objection| objection.pod);
-        store.data().pod_ids(said.iter().map(|objection| objection.pod).collect())?;
-        store.data_mut().run.objections = Vec::from_iter(said.into_iter().map(|objection| Objection {
-            pod: PodId(objection.pod),
-            plugin: written.plugin.clone(),
-            reason: Text::from(one_line(&objection.reason, MAX_LINE_BYTES)),
-            code: Text::from(one_line(&objection.code, 63)),
-            hold_seconds: objection.hold_seconds,
-        }));
+        store
+            .data()
+            .pod_ids(said.iter().map(|objection| objection.pod).collect())?;
+        store.data_mut().run.objections =
+            Vec::from_iter(said.into_iter().map(|objection| Objection {
+                pod: PodId(objection.pod),
+                plugin: written.plugin.clone(),
+                reason: Text::from(one_line(&objection.reason, MAX_LINE_BYTES)),
+                code: Text::from(one_line(&objection.code, 63)),
+                hold_seconds: objection.hold_seconds,
+            }));
         Ok(())
     });
     run.failure = result.err();
     run.time = started.elapsed();
-    let Phase::Planning(gate) = phase else { unreachable!("no import changes the phase") };
+    let Phase::Planning(gate) = phase else {
+        unreachable!("no import changes the phase")
+    };
     (gate, run)
 }

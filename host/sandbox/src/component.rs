@@ -9,13 +9,21 @@ pub const TOOLCHAIN_FIX: &str = "if the wasm target is missing, run `rustup targ
 /// The settings that all compiled code shares.
 pub fn config() -> wasmtime::Config {
     let mut config = wasmtime::Config::new();
-    config.epoch_interruption(true).generate_address_map(false).wasm_backtrace_max_frames(None);
+    config
+        .epoch_interruption(true)
+        .generate_address_map(false)
+        .wasm_backtrace_max_frames(None);
     // The same input must give the same plan on every machine.
-    config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
+    config
+        .cranelift_nan_canonicalization(true)
+        .relaxed_simd_deterministic(true);
     config
 }
 
 /// Wraps a core module that was built with wit-bindgen.
 pub fn from_module(module: &[u8]) -> anyhow::Result<Vec<u8>> {
-    wit_component::ComponentEncoder::default().module(module)?.validate(true).encode()
+    wit_component::ComponentEncoder::default()
+        .module(module)?
+        .validate(true)
+        .encode()
 }

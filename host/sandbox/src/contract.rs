@@ -13,7 +13,8 @@ use crate::{bindings, state::State};
 const PACKAGE: &str = "reseat:plugin/";
 /// The major and minor version of `wit/plugin.wit`.
 const VERSION: (u32, u32) = (1, 0);
-const EXPECTED: &str = "expected a component of the world reseat:plugin/strategy-plugin or filter-plugin, version 1.0";
+const EXPECTED: &str =
+    "expected a component of the world reseat:plugin/strategy-plugin or filter-plugin, version 1.0";
 const MAX_SCHEMA_BYTES: usize = 256 << 10;
 
 pub fn check_header(wasm: &[u8]) -> Result<()> {
@@ -30,11 +31,22 @@ pub fn check_header(wasm: &[u8]) -> Result<()> {
 pub fn check_world(component: &Component) -> Result<(Vec<String>, bool)> {
     let engine = component.engine();
     let kind = component.component_type();
-    let imports: Vec<_> = kind.imports(engine).map(|(name, _)| name.to_owned()).collect();
-    let exports: Vec<_> = kind.exports(engine).map(|(name, _)| name.to_owned()).collect();
-    for (name, version) in imports.iter().chain(&exports).filter_map(|name| name.strip_prefix(PACKAGE)?.split_once('@'))
+    let imports: Vec<_> = kind
+        .imports(engine)
+        .map(|(name, _)| name.to_owned())
+        .collect();
+    let exports: Vec<_> = kind
+        .exports(engine)
+        .map(|(name, _)| name.to_owned())
+        .collect();
+    for (name, version) in imports
+        .iter()
+        .chain(&exports)
+        .filter_map(|name| name.strip_prefix(PACKAGE)?.split_once('@'))
     {
-        let mut parts = version.split('.').map(|part| part.parse::<u32>().unwrap_or(u32::MAX));
+        let mut parts = version
+            .split('.')
+            .map(|part| part.parse::<u32>().unwrap_or(u32::MAX));
         let found = (parts.next().unwrap_or(0), parts.next().unwrap_or(0));
         ensure!(
             found.0 == VERSION.0 && found <= VERSION,
@@ -42,11 +54,16 @@ pub fn check_world(component: &Component) -> Result<(Vec<String>, bool)> {
         );
     }
     let has = |names: &[String], interface: &str| {
-        names.iter().any(|name| name.starts_with(&format!("{PACKAGE}{interface}@")))
+        names
+            .iter()
+            .any(|name| name.starts_with(&format!("{PACKAGE}{interface}@")))
     };
     let is_filter = has(&exports, "filter");
     if !has(&exports, "plugin") || is_filter == has(&exports, "strategy") {
-        bail!("found a component that exports [{}], {EXPECTED}", one_line(&exports.join(", "), 300));
+        bail!(
+            "found a component that exports [{}], {EXPECTED}",
+            one_line(&exports.join(", "), 300)
+        );
     }
     if let Some(foreign) = imports.iter().find(|name| !name.starts_with(PACKAGE)) {
         bail!(
@@ -57,7 +74,10 @@ pub fn check_world(component: &Component) -> Result<(Vec<String>, bool)> {
 }
 
 pub fn mismatch(error: &wasmtime::Error) -> anyhow::Error {
-    anyhow!("found a component that does not match the contract ({}), {EXPECTED}", one_line(&format!("{error:#}"), 400))
+    anyhow!(
+        "found a component that does not match the contract ({}), {EXPECTED}",
+        one_line(&format!("{error:#}"), 400)
+    )
 }
 
 pub fn check_exports(linked: &InstancePre<State>, is_filter: bool) -> Result<()> {
@@ -75,15 +95,26 @@ pub fn description(
     built_in: bool,
 ) -> Result<Description> {
     let is_name = (1..=63).contains(&said.name.len())
-        && said.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        && said
+            .name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
     ensure!(
         is_name,
         "found the name {:?}, expected up to 63 letters, digits, '-', '_' and '.'",
         one_line(&said.name, 80)
     );
-    let allowed = || Point::VARIANTS.iter().copied().filter(move |point| point.is_filter() == is_filter);
-    let points: Option<Vec<_>> =
-        said.extension_points.iter().map(|name| allowed().find(|point| point.name() == name)).collect();
+    let allowed = || {
+        Point::VARIANTS
+            .iter()
+            .copied()
+            .filter(move |point| point.is_filter() == is_filter)
+    };
+    let points: Option<Vec<_>> = said
+        .extension_points
+        .iter()
+        .map(|name| allowed().find(|point| point.name() == name))
+        .collect();
     let Some(points) = points.filter(|points| !points.is_empty()) else {
         let expected: Vec<_> = allowed().map(Point::name).collect();
         bail!(
@@ -98,8 +129,9 @@ pub fn description(
         "found an argument schema of {} bytes, expected at most {MAX_SCHEMA_BYTES}",
         schema.len()
     );
-    let args_schema = serde_json::from_str(schema)
-        .map_err(|error| anyhow!("found an argument schema that is not JSON ({error}), expected JSON Schema"))?;
+    let args_schema = serde_json::from_str(schema).map_err(|error| {
+        anyhow!("found an argument schema that is not JSON ({error}), expected JSON Schema")
+    })?;
     Ok(Description {
         name: said.name,
         version: one_line(&said.version, 64),

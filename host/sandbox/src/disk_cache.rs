@@ -17,12 +17,20 @@ const CHECKSUM_BYTES: usize = 32;
 
 /// It covers the key, since whoever can write the folder can rename one entry to another's name.
 fn checksum(key: &str, bytes: &[u8]) -> [u8; CHECKSUM_BYTES] {
-    Sha256::new().chain_update(Sha256::digest(key)).chain_update(bytes).finalize().into()
+    Sha256::new()
+        .chain_update(Sha256::digest(key))
+        .chain_update(bytes)
+        .finalize()
+        .into()
 }
 
 /// `sha256:` and 64 hex digits.
 pub fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().fold("sha256:".to_owned(), |text, byte| format!("{text}{byte:02x}"))
+    Sha256::digest(bytes)
+        .iter()
+        .fold("sha256:".to_owned(), |text, byte| {
+            format!("{text}{byte:02x}")
+        })
 }
 
 /// Loads machine code that wasmtime produced.
@@ -49,14 +57,20 @@ impl DiskCache {
     }
 
     fn path(&self, key: &str) -> Option<PathBuf> {
-        Some(self.folder.as_ref()?.join(digest(key.as_bytes()).replace(':', "-")))
+        Some(
+            self.folder
+                .as_ref()?
+                .join(digest(key.as_bytes()).replace(':', "-")),
+        )
     }
 
     /// What was stored under `key`, unless it is damaged or someone else could have written it.
     pub fn get(&self, key: &str) -> Option<Vec<u8>> {
         let mut file = fs::File::open(self.path(key)?).ok()?;
         let metadata = file.metadata().ok()?;
-        if metadata.uid() != nix::unistd::geteuid().as_raw() || metadata.mode() & WRITABLE_BY_OTHERS != 0 {
+        if metadata.uid() != nix::unistd::geteuid().as_raw()
+            || metadata.mode() & WRITABLE_BY_OTHERS != 0
+        {
             return None;
         }
         let mut bytes = Vec::new();
@@ -67,9 +81,14 @@ impl DiskCache {
 
     /// Replaces the entry in one step. A failure is only logged.
     pub fn put(&self, key: &str, bytes: &[u8]) {
-        let Some((folder, path)) = self.folder.as_ref().zip(self.path(key)) else { return };
+        let Some((folder, path)) = self.folder.as_ref().zip(self.path(key)) else {
+            return;
+        };
         let write = || {
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(folder)?;
             let mut file = tempfile::NamedTempFile::new_in(folder)?;
             file.write_all(bytes)?;
             file.write_all(&checksum(key, bytes))?;
@@ -80,16 +99,21 @@ impl DiskCache {
         }
     }
 
-    pub(crate) fn compile(&self, engine: &Engine, wasm: &[u8], digest: &str) -> anyhow::Result<Component> {
+    pub(crate) fn compile(
+        &self,
+        engine: &Engine,
+        wasm: &[u8],
+        digest: &str,
+    ) -> anyhow::Result<Component> {
         let mut compiler = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut compiler);
         let key = format!("code {digest} {:x}", compiler.finish());
         if let Some(component) = self.get(&key).and_then(|code| load(engine, &code).ok()) {
             return Ok(component);
         }
-        let code = engine
-            .precompile_component(wasm)
-            .map_err(|error| anyhow::anyhow!("found a damaged component, expected a valid one: {error:#}"))?;
+        let code = engine.precompile_component(wasm).map_err(|error| {
+            anyhow::anyhow!("found a damaged component, expected a valid one: {error:#}")
+        })?;
         self.put(&key, &code);
         Ok(load(engine, &code)?)
     }

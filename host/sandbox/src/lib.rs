@@ -44,11 +44,21 @@ impl Sandbox {
         let engine = Engine::new(&component::config())?;
         let mut linker = Linker::new(&engine);
         bindings::StrategyPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-        let mut sandbox = Self { linker, plugins: Vec::new(), cache: DiskCache::new(cache) };
+        let mut sandbox = Self {
+            linker,
+            plugins: Vec::new(),
+            cache: DiskCache::new(cache),
+        };
         for (wasm, code) in BUILT_INS {
-            let plugin =
-                sandbox.link(&disk_cache::load(&engine, code)?, wasm.len(), Origin::BuiltIn(wasm), Limits::default());
-            sandbox.plugins.push(plugin.context("a built-in plugin does not load")?);
+            let plugin = sandbox.link(
+                &disk_cache::load(&engine, code)?,
+                wasm.len(),
+                Origin::BuiltIn(wasm),
+                Limits::default(),
+            );
+            sandbox
+                .plugins
+                .push(plugin.context("a built-in plugin does not load")?);
         }
         Ok(sandbox)
     }
@@ -79,27 +89,52 @@ impl Sandbox {
     /// Makes a loaded plugin available to policies.
     pub fn add(&mut self, plugin: Plugin) -> anyhow::Result<()> {
         let name = &plugin.description.name;
-        let taken = self.plugins.iter().find(|known| known.description.name.eq_ignore_ascii_case(name));
-        let is_built_in =
-            name.eq_ignore_ascii_case(evictor::NAME) || taken.is_some_and(|known| known.description.built_in);
-        ensure!(!is_built_in, "the component calls itself {name}, which is a built-in's name; give it another");
+        let taken = self
+            .plugins
+            .iter()
+            .find(|known| known.description.name.eq_ignore_ascii_case(name));
+        let is_built_in = name.eq_ignore_ascii_case(evictor::NAME)
+            || taken.is_some_and(|known| known.description.built_in);
+        ensure!(
+            !is_built_in,
+            "the component calls itself {name}, which is a built-in's name; give it another"
+        );
         match taken {
             Some(known) => {
-                ensure!(known.origin == plugin.origin, "two different components call themselves {name}")
+                ensure!(
+                    known.origin == plugin.origin,
+                    "two different components call themselves {name}"
+                )
             }
             None => self.plugins.push(plugin),
         }
         Ok(())
     }
 
-    fn link(&self, component: &Component, size: usize, origin: Origin, limits: Limits) -> anyhow::Result<Plugin> {
+    fn link(
+        &self,
+        component: &Component,
+        size: usize,
+        origin: Origin,
+        limits: Limits,
+    ) -> anyhow::Result<Plugin> {
         let (imports, is_filter) = contract::check_world(component)?;
-        let linked = self.linker.instantiate_pre(component).map_err(|error| contract::mismatch(&error))?;
+        let linked = self
+            .linker
+            .instantiate_pre(component)
+            .map_err(|error| contract::mismatch(&error))?;
         contract::check_exports(&linked, is_filter)?;
         let said = call::describe(&linked, limits)
             .map_err(|cause| anyhow!("the component failed to describe itself: {cause}"))?;
-        let description = contract::description(said, is_filter, matches!(origin, Origin::BuiltIn(_)))?;
-        Ok(Plugin { description, imports, size, origin, linked })
+        let description =
+            contract::description(said, is_filter, matches!(origin, Origin::BuiltIn(_)))?;
+        Ok(Plugin {
+            description,
+            imports,
+            size,
+            origin,
+            linked,
+        })
     }
 
     fn find(&self, name: &str) -> Result<&Plugin, String> {
@@ -112,7 +147,10 @@ impl Sandbox {
 
 impl Catalog for Sandbox {
     fn descriptions(&self) -> Vec<&Description> {
-        self.plugins.iter().map(|plugin| &plugin.description).collect()
+        self.plugins
+            .iter()
+            .map(|plugin| &plugin.description)
+            .collect()
     }
 
     fn configure(&self, name: &str, args: &str, limits: Limits) -> Result<Configured, String> {
@@ -124,7 +162,13 @@ impl Plugins for Sandbox {
     fn run(&self, view: GateView) -> (GateView, Run) {
         match self.find(&view.slot().plugin) {
             Ok(plugin) => call::run(plugin, view),
-            Err(cause) => (view, Run { failure: Some(cause), ..Run::default() }),
+            Err(cause) => (
+                view,
+                Run {
+                    failure: Some(cause),
+                    ..Run::default()
+                },
+            ),
         }
     }
 }

@@ -38,12 +38,25 @@ impl State {
     pub fn new(name: &str, phase: Phase, limits: Limits) -> Self {
         let deadline = Instant::now() + limits.time;
         let run = Run::default();
-        Self { name: name.into(), phase, limits, deadline, run, proposals: 0, last_error: None, logged_bytes: 0 }
+        Self {
+            name: name.into(),
+            phase,
+            limits,
+            deadline,
+            run,
+            proposals: 0,
+            last_error: None,
+            logged_bytes: 0,
+        }
     }
 
     /// Epochs interrupt only the guest, so a host call that can be long asks here as it goes.
     pub fn check_time(&self) -> Result<()> {
-        ensure!(Instant::now() < self.deadline, "it ran past its time limit of {:?} (limits.time)", self.limits.time);
+        ensure!(
+            Instant::now() < self.deadline,
+            "it ran past its time limit of {:?} (limits.time)",
+            self.limits.time
+        );
         Ok(())
     }
 
@@ -66,7 +79,11 @@ impl State {
     }
 
     /// The gate, for reading something that `configure` must have asked for.
-    pub fn asked(&self, was_asked: impl FnOnce(&Needs) -> bool, need: Need<'_>) -> Result<&GateView> {
+    pub fn asked(
+        &self,
+        was_asked: impl FnOnce(&Needs) -> bool,
+        need: Need<'_>,
+    ) -> Result<&GateView> {
         ensure!(
             was_asked(&self.slot()?.needs),
             "it read {}, which it did not ask for and was not granted",
@@ -101,7 +118,10 @@ impl State {
     }
 
     /// Copies texts for a reply, but never more than the plugin could hold.
-    pub fn reply<'a>(&self, texts: impl Iterator<Item = Option<&'a str>> + Clone) -> Result<Vec<Option<String>>> {
+    pub fn reply<'a>(
+        &self,
+        texts: impl Iterator<Item = Option<&'a str>> + Clone,
+    ) -> Result<Vec<Option<String>>> {
         let bytes: usize = texts.clone().flatten().map(str::len).sum();
         ensure!(
             bytes <= self.limits.memory,
@@ -121,8 +141,10 @@ impl State {
         if self.logged_bytes <= self.limits.log {
             return Some(line);
         }
-        let notice =
-            format!("its log passed the limit of {} bytes (limits.log), and the rest is dropped", self.limits.log);
+        let notice = format!(
+            "its log passed the limit of {} bytes (limits.log), and the rest is dropped",
+            self.limits.log
+        );
         tracing::warn!(plugin = %self.name, "{notice}");
         self.run.log.push(notice);
         None
@@ -132,7 +154,9 @@ impl State {
         if level == Level::Error {
             self.last_error = Some(one_line(message, MAX_LINE_BYTES));
         }
-        let Some(line) = self.admit_line(message) else { return };
+        let Some(line) = self.admit_line(message) else {
+            return;
+        };
         match level {
             Level::Debug => tracing::debug!(plugin = %self.name, "{line}"),
             Level::Info => tracing::info!(plugin = %self.name, "{line}"),
@@ -154,16 +178,26 @@ impl State {
 }
 
 fn read_id<Id: From<usize>>(kind: &str, number: u32, count: usize) -> Result<Id> {
-    ensure!((number as usize) < count, "it used the {kind} id {number}, which the host did not hand out");
+    ensure!(
+        (number as usize) < count,
+        "it used the {kind} id {number}, which the host did not hand out"
+    );
     Ok((number as usize).into())
 }
 
 fn read_ids<Id: From<usize>>(kind: &str, numbers: Vec<u32>, count: usize) -> Result<Vec<Id>> {
-    ensure!(numbers.len() <= count, "it passed a list of {} {kind} ids, and the snapshot has {count}", numbers.len());
+    ensure!(
+        numbers.len() <= count,
+        "it passed a list of {} {kind} ids, and the snapshot has {count}",
+        numbers.len()
+    );
     if let Some(highest) = numbers.iter().max() {
         read_id::<Id>(kind, *highest, count)?;
     }
-    Ok(numbers.into_iter().map(|number| (number as usize).into()).collect())
+    Ok(numbers
+        .into_iter()
+        .map(|number| (number as usize).into())
+        .collect())
 }
 
 /// Ids as the numbers that a plugin gets.

@@ -38,13 +38,22 @@ impl Strategy for HighNodeUtilization {
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         let mut survey = Survey::take(cluster, plan, Source::Requests, &self.thresholds)?;
         survey.mark(|resource, _| Some((*self.thresholds.0.get(resource)?, 100.0)));
-        let loads =
-            Vec::from_iter(survey.positions().map(|at| if survey.is_under(at) { Load::Under } else { Load::Between }));
+        let loads = Vec::from_iter(survey.positions().map(|at| {
+            if survey.is_under(at) {
+                Load::Under
+            } else {
+                Load::Between
+            }
+        }));
         survey.report(cluster, &loads, false);
-        let (sources, mut targets): (Vec<_>, Vec<_>) = survey.positions().partition(|at| loads[*at] == Load::Under);
+        let (sources, mut targets): (Vec<_>, Vec<_>) =
+            survey.positions().partition(|at| loads[*at] == Load::Under);
         targets.retain(|at| !survey.node(*at).is_cordoned());
         if sources.is_empty() {
-            cluster.note(format!("no node is under the thresholds{}", survey.nearest(false, |_| true)));
+            cluster.note(format!(
+                "no node is under the thresholds{}",
+                survey.nearest(false, |_| true)
+            ));
         } else if sources.len() as i64 <= self.number_of_nodes {
             cluster.note(format!(
                 "{} nodes are under the thresholds, and numberOfNodes asks for more than {}",
@@ -60,8 +69,15 @@ impl Strategy for HighNodeUtilization {
                 self.thresholds.0.keys().map(String::as_str).collect()
             };
             let excluded_namespaces = &self.evictable_namespaces.exclude;
-            Drain { sources, targets, empties: true, node_limit: None, excluded_namespaces, required_resources }
-                .run(cluster, plan, survey)?;
+            Drain {
+                sources,
+                targets,
+                empties: true,
+                node_limit: None,
+                excluded_namespaces,
+                required_resources,
+            }
+            .run(cluster, plan, survey)?;
         }
         Ok(())
     }

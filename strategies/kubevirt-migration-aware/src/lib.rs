@@ -69,32 +69,55 @@ fn time(text: &Option<String>) -> Option<i64> {
 
 /// `Ok(None)` if it is unset or zero.
 fn seconds(text: &Option<String>) -> std::result::Result<Option<i64>, String> {
-    let Some(text) = text.as_ref().filter(|text| *text != "0") else { return Ok(None) };
-    let duration = text.parse::<SignedDuration>().ok().filter(|duration| !duration.is_negative());
-    Ok(Some(duration.ok_or_else(|| format!("{text:?} is not a duration of zero or more"))?.as_secs())
-        .filter(|seconds| *seconds > 0))
+    let Some(text) = text.as_ref().filter(|text| *text != "0") else {
+        return Ok(None);
+    };
+    let duration = text
+        .parse::<SignedDuration>()
+        .ok()
+        .filter(|duration| !duration.is_negative());
+    Ok(Some(
+        duration
+            .ok_or_else(|| format!("{text:?} is not a duration of zero or more"))?
+            .as_secs(),
+    )
+    .filter(|seconds| *seconds > 0))
 }
 
 /// When each machine's successful migrations ended, by namespace and name.
 fn migration_ends(cluster: &Cluster) -> BTreeMap<(String, String), BTreeSet<i64>> {
-    let migrations = cluster.objects::<Object>(API, MIGRATION).unwrap_or_else(|why| {
-        log::warn(format!("counting only each machine's last migration: {why}"));
-        Vec::new()
-    });
+    let migrations = cluster
+        .objects::<Object>(API, MIGRATION)
+        .unwrap_or_else(|why| {
+            log::warn(format!(
+                "counting only each machine's last migration: {why}"
+            ));
+            Vec::new()
+        });
     let mut ends = BTreeMap::<_, BTreeSet<_>>::new();
-    for Object { metadata, spec, status } in
-        migrations.into_iter().filter(|migration| migration.status.phase == "Succeeded")
+    for Object {
+        metadata,
+        spec,
+        status,
+    } in migrations
+        .into_iter()
+        .filter(|migration| migration.status.phase == "Succeeded")
     {
         ends.entry((metadata.namespace, spec.vmi_name))
             .or_default()
-            .extend(status.migration_state.and_then(|state| time(&state.end_timestamp)));
+            .extend(
+                status
+                    .migration_state
+                    .and_then(|state| time(&state.end_timestamp)),
+            );
     }
     ends
 }
 
 impl Filter for MigrationAware {
     const NAME: &str = "KubevirtMigrationAware";
-    const SUMMARY: &str = "Spares the pod of a virtual machine that is migrating or has just migrated";
+    const SUMMARY: &str =
+        "Spares the pod of a virtual machine that is migrating or has just migrated";
     const SCOPE: &[&str] = &[];
 
     fn configure(&self, setup: &mut Setup) {
@@ -103,40 +126,65 @@ impl Filter for MigrationAware {
             ("maxMigrationCooldown", &self.max_migration_cooldown),
             ("migrationHistoryWindow", &self.migration_history_window),
         ];
-        let read = written
-            .map(|(key, text)| seconds(text).map_err(|cause| setup.refuse(key, cause, "write one such as 15m or 48h")));
+        let read = written.map(|(key, text)| {
+            seconds(text).map_err(|cause| setup.refuse(key, cause, "write one such as 15m or 48h"))
+        });
         if matches!(read, [Ok(Some(base)), Ok(Some(most)), _] if most < base) {
-            setup.refuse("maxMigrationCooldown", "is below migrationCooldown", "raise it");
+            setup.refuse(
+                "maxMigrationCooldown",
+                "is below migrationCooldown",
+                "raise it",
+            );
         }
         setup.need_pod_annotation(DOMAIN);
         setup.need_objects(API, INSTANCE, &["/metadata/creationTimestamp", START, END]);
         setup.need_objects(API, MIGRATION, &["/spec/vmiName", "/status/phase", END]);
     }
 
-    fn screen(&self, cluster: &Cluster, stage: Stage, pods: &Pods, objections: &mut Objections) -> Result {
+    fn screen(
+        &self,
+        cluster: &Cluster,
+        stage: Stage,
+        pods: &Pods,
+        objections: &mut Objections,
+    ) -> Result {
         let launchers = pods.annotated(DOMAIN);
         if launchers.is_empty() {
             return Ok(());
         }
         let machines = cluster.objects::<Object>(API, INSTANCE)?;
-        let machines = BTreeMap::from_iter(
-            machines
-                .iter()
-                .map(|machine| ((machine.metadata.namespace.clone(), machine.metadata.name.clone()), machine)),
-        );
-        let history = if stage == Stage::PreEviction { migration_ends(cluster) } else { BTreeMap::new() };
+        let machines = BTreeMap::from_iter(machines.iter().map(|machine| {
+            (
+                (
+                    machine.metadata.namespace.clone(),
+                    machine.metadata.name.clone(),
+                ),
+                machine,
+            )
+        }));
+        let history = if stage == Stage::PreEviction {
+            migration_ends(cluster)
+        } else {
+            BTreeMap::new()
+        };
         let base = seconds(&self.migration_cooldown)?.unwrap_or(15 * 60);
         let most = seconds(&self.max_migration_cooldown)?.unwrap_or(6 * 3600);
-        let window_start = cluster.now() - seconds(&self.migration_history_window)?.unwrap_or(48 * 3600);
+        let window_start =
+            cluster.now() - seconds(&self.migration_history_window)?.unwrap_or(48 * 3600);
         for (pod, name) in launchers {
             let key = (pod.namespace().name(), name);
-            let Some((machine, state)) =
-                machines.get(&key).and_then(|machine| Some((machine, machine.status.migration_state.as_ref()?)))
+            let Some((machine, state)) = machines
+                .get(&key)
+                .and_then(|machine| Some((machine, machine.status.migration_state.as_ref()?)))
             else {
                 continue;
             };
-            let is_set = |stamp: &Option<String>| stamp.as_ref().is_some_and(|stamp| !stamp.is_empty());
-            if stage == Stage::Filter && is_set(&state.start_timestamp) && !is_set(&state.end_timestamp) {
+            let is_set =
+                |stamp: &Option<String>| stamp.as_ref().is_some_and(|stamp| !stamp.is_empty());
+            if stage == Stage::Filter
+                && is_set(&state.start_timestamp)
+                && !is_set(&state.end_timestamp)
+            {
                 objections.keep_as(
                     pod,
                     "migration_in_progress",
@@ -144,13 +192,25 @@ impl Filter for MigrationAware {
                     format!("virtual machine {} is migrating", key.1),
                 );
             }
-            let (Stage::PreEviction, Some(end)) = (stage, time(&state.end_timestamp)) else { continue };
+            let (Stage::PreEviction, Some(end)) = (stage, time(&state.end_timestamp)) else {
+                continue;
+            };
             // Migrations from before its creation belong to an earlier machine of the same name.
             let created = time(&machine.metadata.creation_timestamp).unwrap_or(i64::MIN);
-            let earlier = history.get(&key).into_iter().flatten().filter(|at| **at != end && **at >= created);
-            let recent = earlier.chain([&end]).filter(|at| **at > window_start).count();
+            let earlier = history
+                .get(&key)
+                .into_iter()
+                .flatten()
+                .filter(|at| **at != end && **at >= created);
+            let recent = earlier
+                .chain([&end])
+                .filter(|at| **at > window_start)
+                .count();
             let took = time(&state.start_timestamp).map_or(0, |start| end - start);
-            let cooldown = base.max(took).saturating_mul(1 << recent.saturating_sub(1).min(40)).min(most);
+            let cooldown = base
+                .max(took)
+                .saturating_mul(1 << recent.saturating_sub(1).min(40))
+                .min(most);
             if cluster.now() - end < cooldown {
                 let reason = format!(
                     "virtual machine {} migrated {} ago, cooldown {}",

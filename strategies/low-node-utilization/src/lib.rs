@@ -51,11 +51,22 @@ struct Prometheus {
 
 impl LowNodeUtilization {
     fn source(&self) -> std::result::Result<Source<'_>, (&'static str, &'static str)> {
-        let Some(metrics) = &self.metrics_utilization else { return Ok(Source::Requests) };
-        match (metrics.source.as_str(), metrics.metrics_server, &metrics.prometheus) {
+        let Some(metrics) = &self.metrics_utilization else {
+            return Ok(Source::Requests);
+        };
+        match (
+            metrics.source.as_str(),
+            metrics.metrics_server,
+            &metrics.prometheus,
+        ) {
             ("KubernetesMetrics", false, None) | ("", true, _) => Ok(Source::Measured),
-            ("Prometheus", false, Some(Prometheus { query })) if !query.is_empty() => Ok(Source::Query(query)),
-            ("", ..) => Err(("names no source", "set source to KubernetesMetrics or Prometheus")),
+            ("Prometheus", false, Some(Prometheus { query })) if !query.is_empty() => {
+                Ok(Source::Query(query))
+            }
+            ("", ..) => Err((
+                "names no source",
+                "set source to KubernetesMetrics or Prometheus",
+            )),
             (_, true, _) => Err(("has both source and metricsServer", "remove metricsServer")),
             ("Prometheus", ..) => Err(("has no query", "set prometheus.query")),
             _ => Err(("has a prometheus section, but another source", "remove one")),
@@ -74,7 +85,11 @@ impl Strategy for LowNodeUtilization {
         let high = &self.target_thresholds.0;
         self.evictable_namespaces.check(setup);
         if !low.keys().eq(high.keys()) {
-            setup.refuse("targetThresholds", "names other resources than thresholds", "list the same ones in both");
+            setup.refuse(
+                "targetThresholds",
+                "names other resources than thresholds",
+                "list the same ones in both",
+            );
         }
         for (resource, _) in low.iter().filter(|(resource, low)| {
             !self.use_deviation_thresholds && high.get(*resource).is_some_and(|high| *low > high)
@@ -86,9 +101,11 @@ impl Strategy for LowNodeUtilization {
             );
         }
         match self.source() {
-            Ok(Source::Query(_)) if !low.keys().eq([METRIC]) => {
-                setup.refuse("thresholds", "a query has one resource", format!("name only {METRIC}"))
-            }
+            Ok(Source::Query(_)) if !low.keys().eq([METRIC]) => setup.refuse(
+                "thresholds",
+                "a query has one resource",
+                format!("name only {METRIC}"),
+            ),
             Ok(Source::Query(query)) => setup.need_prometheus(query),
             Ok(Source::Measured) => setup.need_measured_usage(),
             Ok(Source::Requests) => {}
@@ -97,29 +114,42 @@ impl Strategy for LowNodeUtilization {
     }
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
-        let mut survey = Survey::take(cluster, plan, self.source().map_err(|(cause, _)| cause)?, &self.thresholds)?;
+        let mut survey = Survey::take(
+            cluster,
+            plan,
+            self.source().map_err(|(cause, _)| cause)?,
+            &self.thresholds,
+        )?;
         survey.mark(|resource, mean| {
             let low = *self.thresholds.0.get(resource)?;
             let high = *self.target_thresholds.0.get(resource)?;
             Some(if self.use_deviation_thresholds {
-                ((mean - low).clamp(0.0, 100.0), (mean + high).clamp(0.0, 100.0))
+                (
+                    (mean - low).clamp(0.0, 100.0),
+                    (mean + high).clamp(0.0, 100.0),
+                )
             } else {
                 (low, high)
             })
         });
         let loads = Vec::from_iter(survey.positions().map(|at| {
-            match (survey.is_under(at) && !survey.node(at).is_cordoned(), survey.is_over(at)) {
+            match (
+                survey.is_under(at) && !survey.node(at).is_cordoned(),
+                survey.is_over(at),
+            ) {
                 (true, _) => Load::Under,
                 (_, true) => Load::Over,
                 _ => Load::Between,
             }
         }));
         survey.report(cluster, &loads, self.use_deviation_thresholds);
-        let [targets, sources] =
-            [Load::Under, Load::Over].map(|load| Vec::from_iter(survey.positions().filter(|at| loads[*at] == load)));
+        let [targets, sources] = [Load::Under, Load::Over]
+            .map(|load| Vec::from_iter(survey.positions().filter(|at| loads[*at] == load)));
         if targets.is_empty() {
-            cluster
-                .note(format!("no node is under the thresholds{}", survey.nearest(false, |node| !node.is_cordoned())));
+            cluster.note(format!(
+                "no node is under the thresholds{}",
+                survey.nearest(false, |node| !node.is_cordoned())
+            ));
         } else if targets.len() as i64 <= self.number_of_nodes {
             cluster.note(format!(
                 "{} nodes are under the thresholds, and numberOfNodes asks for more than {}",
@@ -127,12 +157,22 @@ impl Strategy for LowNodeUtilization {
                 self.number_of_nodes
             ));
         } else if sources.is_empty() {
-            cluster.note(format!("no node is over the target thresholds{}", survey.nearest(true, |_| true)));
+            cluster.note(format!(
+                "no node is over the target thresholds{}",
+                survey.nearest(true, |_| true)
+            ));
         } else {
             let node_limit = self.eviction_limits.node;
             let excluded_namespaces = &self.evictable_namespaces.exclude;
-            Drain { sources, targets, empties: false, node_limit, excluded_namespaces, required_resources: Vec::new() }
-                .run(cluster, plan, survey)?;
+            Drain {
+                sources,
+                targets,
+                empties: false,
+                node_limit,
+                excluded_namespaces,
+                required_resources: Vec::new(),
+            }
+            .run(cluster, plan, survey)?;
         }
         Ok(())
     }

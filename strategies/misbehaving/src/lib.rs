@@ -11,11 +11,18 @@ wit_bindgen::generate!({ path: "../../wit", world: "strategy-plugin" });
 struct Misbehaving;
 
 fn mode(args: &str) -> String {
-    serde_json::from_str::<serde_json::Value>(args).unwrap_or_default()["mode"].as_str().unwrap_or_default().into()
+    serde_json::from_str::<serde_json::Value>(args).unwrap_or_default()["mode"]
+        .as_str()
+        .unwrap_or_default()
+        .into()
 }
 
 fn recurse(depth: u64) -> u64 {
-    if black_box(depth) == u64::MAX { 0 } else { black_box(recurse(depth + 1)) + 1 }
+    if black_box(depth) == u64::MAX {
+        0
+    } else {
+        black_box(recurse(depth + 1)) + 1
+    }
 }
 
 fn forever(mut step: impl FnMut()) {
@@ -29,7 +36,13 @@ impl plugin::Guest for Misbehaving {
         let name = "Misbehaving".into();
         let version = "1".into();
         let summary = "Breaks the sandbox's rules".into();
-        plugin::Description { name, version, summary, extension_points: vec!["deschedule".into()], args_schema: None }
+        plugin::Description {
+            name,
+            version,
+            summary,
+            extension_points: vec!["deschedule".into()],
+            args_schema: None,
+        }
     }
 
     fn configure(args: String) -> Vec<plugin::Problem> {

@@ -50,10 +50,17 @@ struct ConditionFilter {
 
 impl ConditionFilter {
     fn matches(&self, condition: &Condition, now: i64) -> bool {
-        let wanted =
-            [(&self.r#type, &condition.kind), (&self.status, &condition.status), (&self.reason, &condition.reason)];
-        let unchanged_for = condition.last_transition.and_then(|at| u64::try_from(now - at).ok());
-        wanted.iter().all(|(wanted, found)| wanted.is_empty() || wanted == found)
+        let wanted = [
+            (&self.r#type, &condition.kind),
+            (&self.status, &condition.status),
+            (&self.reason, &condition.reason),
+        ];
+        let unchanged_for = condition
+            .last_transition
+            .and_then(|at| u64::try_from(now - at).ok());
+        wanted
+            .iter()
+            .all(|(wanted, found)| wanted.is_empty() || wanted == found)
             && unchanged_for >= self.min_time_since_last_transition_seconds
     }
 }
@@ -65,13 +72,16 @@ impl PodLifeTime {
             Role::Init => self.including_init_containers,
             Role::Ephemeral => self.including_ephemeral_containers,
         };
-        [pod.phase(), pod.reason()].into_iter().find(|state| self.states.contains(state)).or_else(|| {
-            pod.containers()
-                .into_iter()
-                .filter(|container| counts(container.role))
-                .map(|container| container.reason)
-                .find(|state| self.states.contains(state))
-        })
+        [pod.phase(), pod.reason()]
+            .into_iter()
+            .find(|state| self.states.contains(state))
+            .or_else(|| {
+                pod.containers()
+                    .into_iter()
+                    .filter(|container| counts(container.role))
+                    .map(|container| container.reason)
+                    .find(|state| self.states.contains(state))
+            })
     }
 
     /// The figures for each criterion, if the pod meets them all.
@@ -82,26 +92,37 @@ impl PodLifeTime {
         }
         let mut facts = Vec::new();
         if let Some(limit) = self.max_pod_life_time_seconds {
-            facts.push(format!("{} old, limit {}", span(pod.age()), span(limit as i64)));
+            facts.push(format!(
+                "{} old, limit {}",
+                span(pod.age()),
+                span(limit as i64)
+            ));
         }
         if !self.states.is_empty() {
             facts.push(format!("in state {}", self.state(pod)?));
         }
         if !self.conditions.is_empty() {
-            let met = pod
-                .conditions()
-                .into_iter()
-                .find(|condition| self.conditions.iter().any(|filter| filter.matches(condition, now)))?;
-            let since = met.last_transition.map(|at| format!(" for {}", span(now - at))).unwrap_or_default();
+            let met = pod.conditions().into_iter().find(|condition| {
+                self.conditions
+                    .iter()
+                    .any(|filter| filter.matches(condition, now))
+            })?;
+            let since = met
+                .last_transition
+                .map(|at| format!(" for {}", span(now - at)))
+                .unwrap_or_default();
             facts.push(format!("{}={}{since}", met.kind, met.status));
         }
         if !self.exit_codes.is_empty() {
             let counted = pod.containers().into_iter().filter(|container| {
-                container.role == Role::App || (container.role == Role::Init && self.including_init_containers)
+                container.role == Role::App
+                    || (container.role == Role::Init && self.including_init_containers)
             });
             facts.push(format!(
                 "exit code {}",
-                counted.filter_map(|container| container.exit_code).find(|code| self.exit_codes.contains(code))?
+                counted
+                    .filter_map(|container| container.exit_code)
+                    .find(|code| self.exit_codes.contains(code))?
             ));
         }
         Some(facts.join(", "))
@@ -127,8 +148,11 @@ impl Strategy for PodLifeTime {
         if !self.owner_kinds.include.is_empty() && !self.owner_kinds.exclude.is_empty() {
             setup.refuse("ownerKinds", "has both include and exclude", "keep one");
         }
-        for (index, _) in
-            self.conditions.iter().enumerate().filter(|(_, filter)| **filter == ConditionFilter::default())
+        for (index, _) in self
+            .conditions
+            .iter()
+            .enumerate()
+            .filter(|(_, filter)| **filter == ConditionFilter::default())
         {
             setup.refuse(
                 format!("conditions[{index}]"),
@@ -140,7 +164,8 @@ impl Strategy for PodLifeTime {
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         let is_old = |pod: &Pod| {
-            self.max_pod_life_time_seconds.is_none_or(|limit| u64::try_from(pod.age()).is_ok_and(|age| age > limit))
+            self.max_pod_life_time_seconds
+                .is_none_or(|limit| u64::try_from(pod.age()).is_ok_and(|age| age > limit))
         };
         let mut pods: Vec<_> = cluster.pods().iter().filter(is_old).collect();
         pods.sort_unstable_by_key(|pod| (std::cmp::Reverse(pod.age()), *pod));

@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, iter::from_fn};
 
-use reseat_sdk::{Cluster, Node, NodeClass, Nodes, Plan, Pod, Pods, Point, Result, Role, Strategy, Verdict};
+use reseat_sdk::{
+    Cluster, Node, NodeClass, Nodes, Plan, Pod, Pods, Point, Result, Role, Strategy, Verdict,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -33,7 +35,9 @@ fn by_images(pods: &[Pod]) -> Vec<Vec<Pod>> {
 }
 
 fn has_duplicates(by_node: &[Pod]) -> bool {
-    by_node.windows(2).any(|pair| pair[0].node() == pair[1].node())
+    by_node
+        .windows(2)
+        .any(|pair| pair[0].node() == pair[1].node())
 }
 
 /// The nodes that pods of some classes could run on, cached by those classes.
@@ -46,16 +50,20 @@ impl Hosts {
     fn of(&mut self, pods: &[Pod]) -> &[Node] {
         let samples = BTreeMap::from_iter(pods.iter().map(|pod| (pod.group(), *pod)));
         let samples = BTreeMap::from_iter(samples.into_values().map(|pod| (pod.node_class(), pod)));
-        self.known.entry(samples.keys().copied().collect()).or_insert_with(|| {
-            let each = samples
-                .values()
-                .map(|pod| pod.tolerated(&pod.allowed(&self.schedulable)))
-                .filter(|nodes| nodes.len() > 1);
-            let mut nodes: Vec<_> = each.flat_map(|nodes| nodes.iter().collect::<Vec<_>>()).collect();
-            nodes.sort_unstable();
-            nodes.dedup();
-            nodes
-        })
+        self.known
+            .entry(samples.keys().copied().collect())
+            .or_insert_with(|| {
+                let each = samples
+                    .values()
+                    .map(|pod| pod.tolerated(&pod.allowed(&self.schedulable)))
+                    .filter(|nodes| nodes.len() > 1);
+                let mut nodes: Vec<_> = each
+                    .flat_map(|nodes| nodes.iter().collect::<Vec<_>>())
+                    .collect();
+                nodes.sort_unstable();
+                nodes.dedup();
+                nodes
+            })
     }
 }
 
@@ -78,9 +86,15 @@ fn spread(pods: &[Pod], hosts: &mut Hosts, plan: &mut Plan) {
             hosts.len()
         );
         for pod in same.iter().rev() {
-            let roomy =
-                hosts.iter().copied().filter(|node| counts.get(&Some(*node)).is_none_or(|count| *count < share));
-            let targets = if checks_fit { pod.some_that_fit(roomy) } else { roomy.take(1).collect() };
+            let roomy = hosts
+                .iter()
+                .copied()
+                .filter(|node| counts.get(&Some(*node)).is_none_or(|count| *count < share));
+            let targets = if checks_fit {
+                pod.some_that_fit(roomy)
+            } else {
+                roomy.take(1).collect()
+            };
             if plan.move_to(*pod, &targets, &reason) == Verdict::Accepted {
                 *counts.entry(pod.refreshed().node()).or_default() += 1;
                 excess -= 1;
@@ -94,8 +108,15 @@ fn spread(pods: &[Pod], hosts: &mut Hosts, plan: &mut Plan) {
 
 fn spread_family(family: &[Pod], hosts: &mut Hosts, plan: &mut Plan) {
     // Protected pods do not count, as upstream has it. If all are, the gate's refusals say so.
-    let evictable: Vec<_> = Pods::from_iter(family.iter().copied()).evictable().iter().collect();
-    let kinds = by_images(if evictable.is_empty() { family } else { &evictable });
+    let evictable: Vec<_> = Pods::from_iter(family.iter().copied())
+        .evictable()
+        .iter()
+        .collect();
+    let kinds = by_images(if evictable.is_empty() {
+        family
+    } else {
+        &evictable
+    });
     for alike in kinds.iter().filter(|alike| has_duplicates(alike)) {
         spread(alike, hosts, plan);
     }
@@ -109,19 +130,31 @@ impl Strategy for RemoveDuplicates {
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         let mut hosts = Hosts {
-            schedulable: cluster.nodes().iter().filter(|node| !node.is_cordoned()).collect(),
+            schedulable: cluster
+                .nodes()
+                .iter()
+                .filter(|node| !node.is_cordoned())
+                .collect(),
             known: BTreeMap::new(),
         };
         let all = cluster.pods();
-        let mut owned = all.iter().filter(|pod| !pod.is_finished() && pod.siblings().is_some()).peekable();
+        let mut owned = all
+            .iter()
+            .filter(|pod| !pod.is_finished() && pod.siblings().is_some())
+            .peekable();
         // Siblings share a namespace, so only one namespace's pods need be in memory.
         while let Some(namespace) = owned.peek().map(|pod| pod.namespace()) {
-            let mut pods = Vec::from_iter(from_fn(|| owned.next_if(|pod| pod.namespace() == namespace)));
+            let mut pods = Vec::from_iter(from_fn(|| {
+                owned.next_if(|pod| pod.namespace() == namespace)
+            }));
             // Nearly in this order already, which a stable sort makes use of.
             pods.sort_by_key(|pod| pod.siblings());
             for family in pods.chunk_by_mut(|a, b| a.siblings() == b.siblings()) {
                 family.sort_by_key(|pod| pod.node());
-                if has_duplicates(family) && !plan.is_full() && !family[0].is_owned_by(&self.exclude_owner_kinds) {
+                if has_duplicates(family)
+                    && !plan.is_full()
+                    && !family[0].is_owned_by(&self.exclude_owner_kinds)
+                {
                     spread_family(family, &mut hosts, plan);
                 }
             }

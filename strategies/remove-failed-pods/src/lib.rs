@@ -23,20 +23,31 @@ impl RemoveFailedPods {
     fn failure(&self, pod: Pod) -> Option<String> {
         let mut containers = pod.containers();
         containers.retain(|container| {
-            container.role == Role::App || (container.role == Role::Init && self.including_init_containers)
+            container.role == Role::App
+                || (container.role == Role::Init && self.including_init_containers)
         });
-        let mut reasons = [pod.reason()].into_iter().chain(containers.iter().map(|container| container.reason.clone()));
-        let reason =
-            reasons.find(|reason| !reason.is_empty() && (self.reasons.is_empty() || self.reasons.contains(reason)));
-        let mut codes = containers.iter().filter_map(|container| container.exit_code);
+        let mut reasons = [pod.reason()]
+            .into_iter()
+            .chain(containers.iter().map(|container| container.reason.clone()));
+        let reason = reasons.find(|reason| {
+            !reason.is_empty() && (self.reasons.is_empty() || self.reasons.contains(reason))
+        });
+        let mut codes = containers
+            .iter()
+            .filter_map(|container| container.exit_code);
         let code = codes.find(|code| self.exit_codes.is_empty() || self.exit_codes.contains(code));
-        let wanted = (self.reasons.is_empty() || reason.is_some()) && (self.exit_codes.is_empty() || code.is_some());
+        let wanted = (self.reasons.is_empty() || reason.is_some())
+            && (self.exit_codes.is_empty() || code.is_some());
         wanted.then(|| {
-            [Some("failed".into()), reason, code.map(|code| format!("exit code {code}"))]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join(", ")
+            [
+                Some("failed".into()),
+                reason,
+                code.map(|code| format!("exit code {code}")),
+            ]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(", ")
         })
     }
 }
@@ -54,7 +65,14 @@ impl Strategy for RemoveFailedPods {
             .filter(|pod| pod.age() >= least && !pod.is_owned_by(&self.exclude_owner_kinds))
         {
             if let Some(failure) = self.failure(pod) {
-                plan.renew(pod, format!("{failure}; {} old, minimum {}", span(pod.age()), span(least)));
+                plan.renew(
+                    pod,
+                    format!(
+                        "{failure}; {} old, minimum {}",
+                        span(pod.age()),
+                        span(least)
+                    ),
+                );
             }
         }
         Ok(())

@@ -21,9 +21,13 @@ struct TooManyRestarts {
 impl TooManyRestarts {
     fn is_in_state(&self, pod: Pod, roles: &[Role]) -> bool {
         let waits = |container: &reseat_sdk::Container| {
-            roles.contains(&container.role) && container.state == "waiting" && self.states.contains(&container.reason)
+            roles.contains(&container.role)
+                && container.state == "waiting"
+                && self.states.contains(&container.reason)
         };
-        self.states.is_empty() || self.states.contains(&pod.phase()) || pod.containers().iter().any(waits)
+        self.states.is_empty()
+            || self.states.contains(&pod.phase())
+            || pod.containers().iter().any(waits)
     }
 }
 
@@ -32,11 +36,24 @@ impl Strategy for TooManyRestarts {
     const SUMMARY: &str = "Renews pods whose containers keep restarting";
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
-        let roles: &[Role] = if self.including_init_containers { &[Role::App, Role::Init] } else { &[Role::App] };
+        let roles: &[Role] = if self.including_init_containers {
+            &[Role::App, Role::Init]
+        } else {
+            &[Role::App]
+        };
         let mut pods = cluster.pods().restarted(self.pod_restart_threshold, roles);
         pods.sort_by_key(|(pod, restarts)| (pod.node(), std::cmp::Reverse(*restarts)));
-        for (pod, restarts) in pods.into_iter().filter(|(pod, _)| self.is_in_state(*pod, roles)) {
-            plan.renew(pod, format!("restarted {restarts} times, limit {}", self.pod_restart_threshold));
+        for (pod, restarts) in pods
+            .into_iter()
+            .filter(|(pod, _)| self.is_in_state(*pod, roles))
+        {
+            plan.renew(
+                pod,
+                format!(
+                    "restarted {restarts} times, limit {}",
+                    self.pod_restart_threshold
+                ),
+            );
         }
         Ok(())
     }

@@ -6,7 +6,8 @@ use std::{
 };
 
 use reseat_sdk::{
-    AffinityTerm, Cluster, Domain, Node, Plan, Pod, PodSet, Pods, Result, Rule, Strategy, Topology, Verdict,
+    AffinityTerm, Cluster, Domain, Node, Plan, Pod, PodSet, Pods, Result, Rule, Strategy, Topology,
+    Verdict,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -33,10 +34,18 @@ impl Crowd {
             by_place: BTreeMap::new(),
             size: 0,
         };
-        for pod in term.pods().iter().filter(|pod| pod.is_live() && in_scope.contains(*pod)) {
+        for pod in term
+            .pods()
+            .iter()
+            .filter(|pod| pod.is_live() && in_scope.contains(*pod))
+        {
             crowd.size += 1;
             if let Some(node) = pod.node() {
-                crowd.by_place.entry(crowd.place(node)).or_default().push(pod);
+                crowd
+                    .by_place
+                    .entry(crowd.place(node))
+                    .or_default()
+                    .push(pod);
             }
         }
         crowd
@@ -66,20 +75,30 @@ const WORTH_KEEPING: usize = 32;
 fn violators(cluster: &Cluster, crowds: &mut Vec<Crowd>) -> BTreeMap<Pod, Vec<usize>> {
     let pods = cluster.pods();
     let in_scope = pods.to_set();
-    let mut pods: Vec<_> =
-        pods.with_rule(Rule::RequiredPodAntiAffinity).iter().filter(|pod| !pod.is_finished()).collect();
+    let mut pods: Vec<_> = pods
+        .with_rule(Rule::RequiredPodAntiAffinity)
+        .iter()
+        .filter(|pod| !pod.is_finished())
+        .collect();
     pods.sort_by_key(|pod| pod.group());
     let mut found = BTreeMap::<_, Vec<_>>::new();
     let mut by_term = BTreeMap::new();
     let nobody = BTreeSet::new();
     for alike in pods.chunk_by(|a, b| a.group() == b.group()) {
-        for term in alike[0].affinity_terms().into_iter().filter(|term| term.repels && term.weight.is_none()) {
+        for term in alike[0]
+            .affinity_terms()
+            .into_iter()
+            .filter(|term| term.repels && term.weight.is_none())
+        {
             let known = by_term.get(&term).copied();
             let at = known.unwrap_or_else(|| {
                 crowds.push(Crowd::new(cluster, &term, &in_scope));
                 crowds.len() - 1
             });
-            let crowded: Vec<_> = alike.iter().filter(|pod| crowds[at].rival(**pod, &nobody).is_some()).collect();
+            let crowded: Vec<_> = alike
+                .iter()
+                .filter(|pod| crowds[at].rival(**pod, &nobody).is_some())
+                .collect();
             if known.is_none() && crowded.is_empty() && crowds[at].size <= WORTH_KEEPING {
                 crowds.pop();
                 continue;
@@ -101,8 +120,13 @@ impl Strategy for AntiAffinity {
         let mut crowds = Vec::new();
         let mut gone = BTreeSet::new();
         let violators = violators(cluster, &mut crowds);
-        for pod in Pods::from_iter(violators.keys().copied()).cheapest_first().iter() {
-            let Some((at, rival)) = violators[&pod].iter().find_map(|at| Some((*at, crowds[*at].rival(pod, &gone)?)))
+        for pod in Pods::from_iter(violators.keys().copied())
+            .cheapest_first()
+            .iter()
+        {
+            let Some((at, rival)) = violators[&pod]
+                .iter()
+                .find_map(|at| Some((*at, crowds[*at].rival(pod, &gone)?)))
             else {
                 continue;
             };

@@ -19,8 +19,14 @@ struct NodeAffinity {
 
 fn required(cluster: &Cluster, plan: &mut Plan) {
     let nodes = cluster.nodes();
-    let is_misplaced = |pod: &Pod| !pod.is_finished() && pod.allowed(&pod.node().into_iter().collect()).is_empty();
-    let misplaced: Pods = cluster.pods().with_rule(Rule::RequiredNodeAffinity).iter().filter(is_misplaced).collect();
+    let is_misplaced =
+        |pod: &Pod| !pod.is_finished() && pod.allowed(&pod.node().into_iter().collect()).is_empty();
+    let misplaced: Pods = cluster
+        .pods()
+        .with_rule(Rule::RequiredNodeAffinity)
+        .iter()
+        .filter(is_misplaced)
+        .collect();
     let placeable: BTreeSet<_> = misplaced.fitting_elsewhere(&nodes).iter().collect();
     for pod in misplaced.iter() {
         let reason = "its node no longer meets its required node affinity";
@@ -38,18 +44,30 @@ fn preferred(cluster: &Cluster, plan: &mut Plan) {
     let nodes = cluster.nodes();
     let mut scores = BTreeMap::new();
     let mut better = BTreeMap::new();
-    for pod in cluster.pods().with_rule(Rule::PreferredNodeAffinity).iter().filter(|pod| !pod.is_finished()) {
-        let (Some(node), class) = (pod.node(), pod.node_class()) else { continue };
+    for pod in cluster
+        .pods()
+        .with_rule(Rule::PreferredNodeAffinity)
+        .iter()
+        .filter(|pod| !pod.is_finished())
+    {
+        let (Some(node), class) = (pod.node(), pod.node_class()) else {
+            continue;
+        };
         let scores: &Vec<i32> = scores.entry(class).or_insert_with(|| pod.preference(&all));
         let own = scores[node.index()];
         let (targets, best) = better.entry((class, own)).or_insert_with(|| {
-            let targets: Nodes = nodes.iter().filter(|other| scores[other.index()] > own).collect();
+            let targets: Nodes = nodes
+                .iter()
+                .filter(|other| scores[other.index()] > own)
+                .collect();
             let best = targets.iter().map(|target| scores[target.index()]).max();
             (targets, best)
         });
         let Some(best) = best else { continue };
-        let reason = format!("its node scores {own} on its preferred node affinity, the best {best}");
-        let runs_somewhere = plan.checks_fit() || pod.misfit(node).is_none() || pod.fits_elsewhere(&nodes);
+        let reason =
+            format!("its node scores {own} on its preferred node affinity, the best {best}");
+        let runs_somewhere =
+            plan.checks_fit() || pod.misfit(node).is_none() || pod.fits_elsewhere(&nodes);
         if runs_somewhere {
             plan.move_to(pod, targets, reason)
         } else {
@@ -64,8 +82,14 @@ impl Strategy for NodeAffinity {
 
     fn configure(&self, _: &mut Setup) {
         // Upstream loads such a policy, and the entry evicts nothing.
-        for kind in self.node_affinity_type.iter().filter(|kind| ![REQUIRED, PREFERRED].contains(&kind.as_str())) {
-            log::warn(format!("nodeAffinityType {kind:?} is ignored; use {REQUIRED} or {PREFERRED}"));
+        for kind in self
+            .node_affinity_type
+            .iter()
+            .filter(|kind| ![REQUIRED, PREFERRED].contains(&kind.as_str()))
+        {
+            log::warn(format!(
+                "nodeAffinityType {kind:?} is ignored; use {REQUIRED} or {PREFERRED}"
+            ));
         }
     }
 

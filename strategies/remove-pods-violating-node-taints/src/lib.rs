@@ -16,13 +16,19 @@ struct NodeTaints {
 }
 
 fn spelling(taint: &Taint) -> String {
-    if taint.value.is_empty() { taint.key.clone() } else { format!("{}={}", taint.key, taint.value) }
+    if taint.value.is_empty() {
+        taint.key.clone()
+    } else {
+        format!("{}={}", taint.key, taint.value)
+    }
 }
 
 impl NodeTaints {
     fn counts(&self, taint: &Taint) -> bool {
-        let lists = |list: &Vec<String>| list.contains(&taint.key) || list.contains(&spelling(taint));
-        (taint.effect == "NoSchedule" || (taint.effect == "PreferNoSchedule" && self.include_prefer_no_schedule))
+        let lists =
+            |list: &Vec<String>| list.contains(&taint.key) || list.contains(&spelling(taint));
+        (taint.effect == "NoSchedule"
+            || (taint.effect == "PreferNoSchedule" && self.include_prefer_no_schedule))
             && !lists(&self.excluded_taints)
             && self.included_taints.as_ref().is_none_or(lists)
     }
@@ -34,7 +40,10 @@ impl Strategy for NodeTaints {
 
     fn configure(&self, setup: &mut Setup) {
         if !self.excluded_taints.is_empty()
-            && self.included_taints.as_ref().is_some_and(|included| !included.is_empty())
+            && self
+                .included_taints
+                .as_ref()
+                .is_some_and(|included| !included.is_empty())
         {
             setup.refuse("includedTaints", "is set beside excludedTaints", "keep one");
         }
@@ -44,13 +53,24 @@ impl Strategy for NodeTaints {
         let in_scope = cluster.pods().to_set();
         let mut violators = Vec::new();
         for node in cluster.all_nodes().iter() {
-            let taints = Vec::from_iter(node.taints().into_iter().filter(|taint| self.counts(taint)));
+            let taints =
+                Vec::from_iter(node.taints().into_iter().filter(|taint| self.counts(taint)));
             if taints.is_empty() {
                 continue;
             }
-            for pod in node.pods().iter().filter(|pod| in_scope.contains(*pod) && !pod.is_finished()) {
-                if let Some(taint) = taints.iter().find(|taint| !pod.tolerates(std::slice::from_ref(taint))) {
-                    violators.push((pod, format!("does not tolerate {}:{}", spelling(taint), taint.effect)));
+            for pod in node
+                .pods()
+                .iter()
+                .filter(|pod| in_scope.contains(*pod) && !pod.is_finished())
+            {
+                if let Some(taint) = taints
+                    .iter()
+                    .find(|taint| !pod.tolerates(std::slice::from_ref(taint)))
+                {
+                    violators.push((
+                        pod,
+                        format!("does not tolerate {}:{}", spelling(taint), taint.effect),
+                    ));
                 }
             }
         }

@@ -12,7 +12,8 @@ use std::{
 };
 
 use reseat_sdk::{
-    Cluster, Domain, Group, Node, Nodes, Plan, Pod, PodSet, Pods, Point, Result, Rule, Strategy, Verdict,
+    Cluster, Domain, Group, Node, Nodes, Plan, Pod, PodSet, Pods, Point, Result, Rule, Strategy,
+    Verdict,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -43,19 +44,32 @@ struct Balancer<'a> {
 
 impl Balancer<'_> {
     /// The pods of each overfull domain, the first to go last.
-    fn candidates(&self, skews: &[Skew<'_>], at: usize, carrier: Group) -> BTreeMap<Domain, Vec<Pod>> {
+    fn candidates(
+        &self,
+        skews: &[Skew<'_>],
+        at: usize,
+        carrier: Group,
+    ) -> BTreeMap<Domain, Vec<Pod>> {
         let skew = &skews[at];
         let is_overfull = |pod: &Pod| {
             pod.node()
                 .and_then(|node| skew.count_at(node))
                 .is_some_and(|count| count > skew.least() + skew.constraint.max_skew)
         };
-        let pods =
-            Pods::from_iter(skew.pods.iter().copied().filter(|pod| self.in_scope.contains(*pod) && is_overfull(pod)));
+        let pods = Pods::from_iter(
+            skew.pods
+                .iter()
+                .copied()
+                .filter(|pod| self.in_scope.contains(*pod) && is_overfull(pod)),
+        );
         let subset = |pods: Pods| BTreeSet::from_iter(pods.iter());
         let evictable = subset(pods.evictable());
-        let bound = [Rule::NodeSelector, Rule::RequiredNodeAffinity, Rule::PreferredNodeAffinity]
-            .map(|rule| subset(pods.with_rule(rule)));
+        let bound = [
+            Rule::NodeSelector,
+            Rule::RequiredNodeAffinity,
+            Rule::PreferredNodeAffinity,
+        ]
+        .map(|rule| subset(pods.with_rule(rule)));
         let mut ordered: Vec<_> = pods.iter().filter(|pod| !pod.is_planned()).collect();
         // Pods free to go anywhere come first, then, as upstream has it, the highest priority. Among equals
         // the youngest goes, so the loop breaker meets a replacement that landed no better.
@@ -71,7 +85,10 @@ impl Balancer<'_> {
         let mut ranked = Vec::new();
         let mut taken = BTreeMap::<_, u32>::new();
         for pod in ordered {
-            let Some((node, domain)) = pod.node().and_then(|node| Some((node, skew.domain(node)?))) else { continue };
+            let Some((node, domain)) = pod.node().and_then(|node| Some((node, skew.domain(node)?)))
+            else {
+                continue;
+            };
             // Pods from crowded places of the other constraints go first, so one move serves several.
             let mut crowding = 0;
             for (other, place) in skews
@@ -105,15 +122,25 @@ impl Balancer<'_> {
             .map(|(_, skew)| skew)
             .collect();
         let is_safe = |to: &Node| {
-            others.iter().all(|other| other.constraint.when_unsatisfiable != HARD || other.permits(from, *to))
+            others.iter().all(|other| {
+                other.constraint.when_unsatisfiable != HARD || other.permits(from, *to)
+            })
         };
-        let (before, after) = skew.field.targets.split_at(self.cursor % skew.field.targets.len().max(1));
+        let (before, after) = skew
+            .field
+            .targets
+            .split_at(self.cursor % skew.field.targets.len().max(1));
         let mut scanned = 0;
-        let better = |node: &Node| skew.count_at(*node).is_some_and(|count| count + skew.constraint.max_skew < source);
+        let better = |node: &Node| {
+            skew.count_at(*node)
+                .is_some_and(|count| count + skew.constraint.max_skew < source)
+        };
         // Nearly always there is a node that is in an emptiest domain of every constraint.
         let is_ideal = |node: &Node| {
             skew.count_at(*node) == Some(skew.least())
-                && others.iter().all(|other| other.count_at(*node) == Some(other.least()))
+                && others
+                    .iter()
+                    .all(|other| other.count_at(*node) == Some(other.least()))
         };
         let ideal: Nodes = after
             .iter()
@@ -128,9 +155,21 @@ impl Balancer<'_> {
             return (ideal, true);
         }
         let mut tiers = BTreeMap::<_, Vec<Node>>::new();
-        for node in after.iter().chain(before).copied().filter(better).filter(is_safe) {
+        for node in after
+            .iter()
+            .chain(before)
+            .copied()
+            .filter(better)
+            .filter(is_safe)
+        {
             tiers
-                .entry((skew.count_at(node), others.iter().filter_map(|other| other.count_at(node)).sum::<u32>()))
+                .entry((
+                    skew.count_at(node),
+                    others
+                        .iter()
+                        .filter_map(|other| other.count_at(node))
+                        .sum::<u32>(),
+                ))
                 .or_default()
                 .push(node);
         }
@@ -146,15 +185,21 @@ impl Balancer<'_> {
 
     fn restore(&mut self, skews: &mut [Skew<'_>], at: usize, carrier: Group) {
         let mut candidates = self.candidates(skews, at, carrier);
-        let mut sources = BTreeSet::from_iter(candidates.keys().map(|domain| (skews[at].count(*domain), *domain)));
+        let mut sources = BTreeSet::from_iter(
+            candidates
+                .keys()
+                .map(|domain| (skews[at].count(*domain), *domain)),
+        );
         let mut failures = BTreeMap::<Group, u32>::new();
         while let Some((count, domain)) = sources.pop_last() {
             let skew = &skews[at];
             if self.plan.is_full() || count <= skew.least() + skew.constraint.max_skew {
                 return;
             }
-            let Some((pod, from)) =
-                candidates.get_mut(&domain).and_then(Vec::pop).and_then(|pod| Some((pod, pod.node()?)))
+            let Some((pod, from)) = candidates
+                .get_mut(&domain)
+                .and_then(Vec::pop)
+                .and_then(|pod| Some((pod, pod.node()?)))
             else {
                 continue;
             };
@@ -163,7 +208,8 @@ impl Balancer<'_> {
             if *failed < PATIENCE {
                 let (targets, reachable) = self.targets(skews, at, pod, from);
                 *failed += u32::from(!reachable);
-                is_stuck = !reachable && candidates[&domain].is_empty() && !skew.can_settle_beside(count);
+                is_stuck =
+                    !reachable && candidates[&domain].is_empty() && !skew.can_settle_beside(count);
                 let key = &skew.constraint.topology_key;
                 let name = skew.field.topology.name(domain);
                 let reason = format!(
@@ -179,7 +225,11 @@ impl Balancer<'_> {
                 if verdict == Verdict::Accepted
                     && let Some(first) = targets.iter().next()
                 {
-                    let to = if self.must_fit { pod.refreshed().node().unwrap_or(first) } else { first };
+                    let to = if self.must_fit {
+                        pod.refreshed().node().unwrap_or(first)
+                    } else {
+                        first
+                    };
                     self.assumed.insert(pod, to);
                     for skew in skews.iter_mut().filter(|skew| skew.counts(pod)) {
                         skew.add(from, -1);
@@ -204,24 +254,46 @@ impl Strategy for TopologySpread {
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         let pods = cluster.pods();
         let must_fit = self.topology_balance_node_fit.unwrap_or(true);
-        let mut balancer = Balancer { plan, in_scope: pods.to_set(), must_fit, assumed: BTreeMap::new(), cursor: 0 };
+        let mut balancer = Balancer {
+            plan,
+            in_scope: pods.to_set(),
+            must_fit,
+            assumed: BTreeMap::new(),
+            cursor: 0,
+        };
         let carriers = pods.with_rule(Rule::TopologySpread);
         let mut groups = BTreeSet::new();
         let mut fields = Fields::default();
         let mut done = BTreeSet::new();
-        let restores =
-            |kind: &String| if self.constraints.is_empty() { kind == HARD } else { self.constraints.contains(kind) };
-        for pod in carriers.iter().filter(|pod| pod.is_live() && groups.insert(pod.group())) {
+        let restores = |kind: &String| {
+            if self.constraints.is_empty() {
+                kind == HARD
+            } else {
+                self.constraints.contains(kind)
+            }
+        };
+        for pod in carriers
+            .iter()
+            .filter(|pod| pod.is_live() && groups.insert(pod.group()))
+        {
             let mut constraints = pod.spread_constraints();
-            constraints
-                .retain(|constraint| constraint.when_unsatisfiable == HARD || restores(&constraint.when_unsatisfiable));
+            constraints.retain(|constraint| {
+                constraint.when_unsatisfiable == HARD || restores(&constraint.when_unsatisfiable)
+            });
             constraints.sort_by_key(|constraint| constraint.when_unsatisfiable != HARD);
             // Only a hash is kept, since every pod of a cluster can have constraints of its own.
-            if !done.insert(BuildHasherDefault::<DefaultHasher>::new().hash_one((&constraints, pod.node_class()))) {
+            if !done.insert(
+                BuildHasherDefault::<DefaultHasher>::new()
+                    .hash_one((&constraints, pod.node_class())),
+            ) {
                 continue;
             }
             let skew = |constraint| {
-                Skew::new(constraint, fields.of(cluster, pod, constraint, &constraints), &balancer.assumed)
+                Skew::new(
+                    constraint,
+                    fields.of(cluster, pod, constraint, &constraints),
+                    &balancer.assumed,
+                )
             };
             let mut skews: Vec<_> = constraints.iter().map(skew).collect();
             for at in 0..skews.len() {

@@ -30,7 +30,9 @@ impl Fields {
         constraint: &SpreadConstraint,
         all: &[SpreadConstraint],
     ) -> Rc<Field> {
-        let alike = all.iter().filter(|other| other.when_unsatisfiable == constraint.when_unsatisfiable);
+        let alike = all
+            .iter()
+            .filter(|other| other.when_unsatisfiable == constraint.when_unsatisfiable);
         let affinity = constraint.honors_node_affinity;
         let taints = constraint.honors_node_taints;
         let key = (
@@ -51,17 +53,23 @@ impl Fields {
             }
             let topology = cluster.topology(key);
             let required = Vec::from_iter(required.iter().map(|key| cluster.topology(key)));
-            let nodes: Vec<_> =
-                nodes.iter().filter(|node| required.iter().all(|other| other.domain(*node).is_some())).collect();
+            let nodes: Vec<_> = nodes
+                .iter()
+                .filter(|node| required.iter().all(|other| other.domain(*node).is_some()))
+                .collect();
             for node in nodes.iter() {
                 counts[node.index()] = true;
             }
-            let domains = BTreeSet::from_iter(nodes.iter().map(|node| topology.domain(*node))).len();
+            let domains =
+                BTreeSet::from_iter(nodes.iter().map(|node| topology.domain(*node))).len();
             Rc::new(Field {
                 topology,
                 counts,
                 domains,
-                targets: nodes.into_iter().filter(|node| node.is_in_scope()).collect(),
+                targets: nodes
+                    .into_iter()
+                    .filter(|node| node.is_in_scope())
+                    .collect(),
             })
         });
         field.clone()
@@ -80,12 +88,28 @@ pub struct Skew<'a> {
 
 impl<'a> Skew<'a> {
     /// `assumed` has the places of replacements that the host did not place itself.
-    pub fn new(constraint: &'a SpreadConstraint, field: Rc<Field>, assumed: &BTreeMap<Pod, Node>) -> Self {
-        let mut pods: Vec<_> = constraint.pods().iter().filter(|pod| pod.is_live()).collect();
+    pub fn new(
+        constraint: &'a SpreadConstraint,
+        field: Rc<Field>,
+        assumed: &BTreeMap<Pod, Node>,
+    ) -> Self {
+        let mut pods: Vec<_> = constraint
+            .pods()
+            .iter()
+            .filter(|pod| pod.is_live())
+            .collect();
         pods.sort_unstable();
-        let nodes: Vec<_> = pods.iter().filter_map(|pod| pod.node().or_else(|| assumed.get(pod).copied())).collect();
-        let mut skew =
-            Self { constraint, by_count: [(0, field.domains)].into(), field, pods, by_domain: BTreeMap::new() };
+        let nodes: Vec<_> = pods
+            .iter()
+            .filter_map(|pod| pod.node().or_else(|| assumed.get(pod).copied()))
+            .collect();
+        let mut skew = Self {
+            constraint,
+            by_count: [(0, field.domains)].into(),
+            field,
+            pods,
+            by_domain: BTreeMap::new(),
+        };
         for node in nodes {
             skew.add(node, 1);
         }
@@ -93,7 +117,11 @@ impl<'a> Skew<'a> {
     }
 
     pub fn domain(&self, node: Node) -> Option<Domain> {
-        if self.field.counts[node.index()] { self.field.topology.domain(node) } else { None }
+        if self.field.counts[node.index()] {
+            self.field.topology.domain(node)
+        } else {
+            None
+        }
     }
 
     pub fn count(&self, domain: Domain) -> u32 {
@@ -119,7 +147,10 @@ impl<'a> Skew<'a> {
     /// Whether there are enough pods to bring every domain within the skew of one that keeps `count`.
     pub fn can_settle_beside(&self, count: u32) -> bool {
         let floor = u64::from(count.saturating_sub(self.constraint.max_skew));
-        self.by_domain.values().map(|count| u64::from(*count)).sum::<u64>()
+        self.by_domain
+            .values()
+            .map(|count| u64::from(*count))
+            .sum::<u64>()
             >= u64::from(count) + floor * (self.field.domains as u64 - 1)
     }
 
@@ -128,7 +159,9 @@ impl<'a> Skew<'a> {
     }
 
     pub fn add(&mut self, node: Node, by: i32) {
-        let Some(domain) = self.domain(node) else { return };
+        let Some(domain) = self.domain(node) else {
+            return;
+        };
         let before = self.count(domain);
         if let Some(domains) = self.by_count.remove(&before).filter(|domains| *domains > 1) {
             self.by_count.insert(before, domains - 1);
@@ -140,7 +173,9 @@ impl<'a> Skew<'a> {
 
     /// Whether a counted pod can go from one node to another without breaking or worsening this constraint.
     pub fn permits(&self, from: Node, to: Node) -> bool {
-        let Some(target) = self.domain(to) else { return false };
+        let Some(target) = self.domain(to) else {
+            return false;
+        };
         if self.domain(from) == Some(target) {
             return true;
         }
@@ -149,7 +184,8 @@ impl<'a> Skew<'a> {
         // A move towards a domain that ends no fuller than the source began can only even things out.
         left.is_some_and(|left| joined <= left + 1) || {
             let least = left.map_or(self.least(), |left| left.min(self.least()));
-            joined.max(self.most()) - least <= self.constraint.max_skew.max(self.most() - self.least())
+            joined.max(self.most()) - least
+                <= self.constraint.max_skew.max(self.most() - self.least())
         }
     }
 }

@@ -33,7 +33,11 @@ impl Cluster {
 
     /// The nodes that are Ready and match the policy's `nodeSelector`.
     pub fn nodes(&self) -> Nodes {
-        ALL_NODES.iter().filter(|node| node.in_scope).map(|node| Node(node.id)).collect()
+        ALL_NODES
+            .iter()
+            .filter(|node| node.in_scope)
+            .map(|node| Node(node.id))
+            .collect()
     }
 
     /// Every node.
@@ -42,8 +46,15 @@ impl Cluster {
     }
 
     /// The parts of another kind's objects that were asked for in `configure`.
-    pub fn objects<T: serde::de::DeserializeOwned>(&self, api_version: &str, kind: &str) -> Result<Vec<T>> {
-        host::cluster::objects(api_version, kind)?.iter().map(|json| Ok(serde_json::from_str(json)?)).collect()
+    pub fn objects<T: serde::de::DeserializeOwned>(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Vec<T>> {
+        host::cluster::objects(api_version, kind)?
+            .iter()
+            .map(|json| Ok(serde_json::from_str(json)?))
+            .collect()
     }
 
     /// The answer to a query that was asked for in `configure`.
@@ -57,7 +68,13 @@ impl Cluster {
     }
 
     /// Says how these nodes were judged, for `explain`, the HTML report and the metrics.
-    pub fn report_utilization(&self, nodes: &Nodes, loads: &[Load], gauges: &[Gauge], relative: bool) {
+    pub fn report_utilization(
+        &self,
+        nodes: &Nodes,
+        loads: &[Load],
+        gauges: &[Gauge],
+        relative: bool,
+    ) {
         host::report::utilization(&nodes.0, loads, gauges, relative);
     }
 }

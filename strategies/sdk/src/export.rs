@@ -89,14 +89,21 @@ macro_rules! export_as {
     };
 }
 
-fn describe<T: JsonSchema>(name: &str, version: &str, summary: &str, points: &[&str], scope: &[&str]) -> Description {
+fn describe<T: JsonSchema>(
+    name: &str,
+    version: &str,
+    summary: &str,
+    points: &[&str],
+    scope: &[&str],
+) -> Description {
     let close = RecursiveTransform(|schema: &mut schemars::Schema| {
         if schema.get("properties").is_some() && schema.get("additionalProperties").is_none() {
             schema.insert("additionalProperties".into(), false.into());
         }
     });
-    let settings =
-        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).with_transform(close);
+    let settings = SchemaSettings::draft2020_12()
+        .with(|settings| settings.inline_subschemas = true)
+        .with_transform(close);
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     let root = schema.ensure_object();
     root.entry("additionalProperties").or_insert(false.into());
@@ -113,7 +120,9 @@ fn describe<T: JsonSchema>(name: &str, version: &str, summary: &str, points: &[&
 }
 
 fn start<T: DeserializeOwned>(args: &str) -> Result<T, String> {
-    std::panic::set_hook(Box::new(|panic| host::log::write(host::log::Level::Error, &panic.to_string())));
+    std::panic::set_hook(Box::new(|panic| {
+        host::log::write(host::log::Level::Error, &panic.to_string())
+    }));
     serde_json::from_str(args).map_err(|error| error.to_string())
 }
 
@@ -128,7 +137,11 @@ fn configure<T: DeserializeOwned>(args: &str, check: fn(&T, &mut Setup)) -> Vec<
 
 impl<E: Exported<Plugin = S>, S: Strategy> plugin::Guest for AsStrategy<E> {
     fn describe() -> Description {
-        let point = if S::POINT == Point::Balance { "balance" } else { "deschedule" };
+        let point = if S::POINT == Point::Balance {
+            "balance"
+        } else {
+            "deschedule"
+        };
         describe::<S>(S::NAME, E::VERSION, S::SUMMARY, &[point], S::SCOPE)
     }
 
@@ -139,13 +152,21 @@ impl<E: Exported<Plugin = S>, S: Strategy> plugin::Guest for AsStrategy<E> {
 
 impl<E: Exported<Plugin = S>, S: Strategy> strategy::Guest for AsStrategy<E> {
     fn run(args: String) -> Result<(), String> {
-        start::<S>(&args)?.run(&Cluster(()), &mut Plan::default()).map_err(|error| error.to_string())
+        start::<S>(&args)?
+            .run(&Cluster(()), &mut Plan::default())
+            .map_err(|error| error.to_string())
     }
 }
 
 impl<E: Exported<Plugin = F>, F: Filter> plugin::Guest for AsFilter<E> {
     fn describe() -> Description {
-        describe::<F>(F::NAME, E::VERSION, F::SUMMARY, &["filter", "preEvictionFilter"], F::SCOPE)
+        describe::<F>(
+            F::NAME,
+            E::VERSION,
+            F::SUMMARY,
+            &["filter", "preEvictionFilter"],
+            F::SCOPE,
+        )
     }
 
     fn configure(args: String) -> Vec<Problem> {
@@ -154,8 +175,16 @@ impl<E: Exported<Plugin = F>, F: Filter> plugin::Guest for AsFilter<E> {
 }
 
 impl<E: Exported<Plugin = F>, F: Filter> filter::Guest for AsFilter<E> {
-    fn screen(args: String, extension_point: String, pods: Vec<u32>) -> Result<Vec<Objection>, String> {
-        let stage = if extension_point == "filter" { Stage::Filter } else { Stage::PreEviction };
+    fn screen(
+        args: String,
+        extension_point: String,
+        pods: Vec<u32>,
+    ) -> Result<Vec<Objection>, String> {
+        let stage = if extension_point == "filter" {
+            Stage::Filter
+        } else {
+            Stage::PreEviction
+        };
         let mut objections = Objections(Vec::new());
         start::<F>(&args)?
             .screen(&Cluster(()), stage, &Pods(pods), &mut objections)

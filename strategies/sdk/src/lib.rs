@@ -37,7 +37,10 @@ mod setup;
 mod text;
 mod topology;
 
-#[expect(missing_docs, reason = "the fields of these records are Kubernetes' own")]
+#[expect(
+    missing_docs,
+    reason = "the fields of these records are Kubernetes' own"
+)]
 mod bindings {
     wit_bindgen::generate!({
         path: "wit",
@@ -114,7 +117,13 @@ pub trait Filter: serde::de::DeserializeOwned + schemars::JsonSchema {
     fn configure(&self, _setup: &mut Setup) {}
 
     /// Names those of `pods` that must stay. An error stops the whole profile's evictions.
-    fn screen(&self, cluster: &Cluster, stage: Stage, pods: &Pods, objections: &mut Objections) -> Result;
+    fn screen(
+        &self,
+        cluster: &Cluster,
+        stage: Stage,
+        pods: &Pods,
+        objections: &mut Objections,
+    ) -> Result;
 }
 
 /// Lines for reseat's log and for a failed test's output. `println!` goes nowhere in the sandbox.

@@ -83,7 +83,9 @@ impl FromIterator<Node> for Nodes {
 
 impl Nodes {
     /// Each node.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Node> + ExactSizeIterator + Clone + use<'_> {
+    pub fn iter(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = Node> + ExactSizeIterator + Clone + use<'_> {
         self.0.iter().copied().map(Node)
     }
 

@@ -40,12 +40,16 @@ impl Plan {
 
     /// Proposes a move that helps only if it ends on one of `targets`. Under `nodeFit`, one must have room.
     pub fn move_to(&mut self, pod: Pod, targets: &Nodes, reason: impl AsRef<str>) -> Verdict {
-        self.propose(pod, |id| evictions::propose_move(id, &targets.0, false, reason.as_ref()))
+        self.propose(pod, |id| {
+            evictions::propose_move(id, &targets.0, false, reason.as_ref())
+        })
     }
 
     /// As [`move_to`](Self::move_to), but one of `targets` must have room even without `nodeFit`.
     pub fn move_if_fits(&mut self, pod: Pod, targets: &Nodes, reason: impl AsRef<str>) -> Verdict {
-        self.propose(pod, |id| evictions::propose_move(id, &targets.0, true, reason.as_ref()))
+        self.propose(pod, |id| {
+            evictions::propose_move(id, &targets.0, true, reason.as_ref())
+        })
     }
 
     fn propose(&mut self, pod: Pod, send: impl FnOnce(u32) -> Verdict) -> Verdict {
@@ -57,7 +61,8 @@ impl Plan {
         }
         let verdict = send(pod.0.id);
         self.stopped = verdict == Verdict::Stop;
-        self.full_nodes.extend((verdict == Verdict::SkipNode).then_some(pod.node()));
+        self.full_nodes
+            .extend((verdict == Verdict::SkipNode).then_some(pod.node()));
         verdict
     }
 
@@ -78,7 +83,11 @@ impl Plan {
         let pods = Pods(planned.iter().map(|departure| departure.pod).collect());
         pods.iter()
             .zip(&planned)
-            .map(|(pod, departure)| Departure { pod, origin: Node(departure.origin), is_own: departure.is_own })
+            .map(|(pod, departure)| Departure {
+                pod,
+                origin: Node(departure.origin),
+                is_own: departure.is_own,
+            })
             .collect()
     }
 }
@@ -93,7 +102,18 @@ impl Objections {
     }
 
     /// Keeps a pod, with a fixed word for the kind of objection and the length of the hold, for metrics.
-    pub fn keep_as(&mut self, pod: Pod, code: &str, hold_seconds: Option<u32>, reason: impl Into<String>) {
-        self.0.push(Objection { pod: pod.0.id, reason: reason.into(), code: code.into(), hold_seconds });
+    pub fn keep_as(
+        &mut self,
+        pod: Pod,
+        code: &str,
+        hold_seconds: Option<u32>,
+        reason: impl Into<String>,
+    ) {
+        self.0.push(Objection {
+            pod: pod.0.id,
+            reason: reason.into(),
+            code: code.into(),
+            hold_seconds,
+        });
     }
 }

@@ -2,7 +2,9 @@
 
 use std::hash::{Hash, Hasher};
 
-use crate::{Condition, Container, Node, Nodes, Owner, Pods, Qos, Requirement, Taint, cluster::NOW, host};
+use crate::{
+    Condition, Container, Node, Nodes, Owner, Pods, Qos, Requirement, Taint, cluster::NOW, host,
+};
 
 /// A pod. Methods that return text call the host; the others are free. Orders by namespace and name.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +29,9 @@ pub struct Namespace(u32);
 impl Namespace {
     /// `metadata.name`.
     pub fn name(self) -> String {
-        host::cluster::namespace_names(&[self.0]).pop().unwrap_or_default()
+        host::cluster::namespace_names(&[self.0])
+            .pop()
+            .unwrap_or_default()
     }
 
     /// All labels, by key.
@@ -144,7 +148,11 @@ impl Pod {
 
     /// Whether any owner is of one of these kinds.
     pub fn is_owned_by(self, kinds: &[impl AsRef<str>]) -> bool {
-        !kinds.is_empty() && self.owners().iter().any(|owner| kinds.iter().any(|kind| kind.as_ref() == owner.kind))
+        !kinds.is_empty()
+            && self
+                .owners()
+                .iter()
+                .any(|owner| kinds.iter().any(|kind| kind.as_ref() == owner.kind))
     }
 
     /// Its containers, with their states.
@@ -210,25 +218,33 @@ impl Pod {
 
     /// Its pod affinity and anti-affinity terms, required and preferred.
     pub fn affinity_terms(self) -> Vec<AffinityTerm> {
-        Vec::from_iter(host::placement::pod_affinity_terms(self.0.id).into_iter().map(|term| AffinityTerm {
-            repels: term.repels,
-            weight: term.weight,
-            topology_key: term.topology_key,
-            selection: Selection::new(term.namespaces, term.selector),
-        }))
+        Vec::from_iter(
+            host::placement::pod_affinity_terms(self.0.id)
+                .into_iter()
+                .map(|term| AffinityTerm {
+                    repels: term.repels,
+                    weight: term.weight,
+                    topology_key: term.topology_key,
+                    selection: Selection::new(term.namespaces, term.selector),
+                }),
+        )
     }
 
     /// Its topology spread constraints, with defaults filled in.
     pub fn spread_constraints(self) -> Vec<SpreadConstraint> {
-        Vec::from_iter(host::placement::spread_constraints(self.0.id).into_iter().map(|spread| SpreadConstraint {
-            topology_key: spread.topology_key,
-            max_skew: spread.max_skew,
-            min_domains: spread.min_domains,
-            when_unsatisfiable: spread.when_unsatisfiable,
-            honors_node_affinity: spread.honors_node_affinity,
-            honors_node_taints: spread.honors_node_taints,
-            selection: Selection::new(vec![self.0.namespace], spread.selector),
-        }))
+        Vec::from_iter(
+            host::placement::spread_constraints(self.0.id)
+                .into_iter()
+                .map(|spread| SpreadConstraint {
+                    topology_key: spread.topology_key,
+                    max_skew: spread.max_skew,
+                    min_domains: spread.min_domains,
+                    when_unsatisfiable: spread.when_unsatisfiable,
+                    honors_node_affinity: spread.honors_node_affinity,
+                    honors_node_taints: spread.honors_node_taints,
+                    selection: Selection::new(vec![self.0.namespace], spread.selector),
+                }),
+        )
     }
 }
 
@@ -267,17 +283,32 @@ struct Selection {
 
 impl Selection {
     fn new(namespaces: Vec<u32>, selector: Option<Vec<Requirement>>) -> Self {
-        let selector = selector.map(|all| all.into_iter().map(|rule| (rule.key, rule.operator, rule.values)).collect());
-        Self { selector, namespaces }
+        let selector = selector.map(|all| {
+            all.into_iter()
+                .map(|rule| (rule.key, rule.operator, rule.values))
+                .collect()
+        });
+        Self {
+            selector,
+            namespaces,
+        }
     }
 
     fn pods(&self) -> Pods {
-        let Some(selector) = &self.selector else { return Pods::default() };
-        let selector = Vec::from_iter(selector.iter().cloned().map(|(key, operator, values)| Requirement {
-            key,
-            operator,
-            values,
-        }));
+        let Some(selector) = &self.selector else {
+            return Pods::default();
+        };
+        let selector =
+            Vec::from_iter(
+                selector
+                    .iter()
+                    .cloned()
+                    .map(|(key, operator, values)| Requirement {
+                        key,
+                        operator,
+                        values,
+                    }),
+            );
         Pods(host::pods::select(&self.namespaces, &selector))
     }
 }

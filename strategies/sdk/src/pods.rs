@@ -114,13 +114,19 @@ impl Pods {
     /// Those whose containers in these roles have restarted at least `least` times, each with its count.
     pub fn restarted(&self, least: u32, roles: &[Role]) -> Vec<(Pod, u32)> {
         self.having(
-            host::pods::restarts(&self.0, roles).into_iter().map(|restarts| (restarts >= least).then_some(restarts)),
+            host::pods::restarts(&self.0, roles)
+                .into_iter()
+                .map(|restarts| (restarts >= least).then_some(restarts)),
         )
     }
 
     fn having<T>(&self, values: impl IntoIterator<Item = Option<T>>) -> Vec<(Pod, T)> {
-        let (pods, values): (Vec<_>, Vec<_>) =
-            self.0.iter().zip(values).filter_map(|(pod, value)| Some((*pod, value?))).unzip();
+        let (pods, values): (Vec<_>, Vec<_>) = self
+            .0
+            .iter()
+            .zip(values)
+            .filter_map(|(pod, value)| Some((*pod, value?)))
+            .unzip();
         Self(pods).iter().zip(values).collect()
     }
 

@@ -12,8 +12,17 @@ pub struct Setup {
 
 impl Setup {
     /// Refuses the policy. `path` leads from `args` to the field; `mend` says what to write.
-    pub fn refuse(&mut self, path: impl Into<String>, cause: impl Into<String>, mend: impl Into<String>) {
-        self.problems.push(Problem { path: path.into(), cause: cause.into(), mend: mend.into() });
+    pub fn refuse(
+        &mut self,
+        path: impl Into<String>,
+        cause: impl Into<String>,
+        mend: impl Into<String>,
+    ) {
+        self.problems.push(Problem {
+            path: path.into(),
+            cause: cause.into(),
+            mend: mend.into(),
+        });
     }
 
     /// For [`Pods::field`](crate::Pods::field). A JSON Pointer, in which `*` is every element.

@@ -2,8 +2,17 @@
 
 /// A length of time in its two largest units: `3d4h`, `25m`, `59s`.
 pub fn span(seconds: i64) -> String {
-    let parts = [(seconds / 86_400, "d"), (seconds / 3600 % 24, "h"), (seconds / 60 % 60, "m"), (seconds % 60, "s")];
-    let largest = parts.iter().skip_while(|(n, _)| *n == 0).take(2).filter(|(n, _)| *n != 0);
+    let parts = [
+        (seconds / 86_400, "d"),
+        (seconds / 3600 % 24, "h"),
+        (seconds / 60 % 60, "m"),
+        (seconds % 60, "s"),
+    ];
+    let largest = parts
+        .iter()
+        .skip_while(|(n, _)| *n == 0)
+        .take(2)
+        .filter(|(n, _)| *n != 0);
     let text: String = largest.map(|(n, unit)| format!("{n}{unit}")).collect();
     if text.is_empty() { "0s".into() } else { text }
 }
@@ -21,6 +30,11 @@ pub(crate) fn owned(texts: &[impl AsRef<str>]) -> Vec<String> {
     texts.iter().map(|text| text.as_ref().to_owned()).collect()
 }
 
-pub(crate) fn decode<T: serde::de::DeserializeOwned>(values: Vec<Option<String>>) -> crate::Result<Vec<Option<T>>> {
-    Ok(values.iter().map(|json| json.as_deref().map(serde_json::from_str).transpose()).collect::<Result<_, _>>()?)
+pub(crate) fn decode<T: serde::de::DeserializeOwned>(
+    values: Vec<Option<String>>,
+) -> crate::Result<Vec<Option<T>>> {
+    Ok(values
+        .iter()
+        .map(|json| json.as_deref().map(serde_json::from_str).transpose())
+        .collect::<Result<_, _>>()?)
 }

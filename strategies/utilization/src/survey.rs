@@ -29,13 +29,16 @@ impl Column {
     pub fn percent(&self, at: usize) -> f64 {
         self.capacity[at]
             .filter(|capacity| *capacity > 0)
-            .map_or(0.0, |capacity| self.used[at] as f64 / capacity as f64 * 100.0)
+            .map_or(0.0, |capacity| {
+                self.used[at] as f64 / capacity as f64 * 100.0
+            })
     }
 
     /// The usage that the high mark stands for.
     pub fn ceiling(&self, at: usize) -> i64 {
         let capacity = self.capacity[at].unwrap_or(0);
-        self.marks.map_or(capacity, |(_, high)| (high * 0.01 * capacity as f64) as i64)
+        self.marks
+            .map_or(capacity, |(_, high)| (high * 0.01 * capacity as f64) as i64)
     }
 }
 
@@ -48,16 +51,29 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     /// Leaves out and reports the nodes that the source is silent on.
-    pub fn take(cluster: &Cluster, plan: &Plan, source: Source<'a>, thresholds: &Thresholds) -> Result<Self> {
+    pub fn take(
+        cluster: &Cluster,
+        plan: &Plan,
+        source: Source<'a>,
+        thresholds: &Thresholds,
+    ) -> Result<Self> {
         let mut resources: Vec<_> = thresholds.0.keys().map(String::as_str).collect();
         if !matches!(source, Source::Query(_)) {
-            resources.extend(["cpu", "memory", "pods"].into_iter().filter(|basic| !thresholds.0.contains_key(*basic)));
+            resources.extend(
+                ["cpu", "memory", "pods"]
+                    .into_iter()
+                    .filter(|basic| !thresholds.0.contains_key(*basic)),
+            );
         }
         let all = cluster.nodes();
-        let usage =
-            resources.iter().map(|resource| node_usage(cluster, &all, source, resource)).collect::<Result<Vec<_>>>()?;
-        let (heard, silent): (Vec<_>, Vec<_>) =
-            all.iter().enumerate().partition(|(at, _)| usage.iter().all(|column| column[*at].is_some()));
+        let usage = resources
+            .iter()
+            .map(|resource| node_usage(cluster, &all, source, resource))
+            .collect::<Result<Vec<_>>>()?;
+        let (heard, silent): (Vec<_>, Vec<_>) = all
+            .iter()
+            .enumerate()
+            .partition(|(at, _)| usage.iter().all(|column| column[*at].is_some()));
         if let Some((_, first)) = silent.first() {
             cluster.note(format!(
                 "left out {} of {} nodes that have no sample, such as {}",
@@ -70,10 +86,18 @@ impl<'a> Survey<'a> {
         let columns = resources.iter().zip(usage).map(|(resource, usage)| Column {
             resource: resource.to_string(),
             used: heard.iter().filter_map(|(at, _)| usage[*at]).collect(),
-            capacity: if *resource == METRIC { vec![Some(100); nodes.len()] } else { nodes.allocatable(resource) },
+            capacity: if *resource == METRIC {
+                vec![Some(100); nodes.len()]
+            } else {
+                nodes.allocatable(resource)
+            },
             marks: None,
         });
-        let mut survey = Self { source, columns: columns.collect(), nodes: nodes.iter().collect() };
+        let mut survey = Self {
+            source,
+            columns: columns.collect(),
+            nodes: nodes.iter().collect(),
+        };
         if source == Source::Measured {
             survey.discount_departures(plan)?;
         }
@@ -84,7 +108,11 @@ impl<'a> Survey<'a> {
     fn discount_departures(&mut self, plan: &Plan) -> Result {
         let departures = plan.departures();
         let pods: Pods = departures.iter().map(|departure| departure.pod).collect();
-        for column in self.columns.iter_mut().filter(|column| column.resource != "pods") {
+        for column in self
+            .columns
+            .iter_mut()
+            .filter(|column| column.resource != "pods")
+        {
             for (departure, usage) in departures.iter().zip(pods.usage(&column.resource)?) {
                 for (node, sign) in [(Some(departure.origin), -1), (departure.pod.node(), 1)] {
                     if let Some(at) = node.and_then(|node| self.nodes.binary_search(&node).ok()) {
@@ -100,7 +128,8 @@ impl<'a> Survey<'a> {
     pub fn mark(&mut self, marks: impl Fn(&str, f64) -> Option<(f64, f64)>) {
         for column in &mut self.columns {
             let having = || (0..column.used.len()).filter(|at| column.capacity[*at].is_some());
-            let mean = having().map(|at| column.percent(at)).sum::<f64>() / having().count().max(1) as f64;
+            let mean =
+                having().map(|at| column.percent(at)).sum::<f64>() / having().count().max(1) as f64;
             column.marks = marks(&column.resource, mean);
         }
     }
@@ -115,9 +144,9 @@ impl<'a> Survey<'a> {
 
     /// Each marked resource, with the node's usage and the two marks.
     fn figures(&self, at: usize) -> impl Iterator<Item = (&str, f64, (f64, f64))> {
-        self.columns
-            .iter()
-            .filter_map(move |column| Some((column.resource.as_str(), column.percent(at), column.marks?)))
+        self.columns.iter().filter_map(move |column| {
+            Some((column.resource.as_str(), column.percent(at), column.marks?))
+        })
     }
 
     pub fn is_under(&self, at: usize) -> bool {
@@ -130,10 +159,12 @@ impl<'a> Survey<'a> {
 
     /// The resource in which the node stands highest against a mark: "cpu 85%, threshold 50%".
     pub fn worst(&self, at: usize, high_mark: bool) -> (f64, String) {
-        let against = self
-            .figures(at)
-            .map(|(resource, usage, (low, high))| (resource, usage, if high_mark { high } else { low }));
-        let (resource, usage, mark) = against.max_by(|a, b| (a.1 - a.2).total_cmp(&(b.1 - b.2))).unwrap_or_default();
+        let against = self.figures(at).map(|(resource, usage, (low, high))| {
+            (resource, usage, if high_mark { high } else { low })
+        });
+        let (resource, usage, mark) = against
+            .max_by(|a, b| (a.1 - a.2).total_cmp(&(b.1 - b.2)))
+            .unwrap_or_default();
         (
             usage - mark,
             format!(
@@ -147,11 +178,15 @@ impl<'a> Survey<'a> {
 
     /// "; the nearest is n1 (cpu 24%, threshold 20%)", among those for which `eligible` holds.
     pub fn nearest(&self, high_mark: bool, eligible: impl Fn(Node) -> bool) -> String {
-        let distances =
-            self.positions().filter(|at| eligible(self.nodes[*at])).map(|at| (self.worst(at, high_mark), at));
+        let distances = self
+            .positions()
+            .filter(|at| eligible(self.nodes[*at]))
+            .map(|at| (self.worst(at, high_mark), at));
         let nearest = distances.min_by(|a, b| a.0.0.abs().total_cmp(&b.0.0.abs()));
         nearest
-            .map(|((_, figures), at)| format!("; the nearest is {} ({figures})", self.nodes[at].name()))
+            .map(|((_, figures), at)| {
+                format!("; the nearest is {} ({figures})", self.nodes[at].name())
+            })
             .unwrap_or_default()
     }
 
@@ -165,7 +200,12 @@ impl<'a> Survey<'a> {
                 usage: self.positions().map(|at| column.percent(at)).collect(),
             })
         });
-        cluster.report_utilization(&self.nodes.iter().copied().collect(), loads, &gauges.collect::<Vec<_>>(), relative);
+        cluster.report_utilization(
+            &self.nodes.iter().copied().collect(),
+            loads,
+            &gauges.collect::<Vec<_>>(),
+            relative,
+        );
     }
 
     /// For each column, each pod's share of it. `None` where that cannot be known.
@@ -174,9 +214,11 @@ impl<'a> Survey<'a> {
             (Source::Query(_), _) => Ok(vec![Some(0); pods.len()]),
             (_, "pods") => Ok(vec![Some(1); pods.len()]),
             (Source::Measured, resource) => pods.usage(resource),
-            (Source::Requests, resource) => {
-                Ok(pods.request(resource).into_iter().map(|request| request.or(Some(0))).collect())
-            }
+            (Source::Requests, resource) => Ok(pods
+                .request(resource)
+                .into_iter()
+                .map(|request| request.or(Some(0)))
+                .collect()),
         };
         self.columns.iter().map(of).collect()
     }
@@ -184,10 +226,19 @@ impl<'a> Survey<'a> {
 
 fn tenths(percent: f64) -> String {
     let tenths = (percent * 10.0).round() as i64;
-    if tenths % 10 == 0 { (tenths / 10).to_string() } else { format!("{}.{}", tenths / 10, tenths % 10) }
+    if tenths % 10 == 0 {
+        (tenths / 10).to_string()
+    } else {
+        format!("{}.{}", tenths / 10, tenths % 10)
+    }
 }
 
-fn node_usage(cluster: &Cluster, nodes: &Nodes, source: Source<'_>, resource: &str) -> Result<Vec<Option<i64>>> {
+fn node_usage(
+    cluster: &Cluster,
+    nodes: &Nodes,
+    source: Source<'_>,
+    resource: &str,
+) -> Result<Vec<Option<i64>>> {
     let query = match source {
         Source::Query(query) => query,
         Source::Measured if resource != "pods" => return nodes.usage(resource),
@@ -201,14 +252,27 @@ fn node_usage(cluster: &Cluster, nodes: &Nodes, source: Source<'_>, resource: &s
             .find(|(key, _)| key == "instance")
             .ok_or("a sample has no `instance` label to name its node")?;
         if !(0.0..=1.0).contains(&sample.value) {
-            return Err(format!("the sample for {name} is {}, and must be between 0 and 1", sample.value).into());
+            return Err(format!(
+                "the sample for {name} is {}, and must be between 0 and 1",
+                sample.value
+            )
+            .into());
         }
-        if by_name.insert(name.clone(), (sample.value * 100.0) as i64).is_some() {
-            return Err(format!("the query gives several samples for {name}; aggregate it `by (instance)`").into());
+        if by_name
+            .insert(name.clone(), (sample.value * 100.0) as i64)
+            .is_some()
+        {
+            return Err(format!(
+                "the query gives several samples for {name}; aggregate it `by (instance)`"
+            )
+            .into());
         }
     }
     if by_name.is_empty() {
         return Err("the query returned nothing; check its recording rules, and for a pressure query that the nodes' kernels have PSI on".into());
     }
-    Ok(nodes.iter().map(|node| by_name.get(&node.name()).copied()).collect())
+    Ok(nodes
+        .iter()
+        .map(|node| by_name.get(&node.name()).copied())
+        .collect())
 }

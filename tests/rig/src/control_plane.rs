@@ -37,17 +37,28 @@ pub struct Admin {
 impl Admin {
     /// A request that has yet to be sent.
     pub fn request(&self, method: Method, path: &str) -> reqwest::blocking::RequestBuilder {
-        self.client.request(method, format!("{}{path}", self.url)).bearer_auth("admin")
+        self.client
+            .request(method, format!("{}{path}", self.url))
+            .bearer_auth("admin")
     }
 
     fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value> {
-        let kind = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        let kind = if method == Method::PATCH {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
         let reply = self
             .request(method, path)
             .header("content-type", kind)
             .body(body.map(Value::to_string).unwrap_or_default())
             .send()?;
-        ensure!(reply.status().is_success(), "{path}: {} {}", reply.status(), reply.text()?);
+        ensure!(
+            reply.status().is_success(),
+            "{path}: {} {}",
+            reply.status(),
+            reply.text()?
+        );
         Ok(reply.json()?)
     }
 
@@ -73,7 +84,11 @@ impl Admin {
 
     /// Without a grace period.
     pub fn delete(&self, path: &str) -> Result<Value> {
-        self.call(Method::DELETE, &format!("{path}?gracePeriodSeconds=0"), None)
+        self.call(
+            Method::DELETE,
+            &format!("{path}?gracePeriodSeconds=0"),
+            None,
+        )
     }
 }
 
@@ -104,7 +119,9 @@ impl ControlPlane {
             ("tokens", tokens),
             ("audit.json", AUDIT_POLICY),
         ];
-        files.iter().try_for_each(|(name, text)| fs::write(home.path().join(name), text))?;
+        files
+            .iter()
+            .try_for_each(|(name, text)| fs::write(home.path().join(name), text))?;
         let url = format!("http://127.0.0.1:{etcd_port}");
         let peer = format!("http://127.0.0.1:{peer_port}");
         let flags = format!(
@@ -115,17 +132,37 @@ impl ControlPlane {
         let mut etcd = launch(home.path(), "etcd", &flags)?;
         let client = client()?;
         etcd.wait_until(START_LIMIT, "etcd", |_| {
-            client.get(format!("{url}/health")).send().is_ok_and(|reply| reply.status().is_success())
+            client
+                .get(format!("{url}/health"))
+                .send()
+                .is_ok_and(|reply| reply.status().is_success())
         })?;
         let mut puts = objects.into_iter().map(|object| put(&object)).peekable();
         while puts.peek().is_some() {
             let batch = json!({"success": puts.by_ref().take(100).collect::<Vec<_>>()});
-            client.post(format!("{url}/v3/kv/txn")).json(&batch).send()?.error_for_status()?;
+            client
+                .post(format!("{url}/v3/kv/txn"))
+                .json(&batch)
+                .send()?
+                .error_for_status()?;
         }
-        let admin = Admin { url: format!("https://127.0.0.1:{port}"), client };
-        let mut plane =
-            Self { admin, controllers: Vec::new(), api_server: None, _etcd: etcd, ports: (etcd_port, port), home };
-        plane.kubeconfig_as("admin.kubeconfig", &plane.admin.url, &json!({"token": "admin"}))?;
+        let admin = Admin {
+            url: format!("https://127.0.0.1:{port}"),
+            client,
+        };
+        let mut plane = Self {
+            admin,
+            controllers: Vec::new(),
+            api_server: None,
+            _etcd: etcd,
+            ports: (etcd_port, port),
+            home,
+        };
+        plane.kubeconfig_as(
+            "admin.kubeconfig",
+            &plane.admin.url,
+            &json!({"token": "admin"}),
+        )?;
         plane.kubeconfig_as("kubeconfig", &plane.admin.url, &json!({"token": "reseat"}))?;
         plane.start_api_server()?;
         Ok(plane)
@@ -155,7 +192,9 @@ impl ControlPlane {
 
     /// Its process, to measure.
     pub fn api_server(&self) -> Result<&Process> {
-        self.api_server.as_ref().context("the API server is stopped")
+        self.api_server
+            .as_ref()
+            .context("the API server is stopped")
     }
 
     /// Kills it. etcd goes on.
@@ -173,9 +212,15 @@ impl ControlPlane {
              --service-account-issuer=https://127.0.0.1 --service-account-key-file=sa.pub --service-account-signing-key-file=sa.key \
              --disable-admission-plugins=ServiceAccount --audit-policy-file=audit.json --audit-log-path=audit.log"
         );
-        let server = self.api_server.insert(launch(self.home.path(), "kube-apiserver", &flags)?);
-        let answers =
-            |path| self.admin.request(Method::GET, path).send().is_ok_and(|reply| reply.status().is_success());
+        let server = self
+            .api_server
+            .insert(launch(self.home.path(), "kube-apiserver", &flags)?);
+        let answers = |path| {
+            self.admin
+                .request(Method::GET, path)
+                .send()
+                .is_ok_and(|reply| reply.status().is_success())
+        };
         server.wait_until(START_LIMIT, "the API server", |_| {
             answers("/readyz") && answers("/api/v1/namespaces/kube-system")
         })
@@ -200,7 +245,8 @@ impl ControlPlane {
     pub fn start_controllers(&mut self) -> Result<()> {
         let flags = "--kubeconfig=admin.kubeconfig --bind-address=127.0.0.1 --secure-port=0 --leader-elect=false \
                      --controllers=deployment,replicaset,disruption --kube-api-qps=200";
-        self.controllers.push(launch(self.home.path(), "kube-controller-manager", flags)?);
+        self.controllers
+            .push(launch(self.home.path(), "kube-controller-manager", flags)?);
         Ok(())
     }
 
@@ -220,7 +266,10 @@ impl ControlPlane {
         self.write("manifests.yaml", manifests)?;
         self.kubectl("apply -f manifests.yaml")?;
         if manifests.contains("CustomResourceDefinition") {
-            crate::wait("the CRDs", || self.kubectl("wait --for=condition=Established crd --all").is_ok())?;
+            crate::wait("the CRDs", || {
+                self.kubectl("wait --for=condition=Established crd --all")
+                    .is_ok()
+            })?;
         }
         Ok(())
     }
@@ -237,18 +286,32 @@ impl ControlPlane {
     /// The pods that the API server has evicted, in order, as `namespace/name`.
     pub fn evicted(&self) -> Vec<String> {
         let is_eviction = |request: &Value| {
-            request["objectRef"]["subresource"] == "eviction" && request["responseStatus"]["code"] == 201
+            request["objectRef"]["subresource"] == "eviction"
+                && request["responseStatus"]["code"] == 201
         };
         let name = |request: Value| {
-            ["namespace", "name"].map(|key| request["objectRef"][key].as_str().unwrap_or_default().to_owned()).join("/")
+            ["namespace", "name"]
+                .map(|key| {
+                    request["objectRef"][key]
+                        .as_str()
+                        .unwrap_or_default()
+                        .to_owned()
+                })
+                .join("/")
         };
-        self.requests().into_iter().filter(is_eviction).map(name).collect()
+        self.requests()
+            .into_iter()
+            .filter(is_eviction)
+            .map(name)
+            .collect()
     }
 }
 
 fn launch(home: &Path, program: &str, flags: &str) -> Result<Process> {
     Process::start(
-        Command::new(program).current_dir(home).args(flags.split_whitespace()),
+        Command::new(program)
+            .current_dir(home)
+            .args(flags.split_whitespace()),
         &home.join(format!("{program}.log")),
     )
 }

@@ -19,16 +19,29 @@ pub struct Kubelet {
 
 impl Kubelet {
     /// Goes round every `pace`, and shows `observe` all pods before it changes any.
-    pub fn start(admin: &Admin, pace: Duration, mut observe: impl FnMut(&[Value]) + Send + 'static) -> Self {
+    pub fn start(
+        admin: &Admin,
+        pace: Duration,
+        mut observe: impl FnMut(&[Value]) + Send + 'static,
+    ) -> Self {
         let admin = admin.clone();
         let (running, stopped) = mpsc::channel();
         let thread = std::thread::spawn(move || {
             while stopped.recv_timeout(pace) == Err(RecvTimeoutError::Timeout) {
-                let Ok(pods) = admin.list("/api/v1/pods") else { continue };
+                let Ok(pods) = admin.list("/api/v1/pods") else {
+                    continue;
+                };
                 observe(&pods);
-                for pod in pods.iter().filter(|pod| pod["spec"]["nodeName"].is_string()) {
+                for pod in pods
+                    .iter()
+                    .filter(|pod| pod["spec"]["nodeName"].is_string())
+                {
                     let text = |key: &str| pod["metadata"][key].as_str().unwrap_or_default();
-                    let path = format!("/api/v1/namespaces/{}/pods/{}", text("namespace"), text("name"));
+                    let path = format!(
+                        "/api/v1/namespaces/{}/pods/{}",
+                        text("namespace"),
+                        text("name")
+                    );
                     // Whatever fails is tried again in the next round.
                     if !text("deletionTimestamp").is_empty() {
                         let _ = admin.delete(&path);
@@ -40,7 +53,10 @@ impl Kubelet {
                 }
             }
         });
-        Self { _running: running, _thread: thread }
+        Self {
+            _running: running,
+            _thread: thread,
+        }
     }
 }
 

@@ -18,7 +18,11 @@ use std::{
 use anyhow::{Result, bail};
 
 /// Polls until `probe` gives a value. The limit only ends a test that would otherwise hang.
-pub fn wait_within<T>(limit: Duration, what: &str, mut probe: impl FnMut() -> Option<T>) -> Result<T> {
+pub fn wait_within<T>(
+    limit: Duration,
+    what: &str,
+    mut probe: impl FnMut() -> Option<T>,
+) -> Result<T> {
     let deadline = Instant::now() + limit;
     while Instant::now() < deadline {
         if let Some(value) = probe() {
@@ -38,7 +42,9 @@ pub fn wait(what: &str, mut probe: impl FnMut() -> bool) -> Result<()> {
 pub fn free_port() -> u16 {
     static NEXT: AtomicU16 = AtomicU16::new(0);
     loop {
-        let port = 12_000 + ((std::process::id() % 40) as u16 * 500 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000;
+        let port = 12_000
+            + ((std::process::id() % 40) as u16 * 500 + NEXT.fetch_add(1, Ordering::Relaxed))
+                % 20_000;
         if TcpListener::bind(("127.0.0.1", port)).is_ok() {
             return port;
         }
@@ -47,7 +53,8 @@ pub fn free_port() -> u16 {
 
 /// A self-signed certificate for 127.0.0.1 and localhost, and its key, as PEM.
 pub fn certificate() -> Result<(String, String)> {
-    let pair = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
+    let pair =
+        rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
     Ok((pair.cert.pem(), pair.signing_key.serialize_pem()))
 }
 

@@ -43,8 +43,14 @@ pub fn failure(code: u16) -> Option<(u16, Value)> {
 impl Proxy {
     /// It has the API server's certificate, so a kubeconfig only needs its address.
     pub fn start(plane: &ControlPlane) -> Result<Self> {
-        let pair = (std::fs::read_to_string(plane.path("tls.crt"))?, std::fs::read_to_string(plane.path("tls.key"))?);
-        let client = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).build()?;
+        let pair = (
+            std::fs::read_to_string(plane.path("tls.crt"))?,
+            std::fs::read_to_string(plane.path("tls.key"))?,
+        );
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .tls_danger_accept_invalid_certs(true)
+            .build()?;
         let target = plane.admin.url.clone();
         let shared = Arc::new(Shared::default());
         let state = shared.clone();
@@ -54,16 +60,21 @@ impl Proxy {
             let injected = state.rule.lock().as_mut().and_then(|rule| rule(&line));
             state.requests.lock().push(line);
             let (head, body) = request.into_parts();
-            let forward = client.request(head.method, format!("{target}{}", head.uri)).headers(head.headers).body(body);
+            let forward = client
+                .request(head.method, format!("{target}{}", head.uri))
+                .headers(head.headers)
+                .body(body);
             async move {
                 if let Some((code, body)) = injected {
                     return reply(code, body);
                 }
-                let Ok(answer) = forward.send().await else { return reply(502, "the API server is down") };
+                let Ok(answer) = forward.send().await else {
+                    return reply(502, "the API server is down");
+                };
                 let code = answer.status().as_u16();
-                let counted = answer
-                    .bytes_stream()
-                    .inspect_ok(move |chunk| _ = state.bytes.fetch_add(chunk.len(), Ordering::Relaxed));
+                let counted = answer.bytes_stream().inspect_ok(move |chunk| {
+                    _ = state.bytes.fetch_add(chunk.len(), Ordering::Relaxed)
+                });
                 reply(code, "").map(|_| reqwest::Body::wrap_stream(counted))
             }
         })?;
@@ -79,13 +90,20 @@ impl Proxy {
     pub fn expire_pod_watch(&self) {
         let mut pending = true;
         self.set_rule(move |request| {
-            if request.contains("/pods?&watch") && std::mem::take(&mut pending) { failure(410) } else { None }
+            if request.contains("/pods?&watch") && std::mem::take(&mut pending) {
+                failure(410)
+            } else {
+                None
+            }
         });
         self.server.cut();
     }
 
     /// The requests, and the bytes of their answers, since the last call.
     pub fn take_traffic(&self) -> (Vec<String>, usize) {
-        (std::mem::take(&mut self.shared.requests.lock()), self.shared.bytes.swap(0, Ordering::Relaxed))
+        (
+            std::mem::take(&mut self.shared.requests.lock()),
+            self.shared.bytes.swap(0, Ordering::Relaxed),
+        )
     }
 }

@@ -20,7 +20,10 @@ pub type Reply = Response<reqwest::Body>;
 pub fn reply(code: u16, body: impl ToString) -> Reply {
     let mut reply = Response::new(body.to_string().into());
     *reply.status_mut() = http::StatusCode::from_u16(code).unwrap_or_default();
-    reply.headers_mut().insert("content-type", http::HeaderValue::from_static("application/json"));
+    reply.headers_mut().insert(
+        "content-type",
+        http::HeaderValue::from_static("application/json"),
+    );
     reply
 }
 
@@ -45,19 +48,32 @@ impl Server {
             let cert = CertificateDer::from_pem_slice(cert.as_bytes())?;
             let key = PrivateKeyDer::from_pem_slice(key.as_bytes())?;
             anyhow::Ok(TlsAcceptor::from(Arc::new(
-                rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-                    .with_safe_default_protocol_versions()?
-                    .with_no_client_auth()
-                    .with_single_cert(vec![cert], key)?,
+                rustls::ServerConfig::builder_with_provider(
+                    rustls::crypto::aws_lc_rs::default_provider().into(),
+                )
+                .with_safe_default_protocol_versions()?
+                .with_no_client_auth()
+                .with_single_cert(vec![cert], key)?,
             )))
         });
         let acceptor = acceptor.transpose()?;
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .enable_all()
+            .build()?;
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
-        let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
+        let url = format!(
+            "{}://{}",
+            if tls.is_some() { "https" } else { "http" },
+            listener.local_addr()?
+        );
         let handler = Arc::new(handler);
         let cut = Arc::new(Notify::new());
-        let server = Self { url, cut: cut.clone(), _runtime: runtime };
+        let server = Self {
+            url,
+            cut: cut.clone(),
+            _runtime: runtime,
+        };
         server._runtime.spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 let handler = handler.clone();
@@ -68,8 +84,11 @@ impl Server {
                     let (head, body) = request.into_parts();
                     async move {
                         Ok::<_, Infallible>(
-                            handler(Request::from_parts(head, body.collect().await.unwrap_or_default().to_bytes()))
-                                .await,
+                            handler(Request::from_parts(
+                                head,
+                                body.collect().await.unwrap_or_default().to_bytes(),
+                            ))
+                            .await,
                         )
                     }
                 });
@@ -78,7 +97,11 @@ impl Server {
                     stream.set_nodelay(true)?;
                     match acceptor {
                         Some(acceptor) => {
-                            http.serve_connection(TokioIo::new(acceptor.accept(stream).await?), service).await
+                            http.serve_connection(
+                                TokioIo::new(acceptor.accept(stream).await?),
+                                service,
+                            )
+                            .await
                         }
                         None => http.serve_connection(TokioIo::new(stream), service).await,
                     }

@@ -18,15 +18,21 @@ fn admit(plane: &ControlPlane, manifests: &str) -> Result<String> {
         .iter()
         .find(|object| ["Deployment", "CronJob", "Job"].contains(&text(&object["kind"])))
         .context("the manifests have no workload")?;
-    let spec = &workload.pointer("/spec/jobTemplate").unwrap_or(workload)["spec"]["template"]["spec"];
+    let spec =
+        &workload.pointer("/spec/jobTemplate").unwrap_or(workload)["spec"]["template"]["spec"];
     assert_eq!(spec["priorityClassName"], "system-cluster-critical");
     let namespace = text(&workload["metadata"]["namespace"]);
     plane.admin.create(
         &format!("/api/v1/namespaces/{namespace}/pods?dryRun=All"),
         &json!({"metadata": {"name": "probe"}, "spec": spec}),
     )?;
-    plane.kubectl(&format!("delete {} reseat -n {namespace} --wait=false", text(&workload["kind"])))?;
-    let written = documents.iter().find_map(|object| object["data"]["policy.yaml"].as_str());
+    plane.kubectl(&format!(
+        "delete {} reseat -n {namespace} --wait=false",
+        text(&workload["kind"])
+    ))?;
+    let written = documents
+        .iter()
+        .find_map(|object| object["data"]["policy.yaml"].as_str());
     put_policy(plane, written.unwrap_or_default())?;
     act_as(plane, namespace, "reseat", "")?;
     Ok(Vec::from_iter(items(&spec["containers"][0]["args"]).iter().map(text)).join(" "))
@@ -35,11 +41,16 @@ fn admit(plane: &ControlPlane, manifests: &str) -> Result<String> {
 /// Runs with a pod's arguments until a cycle has ended, and returns the log.
 fn cycle_with(plane: &ControlPlane, args: &str) -> Result<String> {
     let args = args.replace("/policy-dir/policy.yaml", "policy");
-    let mut reseat = plane.spawn(
-        &mut plane.reseat(&format!("{args} --bind-address=127.0.0.1 --secure-port={}", reseat_rig::free_port())),
-    )?;
+    let mut reseat = plane.spawn(&mut plane.reseat(&format!(
+        "{args} --bind-address=127.0.0.1 --secure-port={}",
+        reseat_rig::free_port()
+    )))?;
     reseat.wait_for(
-        if args.contains("--watch-resource") { "there is no KubeDescheduler" } else { CYCLE },
+        if args.contains("--watch-resource") {
+            "there is no KubeDescheduler"
+        } else {
+            CYCLE
+        },
         if args.contains("interval=1s") { 3 } else { 1 },
     )?;
     if !args.contains("interval") && !args.contains("--watch-resource") {
@@ -49,12 +60,15 @@ fn cycle_with(plane: &ControlPlane, args: &str) -> Result<String> {
 }
 
 #[test]
-fn everything_that_is_rendered_is_admitted_under_restricted_and_runs_without_a_warning() -> Result<()> {
+fn everything_that_is_rendered_is_admitted_under_restricted_and_runs_without_a_warning()
+-> Result<()> {
     let plane = ControlPlane::start(shop(3))?;
     for kind in ["ServiceMonitor", "PrometheusRule"] {
         define_kind(&plane, "monitoring.coreos.com", kind, "Namespaced")?;
     }
-    ["reseat", "kube-system"].iter().try_for_each(|namespace| restricted_namespace(&plane, namespace))?;
+    ["reseat", "kube-system"]
+        .iter()
+        .try_for_each(|namespace| restricted_namespace(&plane, namespace))?;
     let everything = "--set kind=Deployment,replicas=2,serviceMonitor.enabled=true,prometheusRule.alerts=true,prometheusRule.load=true \
                       --set dashboard.enabled=true,podDisruptionBudget.enabled=true,plugins.files.a\\.wasm=AGFzbQ==,plugins.configMaps[0]=more";
     let charts = [
@@ -65,40 +79,65 @@ fn everything_that_is_rendered_is_admitted_under_restricted_and_runs_without_a_w
         "--set kubeDescheduler.enabled=true,kubeDescheduler.kubeVirt=true",
     ]
     .map(chart);
-    let bases = ["cronjob", "job", "deployment", "kubedescheduler"]
-        .map(|base| output(Command::new("kustomize").arg("build").arg(repo("deploy/kustomize").join(base))));
+    let bases = ["cronjob", "job", "deployment", "kubedescheduler"].map(|base| {
+        output(
+            Command::new("kustomize")
+                .arg("build")
+                .arg(repo("deploy/kustomize").join(base)),
+        )
+    });
     for manifests in charts.into_iter().chain(bases) {
         let log = cycle_with(&plane, &admit(&plane, &manifests?)?)?;
         assert!(!log.contains("WARN") && !log.contains("ERROR"), "{log}");
     }
-    assert!(chart("--set kind=DaemonSet").is_err() && chart("--set kubeDescheduler.enable=true").is_err());
+    assert!(
+        chart("--set kind=DaemonSet").is_err()
+            && chart("--set kubeDescheduler.enable=true").is_err()
+    );
     Ok(())
 }
 
 #[test]
-fn upstreams_and_the_operators_arguments_run_a_cycle_also_with_upstreams_permissions() -> Result<()> {
+fn upstreams_and_the_operators_arguments_run_a_cycle_also_with_upstreams_permissions() -> Result<()>
+{
     let plane = ControlPlane::start(shop(9))?;
     install_chart(&plane, "")?;
-    put_policy(&plane, &evict_old(json!({"maxNoOfPodsToEvictTotal": 1})).to_string())?;
+    put_policy(
+        &plane,
+        &evict_old(json!({"maxNoOfPodsToEvictTotal": 1})).to_string(),
+    )?;
     let operator = "--policy-config-file=/policy-dir/policy.yaml --logging-format=text --tls-cert-file=tls.crt --tls-private-key-file=tls.key \
         --descheduling-interval=3600s --feature-gates=EvictionsInBackground=true --tls-min-version=VersionTLS12 -v=2 \
         --tls-cipher-suites=TLS_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256";
     let job = "--policy-config-file /policy-dir/policy.yaml --v 3";
-    for args in [job, &format!("{job} --descheduling-interval 5m"), operator, &format!("{operator} --dry-run=true")] {
+    for args in [
+        job,
+        &format!("{job} --descheduling-interval 5m"),
+        operator,
+        &format!("{operator} --dry-run=true"),
+    ] {
         assert!(cycle_with(&plane, args)?.contains("evicted=1"));
     }
     assert_eq!(plane.evicted().len(), 3);
 
-    plane.apply(&std::fs::read_to_string(repo("tests/fixtures/upstream-rbac.yaml"))?)?;
+    plane.apply(&std::fs::read_to_string(repo(
+        "tests/fixtures/upstream-rbac.yaml",
+    ))?)?;
     act_as(&plane, "kube-system", "descheduler-sa", "")?;
-    let log = cycle_with(&plane, &format!("{job} --descheduling-interval=1s --leader-elect"))?;
+    let log = cycle_with(
+        &plane,
+        &format!("{job} --descheduling-interval=1s --leader-elect"),
+    )?;
     assert!(plane.evicted().len() >= 6);
     let warnings = Vec::from_iter(log.lines().filter(|line| line.contains("WARN")));
     assert_eq!(warnings.len(), 2, "{log}");
     assert!(
-        ["resources: [persistentvolumes], verbs: [list, watch]", "resources: [configmaps]"]
-            .iter()
-            .all(|rule| log.contains(rule))
+        [
+            "resources: [persistentvolumes], verbs: [list, watch]",
+            "resources: [configmaps]"
+        ]
+        .iter()
+        .all(|rule| log.contains(rule))
     );
     Ok(())
 }

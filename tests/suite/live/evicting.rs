@@ -17,20 +17,33 @@ fn run_evicts_what_plan_printed_and_a_dry_run_writes_nothing() -> Result<()> {
         json!({"gracePeriodSeconds": 7}),
     );
     let dry = plane.run_once(&written, "--dry-run")?.ends(0, &[]);
-    let plan = Ran::of(&mut plane.reseat("plan --policy policy -o json"))?.ends(0, &[]).json()?;
+    let plan = Ran::of(&mut plane.reseat("plan --policy policy -o json"))?
+        .ends(0, &[])
+        .json()?;
     let planned = names(&plan["evictions"]);
     assert!(planned.len() > 20);
-    assert_eq!(dry.err.matches("Evicted pod in dry run mode").count(), planned.len());
+    assert_eq!(
+        dry.err.matches("Evicted pod in dry run mode").count(),
+        planned.len()
+    );
 
-    let snapshot = Ran::of(&mut plane.reseat("snapshot --policy policy"))?.ends(0, &[]).out;
+    let snapshot = Ran::of(&mut plane.reseat("snapshot --policy policy"))?
+        .ends(0, &[])
+        .out;
     assert!(!snapshot.contains("secret-") && !snapshot.contains("managedFields"));
     plane.write("cluster", &snapshot)?;
-    let from_file = Ran::of(&mut plane.reseat("plan --policy policy --snapshot cluster -o json"))?.json()?;
+    let from_file =
+        Ran::of(&mut plane.reseat("plan --policy policy --snapshot cluster -o json"))?.json()?;
     assert_eq!(
         (names(&from_file["evictions"]), names(&from_file["refused"])),
         (planned.clone(), names(&plan["refused"]))
     );
-    assert!(plane.requests().iter().all(|request| ["get", "list", "watch"].contains(&text(&request["verb"]))));
+    assert!(
+        plane
+            .requests()
+            .iter()
+            .all(|request| ["get", "list", "watch"].contains(&text(&request["verb"])))
+    );
 
     plane.run_once(&written, "")?.ends(0, &[]);
     assert_eq!(plane.evicted(), planned);
@@ -46,13 +59,22 @@ fn run_evicts_what_plan_printed_and_a_dry_run_writes_nothing() -> Result<()> {
         format!("Pod-{}-{}", text(&first["namespace"]), text(&first["name"]))
     );
     assert_eq!(request["deleteOptions"]["gracePeriodSeconds"], 7);
-    assert_eq!(request["metadata"]["annotations"]["requested-by"], "sigs.k8s.io/descheduler");
+    assert_eq!(
+        request["metadata"]["annotations"]["requested-by"],
+        "sigs.k8s.io/descheduler"
+    );
     assert!(
         text(&request["metadata"]["annotations"]["reason"])
             .starts_with(&format!("triggered by tidy/{}: ", text(&first["strategy"])))
     );
     let events = plane.admin.list("/apis/events.k8s.io/v1/events")?;
-    assert_eq!(events.iter().filter(|event| event["action"] == "Descheduled").count(), planned.len());
+    assert_eq!(
+        events
+            .iter()
+            .filter(|event| event["action"] == "Descheduled")
+            .count(),
+        planned.len()
+    );
     Ok(())
 }
 
@@ -72,7 +94,10 @@ fn evicted_pods_are_replaced_and_their_budget_is_never_broken() -> Result<()> {
     reseat.wait_for("Evicted pod", 6)?;
     drop(reseat);
     settled(&plane, 4)?;
-    assert_eq!(seen.try_iter().skip_while(|serving| *serving < 4).min(), Some(3));
+    assert_eq!(
+        seen.try_iter().skip_while(|serving| *serving < 4).min(),
+        Some(3)
+    );
     Ok(())
 }
 
@@ -84,21 +109,35 @@ fn limits_hold_across_profiles_and_the_priority_threshold_protects() -> Result<(
     for pod in cluster[7..].iter_mut() {
         pod["spec"]["nodeName"] = "n2".into();
     }
-    cluster.push(with(objects::object("scheduling.k8s.io/v1", "PriorityClass", "", "high"), json!({"value": 500})));
+    cluster.push(with(
+        objects::object("scheduling.k8s.io/v1", "PriorityClass", "", "high"),
+        json!({"value": 500}),
+    ));
     let plane = ControlPlane::start(cluster)?;
     let limits = json!({"maxNoOfPodsToEvictPerNode": 2, "maxNoOfPodsToEvictTotal": 3});
     let written = |class: &str| {
         policy(
             &[
-                profile("failed", "deschedule", "RemoveFailedPods", json!({}), json!({})),
+                profile(
+                    "failed",
+                    "deschedule",
+                    "RemoveFailedPods",
+                    json!({}),
+                    json!({}),
+                ),
                 lifetime(60, json!({"priorityThreshold": {"name": class}})),
             ],
             limits.clone(),
         )
     };
-    plane.run_once(&written("absent"), "")?.ends(2, &["no PriorityClass"]);
+    plane
+        .run_once(&written("absent"), "")?
+        .ends(2, &["no PriorityClass"]);
     plane.run_once(&written("high"), "")?.ends(0, &[]);
-    assert_eq!(plane.evicted(), ["shop/web-02", "shop/web-01", "shop/web-04"]);
+    assert_eq!(
+        plane.evicted(),
+        ["shop/web-02", "shop/web-01", "shop/web-04"]
+    );
     Ok(())
 }
 
@@ -111,16 +150,29 @@ fn a_refused_eviction_frees_its_slot_and_a_timed_out_one_keeps_it() -> Result<()
         "web-03" => Admission::Hang,
         _ => Admission::Allow,
     })?;
-    let one = evict_old(json!({"maxNoOfPodsToEvictTotal": 1, "evictionFailureEventNotification": true}));
-    plane.run_once(&one, "")?.ends(0, &["its slot is free again", "not this one"]);
+    let one =
+        evict_old(json!({"maxNoOfPodsToEvictTotal": 1, "evictionFailureEventNotification": true}));
+    plane
+        .run_once(&one, "")?
+        .ends(0, &["its slot is free again", "not this one"]);
     assert_eq!(plane.evicted(), ["shop/web-02"]);
     assert_eq!(
-        plane.requests().iter().filter(|request| request["objectRef"]["name"] == "web-01").count(),
+        plane
+            .requests()
+            .iter()
+            .filter(|request| request["objectRef"]["name"] == "web-01")
+            .count(),
         1,
         "a 429 is not retried"
     );
-    assert!(plane.kubectl("get events -n shop --field-selector reason=EvictionFailed")?.contains("not this one"));
-    plane.run_once(&one, "--eviction-timeout=3s")?.ends(0, &["it keeps its slot"]);
+    assert!(
+        plane
+            .kubectl("get events -n shop --field-selector reason=EvictionFailed")?
+            .contains("not this one")
+    );
+    plane
+        .run_once(&one, "--eviction-timeout=3s")?
+        .ends(0, &["it keeps its slot"]);
     assert_eq!(plane.evicted(), ["shop/web-02"]);
     Ok(())
 }
@@ -142,13 +194,32 @@ fn reseat_spares_its_own_pod_and_its_siblings() -> Result<()> {
     ]);
     cluster.push(objects::object("v1", "ServiceAccount", "shop", "default"));
     let plane = ControlPlane::start(cluster)?;
-    let everything =
-        policy(&[lifetime(1, json!({"evictSystemCriticalPods": true, "evictDaemonSetPods": true}))], json!({}));
-    plane.run_once(&everything, "--dry-run")?.ends(0, &["evicted=4"]);
+    let everything = policy(
+        &[lifetime(
+            1,
+            json!({"evictSystemCriticalPods": true, "evictDaemonSetPods": true}),
+        )],
+        json!({}),
+    );
+    plane
+        .run_once(&everything, "--dry-run")?
+        .ends(0, &["evicted=4"]);
     // Upstream's manifests pass no pod name: there is only the host name, and the token.
-    Ran::of(plane.run_command(&everything, "--dry-run")?.env("HOSTNAME", "ds-new-a"))?.ends(0, &["evicted=1"]);
-    plane.kubectl("create clusterrolebinding own --clusterrole=cluster-admin --serviceaccount=shop:default")?;
-    act_as(&plane, "shop", "default", "--bound-object-kind=Pod --bound-object-name=ds-new-a")?;
+    Ran::of(
+        plane
+            .run_command(&everything, "--dry-run")?
+            .env("HOSTNAME", "ds-new-a"),
+    )?
+    .ends(0, &["evicted=1"]);
+    plane.kubectl(
+        "create clusterrolebinding own --clusterrole=cluster-admin --serviceaccount=shop:default",
+    )?;
+    act_as(
+        &plane,
+        "shop",
+        "default",
+        "--bound-object-kind=Pod --bound-object-name=ds-new-a",
+    )?;
     plane.run_once(&everything, "")?.ends(0, &[]);
     assert_eq!(plane.evicted(), ["shop/web-00"]);
     Ok(())
@@ -181,9 +252,19 @@ fn a_v1alpha1_config_map_gives_the_plan_of_its_v1alpha2_form() -> Result<()> {
             json!({"evictLocalStoragePods": true, "nodeFit": true}),
         ),
     ];
-    plane.write("new", &policy(&profiles, json!({"maxNoOfPodsToEvictPerNode": 2})).to_string())?;
+    plane.write(
+        "new",
+        &policy(&profiles, json!({"maxNoOfPodsToEvictPerNode": 2})).to_string(),
+    )?;
     let now = jiff::Timestamp::now();
-    let plan = |file: &str| Ran::of(&mut plane.reseat(&format!("plan --policy {file} --now {now} -o json")));
-    assert_eq!(plan("old")?.ends(0, &["PriorityThreshold", "even share"]).out, plan("new")?.out);
+    let plan = |file: &str| {
+        Ran::of(&mut plane.reseat(&format!("plan --policy {file} --now {now} -o json")))
+    };
+    assert_eq!(
+        plan("old")?
+            .ends(0, &["PriorityThreshold", "even share"])
+            .out,
+        plan("new")?.out
+    );
     Ok(())
 }

@@ -20,23 +20,42 @@ fn installed(pods: usize) -> Result<ControlPlane> {
 
 fn proxied(plane: &ControlPlane, kubeconfig: &str) -> Result<Proxy> {
     let proxy = Proxy::start(plane)?;
-    plane.kubeconfig_as(kubeconfig, &proxy.server.url, &json!({"tokenFile": plane.path("token")}))?;
+    plane.kubeconfig_as(
+        kubeconfig,
+        &proxy.server.url,
+        &json!({"tokenFile": plane.path("token")}),
+    )?;
     Ok(proxy)
 }
 
 /// Since the last call, and apart from bids for the lease.
 fn writes_sent(proxy: &Proxy) -> usize {
-    proxy.take_traffic().0.iter().filter(|request| !request.starts_with("GET") && !request.contains("/leases")).count()
+    proxy
+        .take_traffic()
+        .0
+        .iter()
+        .filter(|request| !request.starts_with("GET") && !request.contains("/leases"))
+        .count()
 }
 
 #[test]
 fn reseat_recovers_from_each_fault_and_passes_no_limit() -> Result<()> {
     let mut plane = installed(0)?;
     plane.kubectl("create secret generic first-token -n reseat")?;
-    act_as(&plane, "reseat", "reseat", "--bound-object-kind=Secret --bound-object-name=first-token")?;
+    act_as(
+        &plane,
+        "reseat",
+        "reseat",
+        "--bound-object-kind=Secret --bound-object-name=first-token",
+    )?;
     let proxy = proxied(&plane, "kubeconfig")?;
-    let mut reseat =
-        plane.run_for_good(&policy(&[lifetime(0, json!({}))], json!({"maxNoOfPodsToEvictTotal": 1})), "")?;
+    let mut reseat = plane.run_for_good(
+        &policy(
+            &[lifetime(0, json!({}))],
+            json!({"maxNoOfPodsToEvictTotal": 1}),
+        ),
+        "",
+    )?;
     let ready = format!("{}/readyz", address(&mut reseat)?);
     let mut made = 0;
     let mut add_pods = |plane: &ControlPlane| {
@@ -44,18 +63,32 @@ fn reseat_recovers_from_each_fault_and_passes_no_limit() -> Result<()> {
         (made - 2..made).try_for_each(|index| {
             plane
                 .admin
-                .create("/api/v1/namespaces/shop/pods", &objects::pod("shop", "web", &format!("new-{index}"), "n1"))
+                .create(
+                    "/api/v1/namespaces/shop/pods",
+                    &objects::pod("shop", "web", &format!("new-{index}"), "n1"),
+                )
                 .map(drop)
         })?;
         anyhow::Ok(made)
     };
-    let lists = || proxy.take_traffic().0.iter().filter(|request| request.contains("limit=")).count();
+    let lists = || {
+        proxy
+            .take_traffic()
+            .0
+            .iter()
+            .filter(|request| request.contains("limit="))
+            .count()
+    };
     reseat.wait_for(CYCLE, 1)?;
     assert_eq!(lists(), 7);
 
     proxy.server.cut();
     reseat.wait_for("Evicted pod", add_pods(&plane)?)?;
-    assert_eq!(lists(), 0, "a cut watch is resumed, and a cycle lists nothing");
+    assert_eq!(
+        lists(),
+        0,
+        "a cut watch is resumed, and a cycle lists nothing"
+    );
 
     proxy.expire_pod_watch();
     reseat.wait_for("Evicted pod", add_pods(&plane)?)?;
@@ -64,23 +97,38 @@ fn reseat_recovers_from_each_fault_and_passes_no_limit() -> Result<()> {
     let mut codes = [429, 500].into_iter().cycle();
     proxy.set_rule(move |_| failure(codes.next()?));
     proxy.server.cut();
-    wait("unreadiness", || fetch(&ready).is_ok_and(|(code, why)| code == 503 && why.contains("injected by the test")))?;
+    wait("unreadiness", || {
+        fetch(&ready).is_ok_and(|(code, why)| code == 503 && why.contains("injected by the test"))
+    })?;
     let cycles = reseat.count("Cycle started");
     let wanted = add_pods(&plane)?;
     std::thread::sleep(Duration::from_secs(2));
-    assert_eq!(reseat.count("Cycle started"), cycles, "no cycle starts on a stale cache");
+    assert_eq!(
+        reseat.count("Cycle started"),
+        cycles,
+        "no cycle starts on a stale cache"
+    );
     let mut codes = [429, 500, 500].into_iter();
-    proxy.set_rule(move |request| request.contains("/eviction").then(|| failure(codes.next()?))?);
+    proxy.set_rule(move |request| {
+        request
+            .contains("/eviction")
+            .then(|| failure(codes.next()?))?
+    });
     reseat.wait_for("Evicted pod", wanted)?;
     assert_eq!(fetch(&ready)?.0, 200);
 
     plane.stop_api_server();
-    wait("unreadiness", || fetch(&ready).is_ok_and(|(code, _)| code == 503))?;
+    wait("unreadiness", || {
+        fetch(&ready).is_ok_and(|(code, _)| code == 503)
+    })?;
     plane.start_api_server()?;
     reseat.wait_for("Evicted pod", add_pods(&plane)?)?;
 
     // The client reads the token file again once a minute.
-    plane.write("token", plane.kubectl("create token reseat -n reseat")?.trim())?;
+    plane.write(
+        "token",
+        plane.kubectl("create token reseat -n reseat")?.trim(),
+    )?;
     let revoked = plane
         .requests()
         .iter()
@@ -90,13 +138,17 @@ fn reseat_recovers_from_each_fault_and_passes_no_limit() -> Result<()> {
     plane.kubectl("delete secret first-token -n reseat")?;
     wait("the new token", || {
         plane.requests().last().is_some_and(|request| {
-            request["user"]["extra"].is_object() && Some(&request["user"]["extra"]) != revoked.as_ref()
+            request["user"]["extra"].is_object()
+                && Some(&request["user"]["extra"]) != revoked.as_ref()
         })
     })?;
     reseat.wait_for("Evicted pod", add_pods(&plane)?)?;
 
     for cycle in reseat.log().split("Cycle started") {
-        assert!(cycle.matches("Evicted pod").count() + cycle.matches("it keeps its slot").count() <= 1, "{cycle}");
+        assert!(
+            cycle.matches("Evicted pod").count() + cycle.matches("it keeps its slot").count() <= 1,
+            "{cycle}"
+        );
     }
     assert_eq!(plane.evicted().len(), 10);
     Ok(())
@@ -108,10 +160,13 @@ fn one_of_two_replicas_evicts_and_a_frozen_or_killed_leader_is_replaced() -> Res
     let written = evict_old(json!({}));
     let first_proxy = proxied(&plane, "first")?;
     let second_proxy = proxied(&plane, "second")?;
-    let mut first = plane.run_for_good(&written, &format!("{ELECTION} {SLOWLY} --kubeconfig=first"))?;
+    let mut first =
+        plane.run_for_good(&written, &format!("{ELECTION} {SLOWLY} --kubeconfig=first"))?;
     first.wait_for("Evicted pod", 1)?;
-    let mut second =
-        plane.run_for_good(&written, &format!("{ELECTION} {SLOWLY} --client-connection-kubeconfig=second"))?;
+    let mut second = plane.run_for_good(
+        &written,
+        &format!("{ELECTION} {SLOWLY} --client-connection-kubeconfig=second"),
+    )?;
     first.wait_for("Evicted pod", first.count("Evicted pod") + 16)?;
     assert_eq!(writes_sent(&second_proxy), 0);
 
@@ -136,7 +191,9 @@ fn a_lease_that_client_go_holds_is_respected_and_sigterm_releases_reseats() -> R
                  --leader-elect-lease-duration=6s --leader-elect-renew-deadline=4s --leader-elect-retry-period=500ms";
     let rival = || {
         plane.spawn(
-            std::process::Command::new("kube-scheduler").current_dir(plane.path("")).args(flags.split_whitespace()),
+            std::process::Command::new("kube-scheduler")
+                .current_dir(plane.path(""))
+                .args(flags.split_whitespace()),
         )
     };
     let mut earlier = rival()?;
@@ -154,8 +211,16 @@ fn a_lease_that_client_go_holds_is_respected_and_sigterm_releases_reseats() -> R
     reseat.signal(Signal::SIGTERM)?;
     let evicted = reseat.count("Evicted pod");
     assert_eq!(reseat.exit_code()?, Some(0));
-    assert!(plane.evicted().len() <= evicted + 1 && reseat.log().contains("ending the cycle early: asked to stop"));
-    assert_eq!(plane.admin.get(&format!("{LEASE}/descheduler"))?["spec"]["holderIdentity"], "");
+    assert!(
+        plane.evicted().len() <= evicted + 1
+            && reseat
+                .log()
+                .contains("ending the cycle early: asked to stop")
+    );
+    assert_eq!(
+        plane.admin.get(&format!("{LEASE}/descheduler"))?["spec"]["holderIdentity"],
+        ""
+    );
     Ok(())
 }
 
@@ -164,8 +229,14 @@ fn a_bad_policy_stops_evictions_until_a_good_one_is_swapped_in() -> Result<()> {
     let plane = installed(3)?;
     let mut reseat = plane.run_for_good(&evict_old(json!({"maxNoOfPodsToEvictTotal": 0})), "")?;
     reseat.wait_for(CYCLE, 1)?;
-    put_policy(&plane, &evict_old(json!({"namespaces": {"exclude": ["shop"]}})).to_string())?;
-    reseat.wait_for("evicting nothing until the policy is mended: policy: namespaces", 1)?;
+    put_policy(
+        &plane,
+        &evict_old(json!({"namespaces": {"exclude": ["shop"]}})).to_string(),
+    )?;
+    reseat.wait_for(
+        "evicting nothing until the policy is mended: policy: namespaces",
+        1,
+    )?;
     let cycles = reseat.count(CYCLE);
     std::thread::sleep(Duration::from_secs(2));
     assert_eq!((reseat.count(CYCLE), plane.evicted().len()), (cycles, 0));

@@ -41,7 +41,9 @@ impl Dice {
         node["status"]["allocatable"]["pods"] = self.pick(&["3", "110", "110"]).into();
         node["status"]["allocatable"][GPU] = self.pick(&["0", "1"]).into();
         node["spec"] = match index {
-            0 => json!({"taints": [{"key": "team", "value": "x", "effect": self.pick(&["NoSchedule", "NoExecute"])}]}),
+            0 => {
+                json!({"taints": [{"key": "team", "value": "x", "effect": self.pick(&["NoSchedule", "NoExecute"])}]})
+            }
             1 => json!({"taints": [{"key": "soft", "effect": "PreferNoSchedule"}]}),
             5 => json!({"unschedulable": true}),
             _ => json!({}),
@@ -62,7 +64,10 @@ impl Dice {
             json!({"namespaceSelector": {}}),
             json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "other"}}}),
         ];
-        with(json!({"topologyKey": self.key(), "labelSelector": selector}), self.pick(&reach))
+        with(
+            json!({"topologyKey": self.key(), "labelSelector": selector}),
+            self.pick(&reach),
+        )
     }
 
     fn required(&mut self, most: usize) -> Value {
@@ -71,7 +76,11 @@ impl Dice {
 
     fn container(&mut self, name: &str) -> Value {
         let mut container = with(
-            objects::containers(self.pick(&[100, 100, 700, 1500, 2600]), self.pick(&[64, 64, 7000]))[0].take(),
+            objects::containers(
+                self.pick(&[100, 100, 700, 1500, 2600]),
+                self.pick(&[64, 64, 7000]),
+            )[0]
+            .take(),
             json!({"name": name}),
         );
         if self.one_in(8) {
@@ -95,8 +104,14 @@ impl Dice {
         let namespace = self.pick(&["shop", "shop", "other"]);
         let app = self.pick(&["red", "green", "blue"]);
         let node = self.0.usize(..NODES);
-        let mut pod = self.pod(namespace, app, &format!("resident-{index}"), &format!("n{node}"));
-        pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] = self.pick(&["200m", "900m"]).into();
+        let mut pod = self.pod(
+            namespace,
+            app,
+            &format!("resident-{index}"),
+            &format!("n{node}"),
+        );
+        pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] =
+            self.pick(&["200m", "900m"]).into();
         pod["spec"]["containers"][0]["resources"]["requests"]["memory"] = "3Gi".into();
         match self.0.u8(..10) {
             0..3 => pod["spec"]["affinity"] = json!({"podAntiAffinity": self.required(1)}),
@@ -109,9 +124,19 @@ impl Dice {
 
     fn spread(&mut self, app: &str, key: &str) -> Value {
         let policies = json!({"nodeAffinityPolicy": self.pick(&["Honor", "Ignore"]), "nodeTaintsPolicy": self.pick(&["Honor", "Ignore"])});
-        let extras =
-            [json!({}), json!({"minDomains": 4}), json!({"matchLabelKeys": ["version"]}), json!({"maxSkew": 2})];
-        with(with(objects::spread(if self.one_in(4) { self.app() } else { app }, key), policies), self.pick(&extras))
+        let extras = [
+            json!({}),
+            json!({"minDomains": 4}),
+            json!({"matchLabelKeys": ["version"]}),
+            json!({"maxSkew": 2}),
+        ];
+        with(
+            with(
+                objects::spread(if self.one_in(4) { self.app() } else { app }, key),
+                policies,
+            ),
+            self.pick(&extras),
+        )
     }
 
     fn probe(&mut self, name: &str) -> Value {
@@ -160,26 +185,44 @@ fn storage(zone: &str) -> [Value; 2] {
     let claim = json!({"metadata": {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}, "spec": {"volumeName": zone}, "status": {"phase": "Bound"}});
     [
         with(objects::object("v1", "PersistentVolume", "", zone), volume),
-        with(objects::object("v1", "PersistentVolumeClaim", "shop", zone), claim),
+        with(
+            objects::object("v1", "PersistentVolumeClaim", "shop", zone),
+            claim,
+        ),
     ]
 }
 
 /// Whether reseat would move the pod, from a node that is in no domain, to one that `nodes` selects.
 fn fits(cluster: &[Value], pod: &Value, nodes: &str) -> Result<(bool, Value)> {
-    let origin = with(objects::object("v1", "Node", "", "origin"), json!({"metadata": {"labels": {"origin": ""}}}));
+    let origin = with(
+        objects::object("v1", "Node", "", "origin"),
+        json!({"metadata": {"labels": {"origin": ""}}}),
+    );
     let pod = with(
         pod.clone(),
         json!({"metadata": {"creationTimestamp": "2020-01-01T00:00:00Z"}, "spec": {"nodeName": "origin"}}),
     );
-    let written =
-        policy(&[lifetime(60, json!({"nodeFit": true, "nodeSelector": nodes}))], json!({"nodeSelector": "origin"}));
-    let plan = Scratch::with(&written, &[cluster, &[origin, pod]].concat())?.plan("")?.ends(0, &[]).json()?;
-    Ok((items(&plan["evictions"]).len() == 1, plan["refused"].clone()))
+    let written = policy(
+        &[lifetime(
+            60,
+            json!({"nodeFit": true, "nodeSelector": nodes}),
+        )],
+        json!({"nodeSelector": "origin"}),
+    );
+    let plan = Scratch::with(&written, &[cluster, &[origin, pod]].concat())?
+        .plan("")?
+        .ends(0, &[])
+        .json()?;
+    Ok((
+        items(&plan["evictions"]).len() == 1,
+        plan["refused"].clone(),
+    ))
 }
 
 #[test]
 fn reseat_and_the_scheduler_agree_on_every_pod() -> Result<()> {
-    let clusters: u64 = std::env::var("RESEAT_FIT_CLUSTERS").map_or(Ok(1), |count| count.parse())?;
+    let clusters: u64 =
+        std::env::var("RESEAT_FIT_CLUSTERS").map_or(Ok(1), |count| count.parse())?;
     let mut answers = [0, 0];
     for seed in 0..clusters {
         let mut dice = Dice(Rng::with_seed(seed));
@@ -197,25 +240,33 @@ fn reseat_and_the_scheduler_agree_on_every_pod() -> Result<()> {
             let name = format!("probe-{index}");
             let pods = "/api/v1/namespaces/shop/pods";
             let pod = plane.admin.create(pods, &dice.probe(&name))?;
-            let judged = reseat_rig::wait_within(Duration::from_secs(120), "the scheduler", || {
-                plane
-                    .admin
-                    .get(&format!("{pods}/{name}"))
-                    .ok()
-                    .filter(|pod| pod["status"]["conditions"][0]["type"] == "PodScheduled")
-            })?;
+            let judged =
+                reseat_rig::wait_within(Duration::from_secs(120), "the scheduler", || {
+                    plane
+                        .admin
+                        .get(&format!("{pods}/{name}"))
+                        .ok()
+                        .filter(|pod| pod["status"]["conditions"][0]["type"] == "PodScheduled")
+                })?;
             plane.admin.delete(&format!("{pods}/{name}"))?;
             // If the scheduler found a node, reseat must accept that very one.
             let chosen = judged["spec"]["nodeName"].as_str();
-            let (fits, refusal) =
-                fits(&cluster, &pod, &chosen.map(|node| format!("{HOST}={node}")).unwrap_or_default())?;
+            let (fits, refusal) = fits(
+                &cluster,
+                &pod,
+                &chosen
+                    .map(|node| format!("{HOST}={node}"))
+                    .unwrap_or_default(),
+            )?;
             assert_eq!(fits, chosen.is_some(), "seed {seed}: {judged}\n{refusal}");
             answers[usize::from(fits)] += 1;
         }
     }
     println!("agreed on all: {} fit, {} do not", answers[1], answers[0]);
     assert!(
-        answers.iter().all(|count| *count * 4 >= answers[0] + answers[1]),
+        answers
+            .iter()
+            .all(|count| *count * 4 >= answers[0] + answers[1]),
         "both answers must be common: {answers:?}"
     );
     Ok(())

@@ -26,7 +26,9 @@ fn cycles(plane: &ControlPlane, count: usize, settings: Value) -> Result<Vec<usi
     let cycle = |_| {
         // Creation times have whole seconds.
         std::thread::sleep(Duration::from_millis(1100));
-        let ran = plane.run_once(&policy(&[relieve()], json!({"reseat": settings})), "")?.ends(0, &[]);
+        let ran = plane
+            .run_once(&policy(&[relieve()], json!({"reseat": settings})), "")?
+            .ends(0, &[]);
         settled(plane, 4).map(|_| ran.err.matches("Evicted pod").count())
     };
     (0..count).map(cycle).collect()
@@ -34,8 +36,10 @@ fn cycles(plane: &ControlPlane, count: usize, settings: Value) -> Result<Vec<usi
 
 fn simulated(plane: &ControlPlane, scheduler: &str) -> Result<Value> {
     put_policy(plane, &policy(&[relieve()], json!({})).to_string())?;
-    Ok(Ran::of(&mut plane.reseat(&format!("simulate --cycles 4 --scheduler {scheduler} --policy policy -o json")))?
-        .json()?["verdict"]
+    Ok(Ran::of(&mut plane.reseat(&format!(
+        "simulate --cycles 4 --scheduler {scheduler} --policy policy -o json"
+    )))?
+    .json()?["verdict"]
         .take())
 }
 
@@ -51,27 +55,52 @@ fn a_packing_scheduler_loops_as_simulated_and_the_breaker_ends_it() -> Result<()
         simulated(&plane, "packing")?,
         json!({"result": "loops", "loops": [{"workload": workload, "strategies": ["LowNodeUtilization"]}]})
     );
-    assert_eq!(cycles(&plane, 4, json!({"loopBreaker": {"enabled": false}}))?, [1; 4]);
+    assert_eq!(
+        cycles(&plane, 4, json!({"loopBreaker": {"enabled": false}}))?,
+        [1; 4]
+    );
     plane.admin.delete(HISTORY)?;
     assert_eq!(cycles(&plane, 3, json!({}))?, [1, 0, 0]);
-    assert!(plane.kubectl("describe deployment web -n shop")?.contains("came back to the same node"));
-    Ran::of(&mut plane.reseat("plan --policy policy -o json"))?.ends(0, &["\"cause\": \"LoopBreaker\""]);
-    assert_eq!(simulated(&plane, "packing")?["result"], "loops", "the breaker does not hide it");
+    assert!(
+        plane
+            .kubectl("describe deployment web -n shop")?
+            .contains("came back to the same node")
+    );
+    Ran::of(&mut plane.reseat("plan --policy policy -o json"))?
+        .ends(0, &["\"cause\": \"LoopBreaker\""]);
+    assert_eq!(
+        simulated(&plane, "packing")?["result"],
+        "loops",
+        "the breaker does not hide it"
+    );
 
     plane.admin.delete(HISTORY)?;
-    let mut reseat = plane.run_for_good(&policy(&[relieve()], json!({})), "--descheduling-interval=3s")?;
+    let mut reseat = plane.run_for_good(
+        &policy(&[relieve()], json!({})),
+        "--descheduling-interval=3s",
+    )?;
     reseat.wait_for("LoopBreaker", 1)?;
-    assert_eq!(metric(&mut reseat, &["reseat_loop_backoffs_total", "CameBack"])?, 1.0);
+    assert_eq!(
+        metric(&mut reseat, &["reseat_loop_backoffs_total", "CameBack"])?,
+        1.0
+    );
     Ok(())
 }
 
 #[test]
 fn a_spreading_scheduler_settles_as_simulated_and_nothing_is_held_back() -> Result<()> {
     let (plane, _kubelet) = lopsided(&json!([]))?;
-    assert_eq!(simulated(&plane, "spreading")?, json!({"result": "settles", "afterCycles": 1}));
+    assert_eq!(
+        simulated(&plane, "spreading")?,
+        json!({"result": "settles", "afterCycles": 1})
+    );
     assert_eq!(cycles(&plane, 3, json!({}))?, [1, 0, 0]);
-    let history: Value = serde_json::from_str(text(&plane.admin.get(HISTORY)?["data"]["history.json"]))?;
-    assert_eq!((&history["holds"], &history["moves"]), (&json!([]), &json!([])));
+    let history: Value =
+        serde_json::from_str(text(&plane.admin.get(HISTORY)?["data"]["history.json"]))?;
+    assert_eq!(
+        (&history["holds"], &history["moves"]),
+        (&json!([]), &json!([]))
+    );
     Ok(())
 }
 
@@ -85,16 +114,27 @@ fn three_old_replicas_are_renewed_one_at_a_time() -> Result<()> {
         _ = counts.send(pods.iter().filter(|pod| is_serving(pod)).count())
     });
     plane.apply(&deployment("web", 3, 100, json!({})).to_string())?;
-    let originals =
-        Vec::from_iter(settled(&plane, 3)?.iter().map(|pod| format!("shop/{}", text(&pod["metadata"]["name"]))));
+    let originals = Vec::from_iter(
+        settled(&plane, 3)?
+            .iter()
+            .map(|pod| format!("shop/{}", text(&pod["metadata"]["name"]))),
+    );
     std::thread::sleep(Duration::from_secs(3));
-    let mut reseat =
-        plane.run_for_good(&policy(&[lifetime(2, json!({}))], json!({"reseat": {"maxUnavailable": 1}})), "")?;
+    let mut reseat = plane.run_for_good(
+        &policy(
+            &[lifetime(2, json!({}))],
+            json!({"reseat": {"maxUnavailable": 1}}),
+        ),
+        "",
+    )?;
     reseat.wait_for("Evicted pod", 3)?;
     drop(reseat);
     settled(&plane, 3)?;
     assert!(originals.iter().all(|pod| plane.evicted().contains(pod)));
-    assert_eq!(seen.try_iter().skip_while(|serving| *serving < 3).min(), Some(2));
+    assert_eq!(
+        seen.try_iter().skip_while(|serving| *serving < 3).min(),
+        Some(2)
+    );
     Ok(())
 }
 
@@ -107,7 +147,9 @@ fn a_damaged_or_newer_history_is_reported_and_left_as_it_is() -> Result<()> {
         ("{\"version\": 2}", "version 2 is newer"),
     ] {
         plane.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "reseat-history", "namespace": "kube-system"}, "data": {"history.json": stored}}).to_string())?;
-        plane.run_once(&evict_old(json!({"maxNoOfPodsToEvictTotal": 1})), "")?.ends(0, &[said, "evicted=1"]);
+        plane
+            .run_once(&evict_old(json!({"maxNoOfPodsToEvictTotal": 1})), "")?
+            .ends(0, &[said, "evicted=1"]);
         assert_eq!(plane.admin.get(HISTORY)?["data"]["history.json"], stored);
     }
     Ok(())

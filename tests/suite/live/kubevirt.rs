@@ -8,7 +8,10 @@ use crate::support::*;
 #[test]
 fn load_from_prometheus_sets_soft_taints_and_starts_migrations_within_the_limits() -> Result<()> {
     let mut cluster = shop(6);
-    cluster.splice(3..3, ["n3", "silent"].map(|name| objects::node(name, "a", 4)));
+    cluster.splice(
+        3..3,
+        ["n3", "silent"].map(|name| objects::node(name, "a", 4)),
+    );
     for object in &mut cluster[1..] {
         let annotations = json!({"kubevirt.io/domain": object["metadata"]["name"], "descheduler.alpha.kubernetes.io/request-evict-only": ""});
         *object = with(
@@ -23,20 +26,34 @@ fn load_from_prometheus_sets_soft_taints_and_starts_migrations_within_the_limits
         define_kind(&plane, "kubevirt.io", kind, "Namespaced")?;
     }
     let now = jiff::Timestamp::now();
-    for (name, state) in
-        [("web-00", json!({"startTimestamp": now})), ("web-01", json!({"startTimestamp": now, "endTimestamp": now}))]
-    {
+    for (name, state) in [
+        ("web-00", json!({"startTimestamp": now})),
+        (
+            "web-01",
+            json!({"startTimestamp": now, "endTimestamp": now}),
+        ),
+    ] {
         let machine = with(
             objects::object("kubevirt.io/v1", "VirtualMachineInstance", "shop", name),
             json!({"status": {"migrationState": state}}),
         );
-        plane.admin.create("/apis/kubevirt.io/v1/namespaces/shop/virtualmachineinstances", &machine)?;
+        plane.admin.create(
+            "/apis/kubevirt.io/v1/namespaces/shop/virtualmachineinstances",
+            &machine,
+        )?;
     }
-    let _webhook = eviction_webhook(&plane, |_| Admission::Deny(429, "Eviction triggered evacuation of VMI"))?;
+    let _webhook = eviction_webhook(&plane, |_| {
+        Admission::Deny(429, "Eviction triggered evacuation of VMI")
+    })?;
     let exporter = Server::start(None, |_| async {
-        let mut metrics =
-            reply(200, "load{instance=\"n1\"} 0.9\nload{instance=\"n2\"} 0.1\nload{instance=\"n3\"} 0.55\n");
-        metrics.headers_mut().insert("content-type", http::HeaderValue::from_static("text/plain; version=0.0.4"));
+        let mut metrics = reply(
+            200,
+            "load{instance=\"n1\"} 0.9\nload{instance=\"n2\"} 0.1\nload{instance=\"n3\"} 0.55\n",
+        );
+        metrics.headers_mut().insert(
+            "content-type",
+            http::HeaderValue::from_static("text/plain; version=0.0.4"),
+        );
         metrics
     })?;
     let (_prometheus, url) = prometheus(&plane, &exporter.url)?;
@@ -58,26 +75,70 @@ fn load_from_prometheus_sets_soft_taints_and_starts_migrations_within_the_limits
                 .map(|request| request["objectRef"]["name"].clone()),
         )
     };
-    assert_eq!(asked(), ["web-02", "web-03"], "two pending migrations fill the node's limit:\n{}", reseat.log());
-    assert!(reseat.log().contains("left out 1 of 4 nodes that have no sample, such as silent"));
+    assert_eq!(
+        asked(),
+        ["web-02", "web-03"],
+        "two pending migrations fill the node's limit:\n{}",
+        reseat.log()
+    );
+    assert!(
+        reseat
+            .log()
+            .contains("left out 1 of 4 nodes that have no sample, such as silent")
+    );
     for reason in ["migration_in_progress", "cooldown"] {
-        assert!(metric(&mut reseat, &["descheduler_kubevirt_eviction_blocks_total", reason])? >= 1.0);
+        assert!(
+            metric(
+                &mut reseat,
+                &["descheduler_kubevirt_eviction_blocks_total", reason]
+            )? >= 1.0
+        );
     }
-    assert_eq!(metric(&mut reseat, &["descheduler_pods_evicted_total", "background"])?, 2.0);
+    assert_eq!(
+        metric(
+            &mut reseat,
+            &["descheduler_pods_evicted_total", "background"]
+        )?,
+        2.0
+    );
     let taints = |node: &str| {
-        let node = plane.admin.get(&format!("/api/v1/nodes/{node}")).unwrap_or_default();
-        Vec::from_iter(items(&node["spec"]["taints"]).iter().filter_map(|taint| text(&taint["key"]).rsplit('/').next()))
-            .join(" ")
+        let node = plane
+            .admin
+            .get(&format!("/api/v1/nodes/{node}"))
+            .unwrap_or_default();
+        Vec::from_iter(
+            items(&node["spec"]["taints"])
+                .iter()
+                .filter_map(|taint| text(&taint["key"]).rsplit('/').next()),
+        )
+        .join(" ")
     };
-    assert_eq!(["n1", "n2", "n3", "silent"].map(taints), ["foreign appropriate overutilized", "", "appropriate", ""]);
+    assert_eq!(
+        ["n1", "n2", "n3", "silent"].map(taints),
+        ["foreign appropriate overutilized", "", "appropriate", ""]
+    );
 
     plane.admin.delete("/api/v1/namespaces/shop/pods/web-02")?;
     wait("the next migration", || asked().len() == 3)?;
-    assert_eq!(metric(&mut reseat, &["descheduler_pods_evicted_total", "success"])?, 1.0);
-    edit(&plane, "cluster", json!({"profileCustomizations": {"devActualUtilizationProfile": "query:load{"}}))?;
-    assert!(text(&status(&plane, "cluster", "PluginFailed")?["conditions"][0]["message"]).contains("parse error"));
+    assert_eq!(
+        metric(&mut reseat, &["descheduler_pods_evicted_total", "success"])?,
+        1.0
+    );
+    edit(
+        &plane,
+        "cluster",
+        json!({"profileCustomizations": {"devActualUtilizationProfile": "query:load{"}}),
+    )?;
+    assert!(
+        text(&status(&plane, "cluster", "PluginFailed")?["conditions"][0]["message"])
+            .contains("parse error")
+    );
     assert_eq!(taints("n3"), "appropriate");
-    edit(&plane, "cluster", json!({"profiles": ["TopologyAndDuplicates"], "profileCustomizations": null}))?;
+    edit(
+        &plane,
+        "cluster",
+        json!({"profiles": ["TopologyAndDuplicates"], "profileCustomizations": null}),
+    )?;
     status(&plane, "cluster", "AsExpected")?;
     assert_eq!(["n1", "n3"].map(taints), ["foreign", ""]);
     Ok(())

@@ -12,12 +12,11 @@ use crate::support::*;
 
 #[test]
 fn promtool_accepts_the_rules_and_their_tests_pass() -> Result<()> {
-    let said = output(Command::new("promtool").current_dir(repo("tests/promtool")).args([
-        "test",
-        "rules",
-        "load.yaml",
-        "alerts.yaml",
-    ]))?;
+    let said = output(
+        Command::new("promtool")
+            .current_dir(repo("tests/promtool"))
+            .args(["test", "rules", "load.yaml", "alerts.yaml"]),
+    )?;
     assert_eq!(said.matches("SUCCESS").count(), 2);
     Ok(())
 }
@@ -27,7 +26,13 @@ fn prometheus_scrapes_every_metric_that_the_dashboard_and_alerts_name() -> Resul
     let plane = ControlPlane::start(shop(3))?;
     install_chart(&plane, "")?;
     let written = policy(
-        &[with(lifetime(60, json!({})), json!({"name": "a \"quoted\"\nname\\"})), relieve()],
+        &[
+            with(
+                lifetime(60, json!({})),
+                json!({"name": "a \"quoted\"\nname\\"}),
+            ),
+            relieve(),
+        ],
         json!({"maxNoOfPodsToEvictPerNode": 1}),
     );
     let mut reseat = plane.run_for_good(&written, "")?;
@@ -35,16 +40,25 @@ fn prometheus_scrapes_every_metric_that_the_dashboard_and_alerts_name() -> Resul
     let target = address(&mut reseat)?;
     // promtool frowns on the camel case of this one metric's labels, which are upstream's.
     let served = fetch(&format!("{target}/metrics"))?.1;
-    let lines = served.split_inclusive('\n').filter(|line| !line.contains("descheduler_build_info"));
+    let lines = served
+        .split_inclusive('\n')
+        .filter(|line| !line.contains("descheduler_build_info"));
     let exposition = plane.write("metrics", &lines.collect::<String>())?;
-    output(Command::new("promtool").args(["check", "metrics"]).stdin(fs::File::open(exposition)?))?;
+    output(
+        Command::new("promtool")
+            .args(["check", "metrics"])
+            .stdin(fs::File::open(exposition)?),
+    )?;
     let (_prometheus, url) = prometheus(&plane, &target)?;
     let evicted = query(
         &url,
         r#"{__name__=~"descheduler_pods_evicted(_total)?", result="success", namespace="shop", node="n1", strategy="PodLifeTime"}"#,
     )?;
     assert_eq!(
-        Vec::from_iter(evicted.iter().map(|series| (text(&series["metric"]["profile"]), text(&series["value"][1])))),
+        Vec::from_iter(evicted.iter().map(|series| (
+            text(&series["metric"]["profile"]),
+            text(&series["value"][1])
+        ))),
         [("a \"quoted\"\nname\\", "3"); 2]
     );
     assert!(
@@ -52,10 +66,15 @@ fn prometheus_scrapes_every_metric_that_the_dashboard_and_alerts_name() -> Resul
             .is_empty()
     );
 
-    assert_eq!(query(&url, r#"descheduler_build_info{DeschedulerVersion=~"v.+"}"#)?.len(), 1);
+    assert_eq!(
+        query(&url, r#"descheduler_build_info{DeschedulerVersion=~"v.+"}"#)?.len(),
+        1
+    );
 
-    let dashboard: Value = serde_json::from_slice(&fs::read(repo("deploy/helm/reseat/files/dashboard.json"))?)?;
-    let alerts: Value = serde_saphyr::from_slice(&fs::read(repo("deploy/helm/reseat/files/alerts.yaml"))?)?;
+    let dashboard: Value =
+        serde_json::from_slice(&fs::read(repo("deploy/helm/reseat/files/dashboard.json"))?)?;
+    let alerts: Value =
+        serde_saphyr::from_slice(&fs::read(repo("deploy/helm/reseat/files/alerts.yaml"))?)?;
     let targets = items(&dashboard["panels"])
         .iter()
         .flat_map(|panel| items(&panel["targets"]))
@@ -81,7 +100,9 @@ fn a_rotated_certificate_is_served_and_tls_settings_bind() -> Result<()> {
     install_chart(&plane, "")?;
     let rotate = |name: &str| {
         let (cert, key) = reseat_rig::certificate()?;
-        plane.write(&format!("{name}.crt"), &cert).and(plane.write(&format!("{name}.key"), &key))?;
+        plane
+            .write(&format!("{name}.crt"), &cert)
+            .and(plane.write(&format!("{name}.key"), &key))?;
         anyhow::Ok(CertificateDer::from_pem_slice(cert.as_bytes())?.to_vec())
     };
     let first = rotate("serve")?;
@@ -114,7 +135,10 @@ fn a_rotated_certificate_is_served_and_tls_settings_bind() -> Result<()> {
     assert!(old_client.get(&url).send().is_err());
     assert_eq!(fetch(&format!("{url}/metrics"))?.0, 404);
     for (flag, said) in [
-        ("--tls-cipher-suites=TLS_RSA_WITH_AES_128_CBC_SHA", "none of the cipher suites"),
+        (
+            "--tls-cipher-suites=TLS_RSA_WITH_AES_128_CBC_SHA",
+            "none of the cipher suites",
+        ),
         ("--tls-cipher-suites=FAST", "is no cipher suite"),
         ("--tls-min-version=1.2", "is no TLS version"),
         ("--tls-curve-preferences=25", "none of the curves"),
@@ -132,23 +156,44 @@ fn traces_are_exported_and_logs_can_be_json() -> Result<()> {
     let plane = ControlPlane::start(shop(1))?;
     let (sender, received) = mpsc::channel();
     let collector = Server::start(None, move |request| {
-        _ = sender.send(format!("{} {}", request.uri().path(), String::from_utf8_lossy(request.body())));
+        _ = sender.send(format!(
+            "{} {}",
+            request.uri().path(),
+            String::from_utf8_lossy(request.body())
+        ));
         async { reply(200, "") }
     })?;
     let flags = format!(
         "--logging-format json --vmodule=a=1 --otel-service-name mine --otel-collector-endpoint {}",
         collector.url.replace("http://", "")
     );
-    let ran = plane.run_once(&evict_old(json!({})), &flags)?.ends(0, &["--vmodule has no effect"]);
-    let lines = ran.err.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
-    assert!(lines.iter().any(|line| line["message"] == "Evicted pod" && line["pod"] == "shop/web-00"));
+    let ran = plane
+        .run_once(&evict_old(json!({})), &flags)?
+        .ends(0, &["--vmodule has no effect"]);
+    let lines = ran
+        .err
+        .lines()
+        .map(serde_json::from_str)
+        .collect::<Result<Vec<Value>, _>>()?;
+    assert!(
+        lines
+            .iter()
+            .any(|line| line["message"] == "Evicted pod" && line["pod"] == "shop/web-00")
+    );
     let exported: String = received.try_iter().collect();
-    for word in
-        ["/opentelemetry.proto.collector.trace.v1.TraceService/Export", "mine", "cycle", "PodLifeTime", "EvictPod"]
-    {
+    for word in [
+        "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
+        "mine",
+        "cycle",
+        "PodLifeTime",
+        "EvictPod",
+    ] {
         assert!(exported.contains(word), "{word} is not in {exported:?}");
     }
-    let mut quiet = plane.run_for_good(&evict_old(json!({})), "--otel-collector-endpoint=127.0.0.1:1")?;
+    let mut quiet = plane.run_for_good(
+        &evict_old(json!({})),
+        "--otel-collector-endpoint=127.0.0.1:1",
+    )?;
     quiet.wait_for(CYCLE, 2)?;
     quiet.signal(Signal::SIGTERM)?;
     assert_eq!(quiet.exit_code()?, Some(0));
@@ -161,10 +206,18 @@ fn prometheus_gets_its_token_and_a_failed_query_stops_only_its_strategy() -> Res
     let mut cluster = shop(3);
     cluster[5]["status"]["phase"] = "Failed".into();
     let plane = ControlPlane::start(cluster)?;
-    install_chart(&plane, "--set rbac.secrets[0].namespace=shop,rbac.secrets[0].name=token")?;
-    plane.kubectl("create secret generic token -n shop --from-literal=prometheusAuthToken=from-secret")?;
+    install_chart(
+        &plane,
+        "--set rbac.secrets[0].namespace=shop,rbac.secrets[0].name=token",
+    )?;
+    plane.kubectl(
+        "create secret generic token -n shop --from-literal=prometheusAuthToken=from-secret",
+    )?;
     let (sender, tokens) = mpsc::channel();
-    let cluster_pair = (fs::read_to_string(plane.path("tls.crt"))?, fs::read_to_string(plane.path("tls.key"))?);
+    let cluster_pair = (
+        fs::read_to_string(plane.path("tls.crt"))?,
+        fs::read_to_string(plane.path("tls.key"))?,
+    );
     let server = Server::start(Some(&cluster_pair), move |request| {
         _ = sender.send(request.headers().get("authorization").cloned());
         let samples = [("n1", "0.9"), ("n2", "0.1")]
@@ -173,7 +226,10 @@ fn prometheus_gets_its_token_and_a_failed_query_stops_only_its_strategy() -> Res
             match &request.body()[..] {
                 b"query=slow" => std::future::pending().await,
                 b"query=large" => reply(200, " ".repeat(1 << 20)),
-                _ => reply(200, json!({"status": "success", "data": {"resultType": "vector", "result": samples}})),
+                _ => reply(
+                    200,
+                    json!({"status": "success", "data": {"resultType": "vector", "result": samples}}),
+                ),
             }
         }
     })?;
@@ -183,18 +239,36 @@ fn prometheus_gets_its_token_and_a_failed_query_stops_only_its_strategy() -> Res
             profile("a", "deschedule", "RemoveFailedPods", json!({}), json!({})),
             profile("b", "balance", "LowNodeUtilization", args, json!({})),
         ];
-        let providers = json!([{"source": "Prometheus", "prometheus": {"url": server.url, "authToken": auth}}]);
+        let providers =
+            json!([{"source": "Prometheus", "prometheus": {"url": server.url, "authToken": auth}}]);
         put_policy(&plane, &policy(&profiles, json!({"metricsProviders": providers, "reseat": {"prometheus": {"timeout": "3s", "maxReplySize": "64Ki"}}})).to_string())?;
         Ran::of(&mut plane.reseat("plan --policy policy -o json"))
     };
-    assert_eq!(names(&plan("load", Value::Null)?.ends(0, &[]).json()?["evictions"]), ["shop/web-02", "shop/web-00"]);
-    assert_eq!(tokens.recv()?.unwrap(), format!("Bearer {}", fs::read_to_string(plane.path("token"))?));
-    plan("load", json!({"secretReference": {"namespace": "shop", "name": "token"}}))?.ends(0, &[]);
+    assert_eq!(
+        names(&plan("load", Value::Null)?.ends(0, &[]).json()?["evictions"]),
+        ["shop/web-02", "shop/web-00"]
+    );
+    assert_eq!(
+        tokens.recv()?.unwrap(),
+        format!("Bearer {}", fs::read_to_string(plane.path("token"))?)
+    );
+    plan(
+        "load",
+        json!({"secretReference": {"namespace": "shop", "name": "token"}}),
+    )?
+    .ends(0, &[]);
     assert_eq!(tokens.recv()?.unwrap(), "Bearer from-secret");
-    plane.write("cluster", &Ran::of(&mut plane.reseat("snapshot --policy policy"))?.out)?;
-    Ran::of(&mut plane.reseat("plan --policy policy --snapshot cluster"))?.ends(0, &["MetricResource 90%"]);
+    plane.write(
+        "cluster",
+        &Ran::of(&mut plane.reseat("snapshot --policy policy"))?.out,
+    )?;
+    Ran::of(&mut plane.reseat("plan --policy policy --snapshot cluster"))?
+        .ends(0, &["MetricResource 90%"]);
     for (query, said) in [("slow", "timed out"), ("large", "maxReplySize")] {
-        assert_eq!(names(&plan(query, Value::Null)?.ends(1, &[said]).json()?["evictions"]), ["shop/web-02"]);
+        assert_eq!(
+            names(&plan(query, Value::Null)?.ends(1, &[said]).json()?["evictions"]),
+            ["shop/web-02"]
+        );
     }
     Ok(())
 }
@@ -205,10 +279,18 @@ fn measured_usage_drives_an_eviction() -> Result<()> {
     let plane = ControlPlane::start(shop(2))?;
     let args = json!({"thresholds": {"cpu": 20}, "targetThresholds": {"cpu": 50}, "metricsUtilization": {"source": "KubernetesMetrics"}});
     let written = policy(
-        &[profile("p", "balance", "LowNodeUtilization", args, json!({}))],
+        &[profile(
+            "p",
+            "balance",
+            "LowNodeUtilization",
+            args,
+            json!({}),
+        )],
         json!({"metricsProviders": [{"source": "KubernetesMetrics"}]}),
     );
-    plane.run_once(&written, "")?.ends(1, &["cannot list NodeMetrics"]);
+    plane
+        .run_once(&written, "")?
+        .ends(1, &["cannot list NodeMetrics"]);
     let proxy = Proxy::start(&plane)?;
     plane.kubeconfig_as("kubeconfig", &proxy.server.url, &json!({"token": "reseat"}))?;
     proxy.set_rule(|request| {

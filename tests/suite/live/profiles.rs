@@ -17,7 +17,10 @@ pub fn resource(name: &str, spec: Value) -> Value {
 }
 
 pub fn watch(plane: &ControlPlane, chart_flags: &str) -> Result<Process> {
-    install_chart(plane, &format!("--set kubeDescheduler.enabled=true {chart_flags}"))?;
+    install_chart(
+        plane,
+        &format!("--set kubeDescheduler.enabled=true {chart_flags}"),
+    )?;
     let port = reseat_rig::free_port();
     plane.spawn(&mut plane.reseat(&format!(
         "run --watch-resource --history-name=reseat-history --bind-address=127.0.0.1 --secure-port={port}"
@@ -25,7 +28,9 @@ pub fn watch(plane: &ControlPlane, chart_flags: &str) -> Result<Process> {
 }
 
 pub fn edit(plane: &ControlPlane, name: &str, spec: Value) -> Result<Value> {
-    plane.admin.patch(&format!("{RESOURCES}/{name}"), &json!({"spec": spec}))
+    plane
+        .admin
+        .patch(&format!("{RESOURCES}/{name}"), &json!({"spec": spec}))
 }
 
 /// Waits until the status is of the current spec and has this reason, and returns it.
@@ -33,7 +38,8 @@ pub fn status(plane: &ControlPlane, name: &str, reason: &str) -> Result<Value> {
     reseat_rig::wait_within(Duration::from_secs(120), reason, || {
         let mut found = plane.admin.get(&format!("{RESOURCES}/{name}")).ok()?;
         let (status, condition) = (&found["status"], &found["status"]["conditions"][0]);
-        let is_degraded = condition["type"] == "TargetConfigControllerDegraded" && condition["status"] == "True";
+        let is_degraded =
+            condition["type"] == "TargetConfigControllerDegraded" && condition["status"] == "True";
         (status["observedGeneration"] == found["metadata"]["generation"]
             && condition["reason"] == reason
             && is_degraded == (reason != "AsExpected"))
@@ -43,7 +49,10 @@ pub fn status(plane: &ControlPlane, name: &str, reason: &str) -> Result<Value> {
 
 fn aged(namespace: &str, name: &str, minutes: i64) -> Value {
     let created = jiff::Timestamp::now() - jiff::SignedDuration::from_mins(minutes);
-    with(objects::pod(namespace, name, name, "n1"), json!({"metadata": {"creationTimestamp": format!("{created:.0}")}}))
+    with(
+        objects::pod(namespace, name, name, "n1"),
+        json!({"metadata": {"creationTimestamp": format!("{created:.0}")}}),
+    )
 }
 
 fn lifetime_of(value: Value) -> Value {
@@ -61,15 +70,29 @@ fn a_resource_of_any_name_predicts_then_evicts_and_follows_its_edits() -> Result
     ];
     let plane = ControlPlane::start(shop(0).into_iter().chain(pods))?;
     let mut reseat = watch(&plane, "")?;
-    plane
-        .admin
-        .create(RESOURCES, &resource("cluster-test", with(lifetime_of("50m".into()), json!({"mode": "Predictive"}))))?;
-    assert_eq!(status(&plane, "cluster-test", "AsExpected")?["lastCycle"]["evicted"], 1);
-    assert!(metric(&mut reseat, &["descheduler_pods_evicted_total", "result=\"success\""])? >= 1.0);
+    plane.admin.create(
+        RESOURCES,
+        &resource(
+            "cluster-test",
+            with(lifetime_of("50m".into()), json!({"mode": "Predictive"})),
+        ),
+    )?;
+    assert_eq!(
+        status(&plane, "cluster-test", "AsExpected")?["lastCycle"]["evicted"],
+        1
+    );
+    assert!(
+        metric(
+            &mut reseat,
+            &["descheduler_pods_evicted_total", "result=\"success\""]
+        )? >= 1.0
+    );
     assert!(plane.evicted().is_empty());
     let columns = plane.kubectl("get kubedeschedulers -n reseat")?;
     assert!(
-        ["MODE", "Predictive", "DEGRADED", "False", "LAST CYCLE"].iter().all(|word| columns.contains(word)),
+        ["MODE", "Predictive", "DEGRADED", "False", "LAST CYCLE"]
+            .iter()
+            .all(|word| columns.contains(word)),
         "{columns}"
     );
 
@@ -102,7 +125,10 @@ fn a_packing_scheduler_stops_a_spreading_profile_until_it_is_set_back() -> Resul
     };
     scheduler("LowNodeUtilization")?;
     let _reseat = watch(&plane, "")?;
-    plane.admin.create(RESOURCES, &resource("cluster", lifetime_of("876000h".into())))?;
+    plane.admin.create(
+        RESOURCES,
+        &resource("cluster", lifetime_of("876000h".into())),
+    )?;
     status(&plane, "cluster", "AsExpected")?;
     scheduler("HighNodeUtilization")?;
     status(&plane, "cluster", "SchedulerConflict")?;
@@ -122,20 +148,37 @@ fn a_packing_scheduler_stops_a_spreading_profile_until_it_is_set_back() -> Resul
 fn reseat_ignores_other_namespaces_and_stands_down_for_the_operator() -> Result<()> {
     let plane = ControlPlane::start(shop(1))?;
     let mut reseat = watch(&plane, "")?;
-    plane.admin.create(&RESOURCES.replace("/reseat/", "/shop/"), &resource("cluster", json!({})))?;
+    plane.admin.create(
+        &RESOURCES.replace("/reseat/", "/shop/"),
+        &resource("cluster", json!({})),
+    )?;
     reseat.wait_for("there is no KubeDescheduler in namespace reseat", 1)?;
     plane.apply(
-        &with(deployment("descheduler", 1, 100, json!({})), json!({"metadata": {"namespace": "reseat"}})).to_string(),
+        &with(
+            deployment("descheduler", 1, 100, json!({})),
+            json!({"metadata": {"namespace": "reseat"}}),
+        )
+        .to_string(),
     )?;
     reseat.wait_for("standing down", 1)?;
-    plane.admin.create(RESOURCES, &resource("first", json!({})))?;
+    plane
+        .admin
+        .create(RESOURCES, &resource("first", json!({})))?;
     std::thread::sleep(Duration::from_secs(2));
-    plane.admin.create(RESOURCES, &resource("a-later-one", json!({})))?;
-    assert!(plane.evicted().is_empty() && plane.admin.get(&format!("{RESOURCES}/first"))?["status"].is_null());
+    plane
+        .admin
+        .create(RESOURCES, &resource("a-later-one", json!({})))?;
+    assert!(
+        plane.evicted().is_empty()
+            && plane.admin.get(&format!("{RESOURCES}/first"))?["status"].is_null()
+    );
     plane.kubectl("scale deployment descheduler -n reseat --replicas=0")?;
     status(&plane, "first", "AsExpected")?;
     assert_eq!(plane.evicted(), ["shop/web-00"]);
-    assert!(text(&status(&plane, "a-later-one", "NotActive")?["conditions"][0]["message"]).contains("first"));
+    assert!(
+        text(&status(&plane, "a-later-one", "NotActive")?["conditions"][0]["message"])
+            .contains("first")
+    );
     Ok(())
 }
 
@@ -148,25 +191,46 @@ fn three_profiles_move_restricted_deployments_and_the_replacements_are_admitted(
     restricted_namespace(&plane, "shop")?;
     let bound = json!({"metadata": {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}, "spec": {"volumeName": "data", "resources": {"requests": {"storage": "1Gi"}}}});
     let storage = json!({"spec": {"accessModes": ["ReadWriteMany"]}});
-    let volume =
-        json!({"spec": {"capacity": {"storage": "1Gi"}, "csi": {"driver": "example.com", "volumeHandle": "data"}}});
+    let volume = json!({"spec": {"capacity": {"storage": "1Gi"}, "csi": {"driver": "example.com", "volumeHandle": "data"}}});
     plane.admin.create(
         "/api/v1/persistentvolumes",
-        &with(with(objects::object("v1", "PersistentVolume", "", "data"), storage.clone()), volume),
+        &with(
+            with(
+                objects::object("v1", "PersistentVolume", "", "data"),
+                storage.clone(),
+            ),
+            volume,
+        ),
     )?;
     plane.admin.create(
         "/api/v1/namespaces/shop/persistentvolumeclaims",
-        &with(with(objects::object("v1", "PersistentVolumeClaim", "shop", "data"), storage), bound),
+        &with(
+            with(
+                objects::object("v1", "PersistentVolumeClaim", "shop", "data"),
+                storage,
+            ),
+            bound,
+        ),
     )?;
     plane.kubectl("cordon n2 n3")?;
     let volumes = json!({"volumes": [{"name": "scratch", "emptyDir": {}}, {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]});
-    let tolerant = with(volumes.clone(), json!({"tolerations": [{"key": "drain", "operator": "Exists"}]}));
-    for (app, replicas, spec) in [("tainted", 1, volumes), ("twins", 2, tolerant.clone()), ("crashing", 1, tolerant)] {
+    let tolerant = with(
+        volumes.clone(),
+        json!({"tolerations": [{"key": "drain", "operator": "Exists"}]}),
+    );
+    for (app, replicas, spec) in [
+        ("tainted", 1, volumes),
+        ("twins", 2, tolerant.clone()),
+        ("crashing", 1, tolerant),
+    ] {
         plane.apply(&deployment(app, replicas, 100, spec).to_string())?;
     }
     let crashing = settled(&plane, 4)?[0]["metadata"]["name"].clone();
     let restarts = json!({"status": {"containerStatuses": [{"name": "main", "image": "app:1", "imageID": "", "ready": true, "restartCount": 150}]}});
-    plane.admin.patch(&format!("/api/v1/namespaces/shop/pods/{}/status", text(&crashing)), &restarts)?;
+    plane.admin.patch(
+        &format!("/api/v1/namespaces/shop/pods/{}/status", text(&crashing)),
+        &restarts,
+    )?;
     plane.kubectl("uncordon n2 n3")?;
     plane.kubectl("taint node n1 drain:NoSchedule")?;
 
@@ -178,15 +242,30 @@ fn three_profiles_move_restricted_deployments_and_the_replacements_are_admitted(
         "EvictPodsWithPVC",
         "EvictPodsWithLocalStorage",
     ];
-    plane
-        .admin
-        .create(RESOURCES, &resource("cluster", json!({"profiles": profiles, "deschedulingIntervalSeconds": 3600})))?;
-    assert_eq!(status(&plane, "cluster", "AsExpected")?["lastCycle"]["evicted"], 3, "{}", reseat.log());
-    for strategy in ["RemovePodsViolatingNodeTaints", "RemoveDuplicates", "RemovePodsHavingTooManyRestarts"] {
+    plane.admin.create(
+        RESOURCES,
+        &resource(
+            "cluster",
+            json!({"profiles": profiles, "deschedulingIntervalSeconds": 3600}),
+        ),
+    )?;
+    assert_eq!(
+        status(&plane, "cluster", "AsExpected")?["lastCycle"]["evicted"],
+        3,
+        "{}",
+        reseat.log()
+    );
+    for strategy in [
+        "RemovePodsViolatingNodeTaints",
+        "RemoveDuplicates",
+        "RemovePodsHavingTooManyRestarts",
+    ] {
         assert_eq!(reseat.count(&format!("strategy=\"{strategy}\"")), 1);
     }
     let pods = settled(&plane, 4)?;
-    assert!(pods.iter().all(|pod| pod["spec"]["nodeName"] != "n1" || pod["metadata"]["labels"]["app"] != "tainted"));
+    assert!(pods.iter().all(
+        |pod| pod["spec"]["nodeName"] != "n1" || pod["metadata"]["labels"]["app"] != "tainted"
+    ));
     assert_ne!(pods[2]["spec"]["nodeName"], pods[3]["spec"]["nodeName"]);
     Ok(())
 }

@@ -17,19 +17,42 @@ fn a_pushed_plugin_is_pulled_by_digest_and_evicts_once_capped() -> Result<()> {
         "version": "0.1", "http": {"addr": host}, "storage": {"filesystem": {"rootdirectory": plane.path("registry")}},
         "auth": {"htpasswd": {"realm": "test", "path": plane.write("htpasswd", HTPASSWD)?}},
     });
-    let mut registry = plane
-        .spawn(Command::new("docker-registry").arg("serve").arg(plane.write("registry.yaml", &config.to_string())?))?;
+    let mut registry = plane.spawn(
+        Command::new("docker-registry")
+            .arg("serve")
+            .arg(plane.write("registry.yaml", &config.to_string())?),
+    )?;
     registry.wait_for("listening on", 1)?;
-    let push =
-        || Ran::of(plane.reseat("plugin push").arg(component("misbehaving")?).arg(format!("oci://{host}/team/all:1")));
+    let push = || {
+        Ran::of(
+            plane
+                .reseat("plugin push")
+                .arg(component("misbehaving")?)
+                .arg(format!("oci://{host}/team/all:1")),
+        )
+    };
     push()?.ends(1, &["cannot push"]);
-    plane.write("config.json", &json!({"auths": {&host: {"auth": STANDARD.encode("ci:test-only")}}}).to_string())?;
-    let pinned = push()?.ends(0, &["/team/all@sha256:"]).out.trim().to_owned();
-    let manifest =
-        reseat_rig::client()?.get(format!("http://{host}/v2/team/all/manifests/1")).basic_auth("ci", Some("test-only"));
-    let manifest: Value = manifest.header("accept", "application/vnd.oci.image.manifest.v1+json").send()?.json()?;
+    plane.write(
+        "config.json",
+        &json!({"auths": {&host: {"auth": STANDARD.encode("ci:test-only")}}}).to_string(),
+    )?;
+    let pinned = push()?
+        .ends(0, &["/team/all@sha256:"])
+        .out
+        .trim()
+        .to_owned();
+    let manifest = reseat_rig::client()?
+        .get(format!("http://{host}/v2/team/all/manifests/1"))
+        .basic_auth("ci", Some("test-only"));
+    let manifest: Value = manifest
+        .header("accept", "application/vnd.oci.image.manifest.v1+json")
+        .send()?
+        .json()?;
     assert_eq!(
-        [&manifest["config"]["mediaType"], &manifest["layers"][0]["mediaType"]],
+        [
+            &manifest["config"]["mediaType"],
+            &manifest["layers"][0]["mediaType"]
+        ],
         ["application/vnd.wasm.config.v0+json", "application/wasm"]
     );
 
@@ -42,7 +65,13 @@ fn a_pushed_plugin_is_pulled_by_digest_and_evicts_once_capped() -> Result<()> {
         );
         plane.run_once(
             &policy(
-                &[profile("p", "deschedule", "Misbehaving", json!({}), json!({}))],
+                &[profile(
+                    "p",
+                    "deschedule",
+                    "Misbehaving",
+                    json!({}),
+                    json!({}),
+                )],
                 json!({"reseat": {"plugins": [entry]}}),
             ),
             "",

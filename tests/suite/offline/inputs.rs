@@ -3,7 +3,8 @@
 use crate::support::*;
 
 const HEAD: &str = "apiVersion: descheduler/v1alpha2\nkind: DeschedulerPolicy\n";
-const RESOURCE: &str = "apiVersion: operator.openshift.io/v1\nkind: KubeDescheduler\nmetadata: {name: any}\nspec: ";
+const RESOURCE: &str =
+    "apiVersion: operator.openshift.io/v1\nkind: KubeDescheduler\nmetadata: {name: any}\nspec: ";
 
 fn validate(text: impl AsRef<[u8]>) -> Result<Ran> {
     let scratch = Scratch::new()?;
@@ -54,9 +55,19 @@ profiles:
 
 #[test]
 fn harmless_strays_and_fighting_strategies_get_warnings() -> Result<()> {
-    let pack = profile("pack", "balance", "HighNodeUtilization", json!({"thresholds": {"cpu": 20}}), json!({}));
-    let mut written = policy(&[relieve(), pack], json!({"strategies": null, "owner": "platform team"}));
-    written["profiles"][0]["plugins"]["preevictionfilter"] = json!({"enabled": ["DefaultEvictor"], "disabled": null});
+    let pack = profile(
+        "pack",
+        "balance",
+        "HighNodeUtilization",
+        json!({"thresholds": {"cpu": 20}}),
+        json!({}),
+    );
+    let mut written = policy(
+        &[relieve(), pack],
+        json!({"strategies": null, "owner": "platform team"}),
+    );
+    written["profiles"][0]["plugins"]["preevictionfilter"] =
+        json!({"enabled": ["DefaultEvictor"], "disabled": null});
     written["profiles"][1]["plugins"]["preEvictionFilter"] = json!({"enabled": ["DefaultEvictor"]});
     validate(written.to_string())?.ends(
         0,
@@ -72,7 +83,9 @@ fn harmless_strays_and_fighting_strategies_get_warnings() -> Result<()> {
 #[test]
 fn a_bad_resource_is_refused_with_what_works() -> Result<()> {
     let lifetime = |value: &str| {
-        format!("{{profiles: [LifecycleAndUtilization], profileCustomizations: {{podLifetime: {value}}}}}")
+        format!(
+            "{{profiles: [LifecycleAndUtilization], profileCustomizations: {{podLifetime: {value}}}}}"
+        )
     };
     for (spec, said) in [
         (lifetime("20"), "podLifetime: found 20; write a duration with a unit, such as 20s"),
@@ -105,16 +118,26 @@ fn a_resource_in_a_list_renders_in_the_order_written_and_loads_again() -> Result
         "{RESOURCE}{{profiles: [TopologyAndDuplicates, EvictPodsWithPVC, AffinityAndTaints]}}"
     ))?;
     let scratch = Scratch::with(&list(&[resource]), &[objects::namespace("openshift-dns")])?;
-    let rendered = scratch.run("render --policy policy --snapshot cluster")?.ends(0, &[]);
+    let rendered = scratch
+        .run("render --policy policy --snapshot cluster")?
+        .ends(0, &[]);
     let document: Value = serde_saphyr::from_str(&rendered.out)?;
     assert_eq!(
-        Vec::from_iter(items(&document["profiles"]).iter().map(|profile| &profile["name"])),
+        Vec::from_iter(
+            items(&document["profiles"])
+                .iter()
+                .map(|profile| &profile["name"])
+        ),
         ["TopologyAndDuplicates", "AffinityAndTaints"]
     );
     let config = &document["profiles"][0]["pluginConfig"];
     assert_eq!(
         Vec::from_iter(items(config).iter().map(|plugin| &plugin["name"])),
-        ["RemovePodsViolatingTopologySpreadConstraint", "RemoveDuplicates", "DefaultEvictor"]
+        [
+            "RemovePodsViolatingTopologySpreadConstraint",
+            "RemoveDuplicates",
+            "DefaultEvictor"
+        ]
     );
     assert_eq!(
         config[0]["args"]["namespaces"]["exclude"],
@@ -147,7 +170,11 @@ fn files_give_the_same_plan_however_they_were_saved() -> Result<()> {
     let scratch = Scratch::with(&written, &cluster)?;
     let expected = scratch.plan("")?.ends(0, &["web-01"]).out;
     let yaml = |value: &Value| serde_saphyr::to_string(value);
-    let documents = cluster.iter().map(yaml).collect::<Result<Vec<_>, _>>()?.join("---\n");
+    let documents = cluster
+        .iter()
+        .map(yaml)
+        .collect::<Result<Vec<_>, _>>()?
+        .join("---\n");
     let mut typed = json!({"apiVersion": "v1", "kind": "PodList", "items": cluster[3..]});
     for pod in typed["items"].as_array_mut().into_iter().flatten() {
         *pod = with(pod.take(), json!({"spec": {"tolerations": null}}));
@@ -156,18 +183,28 @@ fn files_give_the_same_plan_however_they_were_saved() -> Result<()> {
         pod.as_object_mut().map(|pod| pod.remove("kind"));
     }
     let forms = [
-        ("policy", format!("# mine\n---\n{}nodeSelector:\n---\n", yaml(&written)?)),
+        (
+            "policy",
+            format!("# mine\n---\n{}nodeSelector:\n---\n", yaml(&written)?),
+        ),
         ("cluster", format!("---\n# first\n{documents}---\n")),
         ("cluster", yaml(&list(&cluster))?),
         ("cluster", format!("{:#}\n{typed:#}", list(&cluster[..3]))),
     ];
     for (file, text) in forms {
         let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-        for bytes in
-            [text.into_bytes(), windows.encode_utf16().flat_map(u16::to_le_bytes).collect(), windows.into_bytes()]
-        {
+        for bytes in [
+            text.into_bytes(),
+            windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            windows.into_bytes(),
+        ] {
             scratch.write(file, &bytes)?;
-            assert_eq!(scratch.plan("")?.ends(0, &[]).out, expected, "{}", String::from_utf8_lossy(&bytes));
+            assert_eq!(
+                scratch.plan("")?.ends(0, &[]).out,
+                expected,
+                "{}",
+                String::from_utf8_lossy(&bytes)
+            );
         }
     }
     Ok(())
@@ -178,7 +215,10 @@ fn all_errors_of_a_snapshot_are_listed() -> Result<()> {
     let mut cluster = shop(3);
     cluster[3]["spec"]["containers"][0]["resources"]["requests"]["memory"] = "1GB".into();
     cluster[4]["metadata"]["labels"]["version"] = json!(1.10);
-    cluster.push(with(cluster[5].clone(), json!({"spec": {"nodeName": "n2"}})));
+    cluster.push(with(
+        cluster[5].clone(),
+        json!({"spec": {"nodeName": "n2"}}),
+    ));
     cluster.push(json!({"metadata": {"name": "what"}}));
     let said = [
         "cluster: items[3].spec.containers[0].resources.requests.memory: \"1GB\" is not a quantity",
@@ -186,7 +226,13 @@ fn all_errors_of_a_snapshot_are_listed() -> Result<()> {
         "shop/web-02 appears twice",
         "items[7]: has no apiVersion",
     ];
-    assert_eq!(Scratch::with(&evict_old(json!({})), &cluster)?.plan("")?.ends(2, &said).out, "");
+    assert_eq!(
+        Scratch::with(&evict_old(json!({})), &cluster)?
+            .plan("")?
+            .ends(2, &said)
+            .out,
+        ""
+    );
     Ok(())
 }
 
@@ -194,10 +240,18 @@ fn all_errors_of_a_snapshot_are_listed() -> Result<()> {
 fn of_two_pods_with_one_name_the_younger_stands_in_either_order() -> Result<()> {
     let mut cluster = shop(1);
     let metadata = json!({"uid": "A-successor", "creationTimestamp": "2021-01-01T00:00:00Z"});
-    cluster.push(with(cluster[3].clone(), json!({"metadata": metadata, "spec": {"nodeName": "n2"}})));
+    cluster.push(with(
+        cluster[3].clone(),
+        json!({"metadata": metadata, "spec": {"nodeName": "n2"}}),
+    ));
     for _ in 0..2 {
         let ran = Scratch::with(&evict_old(json!({})), &cluster)?.plan("")?;
-        let plan = ran.ends(0, &["share 1 name, such as shop/web-00; the youngest stands"]).json()?;
+        let plan = ran
+            .ends(
+                0,
+                &["share 1 name, such as shop/web-00; the youngest stands"],
+            )
+            .json()?;
         assert_eq!(plan["evictions"][0]["node"], "n2");
         assert_eq!(plan["evictions"][1], json!(null));
         cluster.reverse();
@@ -209,7 +263,12 @@ fn of_two_pods_with_one_name_the_younger_stands_in_either_order() -> Result<()> 
 fn input_past_a_limit_is_refused() -> Result<()> {
     let deep = |levels: usize| format!("{}{}", "[".repeat(levels), "]".repeat(levels));
     let bomb: String = (1..12)
-        .map(|level| format!("x-{level}: &a{level} [{}]\n", vec![format!("*a{}", level - 1); 9].join(",")))
+        .map(|level| {
+            format!(
+                "x-{level}: &a{level} [{}]\n",
+                vec![format!("*a{}", level - 1); 9].join(",")
+            )
+        })
         .collect();
     validate(format!("{HEAD}x: {}", deep(100_000)))?.ends(2, &["limit"]);
     validate(format!("{HEAD}x-0: &a0 x\n{bomb}"))?.ends(2, &["limit"]);
@@ -217,11 +276,20 @@ fn input_past_a_limit_is_refused() -> Result<()> {
     let scratch = Scratch::with(&evict_old(json!({})), &[])?;
     for (text, said) in [
         (
-            format!(r#"{{"kind":"List","items":[{{"apiVersion":"v1","kind":"Pod","x":{}}}]}}"#, deep(100_000)),
+            format!(
+                r#"{{"kind":"List","items":[{{"apiVersion":"v1","kind":"Pod","x":{}}}]}}"#,
+                deep(100_000)
+            ),
             "limit of 64 levels",
         ),
         (format!("kind: List\nitems: {}", deep(100)), "limit"),
-        (format!(r#"{{"kind":"List","items":[{{"x":"{}"}}]}}"#, "x".repeat(17 << 20)), "limit of 16 MiB"),
+        (
+            format!(
+                r#"{{"kind":"List","items":[{{"x":"{}"}}]}}"#,
+                "x".repeat(17 << 20)
+            ),
+            "limit of 16 MiB",
+        ),
         (list(&shop(1)).to_string()[..200].to_owned(), "EOF"),
         (String::new(), "empty"),
         (
@@ -239,11 +307,22 @@ fn input_past_a_limit_is_refused() -> Result<()> {
 fn a_guard_that_would_guard_nothing_is_refused_with_its_fix() -> Result<()> {
     let whole = serde_saphyr::to_string(&evict_old(json!({})))?;
     let parted = format!("{whole}---\nreseat: {{paused: true}}\n");
-    let config_map = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"policy.yaml": parted}});
-    for text in [parted, config_map.to_string(), format!("reseat: {{paused: true}}\n---\n{whole}")] {
-        validate(text)?.ends(2, &["reseat: is in another YAML document", "remove the `---`"]);
+    let config_map =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"policy.yaml": parted}});
+    for text in [
+        parted,
+        config_map.to_string(),
+        format!("reseat: {{paused: true}}\n---\n{whole}"),
+    ] {
+        validate(text)?.ends(
+            2,
+            &["reseat: is in another YAML document", "remove the `---`"],
+        );
     }
-    validate(format!("{whole}---\n{{apiVersion: v1, kind: ServiceAccount}}"))?.ends(0, &[]);
+    validate(format!(
+        "{whole}---\n{{apiVersion: v1, kind: ServiceAccount}}"
+    ))?
+    .ends(0, &[]);
     for (name, fix) in [
         ("def*", "excludePrefixes: [def]"),
         ("a,b", "an entry of its own: [a, b]"),
@@ -272,15 +351,23 @@ fn a_guard_that_would_guard_nothing_is_refused_with_its_fix() -> Result<()> {
             validate(text)?.ends(2, &["[1]: no namespace can be named", fix]);
         }
     }
-    validate(evict_old(json!({"reseat": {"namespaces": {"excludePrefixes": ["kube-*"]}}})).to_string())?
-        .ends(2, &["write \"kube-\""]);
+    validate(
+        evict_old(json!({"reseat": {"namespaces": {"excludePrefixes": ["kube-*"]}}})).to_string(),
+    )?
+    .ends(2, &["write \"kube-\""]);
     Ok(())
 }
 
 #[test]
 fn an_empty_list_that_means_all_gets_a_warning() -> Result<()> {
     let settings = json!({"windows": {"allow": [], "forbid": [{"days": null}]}, "namespaces": {"include": []}});
-    let scoped = profile("p", "balance", "RemoveDuplicates", json!({"namespaces": {"include": []}}), json!({}));
+    let scoped = profile(
+        "p",
+        "balance",
+        "RemoveDuplicates",
+        json!({"namespaces": {"include": []}}),
+        json!({}),
+    );
     validate(policy(&[scoped], json!({"reseat": settings})).to_string())?.ends(
         0,
         &[
@@ -296,9 +383,18 @@ fn an_empty_list_that_means_all_gets_a_warning() -> Result<()> {
 #[test]
 fn an_odd_number_gets_a_message_that_helps() -> Result<()> {
     for (line, said) in [
-        ("maxNoOfPodsToEvictTotal: 010", "leading zero as octal, so write 10"),
-        ("reseat: {maxUnavailable: 010}", "leading zero as octal, so write 10"),
-        ("reseat: {loopBreaker: {backoff: 99999999h}}", "is too long; write 2562047h"),
+        (
+            "maxNoOfPodsToEvictTotal: 010",
+            "leading zero as octal, so write 10",
+        ),
+        (
+            "reseat: {maxUnavailable: 010}",
+            "leading zero as octal, so write 10",
+        ),
+        (
+            "reseat: {loopBreaker: {backoff: 99999999h}}",
+            "is too long; write 2562047h",
+        ),
         (
             "reseat: {plugins: [{name: PodLifeTime, limits: {memory: '0'}}]}",
             "limits.memory: no plugin runs within 0 bytes",
@@ -306,7 +402,9 @@ fn an_odd_number_gets_a_message_that_helps() -> Result<()> {
     ] {
         validate(format!("{HEAD}{line}"))?.ends(2, &[said]);
     }
-    Scratch::new()?.run("run --policy p.yaml --eviction-timeout=0s")?.ends(2, &["write a duration such as 20s"]);
+    Scratch::new()?
+        .run("run --policy p.yaml --eviction-timeout=0s")?
+        .ends(2, &["write a duration such as 20s"]);
     Ok(())
 }
 
@@ -316,30 +414,48 @@ fn a_snapshot_that_would_be_misread_is_refused() -> Result<()> {
     let whole = serde_saphyr::to_string(&list(&shop(3)))?;
     let last_item = whole.rfind("- apiVersion").unwrap();
     let with_kind = |api_version: &str, kind: &str| {
-        list(&[with(shop(1)[3].take(), json!({"apiVersion": api_version, "kind": kind}))]).to_string()
+        list(&[with(
+            shop(1)[3].take(),
+            json!({"apiVersion": api_version, "kind": kind}),
+        )])
+        .to_string()
     };
-    let anchored =
-        format!("kind: List\nitems:\n- {{apiVersion: v1, kind: ConfigMap, x: &a {}}}\n", "x".repeat(100_000));
+    let anchored = format!(
+        "kind: List\nitems:\n- {{apiVersion: v1, kind: ConfigMap, x: &a {}}}\n",
+        "x".repeat(100_000)
+    );
     let aliases = vec!["*a"; 30_000].join(",");
-    let gzipped = std::process::Command::new("gzip").arg("-c").arg(scratch.path("cluster")).output()?.stdout;
+    let gzipped = std::process::Command::new("gzip")
+        .arg("-c")
+        .arg(scratch.path("cluster"))
+        .output()?
+        .stdout;
     for (bytes, said) in [
         (whole[..last_item].into(), "seems to be cut short"),
         (
             with_kind("v1", "pod").into(),
             "items[0]: Kubernetes has no kind v1 pod; write `apiVersion: v1` and `kind: Pod`",
         ),
-        (with_kind("v1", "PodDisruptionBudget").into(), "write `apiVersion: policy/v1`"),
+        (
+            with_kind("v1", "PodDisruptionBudget").into(),
+            "write `apiVersion: policy/v1`",
+        ),
         (
             format!("{anchored}- {{apiVersion: v1, kind: Pod, x: [{aliases}]}}").into(),
             "aliases expand it past the limit",
         ),
-        (format!("{anchored}{}", "- {x: *a}\n".repeat(30_000)).into(), "aliases expand it past the limit"),
+        (
+            format!("{anchored}{}", "- {x: *a}\n".repeat(30_000)).into(),
+            "aliases expand it past the limit",
+        ),
         (gzipped, "unpack it first"),
     ] {
         scratch.write("cluster", bytes)?;
         scratch.plan("")?.ends(2, &[said]);
     }
     scratch.write("cluster", list(&shop(3)[2..]).to_string())?;
-    scratch.plan("")?.ends(0, &["lacks the nodes of 3 pods, such as n1"]);
+    scratch
+        .plan("")?
+        .ends(0, &["lacks the nodes of 3 pods, such as n1"]);
     Ok(())
 }

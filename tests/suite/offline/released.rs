@@ -6,7 +6,8 @@ use crate::support::*;
 
 #[test]
 fn components_cases_snapshots_and_histories_of_version_1_still_work() -> Result<()> {
-    Ran::of(reseat(&Scratch::new()?.path(""), "test").arg(repo("tests/fixtures/v1")))?.ends(0, &["3 passed, 0 failed"]);
+    Ran::of(reseat(&Scratch::new()?.path(""), "test").arg(repo("tests/fixtures/v1")))?
+        .ends(0, &["3 passed, 0 failed"]);
     Ran::of(reseat(&Scratch::new()?.path(""), "test").arg(repo("tests/fixtures/departures")))?
         .ends(0, &["1 passed, 0 failed"]);
     Ok(())
@@ -23,7 +24,11 @@ fn the_contract_has_only_grown() -> Result<()> {
             .filter(|line| !line.starts_with("//") && !line.starts_with("package"))
             .collect();
         // A record or an enum stays in one piece, since a further field would break old components.
-        anyhow::Ok(Vec::from_iter(code.split([';', '}']).filter(|part| !part.is_empty()).map(String::from)))
+        anyhow::Ok(Vec::from_iter(
+            code.split([';', '}'])
+                .filter(|part| !part.is_empty())
+                .map(String::from),
+        ))
     };
     let current = declarations("wit/plugin.wit")?;
     for released in declarations("tests/fixtures/v1/plugin.wit")? {
@@ -35,7 +40,11 @@ fn the_contract_has_only_grown() -> Result<()> {
 #[test]
 fn the_archive_and_the_image_plan_a_snapshot_outside_the_checkout() -> Result<()> {
     let scratch = Scratch::new()?;
-    output(std::process::Command::new(repo("scripts/release")).arg(binary()).arg(scratch.path("dist")))?;
+    output(
+        std::process::Command::new(repo("scripts/release"))
+            .arg(binary())
+            .arg(scratch.path("dist")),
+    )?;
     // The image's binary runs on the image's own loader and libraries.
     let script = "
         mkdir archive image && tar -xzf dist/*.tar.gz -C archive --strip-components=1 && tar -xf dist/*.oci.tar -C image
@@ -45,7 +54,11 @@ fn the_archive_and_the_image_plan_a_snapshot_outside_the_checkout() -> Result<()
         ./reseat $plan >from-archive
         $(find $root -name 'ld-*') --inhibit-cache --library-path $root/usr/lib $root/bin/descheduler $plan >from-image
         cmp from-archive from-image && cat from-image";
-    Ran::of(std::process::Command::new("bash").args(["-ec", script]).current_dir(scratch.path("")))?
-        .ends(0, &["\"User\":\"1000:1000\"", "evictions"]);
+    Ran::of(
+        std::process::Command::new("bash")
+            .args(["-ec", script])
+            .current_dir(scratch.path("")),
+    )?
+    .ends(0, &["\"User\":\"1000:1000\"", "evictions"]);
     Ok(())
 }

@@ -12,15 +12,37 @@ fn arena(mode: &str, settings: Value) -> Result<Scratch> {
     cluster[6]["metadata"]["ownerReferences"][0]["kind"] = "DaemonSet".into();
     let entry = json!({"name": "Misbehaving", "source": component("misbehaving")?, "maxEvictions": 100, "limits": {"time": "3s", "proposals": 1000}});
     let profiles = [
-        profile("theirs", "deschedule", "Misbehaving", json!({"mode": mode}), json!({})),
-        profile("ours", "deschedule", "RemoveFailedPods", json!({}), json!({})),
+        profile(
+            "theirs",
+            "deschedule",
+            "Misbehaving",
+            json!({"mode": mode}),
+            json!({}),
+        ),
+        profile(
+            "ours",
+            "deschedule",
+            "RemoveFailedPods",
+            json!({}),
+            json!({}),
+        ),
     ];
-    Scratch::with(&policy(&profiles, json!({"reseat": {"plugins": [with(entry, settings)]}})), &cluster)
+    Scratch::with(
+        &policy(
+            &profiles,
+            json!({"reseat": {"plugins": [with(entry, settings)]}}),
+        ),
+        &cluster,
+    )
 }
 
 /// Shares one cache, so that the component is compiled once.
 fn plan(scratch: &Scratch) -> Result<Ran> {
-    scratch.plan(concat!("--cache-dir ", env!("CARGO_TARGET_TMPDIR"), "/cache"))
+    scratch.plan(concat!(
+        "--cache-dir ",
+        env!("CARGO_TARGET_TMPDIR"),
+        "/cache"
+    ))
 }
 
 #[test]
@@ -38,7 +60,9 @@ fn a_failed_strategy_is_named_and_loses_its_proposals_while_the_others_go_on() -
         ("read-secrets", "not granted"),
         ("ask-late", "outside `configure`"),
     ] {
-        let plan = plan(&arena(mode, json!({}))?)?.ends(1, &["Misbehaving (profile theirs): it", said]).json()?;
+        let plan = plan(&arena(mode, json!({}))?)?
+            .ends(1, &["Misbehaving (profile theirs): it", said])
+            .json()?;
         assert_eq!(names(&plan["evictions"]), ["shop/web-01"], "{mode}");
         assert_eq!(plan["evictions"][0]["strategy"], "RemoveFailedPods");
     }
@@ -49,9 +73,14 @@ fn a_failed_strategy_is_named_and_loses_its_proposals_while_the_others_go_on() -
 fn proposing_every_pod_takes_no_protected_one_and_its_text_stays_text() -> Result<()> {
     let scratch = arena("", json!({"maxEvictions": 3}))?;
     let result = plan(&scratch)?.ends(0, &[]).json()?;
-    assert_eq!(names(&result["evictions"]), ["shop/web-00", "shop/web-01", "shop/web-02"]);
+    assert_eq!(
+        names(&result["evictions"]),
+        ["shop/web-00", "shop/web-01", "shop/web-02"]
+    );
     assert_eq!(result["refused"][0]["cause"], "DaemonSet");
-    let table = scratch.run("plan --policy policy --snapshot cluster")?.ends(0, &["\\u{1b}[2J\\nsecond line"]);
+    let table = scratch
+        .run("plan --policy policy --snapshot cluster")?
+        .ends(0, &["\\u{1b}[2J\\nsecond line"]);
     assert!(!table.out.contains('\x1b'));
     plan(&arena("", json!({"maxEvictions": 1}))?)?.ends(0, &["PluginLimit"]);
     Ok(())
@@ -59,10 +88,17 @@ fn proposing_every_pod_takes_no_protected_one_and_its_text_stays_text() -> Resul
 
 #[test]
 fn a_pod_that_is_proposed_again_and_again_takes_the_host_no_memory() -> Result<()> {
-    let scratch = arena("propose-with-new-reasons", json!({"limits": {"time": "10m", "proposals": 500_000}}))?;
+    let scratch = arena(
+        "propose-with-new-reasons",
+        json!({"limits": {"time": "10m", "proposals": 500_000}}),
+    )?;
     // This compiles the component, which takes more memory than planning does.
     plan(&arena("", json!({}))?)?.ends(0, &[]);
-    let words = concat!("plan --policy policy --snapshot cluster --cache-dir ", env!("CARGO_TARGET_TMPDIR"), "/cache");
+    let words = concat!(
+        "plan --policy policy --snapshot cluster --cache-dir ",
+        env!("CARGO_TARGET_TMPDIR"),
+        "/cache"
+    );
     let mut process = Process::start(&mut reseat(&scratch.path(""), words), &scratch.path("log"))?;
     let mut peak = 0.0;
     process.wait_until(std::time::Duration::from_secs(600), "the plan", |process| {
@@ -83,27 +119,52 @@ fn a_flooded_log_is_cut_off() -> Result<()> {
 
 #[test]
 fn without_a_cap_a_strategy_is_observed() -> Result<()> {
-    let result =
-        plan(&arena("", json!({"maxEvictions": null}))?)?.ends(0, &["set maxEvictions for Misbehaving"]).json()?;
-    assert_eq!((names(&result["evictions"]).len(), names(&result["observed"]).len()), (1, 3));
+    let result = plan(&arena("", json!({"maxEvictions": null}))?)?
+        .ends(0, &["set maxEvictions for Misbehaving"])
+        .json()?;
+    assert_eq!(
+        (
+            names(&result["evictions"]).len(),
+            names(&result["observed"]).len()
+        ),
+        (1, 3)
+    );
     Ok(())
 }
 
 #[test]
 fn needs_take_a_grant_and_a_snapshot_that_has_them() -> Result<()> {
-    plan(&arena("ask-for-env", json!({}))?)?
-        .ends(2, &["Misbehaving needs the pod field /spec/containers/*/env", "grants: {podFields:"]);
+    plan(&arena("ask-for-env", json!({}))?)?.ends(
+        2,
+        &[
+            "Misbehaving needs the pod field /spec/containers/*/env",
+            "grants: {podFields:",
+        ],
+    );
     let secrets = json!({"grants": {"objects": [{"apiVersion": "v1", "kind": "Secret"}]}});
     plan(&arena("ask-for-secrets", secrets)?)?.ends(2, &["Secrets are never granted"]);
     plan(&arena("loop-in-configure", json!({}))?)?.ends(2, &["Misbehaving failed", "time limit"]);
     plan(&arena("read-in-configure", json!({}))?)?.ends(2, &["outside `run`"]);
-    let granted = arena("ask-for-env", json!({"grants": {"podFields": ["/spec/containers"]}}))?;
+    let granted = arena(
+        "ask-for-env",
+        json!({"grants": {"podFields": ["/spec/containers"]}}),
+    )?;
     plan(&granted)?.ends(0, &[]);
     granted.write(
         "cluster",
-        with(list(&shop(1)), json!({"reseat": {"version": 1, "captured": {"podFields": []}}})).to_string(),
+        with(
+            list(&shop(1)),
+            json!({"reseat": {"version": 1, "captured": {"podFields": []}}}),
+        )
+        .to_string(),
     )?;
-    plan(&granted)?.ends(1, &["taken without the pod field /spec/containers/*/env", "reseat snapshot --policy"]);
+    plan(&granted)?.ends(
+        1,
+        &[
+            "taken without the pod field /spec/containers/*/env",
+            "reseat snapshot --policy",
+        ],
+    );
     Ok(())
 }
 
@@ -115,11 +176,28 @@ fn a_failed_filter_stops_its_own_profile() -> Result<()> {
     let mut cluster = shop(3);
     cluster[3]["metadata"]["annotations"] = json!({"kubevirt.io/domain": "vm"});
     cluster[4]["status"]["phase"] = "Failed".into();
-    let written =
-        policy(&[guarded, profile("other", "deschedule", "RemoveFailedPods", json!({}), json!({}))], json!({}));
+    let written = policy(
+        &[
+            guarded,
+            profile(
+                "other",
+                "deschedule",
+                "RemoveFailedPods",
+                json!({}),
+                json!({}),
+            ),
+        ],
+        json!({}),
+    );
     let result = Scratch::with(&written, &cluster)?
         .plan("")?
-        .ends(1, &["no kubevirt.io/v1 VirtualMachineInstance objects", "its profile evicts nothing"])
+        .ends(
+            1,
+            &[
+                "no kubevirt.io/v1 VirtualMachineInstance objects",
+                "its profile evicts nothing",
+            ],
+        )
         .json()?;
     assert_eq!(names(&result["evictions"]), ["shop/web-01"]);
     Ok(())
@@ -130,29 +208,50 @@ fn what_is_no_plugin_is_refused_when_the_policy_loads() -> Result<()> {
     let real = fs::read(component("misbehaving")?)?;
     let swapped = |from: &str, to: &str| {
         let mut bytes = real.clone();
-        let places = Vec::from_iter((0..bytes.len()).filter(|at| bytes[*at..].starts_with(from.as_bytes())));
+        let places =
+            Vec::from_iter((0..bytes.len()).filter(|at| bytes[*at..].starts_with(from.as_bytes())));
         for at in places {
             bytes[at..at + to.len()].copy_from_slice(to.as_bytes());
         }
         bytes
     };
     for (bytes, said) in [
-        (b"#!/bin/sh".to_vec(), "found a file that is not WebAssembly, expected a component"),
-        (b"\0asm\x01\0\0\0".to_vec(), "found a core WebAssembly module, expected"),
+        (
+            b"#!/bin/sh".to_vec(),
+            "found a file that is not WebAssembly, expected a component",
+        ),
+        (
+            b"\0asm\x01\0\0\0".to_vec(),
+            "found a core WebAssembly module, expected",
+        ),
         (real[..5000].to_vec(), "found a damaged component"),
-        (swapped("reseat:plugin", "others:things"), "found a component that exports [others:things/"),
-        (swapped("@1.0.0", "@1.9.0"), "contract version 1.9.0, expected"),
-        (swapped("Misbehaving", "Well-raised"), "calls itself Well-raised, expected Misbehaving"),
+        (
+            swapped("reseat:plugin", "others:things"),
+            "found a component that exports [others:things/",
+        ),
+        (
+            swapped("@1.0.0", "@1.9.0"),
+            "contract version 1.9.0, expected",
+        ),
+        (
+            swapped("Misbehaving", "Well-raised"),
+            "calls itself Well-raised, expected Misbehaving",
+        ),
     ] {
         let scratch = arena("", json!({"source": "file.wasm"}))?;
         scratch.write("file.wasm", bytes)?;
-        scratch.plan("")?.ends(2, &["reseat.plugins[0]: file.wasm", said]);
+        scratch
+            .plan("")?
+            .ends(2, &["reseat.plugins[0]: file.wasm", said]);
     }
-    plan(&arena("", json!({"digest": "sha256:00"}))?)?.ends(2, &["found the digest sha256:", "expected \"sha256:00\""]);
+    plan(&arena("", json!({"digest": "sha256:00"}))?)?
+        .ends(2, &["found the digest sha256:", "expected \"sha256:00\""]);
     plan(&arena("", json!({"limits": {"size": "1Ki"}}))?)?.ends(2, &["limits.size"]);
     let scratch = Scratch::with(&evict_old(json!({})), &shop(1))?;
     scratch.write("impostor.wasm", swapped("Misbehaving", "PodLifeTime"))?;
-    scratch.plan("--plugin impostor.wasm")?.ends(2, &["a built-in's name"]);
+    scratch
+        .plan("--plugin impostor.wasm")?
+        .ends(2, &["a built-in's name"]);
     Ok(())
 }
 
@@ -166,6 +265,9 @@ fn a_damaged_or_unwritable_cache_only_costs_time() -> Result<()> {
     code[5000..9000].fill(0xcc);
     fs::write(entries[0].path(), code)?;
     assert_eq!(scratch.plan("")?.out, expected);
-    assert_eq!(scratch.plan("--cache-dir policy/not-a-folder")?.out, expected);
+    assert_eq!(
+        scratch.plan("--cache-dir policy/not-a-folder")?.out,
+        expected
+    );
     Ok(())
 }

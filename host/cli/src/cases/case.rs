@@ -75,7 +75,12 @@ impl Case {
     pub fn read(file: &str, mut document: Value) -> Result<Self, Problems> {
         static SCHEMA: std::sync::LazyLock<Value> = std::sync::LazyLock::new(schema::of::<Case>);
         let mut problems = Problems::new(file);
-        let mut take = |key| document.as_object_mut().and_then(|top| top.remove(key)).unwrap_or_default();
+        let mut take = |key| {
+            document
+                .as_object_mut()
+                .and_then(|top| top.remove(key))
+                .unwrap_or_default()
+        };
         let version = take("apiVersion");
         let kind = take("kind");
         if version != API_VERSION || kind != "TestCase" {
@@ -100,62 +105,102 @@ impl Case {
             Value::String(name) => {
                 let path = folder.join(name);
                 let (name, input) = files::open(&path)?;
-                (Draft::read(&name, input)?, path.parent().unwrap_or(folder).to_owned())
+                (
+                    Draft::read(&name, input)?,
+                    path.parent().unwrap_or(folder).to_owned(),
+                )
             }
             mut inline => {
                 if inline.get("kind").is_none() {
                     inline["apiVersion"] = policy::API_VERSION.into();
                     inline["kind"] = "DeschedulerPolicy".into();
                 }
-                (Draft::among(&format!("{file}: policy"), vec![inline])?, folder.to_owned())
+                (
+                    Draft::among(&format!("{file}: policy"), vec![inline])?,
+                    folder.to_owned(),
+                )
             }
         };
         let is_remote = |source: &String| source.starts_with(reseat_plugins::oci::SCHEME);
-        let plugins =
-            Vec::from_iter(self.plugins.iter().map(|source| {
-                if is_remote(source) { source.clone() } else { folder.join(source).display().to_string() }
-            }));
+        let plugins = Vec::from_iter(self.plugins.iter().map(|source| {
+            if is_remote(source) {
+                source.clone()
+            } else {
+                folder.join(source).display().to_string()
+            }
+        }));
         let LoadedPolicy { policy, sandbox } = loader.load(draft, &policy_folder, &plugins).await?;
         let mut policy = Arc::unwrap_or_clone(policy);
         for slot in &mut policy.slots {
-            slot.observed.take_if(|observed| *observed == Observed::Uncapped);
+            slot.observed
+                .take_if(|observed| *observed == Observed::Uncapped);
         }
         let snapshot = Arc::new(self.snapshot(&file, folder, &policy.needs)?);
         policy.check(&snapshot)?;
         let context = Context {
             now: self.now.or(snapshot.header.taken_at).unwrap_or(DEFAULT_NOW),
-            history: self.cluster.history.clone().or(snapshot.header.history.clone()).unwrap_or_default(),
-            in_background: policy.resource.as_ref().is_some_and(|resource| resource.evicts_in_background()),
+            history: self
+                .cluster
+                .history
+                .clone()
+                .or(snapshot.header.history.clone())
+                .unwrap_or_default(),
+            in_background: policy
+                .resource
+                .as_ref()
+                .is_some_and(|resource| resource.evicts_in_background()),
             ..Context::default()
         };
-        Ok(self.expect.compare(&plan::plan(&snapshot, &Arc::new(policy), &context, &sandbox)))
+        Ok(self.expect.compare(&plan::plan(
+            &snapshot,
+            &Arc::new(policy),
+            &context,
+            &sandbox,
+        )))
     }
 
     fn snapshot(&self, file: &str, folder: &Path, needs: &Needs) -> Result<Snapshot, Problems> {
-        let Cluster { snapshot, nodes, pods, objects, queries, .. } = &self.cluster;
+        let Cluster {
+            snapshot,
+            nodes,
+            pods,
+            objects,
+            queries,
+            ..
+        } = &self.cluster;
         let mut problems = Problems::new(file);
         let (store, mut header) = if let Some(path) = snapshot {
             if !(nodes.is_empty() && pods.is_empty() && objects.is_empty()) {
-                return Err(Problems::one(file, "cluster", "has a snapshot and objects of its own", "keep one"));
+                return Err(Problems::one(
+                    file,
+                    "cluster",
+                    "has a snapshot and objects of its own",
+                    "keep one",
+                ));
             }
             let (name, input) = files::open(&folder.join(path))?;
             snapshot::read(&name, input, needs)?
         } else {
             let mut items = Vec::from_iter(objects.iter().cloned().map(Value::Object));
-            items.extend(
-                nodes
-                    .iter()
-                    .enumerate()
-                    .map(|(index, node)| node.object(&format!("cluster.nodes[{index}]"), &mut problems)),
-            );
+            items.extend(nodes.iter().enumerate().map(|(index, node)| {
+                node.object(&format!("cluster.nodes[{index}]"), &mut problems)
+            }));
             for (index, pod) in pods.iter().enumerate() {
                 let at = format!("cluster.pods[{index}]");
                 let is_listed = |name: &&str| {
                     nodes.iter().any(|node| node.name() == *name)
-                        || objects.iter().any(|object| object.get("metadata").is_some_and(|meta| meta["name"] == *name))
+                        || objects.iter().any(|object| {
+                            object
+                                .get("metadata")
+                                .is_some_and(|meta| meta["name"] == *name)
+                        })
                 };
                 if let Some(name) = pod.node().filter(|name| !is_listed(name)) {
-                    problems.error(&format!("{at}.node"), format!("there is no node {name:?}"), "add it under nodes");
+                    problems.error(
+                        &format!("{at}.node"),
+                        format!("there is no node {name:?}"),
+                        "add it under nodes",
+                    );
                 }
                 items.extend(pod.objects(self.now.unwrap_or(DEFAULT_NOW), &at, &mut problems));
             }
@@ -164,7 +209,10 @@ impl Case {
             // What the case does not list does not exist.
             (
                 snapshot::read(&format!("{file}: cluster"), list.as_bytes(), needs)?.0,
-                Header { captured: Some(needs.clone()), ..Header::default() },
+                Header {
+                    captured: Some(needs.clone()),
+                    ..Header::default()
+                },
             )
         };
         for (query, values) in queries {
@@ -172,7 +220,9 @@ impl Case {
                 labels: [("instance".into(), node.clone())].into(),
                 value: value.to_string(),
             });
-            header.queries.insert(query.clone(), QueryAnswer::Samples(samples.collect()));
+            header
+                .queries
+                .insert(query.clone(), QueryAnswer::Samples(samples.collect()));
         }
         Ok(Snapshot::new(&store, header))
     }
@@ -181,27 +231,46 @@ impl Case {
 impl Expect {
     fn compare(&self, plan: &Plan) -> Vec<String> {
         let name = |pod| plan.snapshot.pod(pod).key().to_string();
-        let evicted =
-            BTreeMap::from_iter(plan.evictions.iter().map(|eviction| (name(eviction.pod), plan.eviction(eviction))));
+        let evicted = BTreeMap::from_iter(
+            plan.evictions
+                .iter()
+                .map(|eviction| (name(eviction.pod), plan.eviction(eviction))),
+        );
         let mut faults = Vec::from_iter(
             self.evicted
                 .iter()
                 .filter(|pod| !evicted.contains_key(*pod))
                 .map(|pod| format!("- {pod} was expected, and not evicted")),
         );
-        let unexpected = evicted.iter().filter(|(pod, _)| !self.evicted.contains(*pod));
+        let unexpected = evicted
+            .iter()
+            .filter(|(pod, _)| !self.evicted.contains(*pod));
         faults.extend(unexpected.map(|(pod, entry)| {
-            format!("+ {pod} was evicted, and not expected ({}: {})", entry.strategy, entry.reason)
+            format!(
+                "+ {pod} was evicted, and not expected ({}: {})",
+                entry.strategy, entry.reason
+            )
         }));
         let unmet = self.refused.iter().filter(|(pod, cause)| {
-            !plan.refused.iter().any(|refusal| refusal.cause == **cause && name(refusal.pod) == **pod)
+            !plan
+                .refused
+                .iter()
+                .any(|refusal| refusal.cause == **cause && name(refusal.pod) == **pod)
         });
         faults.extend(unmet.map(|(pod, cause)| format!("- {pod} was not refused as {cause}")));
         let notes = Vec::from_iter(plan.notes().iter().map(ToString::to_string));
         let said = || {
-            let reasons = plan.evictions.iter().chain(&plan.observed).map(|eviction| eviction.reason.as_str());
+            let reasons = plan
+                .evictions
+                .iter()
+                .chain(&plan.observed)
+                .map(|eviction| eviction.reason.as_str());
             reasons
-                .chain(plan.refused.iter().flat_map(|refusal| [refusal.reason.as_str(), &refusal.detail]))
+                .chain(
+                    plan.refused
+                        .iter()
+                        .flat_map(|refusal| [refusal.reason.as_str(), &refusal.detail]),
+                )
                 .chain(notes.iter().map(String::as_str))
         };
         faults.extend(
@@ -210,11 +279,17 @@ impl Expect {
                 .filter(|text| !said().any(|line| line.contains(*text)))
                 .map(|text| format!("- nothing says {text:?}")),
         );
-        let (wanted, unwanted): (Vec<_>, Vec<_>) = plan
-            .failures()
-            .into_iter()
-            .partition(|failure| self.failure.as_ref().is_some_and(|text| failure.message.contains(text)));
-        faults.extend(unwanted.iter().map(|failure| format!("+ failed: {failure}")));
+        let (wanted, unwanted): (Vec<_>, Vec<_>) =
+            plan.failures().into_iter().partition(|failure| {
+                self.failure
+                    .as_ref()
+                    .is_some_and(|text| failure.message.contains(text))
+            });
+        faults.extend(
+            unwanted
+                .iter()
+                .map(|failure| format!("+ failed: {failure}")),
+        );
         if let Some(text) = &self.failure
             && wanted.is_empty()
         {
@@ -227,14 +302,19 @@ impl Expect {
                     .filter(|(pod, _)| self.evicted.contains(*pod))
                     .map(|(pod, entry)| format!("evicted {pod}: {}", entry.reason)),
             );
-            faults.extend(
-                plan.refused
-                    .iter()
-                    .map(|refusal| format!("refused {} as {}: {}", name(refusal.pod), refusal.cause, refusal.detail)),
-            );
+            faults.extend(plan.refused.iter().map(|refusal| {
+                format!(
+                    "refused {} as {}: {}",
+                    name(refusal.pod),
+                    refusal.cause,
+                    refusal.detail
+                )
+            }));
             faults.extend(notes.iter().map(|note| format!("note from {note}")));
             faults.extend(plan.runs.iter().flat_map(|run| {
-                run.log.iter().map(|line| format!("log of {}: {line}", plan.policy.slots[run.slot].plugin))
+                run.log
+                    .iter()
+                    .map(|line| format!("log of {}: {line}", plan.policy.slots[run.slot].plugin))
             }));
         }
         faults

@@ -32,18 +32,36 @@ fn read(path: &Path) -> Result<Vec<Result<Case, Problems>>, Problems> {
     let (name, input) = files::open(path)?;
     let documents = document::read(&name, input)?;
     if documents.is_empty() {
-        return Err(Problems::one(&name, "", "the file is empty", "write a case, or remove it"));
+        return Err(Problems::one(
+            &name,
+            "",
+            "the file is empty",
+            "write a case, or remove it",
+        ));
     }
-    Ok(documents.into_iter().map(|document| Case::read(&name, document)).collect())
+    Ok(documents
+        .into_iter()
+        .map(|document| Case::read(&name, document))
+        .collect())
 }
 
 pub async fn test(args: TestArgs) -> Result<Exit> {
     let mut case_files = Vec::new();
     for path in &args.paths {
-        if path.is_dir() { find(path, &mut case_files)? } else { case_files.push(path.clone()) }
+        if path.is_dir() {
+            find(path, &mut case_files)?
+        } else {
+            case_files.push(path.clone())
+        }
     }
     if case_files.is_empty() {
-        return Err(Problems::one("", "", "found no test case", "name a file *.case.yaml, or give its path").into());
+        return Err(Problems::one(
+            "",
+            "",
+            "found no test case",
+            "name a file *.case.yaml, or give its path",
+        )
+        .into());
     }
     let loader = args.plugins.loader(None)?;
     let mut report = Report::new("reseat");
@@ -59,13 +77,20 @@ pub async fn test(args: TestArgs) -> Result<Exit> {
                 Ok(faults) => (NonSuccessKind::Failure, faults),
                 Err(problems) => {
                     bad_input.errors.extend(problems.errors.iter().cloned());
-                    (NonSuccessKind::Error, problems.errors.iter().map(ToString::to_string).collect())
+                    (
+                        NonSuccessKind::Error,
+                        problems.errors.iter().map(ToString::to_string).collect(),
+                    )
                 }
             };
             output::print(|out| {
                 output::line(
                     out,
-                    format!("{} {}: {name}", if lines.is_empty() { "ok  " } else { "FAIL" }, path.display()),
+                    format!(
+                        "{} {}: {name}",
+                        if lines.is_empty() { "ok  " } else { "FAIL" },
+                        path.display()
+                    ),
                 )?;
                 if kind == NonSuccessKind::Failure {
                     for line in &lines {
@@ -74,14 +99,19 @@ pub async fn test(args: TestArgs) -> Result<Exit> {
                 }
                 Ok(())
             })?;
-            let mut status = lines.first().map_or_else(TestCaseStatus::success, |_| TestCaseStatus::non_success(kind));
-            status.set_message(lines.first().cloned().unwrap_or_default()).set_description(lines.join("\n"));
+            let mut status = lines.first().map_or_else(TestCaseStatus::success, |_| {
+                TestCaseStatus::non_success(kind)
+            });
+            status
+                .set_message(lines.first().cloned().unwrap_or_default())
+                .set_description(lines.join("\n"));
             suite.add_test_case(TestCase::new(name, status));
         }
         report.add_test_suite(suite);
     }
     if let Some(path) = &args.junit {
-        std::fs::write(path, report.to_string()?).with_context(|| format!("cannot write {}", path.display()))?;
+        std::fs::write(path, report.to_string()?)
+            .with_context(|| format!("cannot write {}", path.display()))?;
     }
     let failed = report.failures + report.errors;
     output::print(|out| writeln!(out, "{} passed, {failed} failed", report.tests - failed))?;

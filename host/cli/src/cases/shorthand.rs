@@ -85,12 +85,18 @@ impl Node {
 
     pub fn object(&self, at: &str, problems: &mut Problems) -> Value {
         let mut labels = self.labels.clone();
-        labels.entry("kubernetes.io/hostname".into()).or_insert(self.name.clone());
-        labels.extend(self.zone.clone().map(|zone| ("topology.kubernetes.io/zone".into(), zone)));
+        labels
+            .entry("kubernetes.io/hostname".into())
+            .or_insert(self.name.clone());
+        labels.extend(
+            self.zone
+                .clone()
+                .map(|zone| ("topology.kubernetes.io/zone".into(), zone)),
+        );
         let taints = Vec::from_iter(self.taints.iter().filter_map(|taint| {
-            let parts = taint
-                .rsplit_once(':')
-                .filter(|(_, effect)| ["NoSchedule", "PreferNoSchedule", "NoExecute"].contains(effect));
+            let parts = taint.rsplit_once(':').filter(|(_, effect)| {
+                ["NoSchedule", "PreferNoSchedule", "NoExecute"].contains(effect)
+            });
             let (pair, effect) = problems.take(
                 &format!("{at}.taints"),
                 parts.ok_or_else(|| format!("{taint:?} is no taint; write key=value:NoSchedule")),
@@ -127,11 +133,17 @@ impl Pod {
             Some("none") => None,
             Some(owner) => problems.take(
                 &format!("{at}.owner"),
-                owner.split_once('/').ok_or_else(|| format!("{owner:?} is no owner; write Kind/name, or none")),
+                owner
+                    .split_once('/')
+                    .ok_or_else(|| format!("{owner:?} is no owner; write Kind/name, or none")),
             ),
         };
         let owners = Vec::from_iter(owner.map(|(kind, name)| json!({"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": format!("{namespace}/{kind}/{name}"), "controller": true})));
-        let phase = self.phase.as_deref().unwrap_or(if self.node.is_some() { "Running" } else { "Pending" });
+        let phase = self.phase.as_deref().unwrap_or(if self.node.is_some() {
+            "Running"
+        } else {
+            "Pending"
+        });
         let container = json!({"name": "main", "image": "app", "resources": {"requests": {"cpu": self.cpu, "memory": self.memory}}});
         let status = json!({
             "phase": phase,
@@ -140,7 +152,9 @@ impl Pod {
             "containerStatuses": [{"name": "main", "restartCount": self.restarts}],
         });
         let names = self.replicas.map_or(vec![self.name.clone()], |replicas| {
-            (0..replicas).map(|index| format!("{}-{index}", self.name)).collect()
+            (0..replicas)
+                .map(|index| format!("{}-{index}", self.name))
+                .collect()
         });
         Vec::from_iter(names.into_iter().map(|name| {
             json!({

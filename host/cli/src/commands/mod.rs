@@ -27,7 +27,10 @@ pub use run::run;
 pub use snapshot::snapshot;
 
 use crate::{
-    args::{Cli, ExplainArgs, Format, Inputs, PlanArgs, RenderArgs, SchedulerModel, SimulateArgs, ValidateArgs},
+    args::{
+        Cli, ExplainArgs, Format, Inputs, PlanArgs, RenderArgs, SchedulerModel, SimulateArgs,
+        ValidateArgs,
+    },
     exit::Exit,
     files,
     input::{Cluster, progress},
@@ -37,12 +40,23 @@ use crate::{
 
 async fn load(inputs: &Inputs) -> Result<LoadedPolicy> {
     if inputs.policy.as_os_str() == "-" && inputs.snapshot.as_ref() == Some(&inputs.policy) {
-        return Err(
-            Problems::one("stdin", "", "is given as both the policy and the snapshot", "put one in a file").into()
-        );
+        return Err(Problems::one(
+            "stdin",
+            "",
+            "is given as both the policy and the snapshot",
+            "put one in a file",
+        )
+        .into());
     }
-    let loaded = files::load_policy(&inputs.plugins.loader(Some(inputs.cluster.connection()))?, &inputs.policy).await;
-    loaded.as_ref().map_or_else(|problems| problems, |loaded| &loaded.policy.problems).log_warnings();
+    let loaded = files::load_policy(
+        &inputs.plugins.loader(Some(inputs.cluster.connection()))?,
+        &inputs.policy,
+    )
+    .await;
+    loaded
+        .as_ref()
+        .map_or_else(|problems| problems, |loaded| &loaded.policy.problems)
+        .log_warnings();
     Ok(loaded?)
 }
 
@@ -80,11 +94,21 @@ pub async fn plan(args: PlanArgs) -> Result<Exit> {
 
 pub async fn explain(ExplainArgs { target, plan: args }: ExplainArgs) -> Result<Exit> {
     if args.output == Format::Html {
-        return Err(Problems::one("", "--output", "explain has no HTML form", "use table or json").into());
+        return Err(Problems::one(
+            "",
+            "--output",
+            "explain has no HTML form",
+            "use table or json",
+        )
+        .into());
     }
     let (LoadedPolicy { policy, sandbox }, cluster) = load_with_cluster(&args.inputs).await?;
-    let subject = Subject::find(&cluster.snapshot, &target).map_err(|cause| Problems::one("", "", cause, ""))?;
-    let context = Context { focus: subject.pods.iter().copied().collect(), ..cluster.context(&policy, args.now) };
+    let subject = Subject::find(&cluster.snapshot, &target)
+        .map_err(|cause| Problems::one("", "", cause, ""))?;
+    let context = Context {
+        focus: subject.pods.iter().copied().collect(),
+        ..cluster.context(&policy, args.now)
+    };
     let plan = plan::plan(&cluster.snapshot, &policy, &context, &sandbox);
     let explanation = plan.explain(&subject);
     let exit = exit_for(&plan);
@@ -106,8 +130,14 @@ pub async fn simulate(args: SimulateArgs) -> Result<Exit> {
     }
     let cluster = Cluster::read(&args.plan.inputs, &policy).await?;
     // Showing what such a conflict does is the point here.
-    let mut problems = policy.check(&cluster.snapshot).unwrap_or_else(|problems| problems);
-    problems.warnings.extend(problems.errors.extract_if(.., |problem| problem.kind == ProblemKind::SchedulerConflict));
+    let mut problems = policy
+        .check(&cluster.snapshot)
+        .unwrap_or_else(|problems| problems);
+    problems.warnings.extend(
+        problems
+            .errors
+            .extract_if(.., |problem| problem.kind == ProblemKind::SchedulerConflict),
+    );
     problems.log_warnings();
     problems.check()?;
     if policy.needs.measured_usage || !policy.needs.queries.is_empty() {
@@ -124,11 +154,22 @@ pub async fn simulate(args: SimulateArgs) -> Result<Exit> {
         .interval
         .or(policy.resource.as_ref().map(|resource| resource.interval()))
         .unwrap_or(Duration::from_secs(300));
-    let settings = simulate::SimulationSettings { cycles: args.cycles, interval, scheduler };
+    let settings = simulate::SimulationSettings {
+        cycles: args.cycles,
+        interval,
+        scheduler,
+    };
     let context = cluster.context(&policy, args.plan.now);
     let simulation = {
         let _bar = progress("simulating: {elapsed}");
-        simulate::simulate(cluster.store, &cluster.snapshot, &policy, context, settings, &sandbox)
+        simulate::simulate(
+            cluster.store,
+            &cluster.snapshot,
+            &policy,
+            context,
+            settings,
+            &sandbox,
+        )
     };
     for failure in &simulation.failures {
         tracing::error!("{}", printable(failure));
@@ -146,30 +187,52 @@ pub async fn simulate(args: SimulateArgs) -> Result<Exit> {
 
 /// Reads a cluster only if one is named, so that it works in CI.
 pub async fn validate(ValidateArgs { inputs }: ValidateArgs) -> Result<Exit> {
-    let names_cluster =
-        inputs.snapshot.is_some() || inputs.cluster.kubeconfig.is_some() || inputs.cluster.context.is_some();
-    let policy = if names_cluster { load_with_cluster(&inputs).await?.0.policy } else { load(&inputs).await?.policy };
+    let names_cluster = inputs.snapshot.is_some()
+        || inputs.cluster.kubeconfig.is_some()
+        || inputs.cluster.context.is_some();
+    let policy = if names_cluster {
+        load_with_cluster(&inputs).await?.0.policy
+    } else {
+        load(&inputs).await?.policy
+    };
     let profiles = count(policy.profiles.len(), "profile");
     let plugins = count(policy.slots.len(), "plugin");
     output::print(|out| {
         writeln!(out, "valid: {profiles}, {plugins} enabled")?;
-        let mut observed = policy.slots.iter().filter_map(|slot| Some((&slot.plugin, slot.observed?)));
+        let mut observed = policy
+            .slots
+            .iter()
+            .filter_map(|slot| Some((&slot.plugin, slot.observed?)));
         observed.try_for_each(|(plugin, observed)| {
-            writeln!(out, "{plugin} is only observed; {}", observed.how_to_lift(plugin))
+            writeln!(
+                out,
+                "{plugin} is only observed; {}",
+                observed.how_to_lift(plugin)
+            )
         })
     })?;
     Ok(Exit::Done)
 }
 
-pub async fn render(RenderArgs { inputs, output: syntax }: RenderArgs) -> Result<Exit> {
+pub async fn render(
+    RenderArgs {
+        inputs,
+        output: syntax,
+    }: RenderArgs,
+) -> Result<Exit> {
     let policy = load(&inputs).await?.policy;
     let cluster = cluster_for_render(&inputs, &policy).await?;
     if let Some(cluster) = &cluster {
         policy.check(&cluster.snapshot)?.log_warnings();
     }
-    let expanded =
-        policy.resource.as_ref().zip(cluster).map(|(resource, cluster)| resource.expand(&Facts::of(&cluster.snapshot)));
-    output::print(|out| output::document(out, expanded.as_ref().unwrap_or(&policy.document), syntax))?;
+    let expanded = policy
+        .resource
+        .as_ref()
+        .zip(cluster)
+        .map(|(resource, cluster)| resource.expand(&Facts::of(&cluster.snapshot)));
+    output::print(|out| {
+        output::document(out, expanded.as_ref().unwrap_or(&policy.document), syntax)
+    })?;
     Ok(Exit::Done)
 }
 
@@ -182,10 +245,16 @@ async fn cluster_for_render(inputs: &Inputs, policy: &Policy) -> Result<Option<C
         return Ok(None);
     }
     match Api::connect(&inputs.cluster.connection()).await {
-        Ok(api) => Cluster::from_api(&api, policy, &inputs.cluster).await.map(Some),
-        Err(error) if inputs.cluster.kubeconfig.is_some() || inputs.cluster.context.is_some() => Err(error),
+        Ok(api) => Cluster::from_api(&api, policy, &inputs.cluster)
+            .await
+            .map(Some),
+        Err(error) if inputs.cluster.kubeconfig.is_some() || inputs.cluster.context.is_some() => {
+            Err(error)
+        }
         Err(_) => {
-            tracing::warn!("found no cluster, so the openshift- namespaces and the Route's URL are not filled in");
+            tracing::warn!(
+                "found no cluster, so the openshift- namespaces and the Route's URL are not filled in"
+            );
             Ok(None)
         }
     }

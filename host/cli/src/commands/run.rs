@@ -46,7 +46,11 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
     let api = Api::connect(&flags.connection()).await?;
     let own = input::identity(&api, &flags.cluster);
     let instance = own.pod_names.first().cloned().unwrap_or_default();
-    let holder = format!("{instance}_{:x}-{:x}", jiff::Timestamp::now().as_nanosecond(), std::process::id());
+    let holder = format!(
+        "{instance}_{:x}-{:x}",
+        jiff::Timestamp::now().as_nanosecond(),
+        std::process::id()
+    );
     let config = Config {
         repeats,
         interval: flags.descheduling_interval,
@@ -65,7 +69,15 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
         PolicyFollower::of_resources(&api, namespace, own.clone(), loader)
     });
     let set_verbosity = telemetry::set_policy_verbosity;
-    let surroundings = Surroundings { api, own, clock: Clock::System, stop, health, tls, set_verbosity };
+    let surroundings = Surroundings {
+        api,
+        own,
+        clock: Clock::System,
+        stop,
+        health,
+        tls,
+        set_verbosity,
+    };
     match reseat_controller::run(config, follower, surroundings).await {
         Ok(()) => Ok(Exit::Done),
         Err(RunError::Refused(problems)) => Err(problems.into()),
@@ -87,7 +99,9 @@ fn stop_on_signal(patience: Duration) -> Result<CancellationToken> {
             signals.recv().await;
             stop.cancel();
             tokio::time::sleep(patience).await;
-            tracing::error!("the control loop has not stopped within {patience:?}; exiting without it");
+            tracing::error!(
+                "the control loop has not stopped within {patience:?}; exiting without it"
+            );
             std::process::exit(1);
         });
     }

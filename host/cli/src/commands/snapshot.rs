@@ -37,14 +37,27 @@ impl Items {
         let mut object = projection.apply(&serde_json::from_str::<Value>(json)?);
         object["apiVersion"] = kind.api_version.as_str().into();
         object["kind"] = kind.kind.as_str().into();
-        write!(self.out, "{}{object}", std::mem::replace(&mut self.separator, ",\n"))
+        write!(
+            self.out,
+            "{}{object}",
+            std::mem::replace(&mut self.separator, ",\n")
+        )
     }
 }
 
-fn sink(items: &Arc<Mutex<Items>>, collection: &Collection, needs: &Needs, bar: &ProgressBar) -> list::Sink {
+fn sink(
+    items: &Arc<Mutex<Items>>,
+    collection: &Collection,
+    needs: &Needs,
+    bar: &ProgressBar,
+) -> list::Sink {
     let kind = collection.kind.clone();
     let projection = redact::projection(&kind, needs);
-    let reducer = if Native::of(&kind).is_none() { Reducer::new(&kind, needs) } else { None };
+    let reducer = if Native::of(&kind).is_none() {
+        Reducer::new(&kind, needs)
+    } else {
+        None
+    };
     let items = items.clone();
     let bar = bar.clone();
     Arc::new(move |objects| {
@@ -63,15 +76,19 @@ fn sink(items: &Arc<Mutex<Items>>, collection: &Collection, needs: &Needs, bar: 
 
 pub async fn snapshot(args: SnapshotArgs) -> Result<Exit> {
     let policy = match &args.policy {
-        Some(path) => {
-            Some(files::load_policy(&args.plugins.loader(Some(args.cluster.connection()))?, path).await?.policy)
-        }
+        Some(path) => Some(
+            files::load_policy(&args.plugins.loader(Some(args.cluster.connection()))?, path)
+                .await?
+                .policy,
+        ),
         None => None,
     };
     match write(&args, policy.as_deref()).await {
         // The reader has seen enough.
         Err(error)
-            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
         {
             Ok(Exit::Done)
         }
@@ -82,10 +99,21 @@ pub async fn snapshot(args: SnapshotArgs) -> Result<Exit> {
 async fn write(args: &SnapshotArgs, policy: Option<&Policy>) -> Result<()> {
     let needs = policy.map_or_else(Needs::default, |policy| policy.needs.clone());
     let api = Api::connect(&args.cluster.connection()).await?;
-    let mut header = input::header(&api, &input::identity(&api, &args.cluster), &needs, &args.cluster).await?;
+    let mut header = input::header(
+        &api,
+        &input::identity(&api, &args.cluster),
+        &needs,
+        &args.cluster,
+    )
+    .await?;
     let mut out = EscapedJson(io::BufWriter::new(io::stdout()));
     out.write_all(br#"{"apiVersion":"v1","kind":"List","items":["#)?;
-    let items = Arc::new(Mutex::new(Items { out, separator: "\n", failure: None, others: Store::default() }));
+    let items = Arc::new(Mutex::new(Items {
+        out,
+        separator: "\n",
+        failure: None,
+        others: Store::default(),
+    }));
     let bar = input::progress("reading the cluster: {human_pos} objects");
     // The basics are the same whatever the policy, so that other policies can be tried on the file.
     let mut watched = collections::watched(None);
@@ -96,10 +124,11 @@ async fn write(args: &SnapshotArgs, policy: Option<&Policy>) -> Result<()> {
     }
     let polled = collections::polled(&needs);
     for collection in watched.iter().chain(&polled) {
-        let unreadable = match list::once(&api, collection, &sink(&items, collection, &needs, &bar)).await {
-            Err(error) if polled.contains(collection) => Some(error.to_string()),
-            listed => listed?,
-        };
+        let unreadable =
+            match list::once(&api, collection, &sink(&items, collection, &needs, &bar)).await {
+                Err(error) if polled.contains(collection) => Some(error.to_string()),
+                listed => listed?,
+            };
         if let Some(why) = unreadable {
             tracing::warn!("{why}");
             header.unreadable.insert(collection.kind.to_string(), why);

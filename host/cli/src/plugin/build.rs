@@ -39,11 +39,19 @@ pub fn component(folder: &Path) -> Result<(Vec<u8>, String)> {
         TARGET,
         "--message-format=json-render-diagnostics",
     ]);
-    let built = cargo.stderr(Stdio::inherit()).output().with_context(no_rust)?;
+    let built = cargo
+        .stderr(Stdio::inherit())
+        .output()
+        .with_context(no_rust)?;
     ensure!(built.status.success(), "the project did not compile");
-    let messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>().map_while(Result::ok);
+    let messages = serde_json::Deserializer::from_slice(&built.stdout)
+        .into_iter::<Value>()
+        .map_while(Result::ok);
     let mut own = messages.filter(|message| {
-        message["manifest_path"].as_str().and_then(|path| Path::new(path).canonicalize().ok()).as_ref()
+        message["manifest_path"]
+            .as_str()
+            .and_then(|path| Path::new(path).canonicalize().ok())
+            .as_ref()
             == Some(&manifest)
     });
     let module = own.find_map(|message| {
@@ -56,6 +64,10 @@ pub fn component(folder: &Path) -> Result<(Vec<u8>, String)> {
     });
     let module = module
         .context("the project made no WebAssembly module; put `crate-type = [\"cdylib\"]` under [lib] in Cargo.toml")?;
-    let name = Path::new(&module).file_stem().unwrap_or_default().to_string_lossy().replace('_', "-");
+    let name = Path::new(&module)
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .replace('_', "-");
     Ok((component::from_module(&std::fs::read(&module)?)?, name))
 }

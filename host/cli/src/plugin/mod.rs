@@ -23,11 +23,20 @@ use crate::{
 };
 
 fn points(plugin: &Plugin) -> Vec<&'static str> {
-    plugin.description.points.iter().map(|point| point.name()).collect()
+    plugin
+        .description
+        .points
+        .iter()
+        .map(|point| point.name())
+        .collect()
 }
 
 fn loader(registry: &RegistryFlags) -> Result<Loader> {
-    PluginFlags { plugins: Vec::new(), cache_dir: registry.cache_dir.clone() }.loader(None)
+    PluginFlags {
+        plugins: Vec::new(),
+        cache_dir: registry.cache_dir.clone(),
+    }
+    .loader(None)
 }
 
 fn refused(source: impl ToString) -> impl FnOnce(anyhow::Error) -> Problems {
@@ -41,28 +50,53 @@ pub async fn dispatch(command: PluginCommand) -> Result<Exit> {
             output::print(|out| {
                 output::line(
                     out,
-                    format!("Made {0}. Next: cd {0} && reseat plugin build && reseat test .", name.display()),
+                    format!(
+                        "Made {0}. Next: cd {0} && reseat plugin build && reseat test .",
+                        name.display()
+                    ),
                 )
             })?;
         }
         PluginCommand::Build { folder, out } => {
             let (wasm, name) = build::component(&folder)?;
-            let plugin = PluginFlags::default().loader(None)?.sandbox.load(&wasm, Limits::default())?;
+            let plugin = PluginFlags::default()
+                .loader(None)?
+                .sandbox
+                .load(&wasm, Limits::default())?;
             let path = out.unwrap_or_else(|| folder.join(format!("{name}.wasm")));
             std::fs::write(&path, &wasm)?;
             output::print(|out| {
                 output::line(
                     out,
-                    format!("Built {} as {} ({})", plugin.description.name, path.display(), plugin.digest()),
+                    format!(
+                        "Built {} as {} ({})",
+                        plugin.description.name,
+                        path.display(),
+                        plugin.digest()
+                    ),
                 )
             })?;
         }
-        PluginCommand::Inspect { plugin: source, output: syntax, registry } => {
+        PluginCommand::Inspect {
+            plugin: source,
+            output: syntax,
+            registry,
+        } => {
             let loader = loader(&registry)?;
-            let plugin = match loader.sandbox.plugins().iter().find(|plugin| plugin.description.name == source) {
+            let plugin = match loader
+                .sandbox
+                .plugins()
+                .iter()
+                .find(|plugin| plugin.description.name == source)
+            {
                 Some(built_in) => built_in.clone(),
                 None => loader
-                    .component(&source, Path::new(""), &PluginSettings::default(), &registry.insecure_registry)
+                    .component(
+                        &source,
+                        Path::new(""),
+                        &PluginSettings::default(),
+                        &registry.insecure_registry,
+                    )
                     .await
                     .map_err(refused(&source))?,
             };
@@ -81,16 +115,38 @@ pub async fn dispatch(command: PluginCommand) -> Result<Exit> {
             };
             let rows = sandbox.plugins().iter().map(|plugin| {
                 let about = &plugin.description;
-                let origin = if about.built_in { "built-in".into() } else { plugin.digest()[..19].to_owned() };
-                [about.name.clone(), about.version.clone(), points(plugin).join(", "), origin, about.summary.clone()]
+                let origin = if about.built_in {
+                    "built-in".into()
+                } else {
+                    plugin.digest()[..19].to_owned()
+                };
+                [
+                    about.name.clone(),
+                    about.version.clone(),
+                    points(plugin).join(", "),
+                    origin,
+                    about.summary.clone(),
+                ]
             });
-            output::print(|out| table(out, Some(["NAME", "VERSION", "RUNS AT", "SOURCE", "SUMMARY"]), rows))?;
+            output::print(|out| {
+                table(
+                    out,
+                    Some(["NAME", "VERSION", "RUNS AT", "SOURCE", "SUMMARY"]),
+                    rows,
+                )
+            })?;
         }
-        PluginCommand::Push { file, reference, registry } => {
-            let component =
-                Fetched::from_file(&file, Limits::default()).map_err(refused(file.display()))?.verify(None)?;
-            let plugin =
-                component.load(&loader(&registry)?.sandbox, Limits::default()).map_err(refused(file.display()))?;
+        PluginCommand::Push {
+            file,
+            reference,
+            registry,
+        } => {
+            let component = Fetched::from_file(&file, Limits::default())
+                .map_err(refused(file.display()))?
+                .verify(None)?;
+            let plugin = component
+                .load(&loader(&registry)?.sandbox, Limits::default())
+                .map_err(refused(file.display()))?;
             let pinned = oci::push(
                 &oci::parse(&reference).map_err(refused(&reference))?,
                 component,

@@ -43,28 +43,54 @@ pub struct Cache {
 
 impl Cache {
     /// Begins to list. A kind that was current in the cache that this one `replaces` cannot be done without.
-    pub fn start(api: &Api, collections: Vec<Collection>, needs: Needs, replaces: Option<&Self>) -> Self {
+    pub fn start(
+        api: &Api,
+        collections: Vec<Collection>,
+        needs: Needs,
+        replaces: Option<&Self>,
+    ) -> Self {
         let kinds = collections.iter().map(|collection| KindState {
             currency: Currency::Listing,
             heard: Instant::now(),
             was_ever_current: replaces.is_some_and(|earlier| earlier.has_had(collection)),
         });
-        let contents = Mutex::new(Contents { store: Store::default(), kinds: kinds.collect() });
-        let shared = Arc::new(Shared { contents, changes: watch::Sender::new(()) });
+        let contents = Mutex::new(Contents {
+            store: Store::default(),
+            kinds: kinds.collect(),
+        });
+        let shared = Arc::new(Shared {
+            contents,
+            changes: watch::Sender::new(()),
+        });
         let mut watches = JoinSet::new();
         for (index, collection) in collections.iter().cloned().enumerate() {
             if let Some(reducer) = Reducer::new(&collection.kind, &needs) {
                 watches.spawn(
-                    Arc::new(Watcher { api: api.clone(), collection, reducer, index, shared: shared.clone() }).run(),
+                    Arc::new(Watcher {
+                        api: api.clone(),
+                        collection,
+                        reducer,
+                        index,
+                        shared: shared.clone(),
+                    })
+                    .run(),
                 );
             }
         }
-        Self { collections, needs, shared, _watches: watches }
+        Self {
+            collections,
+            needs,
+            shared,
+            _watches: watches,
+        }
     }
 
     fn has_had(&self, collection: &Collection) -> bool {
         let contents = self.shared.contents.lock();
-        self.collections.iter().zip(&contents.kinds).any(|(known, state)| known == collection && state.was_ever_current)
+        self.collections
+            .iter()
+            .zip(&contents.kinds)
+            .any(|(known, state)| known == collection && state.was_ever_current)
     }
 
     /// Whether it holds just what a cache started with these would.
@@ -88,7 +114,9 @@ impl Cache {
             let kind = || collection.kind.kind.clone();
             match &state.currency {
                 Currency::Broken(cause) => return Err(Staleness::Broken(kind(), cause.clone())),
-                Currency::Current if state.heard.elapsed() > MAX_SILENCE => return Err(Staleness::Silent(kind())),
+                Currency::Current if state.heard.elapsed() > MAX_SILENCE => {
+                    return Err(Staleness::Silent(kind()));
+                }
                 Currency::Listing => listing = listing.or(Some(Staleness::Listing(kind()))),
                 Currency::Current | Currency::NotServed | Currency::Forbidden(_) => {}
             }
@@ -99,11 +127,13 @@ impl Cache {
     /// How long ago every watched kind was known to be current.
     pub fn age(&self) -> Duration {
         let contents = self.shared.contents.lock();
-        let watched = contents
-            .kinds
-            .iter()
-            .filter(|state| !matches!(state.currency, Currency::NotServed | Currency::Forbidden(_)));
-        watched.map(|state| state.heard.elapsed()).max().unwrap_or_default()
+        let watched = contents.kinds.iter().filter(|state| {
+            !matches!(state.currency, Currency::NotServed | Currency::Forbidden(_))
+        });
+        watched
+            .map(|state| state.heard.elapsed())
+            .max()
+            .unwrap_or_default()
     }
 
     /// Reads the objects, current or not, while the watches wait.
@@ -120,10 +150,15 @@ impl Cache {
     pub fn read<T>(&self, read: impl FnOnce(&Store, Header) -> T) -> Result<T, Staleness> {
         let contents = self.shared.contents.lock();
         self.check_contents(&contents)?;
-        let mut header = Header { version: Header::VERSION, ..Header::default() };
+        let mut header = Header {
+            version: Header::VERSION,
+            ..Header::default()
+        };
         for (collection, state) in self.collections.iter().zip(&contents.kinds) {
             if let Currency::Forbidden(why) = &state.currency {
-                header.unreadable.insert(collection.kind.to_string(), why.clone());
+                header
+                    .unreadable
+                    .insert(collection.kind.to_string(), why.clone());
             }
         }
         Ok(read(&contents.store, header))

@@ -47,7 +47,11 @@ enum Phase {
     /// Read every object.
     List(Located),
     /// Follow the changes since a version that the server has just given or confirmed.
-    Watch { located: Located, version: String, is_caught_up: bool },
+    Watch {
+        located: Located,
+        version: String,
+        is_caught_up: bool,
+    },
     /// Ask whether the server's history still reaches the version.
     Resume { located: Located, version: String },
 }
@@ -123,23 +127,41 @@ impl Watcher {
                 Err(failure) => (Phase::Locate, Err(failure.into())),
             },
             Phase::List(located) => match self.list(&located).await {
-                Ok(version) => (Phase::Watch { located, version, is_caught_up: true }, Ok(())),
+                Ok(version) => (
+                    Phase::Watch {
+                        located,
+                        version,
+                        is_caught_up: true,
+                    },
+                    Ok(()),
+                ),
                 Err(failure) => after_failure(located, None, failure),
             },
-            Phase::Watch { located, mut version, is_caught_up } => {
-                match self.watch(&located, &mut version, is_caught_up).await {
-                    Ok(()) => (Phase::Resume { located, version }, Ok(())),
+            Phase::Watch {
+                located,
+                mut version,
+                is_caught_up,
+            } => match self.watch(&located, &mut version, is_caught_up).await {
+                Ok(()) => (Phase::Resume { located, version }, Ok(())),
+                Err(failure) => after_failure(located, Some(version), failure),
+            },
+            // A watch from a version that the server has yet to reach gets a 200, and then silence.
+            Phase::Resume { located, version } => {
+                match list::current_version(&self.api, &located).await {
+                    Ok(current) if is_older(&current, &version) => {
+                        (Phase::List(located), Err(Break::Rewound))
+                    }
+                    Ok(_) => (
+                        Phase::Watch {
+                            located,
+                            version,
+                            is_caught_up: self.currency() == Currency::Current,
+                        },
+                        Ok(()),
+                    ),
                     Err(failure) => after_failure(located, Some(version), failure),
                 }
             }
-            // A watch from a version that the server has yet to reach gets a 200, and then silence.
-            Phase::Resume { located, version } => match list::current_version(&self.api, &located).await {
-                Ok(current) if is_older(&current, &version) => (Phase::List(located), Err(Break::Rewound)),
-                Ok(_) => {
-                    (Phase::Watch { located, version, is_caught_up: self.currency() == Currency::Current }, Ok(()))
-                }
-                Err(failure) => after_failure(located, Some(version), failure),
-            },
         }
     }
 
@@ -150,7 +172,10 @@ impl Watcher {
         }
         match cause {
             Break::NotServed if self.collection.may_be_missing() => Some(Currency::NotServed),
-            Break::Forbidden(_, rule) => self.collection.warning_without(rule).map(Currency::Forbidden),
+            Break::Forbidden(_, rule) => self
+                .collection
+                .warning_without(rule)
+                .map(Currency::Forbidden),
             Break::NotServed | Break::Rewound | Break::Failed(_) => None,
         }
     }
@@ -165,7 +190,9 @@ impl Watcher {
     }
 
     fn currency(&self) -> Currency {
-        self.shared.contents.lock().kinds[self.index].currency.clone()
+        self.shared.contents.lock().kinds[self.index]
+            .currency
+            .clone()
     }
 
     fn set(&self, currency: Currency) {
@@ -184,7 +211,10 @@ impl Watcher {
         drop(contents);
         match currency {
             Currency::Broken(cause) => {
-                tracing::warn!("the watch of {} objects broke: {cause}", self.collection.kind.kind)
+                tracing::warn!(
+                    "the watch of {} objects broke: {cause}",
+                    self.collection.kind.kind
+                )
             }
             Currency::Forbidden(warning) => tracing::warn!("{warning}"),
             Currency::Listing | Currency::Current | Currency::NotServed => {}
@@ -214,15 +244,27 @@ impl Watcher {
         });
         let version = list::pages(&self.api, located, &sink).await?;
         let seen = seen.lock();
-        self.shared.contents.lock().store.kind_mut(kind).retain(|key, _| was_empty || seen.contains(key));
+        self.shared
+            .contents
+            .lock()
+            .store
+            .kind_mut(kind)
+            .retain(|key, _| was_empty || seen.contains(key));
         Ok(version)
     }
 
     /// Until the server ends it.
-    async fn watch(&self, located: &Located, version: &mut String, mut is_caught_up: bool) -> Result<(), Failure> {
+    async fn watch(
+        &self,
+        located: &Located,
+        version: &mut String,
+        mut is_caught_up: bool,
+    ) -> Result<(), Failure> {
         self.api.wait_for_rate_limit().await;
         let opening = self.api.open(located.watch(version, WATCH_SECONDS)?);
-        let body = timeout(REQUEST_TIMEOUT, opening).await.unwrap_or(Err(Failure::TimedOut(REQUEST_TIMEOUT)))?;
+        let body = timeout(REQUEST_TIMEOUT, opening)
+            .await
+            .unwrap_or(Err(Failure::TimedOut(REQUEST_TIMEOUT)))?;
         let mut lines = FramedRead::new(
             StreamReader::new(body.into_data_stream().map_err(std::io::Error::other)),
             LinesCodec::new_with_max_length(MAX_EVENT_BYTES),
@@ -233,7 +275,12 @@ impl Watcher {
             if is_caught_up {
                 self.set(Currency::Current);
             }
-            match timeout(if is_caught_up { MAX_SILENCE } else { CAUGHT_UP }, lines.next()).await {
+            match timeout(
+                if is_caught_up { MAX_SILENCE } else { CAUGHT_UP },
+                lines.next(),
+            )
+            .await
+            {
                 Ok(Some(line)) => self.apply(&line.map_err(Failure::unanswered)?, version)?,
                 Ok(None) if opened.elapsed() < SHORTEST_WATCH => {
                     return Err(Failure::Unanswered("it ended the watch at once".into()));
@@ -249,13 +296,19 @@ impl Watcher {
         let event: Event<'_> = serde_json::from_str(line).map_err(Failure::unanswered)?;
         let json = event.object.get();
         if event.r#type == "ERROR" {
-            return Err(Failure::from_status(500, &HeaderMap::new(), json.as_bytes()));
+            return Err(Failure::from_status(
+                500,
+                &HeaderMap::new(),
+                json.as_bytes(),
+            ));
         }
         let Envelope { metadata } = serde_json::from_str(json).map_err(Failure::unanswered)?;
         if event.r#type != "BOOKMARK" {
             let store = &mut self.shared.contents.lock().store;
             if event.r#type == "DELETED" {
-                store.kind_mut(&self.collection.kind).remove(&metadata.key());
+                store
+                    .kind_mut(&self.collection.kind)
+                    .remove(&metadata.key());
             } else {
                 list::upsert(store, &self.collection.kind, &self.reducer, json);
             }
@@ -266,7 +319,11 @@ impl Watcher {
     }
 }
 
-fn after_failure(located: Located, version: Option<String>, failure: Failure) -> (Phase, Result<(), Break>) {
+fn after_failure(
+    located: Located,
+    version: Option<String>,
+    failure: Failure,
+) -> (Phase, Result<(), Break>) {
     match (failure.code(), version) {
         (Some(404), _) => (Phase::Locate, Err(Break::NotServed)),
         (Some(403), _) => (Phase::Locate, Err(Break::Forbidden(failure, located.rule))),

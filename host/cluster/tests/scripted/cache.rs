@@ -26,15 +26,28 @@ fn cluster() -> Vec<Value> {
         node("n1", "a", 4),
         pod("shop", "web", "web-0", "n1"),
         object("v1", "PersistentVolume", "", "local"),
-        with(object("v1", "CustomResourceDefinition", "", "machines"), json!({"spec": machines()})),
+        with(
+            object("v1", "CustomResourceDefinition", "", "machines"),
+            json!({"spec": machines()}),
+        ),
         object("kubevirt.io/v1", "Machine", "shop", "vm"),
     ]
 }
 
 fn start(server: &ScriptedApi, replaces: Option<&Cache>) -> Cache {
     let mut watched = collections::watched(None);
-    watched.push(Collection { kind: machines(), ..Collection::native(Native::Pod, Some("plugins fail")) });
-    let needs = Needs { objects: [ObjectNeed { kind: machines(), pointers: [].into() }].into(), ..Needs::default() };
+    watched.push(Collection {
+        kind: machines(),
+        ..Collection::native(Native::Pod, Some("plugins fail"))
+    });
+    let needs = Needs {
+        objects: [ObjectNeed {
+            kind: machines(),
+            pointers: [].into(),
+        }]
+        .into(),
+        ..Needs::default()
+    };
     Cache::start(&connect(server), watched, needs, replaces)
 }
 
@@ -48,17 +61,32 @@ async fn current() -> (ScriptedApi, Cache) {
 }
 
 fn pods(cache: &Cache) -> Vec<String> {
-    cache.read(Snapshot::new).unwrap().pods.iter().map(|pod| pod.name.to_string()).collect()
+    cache
+        .read(Snapshot::new)
+        .unwrap()
+        .pods
+        .iter()
+        .map(|pod| pod.name.to_string())
+        .collect()
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_change_is_signalled_and_a_quiet_cluster_is_not_listed_again() {
     let (server, cache) = current().await;
     let changes = cache.subscribe();
-    let lists = || server.calls().iter().filter(|call| call.is_whole_list()).count();
+    let lists = || {
+        server
+            .calls()
+            .iter()
+            .filter(|call| call.is_whole_list())
+            .count()
+    };
     let at_start = lists();
     pass(300.0).await;
-    assert_eq!((cache.check(), lists(), changes.has_changed().unwrap()), (Ok(()), at_start, false));
+    assert_eq!(
+        (cache.check(), lists(), changes.has_changed().unwrap()),
+        (Ok(()), at_start, false)
+    );
     server.objects().remove("pods", "shop/web-0");
     pass(0.1).await;
     assert!(changes.has_changed().unwrap() && pods(&cache).is_empty());
@@ -66,26 +94,51 @@ async fn a_change_is_signalled_and_a_quiet_cluster_is_not_listed_again() {
 
 #[tokio::test(start_paused = true)]
 async fn an_optional_kind_that_was_current_goes_stale_and_is_not_emptied() {
-    for (resource, code) in
-        [("persistentvolumes", 403), ("persistentvolumes", 404), ("machines", 403), ("machines", 404)]
-    {
+    for (resource, code) in [
+        ("persistentvolumes", 403),
+        ("persistentvolumes", 404),
+        ("machines", 403),
+        ("machines", 404),
+    ] {
         let (server, cache) = current().await;
-        server.script(move |call, _| if call.resource == resource { Action::Fail(code) } else { Action::Serve });
+        server.script(move |call, _| {
+            if call.resource == resource {
+                Action::Fail(code)
+            } else {
+                Action::Serve
+            }
+        });
         server.objects().end_watches();
         let successor = start(&server, Some(&cache));
         for _ in 0..100 {
             pass(1.0).await;
-            assert!(matches!(cache.check(), Err(Staleness::Broken(..))), "{resource} {code}");
-            assert!(successor.check().is_err(), "a new policy's cache needs it too");
+            assert!(
+                matches!(cache.check(), Err(Staleness::Broken(..))),
+                "{resource} {code}"
+            );
+            assert!(
+                successor.check().is_err(),
+                "a new policy's cache needs it too"
+            );
         }
         server.script(|call, _| {
-            if call.is_whole_list() { Action::Delay(std::time::Duration::from_secs(20)) } else { Action::Serve }
+            if call.is_whole_list() {
+                Action::Delay(std::time::Duration::from_secs(20))
+            } else {
+                Action::Serve
+            }
         });
         pass(15.0).await;
         assert!(cache.check().is_err(), "it is stale while it lists again");
         pass(15.0).await;
         let snapshot = cache.read(Snapshot::new).unwrap();
-        assert_eq!((snapshot.volumes.len(), snapshot.objects(&machines()).unwrap().len()), (1, 1));
+        assert_eq!(
+            (
+                snapshot.volumes.len(),
+                snapshot.objects(&machines()).unwrap().len()
+            ),
+            (1, 1)
+        );
     }
 }
 
@@ -103,9 +156,20 @@ async fn an_optional_kind_is_done_without_only_if_it_is_refused_from_the_start()
         });
         let cache = start(&server, None);
         pass(5.0).await;
-        assert_eq!(cache.read(Snapshot::new).unwrap().readable(&Native::Volume.kind()).is_err(), is_missed);
+        assert_eq!(
+            cache
+                .read(Snapshot::new)
+                .unwrap()
+                .readable(&Native::Volume.kind())
+                .is_err(),
+            is_missed
+        );
         pass(60.0).await;
-        assert_eq!(cache.read(Snapshot::new).unwrap().volumes.len(), 1, "a right that is granted later is used");
+        assert_eq!(
+            cache.read(Snapshot::new).unwrap().volumes.len(),
+            1,
+            "a right that is granted later is used"
+        );
     }
 }
 
@@ -113,13 +177,19 @@ async fn an_optional_kind_is_done_without_only_if_it_is_refused_from_the_start()
 async fn after_a_restore_of_etcd_the_cache_is_listed_again() {
     let (server, cache) = current().await;
     for index in 1..20 {
-        server.objects().put(pod("shop", "web", &format!("web-{index}"), "n1"));
+        server
+            .objects()
+            .put(pod("shop", "web", &format!("web-{index}"), "n1"));
     }
     pass(1.0).await;
     assert_eq!(pods(&cache).len(), 20);
     server.objects().restore(cluster());
     pass(0.01).await;
-    assert!(cache.check().is_err_and(|staleness| staleness.to_string().contains("restore")));
+    assert!(
+        cache
+            .check()
+            .is_err_and(|staleness| staleness.to_string().contains("restore"))
+    );
     pass(5.0).await;
     assert_eq!(pods(&cache), ["web-0"]);
 }
@@ -146,6 +216,14 @@ async fn lists_and_watches_wait_as_long_as_a_throttling_server_asks() {
     let cache = start(&server, None);
     pass(25.0).await;
     assert_eq!(cache.check(), Ok(()));
-    let calls = Vec::from_iter(server.calls().into_iter().filter(|call| call.resource == "nodes"));
-    assert_eq!(Vec::from_iter(calls.iter().map(|call| (call.at - calls[0].at).as_secs())), [0, 7, 14, 14, 21, 21]);
+    let calls = Vec::from_iter(
+        server
+            .calls()
+            .into_iter()
+            .filter(|call| call.resource == "nodes"),
+    );
+    assert_eq!(
+        Vec::from_iter(calls.iter().map(|call| (call.at - calls[0].at).as_secs())),
+        [0, 7, 14, 14, 21, 21]
+    );
 }

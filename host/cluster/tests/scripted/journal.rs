@@ -15,12 +15,25 @@ async fn open(server: &ScriptedApi) -> (Journal, Writer) {
     let api = connect(server);
     let mut journal = Journal::new(&api, "ops", "history");
     journal.load().await.unwrap();
-    (journal, Writer::for_this_term(&api, None, &CancellationToken::new()).unwrap())
+    (
+        journal,
+        Writer::for_this_term(&api, None, &CancellationToken::new()).unwrap(),
+    )
 }
 
 fn hold(name: &str) -> Hold {
-    let workload = Workload { namespace: "shop".into(), kind: "Deployment".into(), name: name.into() };
-    Hold { workload, strategy: "Any".into(), miss: Miss::Pending, strikes: 1, until: NOW }
+    let workload = Workload {
+        namespace: "shop".into(),
+        kind: "Deployment".into(),
+        name: name.into(),
+    };
+    Hold {
+        workload,
+        strategy: "Any".into(),
+        miss: Miss::Pending,
+        strikes: 1,
+        until: NOW,
+    }
 }
 
 async fn stored(server: &ScriptedApi) -> History {
@@ -38,7 +51,10 @@ async fn a_conflict_keeps_what_the_other_writer_stored() {
         journal.store(writer, NOW, |_| {}).await.unwrap();
     }
     let history = stored(&server).await;
-    assert_eq!((history.evictions_in_last_minute(NOW), history.holds), (3, ["a", "b", "c"].map(hold).into()));
+    assert_eq!(
+        (history.evictions_in_last_minute(NOW), history.holds),
+        (3, ["a", "b", "c"].map(hold).into())
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -63,9 +79,16 @@ async fn holds_gathered_while_it_was_unreadable_are_stored_once_it_is_not() {
 async fn an_intent_is_stored_and_then_taken_back() {
     let server = ScriptedApi::new([]);
     let (mut journal, writer) = open(&server).await;
-    journal.store(&writer, NOW, |history| history.count_eviction(NOW)).await.unwrap();
+    journal
+        .store(&writer, NOW, |history| history.count_eviction(NOW))
+        .await
+        .unwrap();
     assert_eq!(stored(&server).await.recent, [(NOW, 1)]);
-    server.objects().patch("configmaps", "ops/history", json!({"metadata": {"labels": {"touched": "yes"}}}));
+    server.objects().patch(
+        "configmaps",
+        "ops/history",
+        json!({"metadata": {"labels": {"touched": "yes"}}}),
+    );
     journal.store(&writer, NOW, |_| {}).await.unwrap();
     assert_eq!(stored(&server).await, History::default());
 }

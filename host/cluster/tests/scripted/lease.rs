@@ -15,7 +15,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{connect, pass};
 
-fn bid(server: &ScriptedApi, holder: &str, is_able: impl Fn() -> bool + Send + 'static) -> Election {
+fn bid(
+    server: &ScriptedApi,
+    holder: &str,
+    is_able: impl Fn() -> bool + Send + 'static,
+) -> Election {
     let [duration, renew_deadline, retry_period] = [15, 10, 2].map(Duration::from_secs);
     let settings = Settings {
         namespace: "ops".into(),
@@ -25,14 +29,22 @@ fn bid(server: &ScriptedApi, holder: &str, is_able: impl Fn() -> bool + Send + '
         renew_deadline,
         retry_period,
     };
-    Election::start(&connect(server), settings, Clock::starting_at(jiff::Timestamp::UNIX_EPOCH), is_able)
+    Election::start(
+        &connect(server),
+        settings,
+        Clock::starting_at(jiff::Timestamp::UNIX_EPOCH),
+        is_able,
+    )
 }
 
 fn leads(election: &Election) -> bool {
     election.leadership.term().is_some()
 }
 
-async fn rivals(server: &ScriptedApi, is_able: impl Fn() -> bool + Send + 'static) -> (Election, Election) {
+async fn rivals(
+    server: &ScriptedApi,
+    is_able: impl Fn() -> bool + Send + 'static,
+) -> (Election, Election) {
     let first = bid(server, "first", is_able);
     pass(1.0).await;
     let second = bid(server, "second", || true);
@@ -45,10 +57,19 @@ async fn rivals(server: &ScriptedApi, is_able: impl Fn() -> bool + Send + 'stati
 async fn a_leader_that_cannot_renew_stops_before_its_rival_starts_and_its_term_is_over() {
     let server = ScriptedApi::new([]);
     let (first, second) = rivals(&server, || true).await;
-    let writer = Writer::for_this_term(&connect(&server), Some(&first.leadership), &CancellationToken::new()).unwrap();
-    server.script(
-        |call, _| if call.body["spec"]["holderIdentity"] == "first" { Action::Disconnect } else { Action::Serve },
-    );
+    let writer = Writer::for_this_term(
+        &connect(&server),
+        Some(&first.leadership),
+        &CancellationToken::new(),
+    )
+    .unwrap();
+    server.script(|call, _| {
+        if call.body["spec"]["holderIdentity"] == "first" {
+            Action::Disconnect
+        } else {
+            Action::Serve
+        }
+    });
     for _ in 0..200 {
         pass(0.1).await;
         assert!(!(leads(&first) && leads(&second)));

@@ -28,7 +28,12 @@ pub struct Executor {
 }
 
 impl Executor {
-    pub fn start(mut journal: Journal, reporter: Arc<Reporter>, health: Arc<Health>, clock: Clock) -> Self {
+    pub fn start(
+        mut journal: Journal,
+        reporter: Arc<Reporter>,
+        health: Arc<Health>,
+        clock: Clock,
+    ) -> Self {
         let (orders, mut queue) = mpsc::channel(1);
         let mut task = JoinSet::new();
         task.spawn(async move {
@@ -37,22 +42,35 @@ impl Executor {
                 match order {
                     Order::Recall(answer) => {
                         let loaded = journal.load().await;
-                        health.metrics.history_stored.set(journal.is_stored().into());
+                        health
+                            .metrics
+                            .history_stored
+                            .set(journal.is_stored().into());
                         let _ = answer.send(loaded.map(|()| journal.history.clone()));
                     }
                     Order::Execute(assignment, span, answer) => {
-                        let round = Round::new(*assignment, &mut journal, &reporter, &health, clock);
+                        let round =
+                            Round::new(*assignment, &mut journal, &reporter, &health, clock);
                         let _ = answer.send(round.run().instrument(span).await);
                     }
                 }
             }
         });
-        Self { orders, _task: task }
+        Self {
+            orders,
+            _task: task,
+        }
     }
 
-    async fn ask<T>(&self, order: impl FnOnce(oneshot::Sender<T>) -> Order) -> Result<T, Interruption> {
+    async fn ask<T>(
+        &self,
+        order: impl FnOnce(oneshot::Sender<T>) -> Order,
+    ) -> Result<T, Interruption> {
         let (answer, answered) = oneshot::channel();
-        self.orders.send(order(answer)).await.map_err(|_| Interruption::ExecutorFailed)?;
+        self.orders
+            .send(order(answer))
+            .await
+            .map_err(|_| Interruption::ExecutorFailed)?;
         answered.await.map_err(|_| Interruption::ExecutorFailed)
     }
 
@@ -62,6 +80,7 @@ impl Executor {
     }
 
     pub async fn execute(&self, assignment: Assignment) -> Result<RoundReport, Interruption> {
-        self.ask(|answer| Order::Execute(Box::new(assignment), Span::current(), answer)).await
+        self.ask(|answer| Order::Execute(Box::new(assignment), Span::current(), answer))
+            .await
     }
 }

@@ -19,7 +19,10 @@ use reseat_engine::{
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use crate::{Health, follower::PolicyVersion, interruption::Interruption, planner::Planner, reporter::Reporter};
+use crate::{
+    Health, follower::PolicyVersion, interruption::Interruption, planner::Planner,
+    reporter::Reporter,
+};
 
 /// One write of the journal announces this many evictions...
 const INTENT_SIZE: usize = 25;
@@ -101,10 +104,19 @@ impl<'a> Round<'a> {
         let evicted = self.evict_all().await;
         self.health.beat(STEP_ALLOWANCE);
         // This takes back the intents that came to nothing, so it is done after a stop signal too.
-        let stored = self.journal.store(&self.assignment.writer.winding_up(), self.now(), |_| {}).await;
-        self.health.metrics.history_stored.set((stored.is_ok() && self.journal.is_stored()).into());
+        let stored = self
+            .journal
+            .store(&self.assignment.writer.winding_up(), self.now(), |_| {})
+            .await;
+        self.health
+            .metrics
+            .history_stored
+            .set((stored.is_ok() && self.journal.is_stored()).into());
         RoundReport {
-            context: Context { history: self.journal.history.clone(), ..self.assignment.context },
+            context: Context {
+                history: self.journal.history.clone(),
+                ..self.assignment.context
+            },
             replies: self.replies,
             fell_short: self.fell_short,
             interruption: evicted.and(stored.map_err(Interruption::of_journal)).err(),
@@ -140,10 +152,16 @@ impl<'a> Round<'a> {
                 Ok(Some(answered)) => answered,
                 not_sent => break not_sent.map(drop),
             };
-            let Some((failure, wait)) =
-                reply.failure().and_then(|failure| Some((failure.clone(), failure.retry_after()?)))
+            let Some((failure, wait)) = reply
+                .failure()
+                .and_then(|failure| Some((failure.clone(), failure.retry_after()?)))
             else {
-                if doubtful.is_some() && matches!(reply, Reply::Gone(_) | Reply::Declined(_) | Reply::Rejected(_)) {
+                if doubtful.is_some()
+                    && matches!(
+                        reply,
+                        Reply::Gone(_) | Reply::Declined(_) | Reply::Rejected(_)
+                    )
+                {
                     break Ok(());
                 }
                 return self.conclude(position, sent, reply).await;
@@ -168,7 +186,13 @@ impl<'a> Round<'a> {
 
     /// `None` if the eviction no longer stands.
     async fn attempt(&mut self, position: usize) -> Result<Option<(Sent, Reply)>, Interruption> {
-        let Assignment { plan, planner, writer, eviction_timeout, .. } = &self.assignment;
+        let Assignment {
+            plan,
+            planner,
+            writer,
+            eviction_timeout,
+            ..
+        } = &self.assignment;
         let plan = plan.clone();
         let writer = writer.clone();
         let options = evict::Options {
@@ -176,7 +200,11 @@ impl<'a> Round<'a> {
             in_background: self.assignment.context.in_background,
             timeout: *eviction_timeout,
         };
-        self.health.beat(STEP_ALLOWANCE.saturating_add(*eviction_timeout).saturating_add(planner.time_limit()));
+        self.health.beat(
+            STEP_ALLOWANCE
+                .saturating_add(*eviction_timeout)
+                .saturating_add(planner.time_limit()),
+        );
         self.store_intent(position).await?;
         let permit = writer.permit().await?;
         let admitted = self.recheck(position).await?;
@@ -194,24 +222,39 @@ impl<'a> Round<'a> {
         };
         let entry = plan.eviction(eviction);
         let span = tracing::info_span!("EvictPod", pod = %pod.key(), reason = entry.reason);
-        Ok(Some((sent, evict::send(permit, pod, &entry, options).instrument(span).await?)))
+        Ok(Some((
+            sent,
+            evict::send(permit, pod, &entry, options)
+                .instrument(span)
+                .await?,
+        )))
     }
 
     async fn store_intent(&mut self, position: usize) -> Result<(), Interruption> {
         let now = self.now();
-        if self.intent.as_ref().is_some_and(|intent| position < intent.end && now < intent.until) {
+        if self
+            .intent
+            .as_ref()
+            .is_some_and(|intent| position < intent.end && now < intent.until)
+        {
             return Ok(());
         }
         let baseline = self.progress().baseline.clone();
         let Assignment { plan, writer, .. } = &self.assignment;
-        let intent = Intent { end: (position + INTENT_SIZE).min(plan.evictions.len()), until: now + INTENT_SECONDS };
+        let intent = Intent {
+            end: (position + INTENT_SIZE).min(plan.evictions.len()),
+            until: now + INTENT_SECONDS,
+        };
         let announce = |history: &mut History| {
             for eviction in &plan.evictions[position..intent.end] {
                 let sent = Sent::new(&plan.snapshot, eviction, Fate::InDoubt);
                 baseline.record(history, &plan.policy, &sent, intent.until);
             }
         };
-        self.journal.store(writer, now, announce).await.map_err(Interruption::of_journal)?;
+        self.journal
+            .store(writer, now, announce)
+            .await
+            .map_err(Interruption::of_journal)?;
         self.intent = Some(intent);
         // The write may have taken in another writer's evictions.
         self.recheck = None;
@@ -220,10 +263,17 @@ impl<'a> Round<'a> {
 
     async fn recheck(&mut self, position: usize) -> Result<Result<Sent, Outdated>, Interruption> {
         let (mut recheck, usable_until) = match self.recheck.take() {
-            Some((recheck, usable_until)) if Instant::now() < usable_until => (recheck, usable_until),
+            Some((recheck, usable_until)) if Instant::now() < usable_until => {
+                (recheck, usable_until)
+            }
             _ => {
                 let began = Instant::now();
-                let Assignment { plan, planner, context, .. } = &self.assignment;
+                let Assignment {
+                    plan,
+                    planner,
+                    context,
+                    ..
+                } = &self.assignment;
                 let context = Context {
                     now: self.clock.whole_second(),
                     history: self.journal.history.clone(),
@@ -231,9 +281,14 @@ impl<'a> Round<'a> {
                 };
                 let planned_on = plan.snapshot.clone();
                 let planner = planner.clone();
-                let built = tokio::task::spawn_blocking(move || planner.recheck(&planned_on, &context)).await;
+                let built =
+                    tokio::task::spawn_blocking(move || planner.recheck(&planned_on, &context))
+                        .await;
                 let recheck = built.map_err(|_| Interruption::ExecutorFailed)??;
-                (recheck, Instant::now() + (2 * began.elapsed()).min(LONGEST_REUSE))
+                (
+                    recheck,
+                    Instant::now() + (2 * began.elapsed()).min(LONGEST_REUSE),
+                )
             }
         };
         let admitted = recheck.admit(&self.assignment.plan.evictions[position]);
@@ -241,31 +296,53 @@ impl<'a> Round<'a> {
         Ok(admitted)
     }
 
-    async fn conclude(&mut self, position: usize, sent: Sent, reply: Reply) -> Result<(), Interruption> {
+    async fn conclude(
+        &mut self,
+        position: usize,
+        sent: Sent,
+        reply: Reply,
+    ) -> Result<(), Interruption> {
         let plan = self.assignment.plan.clone();
         let fate = match &reply {
             Reply::Evicted => Some(Fate::Evicted),
             Reply::Migrating | Reply::Unconfirmed(_) => Some(Fate::InDoubt),
             Reply::Gone(_) => Some(Fate::AlreadyGone),
             Reply::Declined(failure) | Reply::Rejected(failure) => {
-                self.assignment.context.api_refusals.insert(sent.pod.key(), failure.to_string().into());
+                self.assignment
+                    .context
+                    .api_refusals
+                    .insert(sent.pod.key(), failure.to_string().into());
                 None
             }
         };
         if let Some(fate) = fate {
             let sent = Sent { fate, ..sent };
             let now = self.now();
-            self.progress().baseline.clone().record(&mut self.journal.history, &plan.policy, &sent, now);
+            self.progress().baseline.clone().record(
+                &mut self.journal.history,
+                &plan.policy,
+                &sent,
+                now,
+            );
             self.progress().sent.push(sent);
         }
         self.fell_short |= matches!(fate, None | Some(Fate::AlreadyGone));
         if fate != Some(Fate::Evicted) {
             self.recheck = None;
         }
-        self.reporter.reply(&self.assignment.writer, &plan, &plan.evictions[position], &reply).await;
+        self.reporter
+            .reply(
+                &self.assignment.writer,
+                &plan,
+                &plan.evictions[position],
+                &reply,
+            )
+            .await;
         self.replies.push((position, reply.clone()));
         match reply {
-            Reply::Unconfirmed(failure @ Failure::Unanswered(_)) => Err(Interruption::ServerAway(failure)),
+            Reply::Unconfirmed(failure @ Failure::Unanswered(_)) => {
+                Err(Interruption::ServerAway(failure))
+            }
             _ => Ok(()),
         }
     }

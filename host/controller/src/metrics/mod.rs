@@ -19,13 +19,17 @@ use series::{Labels, Series, labels};
 
 type Level = Gauge<f64, AtomicU64>;
 
-const SECONDS: [f64; 15] = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 25.0, 50.0, 100.0, 250.0, 500.0];
+const SECONDS: [f64; 15] = [
+    0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 25.0, 50.0, 100.0, 250.0, 500.0,
+];
 const COOLDOWNS: [f64; 6] = [900.0, 1800.0, 3600.0, 7200.0, 14400.0, 21600.0];
 
 /// Upstream's `result` for a refusal by one of its limits.
 pub fn limit_text(cause: Cause) -> Option<&'static str> {
     match cause {
-        Cause::TotalLimit => Some("maximum number of evicted pods per a descheduling cycle reached"),
+        Cause::TotalLimit => {
+            Some("maximum number of evicted pods per a descheduling cycle reached")
+        }
         Cause::NodeLimit => Some("maximum number of evicted pods per node reached"),
         Cause::NamespaceLimit => Some("maximum number of evicted pods per namespace reached"),
         _ => None,
@@ -93,7 +97,11 @@ impl Default for Metrics {
         let mut registry = Registry::default();
         let r = &mut registry;
         let version = concat!("v", env!("CARGO_PKG_VERSION"));
-        let short = concat!(env!("CARGO_PKG_VERSION_MAJOR"), ".", env!("CARGO_PKG_VERSION_MINOR"));
+        let short = concat!(
+            env!("CARGO_PKG_VERSION_MAJOR"),
+            ".",
+            env!("CARGO_PKG_VERSION_MINOR")
+        );
         let build = labels([
             ("AppVersion", short),
             ("DeschedulerVersion", version),
@@ -101,11 +109,21 @@ impl Default for Metrics {
             ("GitSha1", ""),
             ("GoVersion", ""),
         ]);
-        new::<Family<Labels, Gauge>>(r, "descheduler_build_info", "The version of reseat").get_or_create(&build).set(1);
-        let loop_duration =
-            add(r, "descheduler_loop_duration_seconds", "The time of one cycle", Histogram::new(SECONDS));
-        let strategy_duration =
-            add(r, "descheduler_strategy_duration_seconds", "The time that a strategy takes to plan", durations());
+        new::<Family<Labels, Gauge>>(r, "descheduler_build_info", "The version of reseat")
+            .get_or_create(&build)
+            .set(1);
+        let loop_duration = add(
+            r,
+            "descheduler_loop_duration_seconds",
+            "The time of one cycle",
+            Histogram::new(SECONDS),
+        );
+        let strategy_duration = add(
+            r,
+            "descheduler_strategy_duration_seconds",
+            "The time that a strategy takes to plan",
+            durations(),
+        );
         Self {
             evicted: Series::new(new(r, "descheduler_pods_evicted", "Evictions by result")),
             // Declared a gauge, as a counter's name must end in _total.
@@ -126,14 +144,26 @@ impl Default for Metrics {
                 "The older name of a strategy's time",
                 strategy_duration,
             )),
-            utilization: new(r, "descheduler_lownodeutilization_node_utilization_value", "A node's usage, from 0 to 1"),
+            utilization: new(
+                r,
+                "descheduler_lownodeutilization_node_utilization_value",
+                "A node's usage, from 0 to 1",
+            ),
             thresholds: new(
                 r,
                 "descheduler_lownodeutilization_node_utilization_threshold",
                 "The marks that a node is held against",
             ),
-            classification: new(r, "descheduler_lownodeutilization_node_classification", "0 under, 1 between, 2 over"),
-            threshold_mode: new(r, "descheduler_lownodeutilization_threshold_mode", "0 static, 1 deviation"),
+            classification: new(
+                r,
+                "descheduler_lownodeutilization_node_classification",
+                "0 under, 1 between, 2 over",
+            ),
+            threshold_mode: new(
+                r,
+                "descheduler_lownodeutilization_threshold_mode",
+                "0 static, 1 deviation",
+            ),
             kubevirt_blocks: Series::new(new(
                 r,
                 "descheduler_kubevirt_eviction_blocks",
@@ -145,7 +175,11 @@ impl Default for Metrics {
                 "The cooldown at each such hold",
                 Histogram::new(COOLDOWNS),
             ),
-            refusals: Series::new(new(r, "reseat_refusals", "Proposals that the gate has refused, by cause")),
+            refusals: Series::new(new(
+                r,
+                "reseat_refusals",
+                "Proposals that the gate has refused, by cause",
+            )),
             observed: Series::new(new(
                 r,
                 "reseat_observed_proposals",
@@ -157,19 +191,47 @@ impl Default for Metrics {
                 "The time of one call into a plugin",
                 durations(),
             )),
-            plugin_memory: Series::new(new(r, "reseat_plugin_memory_bytes", "The memory of a plugin's last call")),
-            plugin_failures: Series::new(new(r, "reseat_plugin_failures", "Calls into a plugin that have failed")),
-            backoffs: Series::new(new(r, "reseat_loop_backoffs", "Holds that the loop breaker has begun")),
-            held: new(r, "reseat_loop_held_workloads", "Holds in force at the last cycle"),
-            cache_age: new(r, "reseat_cache_age_seconds", "Since every watch was last known to be current"),
+            plugin_memory: Series::new(new(
+                r,
+                "reseat_plugin_memory_bytes",
+                "The memory of a plugin's last call",
+            )),
+            plugin_failures: Series::new(new(
+                r,
+                "reseat_plugin_failures",
+                "Calls into a plugin that have failed",
+            )),
+            backoffs: Series::new(new(
+                r,
+                "reseat_loop_backoffs",
+                "Holds that the loop breaker has begun",
+            )),
+            held: new(
+                r,
+                "reseat_loop_held_workloads",
+                "Holds in force at the last cycle",
+            ),
+            cache_age: new(
+                r,
+                "reseat_cache_age_seconds",
+                "Since every watch was last known to be current",
+            ),
             cache_current: new(r, "reseat_cache_current", "1 while cycles may start"),
             last_good_cycle: new(
                 r,
                 "reseat_last_good_cycle_timestamp_seconds",
                 "When a cycle last ended whole and without a fault",
             ),
-            policy_valid: new(r, "reseat_policy_valid", "0 while the policy is refused, which stops evictions"),
-            history_stored: new(r, "reseat_history_stored", "0 while the history lives only in memory"),
+            policy_valid: new(
+                r,
+                "reseat_policy_valid",
+                "0 while the policy is refused, which stops evictions",
+            ),
+            history_stored: new(
+                r,
+                "reseat_history_stored",
+                "0 while the history lives only in memory",
+            ),
             leader: new(r, "reseat_leader", "1 while this process may run cycles"),
             dry_run: new(r, "reseat_dry_run", "1 while evictions are only counted"),
             registry,
@@ -217,7 +279,9 @@ impl Metrics {
 
     /// Nodes and namespaces come and go, so their series must go with them.
     fn forget_what_has_gone(&self, plan: &Plan) {
-        let Plan { snapshot, policy, .. } = plan;
+        let Plan {
+            snapshot, policy, ..
+        } = plan;
         let exists = |key: &str, value: &str| match key {
             "node" => value.is_empty() || snapshot.find_node(&value.into()).is_some(),
             "namespace" => snapshot.find_namespace(value).is_some(),
@@ -250,9 +314,13 @@ impl Metrics {
             let slot = &plan.policy.slots[run.slot];
             let profile = &plan.policy.profile(slot).name;
             let plugin = labels([("plugin", &slot.plugin), ("profile", profile)]);
-            self.plugin_duration.get(&plugin).observe(run.time.as_secs_f64());
+            self.plugin_duration
+                .get(&plugin)
+                .observe(run.time.as_secs_f64());
             self.plugin_memory.get(&plugin).set(run.memory as i64);
-            self.plugin_failures.get(&plugin).inc_by(run.failure.is_some().into());
+            self.plugin_failures
+                .get(&plugin)
+                .inc_by(run.failure.is_some().into());
             if !slot.point.is_filter() {
                 self.strategy_duration
                     .get(&labels([("profile", profile), ("strategy", &slot.plugin)]))
@@ -268,13 +336,20 @@ impl Metrics {
 
     fn node_loads(&self, plan: &Plan, found: &Utilization) {
         self.threshold_mode.set(found.relative.into());
-        for (at, node) in found.nodes.iter().map(|node| plan.snapshot.node(*node).name.as_str()).enumerate() {
+        for (at, node) in found
+            .nodes
+            .iter()
+            .map(|node| plan.snapshot.node(*node).name.as_str())
+            .enumerate()
+        {
             let class = match found.loads[at] {
                 Load::Under => 0,
                 Load::Between => 1,
                 Load::Over => 2,
             };
-            self.classification.get_or_create(&labels([("node", node)])).set(class);
+            self.classification
+                .get_or_create(&labels([("node", node)]))
+                .set(class);
             for gauge in &found.gauges {
                 self.utilization
                     .get_or_create(&labels([("node", node), ("resource", &gauge.resource)]))
@@ -294,28 +369,53 @@ impl Metrics {
 
     /// What a cycle's last plan refused, observed and holds.
     pub fn refusals(&self, plan: &Plan) {
-        self.held.set(plan.history.holds.iter().filter(|hold| hold.until > plan.now.as_second()).count() as i64);
+        self.held.set(
+            plan.history
+                .holds
+                .iter()
+                .filter(|hold| hold.until > plan.now.as_second())
+                .count() as i64,
+        );
         for entry in plan.observed.iter().map(|eviction| plan.eviction(eviction)) {
-            self.observed.get(&labels([("profile", entry.profile), ("strategy", entry.strategy)])).inc();
+            self.observed
+                .get(&labels([
+                    ("profile", entry.profile),
+                    ("strategy", entry.strategy),
+                ]))
+                .inc();
         }
-        for ((slot, cause), count) in by_frequency(plan.refused.iter().map(|refusal| (refusal.slot, refusal.cause))) {
+        for ((slot, cause), count) in by_frequency(
+            plan.refused
+                .iter()
+                .map(|refusal| (refusal.slot, refusal.cause)),
+        ) {
             let slot = &plan.policy.slots[slot];
             let profile = plan.policy.profile(slot).name.as_str();
             let strategy = slot.plugin.as_str();
             self.refusals
-                .get(&labels([("cause", &cause.to_string()), ("profile", profile), ("strategy", strategy)]))
+                .get(&labels([
+                    ("cause", &cause.to_string()),
+                    ("profile", profile),
+                    ("strategy", strategy),
+                ]))
                 .inc_by(count as u64);
         }
         for refusal in &plan.refused {
             if let Some(result) = limit_text(refusal.cause) {
                 self.eviction((&plan.refusal(refusal)).into(), result);
             }
-            if let Some(objection) =
-                refusal.objection.as_ref().filter(|objection| objection.plugin == "KubevirtMigrationAware")
+            if let Some(objection) = refusal
+                .objection
+                .as_ref()
+                .filter(|objection| objection.plugin == "KubevirtMigrationAware")
             {
                 let entry = plan.refusal(refusal);
                 self.kubevirt_blocks
-                    .get(&labels([("namespace", entry.namespace), ("node", entry.node), ("reason", &objection.code)]))
+                    .get(&labels([
+                        ("namespace", entry.namespace),
+                        ("node", entry.node),
+                        ("reason", &objection.code),
+                    ]))
                     .inc();
                 if let Some(seconds) = objection.hold_seconds {
                     self.kubevirt_cooldown.observe(seconds.into());

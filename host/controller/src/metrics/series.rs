@@ -18,7 +18,10 @@ pub(super) struct Series<M> {
 
 impl<M: Clone> Series<M> {
     pub fn new(family: Family<Labels, M>) -> Self {
-        Self { family, known: Mutex::default() }
+        Self {
+            family,
+            known: Mutex::default(),
+        }
     }
 
     pub fn get(&self, labels: &Labels) -> M {

@@ -26,9 +26,10 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
 
 fn answer(health: &Health, path: &str, serves_metrics: bool) -> Response<String> {
     let (status, body) = match (path, health.check_caches()) {
-        ("/healthz" | "/livez" | "/readyz", _) if health.is_stuck() => {
-            (StatusCode::SERVICE_UNAVAILABLE, "the control loop is stuck".into())
-        }
+        ("/healthz" | "/livez" | "/readyz", _) if health.is_stuck() => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the control loop is stuck".into(),
+        ),
         ("/healthz" | "/livez", _) | ("/readyz", Ok(())) => (StatusCode::OK, "ok".into()),
         ("/readyz", Err(staleness)) => (StatusCode::SERVICE_UNAVAILABLE, staleness.to_string()),
         ("/metrics", _) if serves_metrics => (StatusCode::OK, health.metrics_text()),
@@ -45,7 +46,11 @@ fn answer(health: &Health, path: &str, serves_metrics: bool) -> Response<String>
 pub fn start(config: &ServerConfig, tls: Arc<Tls>, health: Arc<Health>) -> Result<()> {
     let address = config.address;
     let listen = |address: SocketAddr| {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        let socket = if address.is_ipv4() {
+            TcpSocket::new_v4()
+        } else {
+            TcpSocket::new_v6()
+        }?;
         socket.set_reuseaddr(true)?;
         socket.set_reuseport(config.shares_port)?;
         socket.bind(address)?;
@@ -53,16 +58,25 @@ pub fn start(config: &ServerConfig, tls: Arc<Tls>, health: Arc<Health>) -> Resul
     };
     // As in Go, the unspecified address means both families, which probes need in an IPv6 cluster.
     let both = SocketAddr::new(std::net::Ipv6Addr::UNSPECIFIED.into(), address.port());
-    let listener =
-        if address.ip().is_unspecified() { listen(both).or_else(|_| listen(address)) } else { listen(address) };
+    let listener = if address.ip().is_unspecified() {
+        listen(both).or_else(|_| listen(address))
+    } else {
+        listen(address)
+    };
     let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
     let mut http = auto::Builder::new(TokioExecutor::new());
-    http.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
+    http.http1()
+        .timer(TokioTimer::new())
+        .header_read_timeout(IDLE_TIMEOUT);
     http.http2()
         .timer(TokioTimer::new())
         .keep_alive_interval(IDLE_TIMEOUT)
         .max_concurrent_streams(config.http2_max_streams);
-    let http = Arc::new(if config.serves_http2 { http } else { http.http1_only() });
+    let http = Arc::new(if config.serves_http2 {
+        http
+    } else {
+        http.http1_only()
+    });
     let serves_metrics = config.serves_metrics;
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     tracing::info!("serving on https://{address}");
@@ -76,9 +90,16 @@ pub fn start(config: &ServerConfig, tls: Arc<Tls>, health: Arc<Health>) -> Resul
             let http = http.clone();
             let health = health.clone();
             tokio::spawn(async move {
-                let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await else { return };
+                let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await
+                else {
+                    return;
+                };
                 let service = service_fn(move |request| {
-                    std::future::ready(Ok::<_, Infallible>(answer(&health, request.uri().path(), serves_metrics)))
+                    std::future::ready(Ok::<_, Infallible>(answer(
+                        &health,
+                        request.uri().path(),
+                        serves_metrics,
+                    )))
                 });
                 if let Err(error) = http.serve_connection(TokioIo::new(stream), service).await {
                     tracing::trace!("a connection ended: {error}");

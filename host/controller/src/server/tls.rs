@@ -46,25 +46,46 @@ impl Tls {
             Some(_) => None,
             None => Some(self_signed(&provider(&profile, &settings.curves)?)?),
         };
-        let files = Vec::from_iter(settings.default_certificate.iter().chain(&settings.named_certificates).cloned());
+        let files = Vec::from_iter(
+            settings
+                .default_certificate
+                .iter()
+                .chain(&settings.named_certificates)
+                .cloned(),
+        );
         let seen = read(&files)?;
-        let config = build(settings, &profile, named(self_signed.as_ref(), &seen, &files))?;
+        let config = build(
+            settings,
+            &profile,
+            named(self_signed.as_ref(), &seen, &files),
+        )?;
         Ok(Self {
             settings: settings.clone(),
             files,
             self_signed,
-            current: Mutex::new(Current { profile, seen, config }),
+            current: Mutex::new(Current {
+                profile,
+                seen,
+                config,
+            }),
         })
     }
 
     fn rebuild(&self, profile: &TlsProfile, pairs: &[Pair]) -> Result<Arc<rustls::ServerConfig>> {
-        build(&self.settings, profile, named(self.self_signed.as_ref(), pairs, &self.files))
+        build(
+            &self.settings,
+            profile,
+            named(self.self_signed.as_ref(), pairs, &self.files),
+        )
     }
 
     /// For a new connection. A rotated pair that does not load, perhaps half written, leaves the last one in use.
     pub(super) fn config(&self) -> Arc<rustls::ServerConfig> {
         let mut current = self.current.lock();
-        if let Some(pairs) = read(&self.files).ok().filter(|pairs| *pairs != current.seen) {
+        if let Some(pairs) = read(&self.files)
+            .ok()
+            .filter(|pairs| *pairs != current.seen)
+        {
             match self.rebuild(&current.profile, &pairs) {
                 Ok(config) => {
                     tracing::info!("serving the rotated certificate");
@@ -82,7 +103,11 @@ impl Tls {
         let own = self.settings.profile.clone();
         let profile = TlsProfile {
             min_version: own.min_version.or(observed.min_version),
-            cipher_suites: if own.cipher_suites.is_empty() { observed.cipher_suites } else { own.cipher_suites },
+            cipher_suites: if own.cipher_suites.is_empty() {
+                observed.cipher_suites
+            } else {
+                own.cipher_suites
+            },
         };
         let mut current = self.current.lock();
         if profile != current.profile {
@@ -100,12 +125,19 @@ fn named<'a>(
     files: &'a [CertificateFiles],
 ) -> impl Iterator<Item = (&'a Pair, &'a [String])> {
     let from_files = pairs.iter().zip(files.iter().map(|file| &file.names[..]));
-    self_signed.map(|pair| (pair, &[][..])).into_iter().chain(from_files)
+    self_signed
+        .map(|pair| (pair, &[][..]))
+        .into_iter()
+        .chain(from_files)
 }
 
 fn read(files: &[CertificateFiles]) -> Result<Vec<Pair>> {
-    let read = |path: &PathBuf| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
-    files.iter().map(|file| Ok((read(&file.certificate)?, read(&file.key)?))).collect()
+    let read =
+        |path: &PathBuf| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+    files
+        .iter()
+        .map(|file| Ok((read(&file.certificate)?, read(&file.key)?)))
+        .collect()
 }
 
 fn is_tls13(suite: &SupportedCipherSuite) -> bool {
@@ -119,16 +151,32 @@ fn provider(profile: &TlsProfile, curves: &[u16]) -> Result<CryptoProvider> {
         // Go also knows the ChaCha suites without their hash.
         own == name || (own.contains("CHACHA") && own.strip_suffix("_SHA256") == Some(name))
     };
-    let suites: Vec<_> = profile.cipher_suites.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
+    let suites: Vec<_> = profile
+        .cipher_suites
+        .iter()
+        .map(|name| name.trim())
+        .filter(|name| !name.is_empty())
+        .collect();
     for name in &suites {
-        let is_known = provider.cipher_suites.iter().any(|suite| names(suite, name))
+        let is_known = provider
+            .cipher_suites
+            .iter()
+            .any(|suite| names(suite, name))
             || WEAK_SUITE_PARTS.iter().any(|part| name.contains(part));
-        ensure!(is_known, "{name:?} is no cipher suite; use IANA names such as TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256");
+        ensure!(
+            is_known,
+            "{name:?} is no cipher suite; use IANA names such as TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"
+        );
     }
     let is_listed = |suite: &SupportedCipherSuite| suites.iter().any(|name| names(suite, name));
     // As in Go, a list without TLS 1.3 suites leaves those alone.
-    let lists_tls13 = provider.cipher_suites.iter().any(|suite| is_tls13(suite) && is_listed(suite));
-    provider.cipher_suites.retain(|suite| suites.is_empty() || is_listed(suite) || (is_tls13(suite) && !lists_tls13));
+    let lists_tls13 = provider
+        .cipher_suites
+        .iter()
+        .any(|suite| is_tls13(suite) && is_listed(suite));
+    provider
+        .cipher_suites
+        .retain(|suite| suites.is_empty() || is_listed(suite) || (is_tls13(suite) && !lists_tls13));
     match profile.min_version.as_deref().unwrap_or_default() {
         "VersionTLS13" => provider.cipher_suites.retain(is_tls13),
         "" | "VersionTLS10" | "VersionTLS11" | "VersionTLS12" => {
@@ -139,14 +187,25 @@ fn provider(profile: &TlsProfile, curves: &[u16]) -> Result<CryptoProvider> {
         }
         other => bail!("{other:?} is no TLS version; use VersionTLS12 or VersionTLS13"),
     }
-    provider.kx_groups.retain(|group| curves.is_empty() || curves.contains(&group.name().into()));
-    ensure!(!provider.kx_groups.is_empty(), "none of the curves {curves:?} is supported; use 23, 24, 29 or 4588");
+    provider
+        .kx_groups
+        .retain(|group| curves.is_empty() || curves.contains(&group.name().into()));
+    ensure!(
+        !provider.kx_groups.is_empty(),
+        "none of the curves {curves:?} is supported; use 23, 24, 29 or 4588"
+    );
     Ok(provider)
 }
 
 fn self_signed(provider: &CryptoProvider) -> Result<Pair> {
-    let takes_ecdsa = |suite: &SupportedCipherSuite| suite.usable_for_signature_algorithm(SignatureAlgorithm::ECDSA);
-    let mut older = provider.cipher_suites.iter().filter(|suite| !is_tls13(suite)).peekable();
+    let takes_ecdsa = |suite: &SupportedCipherSuite| {
+        suite.usable_for_signature_algorithm(SignatureAlgorithm::ECDSA)
+    };
+    let mut older = provider
+        .cipher_suites
+        .iter()
+        .filter(|suite| !is_tls13(suite))
+        .peekable();
     let algorithm = if older.peek().is_none() || older.any(takes_ecdsa) {
         &rcgen::PKCS_ECDSA_P256_SHA256
     } else {
@@ -154,7 +213,8 @@ fn self_signed(provider: &CryptoProvider) -> Result<Pair> {
     };
     let key = rcgen::KeyPair::generate_for(algorithm)?;
     let certificate =
-        rcgen::CertificateParams::new(["localhost".to_owned(), "127.0.0.1".to_owned()])?.self_signed(&key)?;
+        rcgen::CertificateParams::new(["localhost".to_owned(), "127.0.0.1".to_owned()])?
+            .self_signed(&key)?;
     Ok((certificate.pem().into(), key.serialize_pem().into()))
 }
 
@@ -171,19 +231,29 @@ fn build<'a>(
         let key = PrivateKeyDer::from_pem_slice(key).context("the private key is not PEM")?;
         Ok((
             Arc::new(
-                CertifiedKey::from_der(chain, key, &provider).context("the certificate and key do not form a pair")?,
+                CertifiedKey::from_der(chain, key, &provider)
+                    .context("the certificate and key do not form a pair")?,
             ),
             names.to_vec(),
         ))
     });
     let resolver = Arc::new(ByName(certificates.collect::<Result<_>>()?));
-    let versions: &[_] = if provider.cipher_suites.iter().all(is_tls13) { &[&TLS13] } else { &[&TLS13, &TLS12] };
+    let versions: &[_] = if provider.cipher_suites.iter().all(is_tls13) {
+        &[&TLS13]
+    } else {
+        &[&TLS13, &TLS12]
+    };
     let mut config = rustls::ServerConfig::builder_with_provider(provider)
         .with_protocol_versions(versions)?
         .with_no_client_auth()
         .with_cert_resolver(resolver);
-    config.alpn_protocols =
-        settings.serves_http2.then_some("h2").into_iter().chain(["http/1.1"]).map(Vec::from).collect();
+    config.alpn_protocols = settings
+        .serves_http2
+        .then_some("h2")
+        .into_iter()
+        .chain(["http/1.1"])
+        .map(Vec::from)
+        .collect();
     Ok(Arc::new(config))
 }
 
@@ -194,14 +264,20 @@ struct ByName(Vec<(Arc<CertifiedKey>, Vec<String>)>);
 impl ResolvesServerCert for ByName {
     fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         let asked = hello.server_name().unwrap_or_default();
-        let wildcard = asked.split_once('.').map(|(_, parent)| format!("*.{parent}"));
+        let wildcard = asked
+            .split_once('.')
+            .map(|(_, parent)| format!("*.{parent}"));
         let is_own = |key: &CertifiedKey| {
             let certificate = ParsedCertificate::try_from(key.cert.first()?).ok()?;
-            rustls::client::verify_server_name(&certificate, &ServerName::try_from(asked).ok()?).ok()
+            rustls::client::verify_server_name(&certificate, &ServerName::try_from(asked).ok()?)
+                .ok()
         };
         let mut others = self.0.iter().skip(1);
-        let listed =
-            others.clone().find(|(_, names)| names.iter().any(|name| name == asked || Some(name) == wildcard.as_ref()));
+        let listed = others.clone().find(|(_, names)| {
+            names
+                .iter()
+                .any(|name| name == asked || Some(name) == wildcard.as_ref())
+        });
         listed
             .or_else(|| others.find(|(key, names)| names.is_empty() && is_own(key).is_some()))
             .or(self.0.first())

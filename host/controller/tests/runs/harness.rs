@@ -39,7 +39,10 @@ impl Drop for Instance {
 impl Instance {
     /// The limit only ends a test that would otherwise hang.
     pub async fn end(&mut self) -> Result<(), RunError> {
-        tokio::time::timeout(Duration::from_secs(3600), &mut self.task).await.unwrap().unwrap()
+        tokio::time::timeout(Duration::from_secs(3600), &mut self.task)
+            .await
+            .unwrap()
+            .unwrap()
     }
 }
 
@@ -56,7 +59,11 @@ pub fn once() -> Config {
 }
 
 pub fn every(seconds: u64) -> Config {
-    Config { repeats: true, interval: Some(Duration::from_secs(seconds)), ..once() }
+    Config {
+        repeats: true,
+        interval: Some(Duration::from_secs(seconds)),
+        ..once()
+    }
 }
 
 pub fn elected(holder: &str, config: Config) -> Config {
@@ -70,13 +77,20 @@ pub fn elected(holder: &str, config: Config) -> Config {
         renew_deadline,
         retry_period,
     };
-    Config { election: Some(settings), ..config }
+    Config {
+        election: Some(settings),
+        ..config
+    }
 }
 
 impl World {
     pub fn new(policy: &Value, objects: impl IntoIterator<Item = Value>) -> Self {
         let clock = Clock::starting_at("2026-01-01T00:00:00Z".parse().unwrap());
-        let world = Self { server: ScriptedApi::new(objects), clock, folder: TempDir::new().unwrap() };
+        let world = Self {
+            server: ScriptedApi::new(objects),
+            clock,
+            folder: TempDir::new().unwrap(),
+        };
         world.set_policy(policy);
         world
     }
@@ -86,8 +100,11 @@ impl World {
     }
 
     pub async fn start(&self, config: Config) -> Instance {
-        static LOADER: LazyLock<Loader> = LazyLock::new(|| Loader::new(Vec::new(), None, None).unwrap());
-        let follower = PolicyFollower::of_file(self.folder.path().join("policy"), LOADER.clone()).await.unwrap();
+        static LOADER: LazyLock<Loader> =
+            LazyLock::new(|| Loader::new(Vec::new(), None, None).unwrap());
+        let follower = PolicyFollower::of_file(self.folder.path().join("policy"), LOADER.clone())
+            .await
+            .unwrap();
         let stop = CancellationToken::new();
         let health = Arc::new(Health::default());
         let surroundings = Surroundings {
@@ -111,17 +128,34 @@ impl World {
     }
 
     /// Scripts the evictions, and serves every other request.
-    pub fn on_eviction(&self, mut script: impl FnMut(&str, &mut Objects) -> Action + Send + 'static) {
-        self.server
-            .script(move |call, objects| if call.is_eviction() { script(&call.name, objects) } else { Action::Serve });
+    pub fn on_eviction(
+        &self,
+        mut script: impl FnMut(&str, &mut Objects) -> Action + Send + 'static,
+    ) {
+        self.server.script(move |call, objects| {
+            if call.is_eviction() {
+                script(&call.name, objects)
+            } else {
+                Action::Serve
+            }
+        });
     }
 
     pub fn evicted(&self) -> Vec<String> {
-        self.server.objects().evicted.iter().map(|(pod, _)| text(&pod["metadata"]["name"]).into()).collect()
+        self.server
+            .objects()
+            .evicted
+            .iter()
+            .map(|(pod, _)| text(&pod["metadata"]["name"]).into())
+            .collect()
     }
 
     pub fn eviction_calls(&self) -> Vec<Call> {
-        self.server.calls().into_iter().filter(Call::is_eviction).collect()
+        self.server
+            .calls()
+            .into_iter()
+            .filter(Call::is_eviction)
+            .collect()
     }
 }
 
@@ -141,7 +175,10 @@ pub fn slowly() -> Action {
 pub fn renew(evictor: Value, top: Value) -> Value {
     let config = json!([{"name": "DefaultEvictor", "args": evictor}, {"name": "PodLifeTime", "args": {"maxPodLifeTimeSeconds": 86_400}}]);
     let profile = json!({"name": "p", "pluginConfig": config, "plugins": {"deschedule": {"enabled": ["PodLifeTime"]}}});
-    with(json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile]}), top)
+    with(
+        json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile]}),
+        top,
+    )
 }
 
 /// `web-0` belongs to `web`.
@@ -156,8 +193,12 @@ pub fn pod(namespace: &str, name: &str, node: &str, cores: u32) -> Value {
 /// Two large nodes, and on the first this many replicas of `web` in `shop`.
 pub fn shop(replicas: usize) -> Vec<Value> {
     let pods = (0..replicas).map(|index| pod("shop", &format!("web-{index}"), "n1", 1));
-    [objects::namespace("shop"), objects::node("n1", "a", 64), objects::node("n2", "a", 64)]
-        .into_iter()
-        .chain(pods)
-        .collect()
+    [
+        objects::namespace("shop"),
+        objects::node("n1", "a", 64),
+        objects::node("n2", "a", 64),
+    ]
+    .into_iter()
+    .chain(pods)
+    .collect()
 }

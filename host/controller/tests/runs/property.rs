@@ -44,7 +44,10 @@ struct Books {
 }
 
 fn cores(pod: &Value) -> i64 {
-    text(&pod["spec"]["containers"][0]["resources"]["requests"]["cpu"]).trim_end_matches('m').parse::<i64>().unwrap()
+    text(&pod["spec"]["containers"][0]["resources"]["requests"]["cpu"])
+        .trim_end_matches('m')
+        .parse::<i64>()
+        .unwrap()
         / 1000
 }
 
@@ -58,7 +61,9 @@ fn is_ready(pod: &Value) -> bool {
 
 /// By trying every way.
 fn all_fit(pods: &[i64], free: &mut [i64]) -> bool {
-    let Some((first, rest)) = pods.split_first() else { return true };
+    let Some((first, rest)) = pods.split_first() else {
+        return true;
+    };
     (0..free.len()).any(|node| {
         free[node] -= first;
         let fits = free[node] >= 0 && all_fit(rest, free);
@@ -68,7 +73,9 @@ fn all_fit(pods: &[i64], free: &mut [i64]) -> bool {
 }
 
 fn random_world(rng: &mut Rng) -> (World, Limits, BTreeMap<String, usize>) {
-    let mut cluster = Vec::from_iter((0..NODES).map(|node| objects::node(&format!("n{node}"), "a", CORES as u32)));
+    let mut cluster = Vec::from_iter(
+        (0..NODES).map(|node| objects::node(&format!("n{node}"), "a", CORES as u32)),
+    );
     let mut free = [CORES; NODES];
     let mut replicas = BTreeMap::new();
     for app in ["a", "b", "c", "d", "e"] {
@@ -77,7 +84,12 @@ fn random_world(rng: &mut Rng) -> (World, Limits, BTreeMap<String, usize>) {
             let node = rng.usize(..NODES);
             if free[node] >= size {
                 free[node] -= size;
-                cluster.push(pod("shop", &format!("{app}-{index}"), &format!("n{node}"), size as u32));
+                cluster.push(pod(
+                    "shop",
+                    &format!("{app}-{index}"),
+                    &format!("n{node}"),
+                    size as u32,
+                ));
                 *replicas.entry(app.to_owned()).or_default() += 1;
             }
         }
@@ -94,14 +106,22 @@ fn random_world(rng: &mut Rng) -> (World, Limits, BTreeMap<String, usize>) {
     for pod in cluster.iter_mut().filter(|object| object["kind"] == "Pod") {
         pod["metadata"]["ownerReferences"][0]["kind"] = "StatefulSet".into();
     }
-    let limits =
-        Limits { total: rng.usize(2..6), node: rng.usize(1..3), per_minute: rng.usize(2..6), cap: rng.usize(1..3) };
+    let limits = Limits {
+        total: rng.usize(2..6),
+        node: rng.usize(1..3),
+        per_minute: rng.usize(2..6),
+        cap: rng.usize(1..3),
+    };
     let top = json!({
         "maxNoOfPodsToEvictTotal": limits.total,
         "maxNoOfPodsToEvictPerNode": limits.node,
         "reseat": {"maxEvictionsPerMinute": limits.per_minute, "maxUnavailable": limits.cap},
     });
-    (World::new(&renew(json!({"nodeFit": true}), top), cluster), limits, replicas)
+    (
+        World::new(&renew(json!({"nodeFit": true}), top), cluster),
+        limits,
+        replicas,
+    )
 }
 
 impl Books {
@@ -135,15 +155,24 @@ impl Books {
             _ => ("success", Action::Serve),
         };
         self.seen.insert(trouble);
-        if matches!(action, Action::Serve | Action::ServeAndFail | Action::ServeAndHang) {
+        if matches!(
+            action,
+            Action::Serve | Action::ServeAndFail | Action::ServeAndHang
+        ) {
             self.judge(&key, objects);
         }
         action
     }
 
     fn disturb(&mut self, objects: &mut Objects) {
-        let pods = Vec::from_iter(objects.all("pods").map(|pod| format!("shop/{}", text(&pod["metadata"]["name"]))));
-        let Some(pod) = self.rng.choice(&pods) else { return };
+        let pods = Vec::from_iter(
+            objects
+                .all("pods")
+                .map(|pod| format!("shop/{}", text(&pod["metadata"]["name"]))),
+        );
+        let Some(pod) = self.rng.choice(&pods) else {
+            return;
+        };
         match self.rng.u8(..5) {
             0 => {
                 objects.patch(
@@ -155,7 +184,11 @@ impl Books {
             }
             1 => objects.remove("pods", pod),
             2 => {
-                objects.patch("pods", pod, json!({"metadata": {"deletionTimestamp": GONE}}));
+                objects.patch(
+                    "pods",
+                    pod,
+                    json!({"metadata": {"deletionTimestamp": GONE}}),
+                );
             }
             _ => {
                 objects.patch("pods", pod, json!({"status": {"conditions": []}}));
@@ -164,20 +197,34 @@ impl Books {
     }
 
     fn judge(&mut self, key: &str, objects: &Objects) {
-        let Some(pod) = objects.get("pods", key).filter(|pod| is_live(pod)) else { return };
+        let Some(pod) = objects.get("pods", key).filter(|pod| is_live(pod)) else {
+            return;
+        };
         let app = text(&pod["metadata"]["labels"]["app"]);
         let budget = objects.get("poddisruptionbudgets", &format!("shop/{app}"));
         if budget.is_some_and(|budget| budget["status"]["disruptionsAllowed"] == 0) {
             if is_ready(pod) {
-                self.faults.push(format!("{key} was sent against a spent budget"));
+                self.faults
+                    .push(format!("{key} was sent against a spent budget"));
             }
             return;
         }
         let this_cycle = &objects.evicted[self.cycle_start..];
-        let from_node = this_cycle.iter().filter(|(other, _)| other["spec"]["nodeName"] == pod["spec"]["nodeName"]);
-        let this_minute = objects.evicted.iter().filter(|(_, at)| Instant::now() - *at < Duration::from_secs(60));
-        let ready = objects.all("pods").filter(|other| other["metadata"]["labels"]["app"] == app && is_ready(other));
-        let down = if is_ready(pod) { self.replicas[app] - ready.count() } else { 0 };
+        let from_node = this_cycle
+            .iter()
+            .filter(|(other, _)| other["spec"]["nodeName"] == pod["spec"]["nodeName"]);
+        let this_minute = objects
+            .evicted
+            .iter()
+            .filter(|(_, at)| Instant::now() - *at < Duration::from_secs(60));
+        let ready = objects
+            .all("pods")
+            .filter(|other| other["metadata"]["labels"]["app"] == app && is_ready(other));
+        let down = if is_ready(pod) {
+            self.replicas[app] - ready.count()
+        } else {
+            0
+        };
         let limits = self.limits;
         for (what, used, limit) in [
             ("total", this_cycle.len(), limits.total),
@@ -186,23 +233,32 @@ impl Books {
             ("cap", down, limits.cap),
         ] {
             if used >= limit {
-                self.faults.push(format!("{key} passed the {what} of {limit}"));
+                self.faults
+                    .push(format!("{key} passed the {what} of {limit}"));
             } else if used + 1 == limit {
                 self.seen.insert(what);
             }
         }
         // The room that it leaves counts for the earlier ones, and not for its own replacement.
         let free = |with_its_own: bool| {
-            let open = objects.all("nodes").filter(|node| node["spec"]["unschedulable"] != true);
+            let open = objects
+                .all("nodes")
+                .filter(|node| node["spec"]["unschedulable"] != true);
             Vec::from_iter(open.map(|node| {
-                let staying = objects
-                    .all("pods")
-                    .filter(|other| other["spec"]["nodeName"] == node["metadata"]["name"] && is_live(other));
-                CORES - staying.filter(|other| !with_its_own || *other != pod).map(cores).sum::<i64>()
+                let staying = objects.all("pods").filter(|other| {
+                    other["spec"]["nodeName"] == node["metadata"]["name"] && is_live(other)
+                });
+                CORES
+                    - staying
+                        .filter(|other| !with_its_own || *other != pod)
+                        .map(cores)
+                        .sum::<i64>()
             }))
         };
         self.homeless.push(cores(pod));
-        if !all_fit(&[cores(pod)], &mut free(false)) || (!self.lost_room && !all_fit(&self.homeless, &mut free(true))) {
+        if !all_fit(&[cores(pod)], &mut free(false))
+            || (!self.lost_room && !all_fit(&self.homeless, &mut free(true)))
+        {
             self.faults.push(format!(
                 "{key} has no room: {:?} are homeless, and {:?} is free",
                 self.homeless,
@@ -231,18 +287,28 @@ async fn no_run_passes_a_limit_a_budget_or_a_cap_and_every_evicted_pod_has_room(
         };
         let books = Arc::new(Mutex::new(books));
         let scripted = books.clone();
-        world.server.script(move |call, objects| scripted.lock().script(call, objects));
+        world
+            .server
+            .script(move |call, objects| scripted.lock().script(call, objects));
         for _ in 0..RUNS {
             books.lock().cycle_start = world.evicted().len();
             let mut instance = world.start(once()).await;
-            if tokio::time::timeout(Duration::from_secs(rng.u64(1..30)), instance.end()).await.is_err() {
+            if tokio::time::timeout(Duration::from_secs(rng.u64(1..30)), instance.end())
+                .await
+                .is_err()
+            {
                 books.lock().seen.insert("kill");
             }
             drop(instance);
             pass(rng.u64(1..15)).await;
         }
         let mut books = books.lock();
-        assert_eq!(books.faults, [""; 0], "seed {seed}, {limits:?}, evicted {:?}", world.evicted());
+        assert_eq!(
+            books.faults,
+            [""; 0],
+            "seed {seed}, {limits:?}, evicted {:?}",
+            world.evicted()
+        );
         seen = std::mem::take(&mut books.seen);
     }
     let wanted = [
@@ -260,5 +326,9 @@ async fn no_run_passes_a_limit_a_budget_or_a_cap_and_every_evicted_pod_has_room(
         "throttling",
         "total",
     ];
-    assert_eq!(seen, wanted.into(), "the seeds must reach every limit and every kind of trouble");
+    assert_eq!(
+        seen,
+        wanted.into(),
+        "the seeds must reach every limit and every kind of trouble"
+    );
 }

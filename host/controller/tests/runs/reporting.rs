@@ -26,35 +26,67 @@ async fn a_single_run_fails_if_it_achieves_nothing_through_a_fault() {
 async fn a_single_run_fails_if_the_server_goes_away_in_mid_cycle() {
     for answer in [Action::Disconnect, Action::Fail(503)] {
         let world = world(3);
-        world.server.script(move |_, objects| if objects.evicted.is_empty() { Action::Serve } else { answer.clone() });
-        assert!(world.run_once().await.is_err_and(|error| error.to_string().contains("ended early")));
+        world.server.script(move |_, objects| {
+            if objects.evicted.is_empty() {
+                Action::Serve
+            } else {
+                answer.clone()
+            }
+        });
+        assert!(
+            world
+                .run_once()
+                .await
+                .is_err_and(|error| error.to_string().contains("ended early"))
+        );
         assert_eq!(world.evicted().len(), 1);
     }
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_budgets_refusal_is_no_failure_and_is_not_sent_again() {
-    let world =
-        World::new(&renew(json!({}), json!({})), shop(3).into_iter().chain([objects::budget("shop", "web", 3)]));
+    let world = World::new(
+        &renew(json!({}), json!({})),
+        shop(3)
+            .into_iter()
+            .chain([objects::budget("shop", "web", 3)]),
+    );
     world.on_eviction(|_, objects| {
-        objects.patch("poddisruptionbudgets", "shop/web", json!({"status": {"disruptionsAllowed": 0}}));
+        objects.patch(
+            "poddisruptionbudgets",
+            "shop/web",
+            json!({"status": {"disruptionsAllowed": 0}}),
+        );
         Action::Serve
     });
     world.run_once().await.unwrap();
-    assert_eq!((world.eviction_calls().len(), world.evicted().len()), (1, 0));
+    assert_eq!(
+        (world.eviction_calls().len(), world.evicted().len()),
+        (1, 0)
+    );
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn every_throttled_request_is_sent_again_after_the_wait() {
     for code in [429, 503] {
-        let world = World::new(&renew(json!({}), json!({"maxNoOfPodsToEvictTotal": 1})), shop(20));
+        let world = World::new(
+            &renew(json!({}), json!({"maxNoOfPodsToEvictTotal": 1})),
+            shop(20),
+        );
         let mut seen = std::collections::BTreeSet::new();
         world.server.script(move |call, _| {
-            if seen.insert((call.verb, call.resource.clone())) { Action::Throttle(code, 3) } else { Action::Serve }
+            if seen.insert((call.verb, call.resource.clone())) {
+                Action::Throttle(code, 3)
+            } else {
+                Action::Serve
+            }
         });
         world.run_once().await.unwrap();
         let calls = world.eviction_calls();
-        assert_eq!(Vec::from_iter(calls.iter().map(|call| &call.name)), ["web-0"; 2]);
+        assert_eq!(
+            Vec::from_iter(calls.iter().map(|call| &call.name)),
+            ["web-0"; 2]
+        );
         assert!((calls[1].at - calls[0].at).as_secs() >= 3);
         assert_eq!(world.server.objects().all("events").count(), 1);
     }
@@ -64,12 +96,24 @@ async fn every_throttled_request_is_sent_again_after_the_wait() {
 async fn a_server_that_goes_on_throttling_ends_the_cycle_and_a_retry_is_checked_again() {
     let endless = world(20);
     endless.on_eviction(|_, _| Action::Throttle(429, 1));
-    assert!(endless.run_once().await.is_err_and(|error| error.to_string().contains("throttling")));
-    assert_eq!(Vec::from_iter(endless.eviction_calls().into_iter().map(|call| call.name)), ["web-0"; 11]);
+    assert!(
+        endless
+            .run_once()
+            .await
+            .is_err_and(|error| error.to_string().contains("throttling"))
+    );
+    assert_eq!(
+        Vec::from_iter(endless.eviction_calls().into_iter().map(|call| call.name)),
+        ["web-0"; 11]
+    );
 
     let paused = world(1);
     paused.on_eviction(|_, objects| {
-        objects.patch("namespaces", "shop", json!({"metadata": {"annotations": {"reseat.dev/paused": "true"}}}));
+        objects.patch(
+            "namespaces",
+            "shop",
+            json!({"metadata": {"annotations": {"reseat.dev/paused": "true"}}}),
+        );
         Action::Throttle(429, 1)
     });
     paused.run_once().await.unwrap();
@@ -78,14 +122,29 @@ async fn a_server_that_goes_on_throttling_ends_the_cycle_and_a_retry_is_checked_
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_history_flooded_with_recent_entries_is_cut_down() {
-    let world = World::new(&renew(json!({}), json!({"reseat": {"maxEvictionsPerMinute": 1}})), shop(2));
+    let world = World::new(
+        &renew(json!({}), json!({"reseat": {"maxEvictionsPerMinute": 1}})),
+        shop(2),
+    );
     let recent = vec![(world.clock.now().as_second() + 86_400, 1); 65_000];
     let history = json!({"version": 1, "moves": [], "holds": [], "recent": recent}).to_string();
     let map = objects::object("v1", "ConfigMap", "kube-system", "history");
-    world.server.objects().put(with(map, json!({"data": {"history.json": history}})));
+    world
+        .server
+        .objects()
+        .put(with(map, json!({"data": {"history.json": history}})));
     world.run_once().await.unwrap();
     assert_eq!(world.evicted(), ["web-0"]);
-    assert!(world.server.objects().get("configmaps", "kube-system/history").unwrap().to_string().len() < 2000);
+    assert!(
+        world
+            .server
+            .objects()
+            .get("configmaps", "kube-system/history")
+            .unwrap()
+            .to_string()
+            .len()
+            < 2000
+    );
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

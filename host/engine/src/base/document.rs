@@ -14,7 +14,10 @@ pub const MAX_DEPTH: usize = 64;
 
 /// UTF-8, whatever byte order mark the input starts with.
 pub fn decoded(input: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(input)
 }
 
 /// Every document of a file that is not empty.
@@ -23,11 +26,24 @@ pub fn read(file: &str, input: impl Read) -> Result<Vec<Value>, Problems> {
     let read = decoded(input).take(MAX_BYTES + 1).read_to_string(&mut text);
     if read.as_ref().is_ok_and(|bytes| *bytes as u64 > MAX_BYTES) {
         let cause = format!("larger than the limit of {} MiB", MAX_BYTES >> 20);
-        return Err(Problems::one(file, "", cause, "check that this is the right file"));
+        return Err(Problems::one(
+            file,
+            "",
+            cause,
+            "check that this is the right file",
+        ));
     }
-    read.map_err(|error| Problems::one(file, "", io_cause(&error), "give a readable file of YAML or JSON"))?;
+    read.map_err(|error| {
+        Problems::one(
+            file,
+            "",
+            io_cause(&error),
+            "give a readable file of YAML or JSON",
+        )
+    })?;
     let documents = serde_saphyr::from_multiple_with_options(&text, yaml_options());
-    documents.map_err(|error| Problems::one(file, "", yaml_cause(&error), "mend the YAML or JSON there"))
+    documents
+        .map_err(|error| Problems::one(file, "", yaml_cause(&error), "mend the YAML or JSON there"))
 }
 
 pub(crate) fn io_cause(error: &std::io::Error) -> String {
@@ -54,7 +70,9 @@ pub(crate) fn yaml_options() -> serde_saphyr::Options {
 pub(crate) fn yaml_cause(error: &serde_saphyr::Error) -> String {
     let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     match error {
-        serde_saphyr::Error::Budget { .. } => format!("past a limit of size or nesting ({MAX_DEPTH} levels): {cause}"),
+        serde_saphyr::Error::Budget { .. } => {
+            format!("past a limit of size or nesting ({MAX_DEPTH} levels): {cause}")
+        }
         _ => cause,
     }
 }
@@ -62,8 +80,14 @@ pub(crate) fn yaml_cause(error: &serde_saphyr::Error) -> String {
 /// Drops keys with no value, which mean the same as absent ones. In maps whose keys are the
 /// user's own, dropping one would change the meaning, so those are left for validation.
 pub fn drop_nulls(value: &mut Value) {
-    const USER_MAPS: [&str; 6] =
-        ["labels", "annotations", "matchLabels", "nodeSelector", "thresholds", "targetThresholds"];
+    const USER_MAPS: [&str; 6] = [
+        "labels",
+        "annotations",
+        "matchLabels",
+        "nodeSelector",
+        "thresholds",
+        "targetThresholds",
+    ];
     match value {
         Value::Object(map) => {
             map.retain(|_, item| !item.is_null());

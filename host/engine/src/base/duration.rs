@@ -21,12 +21,17 @@ const LONGEST_HOURS: i64 = i64::MAX / 3_600_000_000_000;
 /// Reads `90s`, `1.5h` or `1h30m`. Nothing here takes a negative duration.
 pub fn parse(text: &str) -> Result<Duration, String> {
     if text.starts_with('-') {
-        return Err(format!("{text:?} is negative; write a duration such as 30m"));
+        return Err(format!(
+            "{text:?} is negative; write a duration such as 30m"
+        ));
     }
-    let nanos = nanoseconds(text).ok_or_else(|| format!("{text:?} is not a duration; write {}", respelling(text)))?;
+    let nanos = nanoseconds(text)
+        .ok_or_else(|| format!("{text:?} is not a duration; write {}", respelling(text)))?;
     match i64::try_from(nanos) {
         Ok(nanos) => Ok(Duration::from_nanos(nanos.unsigned_abs())),
-        Err(_) => Err(format!("{text:?} is too long; write {LONGEST_HOURS}h (292 years) or less")),
+        Err(_) => Err(format!(
+            "{text:?} is too long; write {LONGEST_HOURS}h (292 years) or less"
+        )),
     }
 }
 
@@ -43,7 +48,9 @@ fn nanoseconds(text: &str) -> Option<u128> {
         let (_, scale) = UNITS.iter().find(|(name, _)| *name == unit)?;
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
-        nanos = nanos.checked_add(digits.checked_mul(*scale)? / 10u128.checked_pow(fraction.len() as u32)?)?;
+        nanos = nanos.checked_add(
+            digits.checked_mul(*scale)? / 10u128.checked_pow(fraction.len() as u32)?,
+        )?;
         rest = tail;
         if rest.is_empty() {
             return Some(nanos);
@@ -57,7 +64,9 @@ fn respelling(text: &str) -> String {
         return format!("{text}s, or another unit (s, m, h)");
     }
     let days_as_hours = jiff::SpanRelativeTo::days_are_24_hours();
-    let meant = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days_as_hours));
+    let meant = text
+        .parse::<jiff::Span>()
+        .and_then(|span| span.to_duration(days_as_hours));
     match meant.ok().filter(SignedDuration::is_positive) {
         Some(meant) => short(meant.as_secs().min(LONGEST_HOURS * 3600)),
         None => "a number with the unit s, m or h, such as 1h30m".into(),
@@ -66,8 +75,16 @@ fn respelling(text: &str) -> String {
 
 /// `24h`, `1h30m` or `45s`.
 pub fn short(seconds: i64) -> String {
-    let parts = [(seconds / 3600, "h"), (seconds / 60 % 60, "m"), (seconds % 60, "s")];
-    let text: String = parts.iter().filter(|(n, _)| *n != 0).map(|(n, unit)| format!("{n}{unit}")).collect();
+    let parts = [
+        (seconds / 3600, "h"),
+        (seconds / 60 % 60, "m"),
+        (seconds % 60, "s"),
+    ];
+    let text: String = parts
+        .iter()
+        .filter(|(n, _)| *n != 0)
+        .map(|(n, unit)| format!("{n}{unit}"))
+        .collect();
     if text.is_empty() { "0s".into() } else { text }
 }
 
@@ -89,7 +106,12 @@ mod tests {
 
     #[test]
     fn go_notation_is_read_and_written() {
-        for (text, spelling) in [("600s", "10m0s"), ("1.5h", "1h30m0s"), ("1m0.5s", "1m0.5s"), ("500ms", "500ms")] {
+        for (text, spelling) in [
+            ("600s", "10m0s"),
+            ("1.5h", "1h30m0s"),
+            ("1m0.5s", "1m0.5s"),
+            ("500ms", "500ms"),
+        ] {
             assert_eq!(parse(text).map(go_spelling).as_deref(), Ok(spelling));
         }
     }
@@ -104,7 +126,10 @@ mod tests {
             ("99999999h", "too long; write 2562047h"),
             ("999999d", "write 2562047h"),
         ] {
-            assert!(parse(text).is_err_and(|error| error.contains(fix)), "{text}");
+            assert!(
+                parse(text).is_err_and(|error| error.contains(fix)),
+                "{text}"
+            );
         }
     }
 }

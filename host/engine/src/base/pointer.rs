@@ -3,12 +3,19 @@
 use serde_json::{Map, Value};
 
 fn segments(pointer: &str) -> Vec<String> {
-    pointer.split('/').skip(1).map(|segment| segment.replace("~1", "/").replace("~0", "~")).collect()
+    pointer
+        .split('/')
+        .skip(1)
+        .map(|segment| segment.replace("~1", "/").replace("~0", "~"))
+        .collect()
 }
 
 /// The pointer to one annotation.
 pub fn annotation(key: &str) -> String {
-    format!("/metadata/annotations/{}", key.replace('~', "~0").replace('/', "~1"))
+    format!(
+        "/metadata/annotations/{}",
+        key.replace('~', "~0").replace('/', "~1")
+    )
 }
 
 /// Whether everything that `inner` reaches lies within `outer`.
@@ -24,7 +31,10 @@ pub fn get(value: &Value, pointer: &str) -> Option<Value> {
     let path = segments(pointer);
     let mut found = vec![value];
     for segment in &path {
-        found = found.into_iter().flat_map(|value| children(value, segment)).collect();
+        found = found
+            .into_iter()
+            .flat_map(|value| children(value, segment))
+            .collect();
     }
     if path.iter().any(|segment| segment == "*") {
         (!found.is_empty()).then(|| found.into_iter().cloned().collect())
@@ -36,7 +46,12 @@ pub fn get(value: &Value, pointer: &str) -> Option<Value> {
 fn children<'a>(value: &'a Value, segment: &str) -> Vec<&'a Value> {
     match value {
         Value::Array(items) if segment == "*" => items.iter().collect(),
-        Value::Array(items) => segment.parse().ok().and_then(|at: usize| items.get(at)).into_iter().collect(),
+        Value::Array(items) => segment
+            .parse()
+            .ok()
+            .and_then(|at: usize| items.get(at))
+            .into_iter()
+            .collect(),
         _ => value.get(segment).into_iter().collect(),
     }
 }
@@ -79,16 +94,27 @@ fn project(rules: &[&Projection], value: &Value) -> Value {
         return value.clone();
     }
     let below = |matches: &dyn Fn(&str) -> bool| -> Vec<&Projection> {
-        rules.iter().flat_map(|rule| &rule.children).filter(|(name, _)| matches(name)).map(|(_, rule)| rule).collect()
+        rules
+            .iter()
+            .flat_map(|rule| &rule.children)
+            .filter(|(name, _)| matches(name))
+            .map(|(_, rule)| rule)
+            .collect()
     };
     match value {
         Value::Object(map) => {
-            let kept = map.iter().map(|(key, item)| (key, item, below(&|name| name == key)));
+            let kept = map
+                .iter()
+                .map(|(key, item)| (key, item, below(&|name| name == key)));
             let kept = kept.filter(|(_, _, rules)| !rules.is_empty());
-            Value::Object(kept.map(|(key, item, rules)| (key.clone(), project(&rules, item))).collect::<Map<_, _>>())
+            Value::Object(
+                kept.map(|(key, item, rules)| (key.clone(), project(&rules, item)))
+                    .collect::<Map<_, _>>(),
+            )
         }
         Value::Array(items) => {
-            let element = |(at, item)| project(&below(&|name| name == "*" || name.parse() == Ok(at)), item);
+            let element =
+                |(at, item)| project(&below(&|name| name == "*" || name.parse() == Ok(at)), item);
             items.iter().enumerate().map(element).collect()
         }
         _ => Value::Null,
@@ -105,7 +131,10 @@ mod tests {
     fn a_projection_keeps_only_what_is_pointed_at() {
         let pod = json!({"a/b": 1, "env": 2, "list": [{"x": 1, "y": 2}, {"x": 3, "y": 4}]});
         let kept = Projection::new(["/a~1b", "/list/*/x", "/list/1/y", "/absent"]).apply(&pod);
-        assert_eq!(kept, json!({"a/b": 1, "list": [{"x": 1}, {"x": 3, "y": 4}]}));
+        assert_eq!(
+            kept,
+            json!({"a/b": 1, "list": [{"x": 1}, {"x": 3, "y": 4}]})
+        );
         assert_eq!(get(&kept, "/list/*/x"), Some(json!([1, 3])));
         assert_eq!(get(&kept, "/list/0/y"), None);
     }

@@ -32,7 +32,11 @@ pub enum ProblemKind {
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = [&self.file, &self.path, &self.cause].map(String::as_str);
-        let mut line = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
+        let mut line = parts
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join(": ");
         if !self.fix.is_empty() {
             line = format!("{line}; {}", self.fix);
         }
@@ -53,7 +57,10 @@ pub struct Problems {
 impl Problems {
     /// Empty, for the input of this name.
     pub fn new(file: impl Into<String>) -> Self {
-        Self { file: file.into(), ..Self::default() }
+        Self {
+            file: file.into(),
+            ..Self::default()
+        }
     }
 
     /// An input with a single fault.
@@ -72,7 +79,10 @@ impl Problems {
     /// An error of the kind [`ProblemKind::SchedulerConflict`].
     pub fn conflict(&mut self, path: &str, cause: impl fmt::Display, fix: impl fmt::Display) {
         let problem = self.problem(path, cause, fix);
-        self.errors.push(Problem { kind: ProblemKind::SchedulerConflict, ..problem });
+        self.errors.push(Problem {
+            kind: ProblemKind::SchedulerConflict,
+            ..problem
+        });
     }
 
     /// Records a fault that does not.
@@ -95,7 +105,11 @@ impl Problems {
 
     /// Fails if there is any error.
     pub fn check(&self) -> Result<(), Self> {
-        if self.errors.is_empty() { Ok(()) } else { Err(self.clone()) }
+        if self.errors.is_empty() {
+            Ok(())
+        } else {
+            Err(self.clone())
+        }
     }
 
     fn problem(&self, path: &str, cause: impl fmt::Display, fix: impl fmt::Display) -> Problem {
@@ -112,9 +126,18 @@ impl Problems {
 impl fmt::Display for Problems {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 100;
-        let mut lines: Vec<_> = self.errors.iter().take(SHOWN).map(Problem::to_string).collect();
+        let mut lines: Vec<_> = self
+            .errors
+            .iter()
+            .take(SHOWN)
+            .map(Problem::to_string)
+            .collect();
         if self.errors.len() > SHOWN {
-            lines.push(format!("{}: and {}", self.file, count(self.errors.len() - SHOWN, "more error")));
+            lines.push(format!(
+                "{}: and {}",
+                self.file,
+                count(self.errors.len() - SHOWN, "more error")
+            ));
         }
         f.write_str(&lines.join("\n"))
     }
@@ -124,5 +147,9 @@ impl std::error::Error for Problems {}
 
 /// `parent.key`, or `key` at the top.
 pub fn join(parent: &str, key: &str) -> String {
-    if parent.is_empty() || key.is_empty() { format!("{parent}{key}") } else { format!("{parent}.{key}") }
+    if parent.is_empty() || key.is_empty() {
+        format!("{parent}{key}")
+    } else {
+        format!("{parent}.{key}")
+    }
 }

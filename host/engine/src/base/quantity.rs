@@ -14,7 +14,11 @@ const CEILING: i128 = 1 << 90;
 impl Quantity {
     /// Millicores for `cpu`, whole units otherwise.
     pub fn amount(self, resource: &str) -> i64 {
-        let amount = if resource == "cpu" { self.0 } else { (self.0 + 999) / 1000 };
+        let amount = if resource == "cpu" {
+            self.0
+        } else {
+            (self.0 + 999) / 1000
+        };
         i64::try_from(amount).unwrap_or(i64::MAX)
     }
 }
@@ -29,14 +33,18 @@ impl FromStr for Quantity {
 
 fn parse(text: &str) -> Option<Quantity> {
     let text = text.strip_prefix('+').unwrap_or(text);
-    let end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    let end = text
+        .find(|c: char| !c.is_ascii_digit() && c != '.')
+        .unwrap_or(text.len());
     let (number, suffix) = text.split_at(end);
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     if whole.is_empty() && fraction.is_empty() {
         return None;
     }
     let mut digits = whole.chars().chain(fraction.chars());
-    let value = digits.try_fold(0i128, |sum, c| sum.checked_mul(10)?.checked_add(c.to_digit(10)?.into()))?;
+    let value = digits.try_fold(0i128, |sum, c| {
+        sum.checked_mul(10)?.checked_add(c.to_digit(10)?.into())
+    })?;
     let (twos, tens): (u32, i64) = match suffix {
         "" => (0, 0),
         "n" => (0, -9),
@@ -54,12 +62,19 @@ fn parse(text: &str) -> Option<Quantity> {
         "Ti" => (40, 0),
         "Pi" => (50, 0),
         "Ei" => (60, 0),
-        _ => (0, suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into()),
+        _ => (
+            0,
+            suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into(),
+        ),
     };
     let value = value.saturating_mul(1 << twos);
     let tens = tens + 3 - fraction.len() as i64;
     let scale = 10i128.saturating_pow(tens.unsigned_abs().min(40) as u32);
-    let milli = if tens >= 0 { value.saturating_mul(scale) } else { value / scale + i128::from(value % scale != 0) };
+    let milli = if tens >= 0 {
+        value.saturating_mul(scale)
+    } else {
+        value / scale + i128::from(value % scale != 0)
+    };
     Some(Quantity(milli.min(CEILING)))
 }
 
@@ -106,7 +121,11 @@ mod tests {
             ("1E", "memory", 1_000_000_000_000_000_000),
             ("9e99", "memory", i64::MAX),
         ] {
-            assert_eq!(parse(text).map(|q| q.amount(resource)), Some(amount), "{text}");
+            assert_eq!(
+                parse(text).map(|q| q.amount(resource)),
+                Some(amount),
+                "{text}"
+            );
         }
     }
 

@@ -17,9 +17,13 @@ pub fn of<T: JsonSchema>() -> Value {
             schema.insert("additionalProperties".into(), false.into());
         }
     });
-    let settings =
-        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).with_transform(close);
-    settings.into_generator().into_root_schema_for::<T>().to_value()
+    let settings = SchemaSettings::draft2020_12()
+        .with(|settings| settings.inline_subschemas = true)
+        .with_transform(close);
+    settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value()
 }
 
 /// A key that the schema does not have.
@@ -65,14 +69,24 @@ pub fn check(
     let mut faulty = Vec::new();
     for error in validator.iter_errors(value) {
         visit(&error, &mut |error| {
-            let Kind::AdditionalProperties { unexpected } = error.kind() else { return };
+            let Kind::AdditionalProperties { unexpected } = error.kind() else {
+                return;
+            };
             let pointer = error.instance_path().as_str();
             let known = sibling(schema, error, "properties");
-            let known: Vec<_> =
-                known.and_then(Value::as_object).into_iter().flat_map(|map| map.keys()).map(String::as_str).collect();
+            let known: Vec<_> = known
+                .and_then(Value::as_object)
+                .into_iter()
+                .flat_map(|map| map.keys())
+                .map(String::as_str)
+                .collect();
             let parent = dotted(value, at, pointer);
             for key in unexpected {
-                let stray = Stray { parent: &parent, key, is_empty: error.instance()[key].is_null() };
+                let stray = Stray {
+                    parent: &parent,
+                    key,
+                    is_empty: error.instance()[key].is_null(),
+                };
                 report_stray(&stray, rule(&stray), &known, problems);
                 faulty.push((pointer.to_owned(), key.clone()));
             }
@@ -86,7 +100,11 @@ pub fn check(
             let pointer = error.instance_path().as_str();
             let (cause, fix) = word(error, schema);
             problems.error(&dotted(value, at, pointer), cause, fix);
-            faulty.extend(pointer.rsplit_once('/').map(|(parent, key)| (parent.to_owned(), key.to_owned())));
+            faulty.extend(
+                pointer
+                    .rsplit_once('/')
+                    .map(|(parent, key)| (parent.to_owned(), key.to_owned())),
+            );
             sound = false;
         });
     }
@@ -95,19 +113,30 @@ pub fn check(
 }
 
 /// As [`check`], refusing every unknown key.
-pub fn check_strictly(value: &mut Value, schema: &Value, at: &str, problems: &mut Problems) -> bool {
+pub fn check_strictly(
+    value: &mut Value,
+    schema: &Value,
+    at: &str,
+    problems: &mut Problems,
+) -> bool {
     check(value, schema, at, &|_| Ruling::Refuse, problems)
 }
 
 fn report_stray(stray: &Stray<'_>, ruling: Ruling, known: &[&str], problems: &mut Problems) {
     let path = join(stray.parent, stray.key);
     match (ruling, near_miss(stray.key, known.iter().copied())) {
-        (Ruling::Misplaced(home), _) => problems.error(&path, "has no effect here", format!("move it {home}")),
-        (_, Some(meant)) => problems.error(&path, "unknown key", format!("did you mean {meant}?")),
-        (Ruling::Refuse, None) if known.is_empty() => problems.error(&path, "unknown key", "remove it"),
-        (Ruling::Refuse, None) => {
-            problems.error(&path, "unknown key", format!("remove it; the keys here are {}", known.join(", ")))
+        (Ruling::Misplaced(home), _) => {
+            problems.error(&path, "has no effect here", format!("move it {home}"))
         }
+        (_, Some(meant)) => problems.error(&path, "unknown key", format!("did you mean {meant}?")),
+        (Ruling::Refuse, None) if known.is_empty() => {
+            problems.error(&path, "unknown key", "remove it")
+        }
+        (Ruling::Refuse, None) => problems.error(
+            &path,
+            "unknown key",
+            format!("remove it; the keys here are {}", known.join(", ")),
+        ),
         (Ruling::Warn, None) => problems.warn(&path, "unknown key, ignored", "remove it"),
     }
 }
@@ -124,7 +153,9 @@ fn remove(value: &mut Value, keys: &mut Vec<(String, String)>) {
 fn visit(error: &ValidationError<'_>, each: &mut dyn FnMut(&ValidationError<'_>)) {
     if let Kind::AnyOf { context } = error.kind()
         && let [wanted, other] = &context[..]
-        && other.iter().all(|error| error.to_string().ends_with("is not of type \"null\""))
+        && other
+            .iter()
+            .all(|error| error.to_string().ends_with("is not of type \"null\""))
     {
         for error in wanted {
             visit(error, each);
@@ -135,37 +166,78 @@ fn visit(error: &ValidationError<'_>, each: &mut dyn FnMut(&ValidationError<'_>)
 }
 
 fn sibling<'a>(schema: &'a Value, error: &ValidationError<'_>, keyword: &str) -> Option<&'a Value> {
-    schema.pointer(error.schema_path().as_str().rsplit_once('/')?.0)?.get(keyword)
+    schema
+        .pointer(error.schema_path().as_str().rsplit_once('/')?.0)?
+        .get(keyword)
 }
 
 /// `profiles[0].name` for `/profiles/0/name`.
 fn dotted(mut value: &Value, at: &str, pointer: &str) -> String {
-    pointer.split('/').skip(1).fold(at.to_owned(), |path, segment| {
-        let key = segment.replace("~1", "/").replace("~0", "~");
-        let index = if value.is_array() { key.parse::<usize>().ok() } else { None };
-        value = index.map_or(&value[&key], |index| &value[index]);
-        index.map_or_else(|| join(&path, &key), |index| format!("{path}[{index}]"))
-    })
+    pointer
+        .split('/')
+        .skip(1)
+        .fold(at.to_owned(), |path, segment| {
+            let key = segment.replace("~1", "/").replace("~0", "~");
+            let index = if value.is_array() {
+                key.parse::<usize>().ok()
+            } else {
+                None
+            };
+            value = index.map_or(&value[&key], |index| &value[index]);
+            index.map_or_else(|| join(&path, &key), |index| format!("{path}[{index}]"))
+        })
 }
 
 fn word(error: &ValidationError<'_>, schema: &Value) -> (String, String) {
     let instance = error.instance();
-    let found = if instance.is_null() { "an empty value".into() } else { one_line(&instance.to_string(), 80) };
-    let choice = |options: Vec<&str>| {
-        let closest = instance.as_str().and_then(|word| nearest(word, options.iter().copied()));
-        let hint = closest.map(|(option, _)| format!("did you mean {option}? ")).unwrap_or_default();
-        (format!("{found} is not allowed"), format!("{hint}use one of {}", options.join(", ")))
+    let found = if instance.is_null() {
+        "an empty value".into()
+    } else {
+        one_line(&instance.to_string(), 80)
     };
-    let branches = sibling(schema, error, "oneOf").and_then(Value::as_array).into_iter().flatten();
-    let constants =
-        branches.flat_map(|branch| branch["enum"].as_array().into_iter().flatten().chain([&branch["const"]]));
+    let choice = |options: Vec<&str>| {
+        let closest = instance
+            .as_str()
+            .and_then(|word| nearest(word, options.iter().copied()));
+        let hint = closest
+            .map(|(option, _)| format!("did you mean {option}? "))
+            .unwrap_or_default();
+        (
+            format!("{found} is not allowed"),
+            format!("{hint}use one of {}", options.join(", ")),
+        )
+    };
+    let branches = sibling(schema, error, "oneOf")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten();
+    let constants = branches.flat_map(|branch| {
+        branch["enum"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain([&branch["const"]])
+    });
     let constants: Vec<_> = constants.filter_map(Value::as_str).collect();
     match error.kind() {
-        Kind::Enum { options } => choice(options.as_array().into_iter().flatten().filter_map(Value::as_str).collect()),
+        Kind::Enum { options } => choice(
+            options
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str)
+                .collect(),
+        ),
         Kind::OneOfNotValid { .. } if !constants.is_empty() => choice(constants),
         Kind::Required { property } => (format!("{property} is missing"), "add it".into()),
-        Kind::Minimum { limit } => (format!("{found} is too low"), format!("use {limit} or more")),
-        Kind::Maximum { limit } => (format!("{found} is too high"), format!("use {limit} or less")),
+        Kind::Minimum { limit } => (
+            format!("{found} is too low"),
+            format!("use {limit} or more"),
+        ),
+        Kind::Maximum { limit } => (
+            format!("{found} is too high"),
+            format!("use {limit} or less"),
+        ),
         Kind::MinItems { limit } | Kind::MinProperties { limit } => {
             ("too few entries".into(), format!("give at least {limit}"))
         }
@@ -175,45 +247,67 @@ fn word(error: &ValidationError<'_>, schema: &Value) -> (String, String) {
             (format!("found {found}"), fix)
         }
         Kind::Type { .. } => {
-            let types = sibling(schema, error, "type")
-                .map(|types| types.as_array().map_or(vec![types], |all| all.iter().collect()));
-            let names = types.into_iter().flatten().filter_map(Value::as_str).filter_map(|name| match name {
-                "string"
-                    if sibling(schema, error, "format").is_some_and(|format| format == "go-duration")
-                        && instance.is_number() =>
-                {
-                    Some(format!("a duration with a unit, such as {found}s"))
-                }
-                "string" => Some("text, in quotes if need be".into()),
-                "integer" => Some("a whole number without quotes".into()),
-                "number" => Some("a number without quotes or unit".into()),
-                "boolean" => Some("true or false without quotes".into()),
-                "array" => Some("a list".into()),
-                "object" => Some("a map of keys".into()),
-                _ => None,
+            let types = sibling(schema, error, "type").map(|types| {
+                types
+                    .as_array()
+                    .map_or(vec![types], |all| all.iter().collect())
             });
-            (format!("found {found}"), format!("write {}", names.collect::<Vec<_>>().join(" or ")))
+            let names = types
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str)
+                .filter_map(|name| match name {
+                    "string"
+                        if sibling(schema, error, "format")
+                            .is_some_and(|format| format == "go-duration")
+                            && instance.is_number() =>
+                    {
+                        Some(format!("a duration with a unit, such as {found}s"))
+                    }
+                    "string" => Some("text, in quotes if need be".into()),
+                    "integer" => Some("a whole number without quotes".into()),
+                    "number" => Some("a number without quotes or unit".into()),
+                    "boolean" => Some("true or false without quotes".into()),
+                    "array" => Some("a list".into()),
+                    "object" => Some("a map of keys".into()),
+                    _ => None,
+                });
+            (
+                format!("found {found}"),
+                format!("write {}", names.collect::<Vec<_>>().join(" or ")),
+            )
         }
-        _ => (one_line(&error.to_string(), 300), "correct the value".into()),
+        _ => (
+            one_line(&error.to_string(), 300),
+            "correct the value".into(),
+        ),
     }
 }
 
 /// The fix for a whole number that is written as `010`.
 pub(crate) fn leading_zero_fix(text: &str) -> Option<String> {
     let number: u64 = text.strip_prefix('0')?.parse().ok()?;
-    Some(format!("some readers take a number with a leading zero as octal, so write {number} if that is meant"))
+    Some(format!(
+        "some readers take a number with a leading zero as octal, so write {number} if that is meant"
+    ))
 }
 
 /// Where a schema has `key`, as a path with `[]` for lists.
 pub fn home_of(schema: &Value, key: &str) -> Option<String> {
     let properties = schema.get("properties").and_then(Value::as_object);
-    if properties.is_some_and(|properties| properties.keys().any(|known| known.eq_ignore_ascii_case(key))) {
+    if properties.is_some_and(|properties| {
+        properties
+            .keys()
+            .any(|known| known.eq_ignore_ascii_case(key))
+    }) {
         return Some(String::new());
     }
-    properties?.iter().find_map(|(name, child)| match child.get("items") {
-        Some(items) => home_of(items, key).map(|rest| join(&format!("{name}[]"), &rest)),
-        None => home_of(child, key).map(|rest| join(name, &rest)),
-    })
+    properties?
+        .iter()
+        .find_map(|(name, child)| match child.get("items") {
+            Some(items) => home_of(items, key).map(|rest| join(&format!("{name}[]"), &rest)),
+            None => home_of(child, key).map(|rest| join(name, &rest)),
+        })
 }
 
 /// A Go duration such as `90s` or `1h30m`.
@@ -238,7 +332,11 @@ impl JsonSchema for GoDuration {
 }
 
 /// Decodes a value that has passed its schema; what still fails is a number out of range.
-pub fn decode<T: serde::de::DeserializeOwned>(value: &Value, at: &str, problems: &mut Problems) -> Option<T> {
+pub fn decode<T: serde::de::DeserializeOwned>(
+    value: &Value,
+    at: &str,
+    problems: &mut Problems,
+) -> Option<T> {
     let decoded = serde_path_to_error::deserialize(value);
     decoded
         .map_err(|error| {

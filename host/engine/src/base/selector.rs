@@ -14,12 +14,16 @@ pub struct Labels(Box<[(Text, Text)]>);
 impl Labels {
     /// The value under `key`, compared by address.
     pub fn get(&self, key: &Text) -> Option<&Text> {
-        self.iter().find(|(name, _)| name == key).map(|(_, value)| value)
+        self.iter()
+            .find(|(name, _)| name == key)
+            .map(|(_, value)| value)
     }
 
     /// As [`Self::get`], for a key that is not shared.
     pub fn find(&self, key: &str) -> Option<&Text> {
-        self.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
+        self.iter()
+            .find(|(name, _)| *name == key)
+            .map(|(_, value)| value)
     }
 
     /// In key order.
@@ -91,12 +95,23 @@ pub struct Requirement {
 impl Requirement {
     /// A requirement with a single value.
     pub fn one(key: &Text, operator: Operator, value: &Text) -> Self {
-        Self { key: key.clone(), operator, values: [value.clone()].into() }
+        Self {
+            key: key.clone(),
+            operator,
+            values: [value.clone()].into(),
+        }
     }
 
     /// Whether a label with this value, or an absent one, meets the requirement.
     pub fn admits(&self, value: Option<&Text>) -> bool {
-        let order = || Some(value?.parse::<i64>().ok()?.cmp(&self.values.first()?.parse().ok()?));
+        let order = || {
+            Some(
+                value?
+                    .parse::<i64>()
+                    .ok()?
+                    .cmp(&self.values.first()?.parse().ok()?),
+            )
+        };
         match self.operator {
             Operator::In => value.is_some_and(|value| self.values.contains(value)),
             Operator::NotIn => !value.is_some_and(|value| self.values.contains(value)),
@@ -109,29 +124,42 @@ impl Requirement {
 
     /// The API server's rules, for selectors that never passed through it.
     fn validate(&self) -> Result<(), String> {
-        let Self { key, operator, values } = self;
+        let Self {
+            key,
+            operator,
+            values,
+        } = self;
         let word = |text: &str, limit| {
             let edge = |c: char| c.is_ascii_alphanumeric();
             let inner = text.chars().all(|c| edge(c) || "-_.".contains(c));
             text.len() <= limit && inner && text.starts_with(edge) && text.ends_with(edge)
         };
-        let (prefix, name) = key.split_once('/').map_or((None, key.as_str()), |(prefix, name)| (Some(prefix), name));
+        let (prefix, name) = key
+            .split_once('/')
+            .map_or((None, key.as_str()), |(prefix, name)| (Some(prefix), name));
         if !word(name, 63) || prefix.is_some_and(|prefix| !word(prefix, 253)) {
-            return Err(format!("{key:?} is not a label key; write one such as app or example.com/tier"));
+            return Err(format!(
+                "{key:?} is not a label key; write one such as app or example.com/tier"
+            ));
         }
-        if let Some(value) = values.iter().find(|value| !value.is_empty() && !word(value, 63)) {
-            return Err(format!("{value:?} is not a label value; use up to 63 letters, digits, '-', '_' and '.'"));
+        if let Some(value) = values
+            .iter()
+            .find(|value| !value.is_empty() && !word(value, 63))
+        {
+            return Err(format!(
+                "{value:?} is not a label value; use up to 63 letters, digits, '-', '_' and '.'"
+            ));
         }
         match (operator, &**values) {
-            (Operator::In | Operator::NotIn, []) => {
-                Err(format!("{operator:?} on {key} has no values; list at least one"))
-            }
-            (Operator::Exists | Operator::DoesNotExist, [_, ..]) => {
-                Err(format!("{operator:?} on {key} takes no values; remove them"))
-            }
-            (Operator::Gt | Operator::Lt, [value]) if value.parse::<i64>().is_err() => {
-                Err(format!("{key} is compared with {value:?}; write a whole number"))
-            }
+            (Operator::In | Operator::NotIn, []) => Err(format!(
+                "{operator:?} on {key} has no values; list at least one"
+            )),
+            (Operator::Exists | Operator::DoesNotExist, [_, ..]) => Err(format!(
+                "{operator:?} on {key} takes no values; remove them"
+            )),
+            (Operator::Gt | Operator::Lt, [value]) if value.parse::<i64>().is_err() => Err(
+                format!("{key} is compared with {value:?}; write a whole number"),
+            ),
             _ => Ok(()),
         }
     }
@@ -166,7 +194,10 @@ fn expressions_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
 
 impl From<LabelSelector> for Selector {
     fn from(written: LabelSelector) -> Self {
-        let equal = written.match_labels.iter().map(|(key, value)| Requirement::one(key, Operator::In, value));
+        let equal = written
+            .match_labels
+            .iter()
+            .map(|(key, value)| Requirement::one(key, Operator::In, value));
         Self(equal.chain(written.match_expressions).collect())
     }
 }
@@ -174,7 +205,9 @@ impl From<LabelSelector> for Selector {
 impl Selector {
     /// Whether every requirement holds.
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.0.iter().all(|requirement| requirement.admits(labels.get(&requirement.key)))
+        self.0
+            .iter()
+            .all(|requirement| requirement.admits(labels.get(&requirement.key)))
     }
 
     /// Fails with a sentence if the API server would refuse it.
@@ -184,8 +217,12 @@ impl Selector {
 
     /// Adds a requirement for each of `keys` that `labels` has, as `matchLabelKeys` does.
     pub fn narrow(&mut self, keys: &[Text], operator: Operator, labels: &Labels) {
-        let added = keys.iter().filter_map(|key| Some(Requirement::one(key, operator, labels.get(key)?)));
-        let added: Vec<_> = added.filter(|requirement| !self.0.contains(requirement)).collect();
+        let added = keys
+            .iter()
+            .filter_map(|key| Some(Requirement::one(key, operator, labels.get(key)?)));
+        let added: Vec<_> = added
+            .filter(|requirement| !self.0.contains(requirement))
+            .collect();
         if !added.is_empty() {
             self.0 = self.0.iter().cloned().chain(added).collect();
         }
@@ -205,9 +242,13 @@ impl FromStr for Selector {
             in_list = c == '(' || (in_list && c != ')');
             c == ',' && !in_list
         });
-        let parsed = clauses.map(|text| clause(text.trim())).collect::<Option<_>>().map(Self);
-        let selector =
-            parsed.ok_or_else(|| format!("{text:?} is not a selector; write one such as pool=blue,zone in (a,b)"))?;
+        let parsed = clauses
+            .map(|text| clause(text.trim()))
+            .collect::<Option<_>>()
+            .map(Self);
+        let selector = parsed.ok_or_else(|| {
+            format!("{text:?} is not a selector; write one such as pool=blue,zone in (a,b)")
+        })?;
         selector.validate()?;
         Ok(selector)
     }
@@ -227,11 +268,17 @@ fn clause(text: &str) -> Option<Requirement> {
             _ => None,
         };
     }
-    let signs =
-        [("!=", Operator::NotIn), ("==", Operator::In), ("=", Operator::In), (">", Operator::Gt), ("<", Operator::Lt)];
-    let compared = signs
-        .iter()
-        .find_map(|(sign, operator)| text.split_once(sign).map(|(key, value)| requirement(key, *operator, &[value])));
+    let signs = [
+        ("!=", Operator::NotIn),
+        ("==", Operator::In),
+        ("=", Operator::In),
+        (">", Operator::Gt),
+        ("<", Operator::Lt),
+    ];
+    let compared = signs.iter().find_map(|(sign, operator)| {
+        text.split_once(sign)
+            .map(|(key, value)| requirement(key, *operator, &[value]))
+    });
     compared.or_else(|| match text.strip_prefix('!') {
         Some(key) => Some(requirement(key, Operator::DoesNotExist, &[])),
         None => Some(requirement(text, Operator::Exists, &[])),
@@ -244,7 +291,10 @@ mod tests {
 
     #[test]
     fn every_operator_of_the_text_form_works() {
-        let labels = [("pool", "blue"), ("cores", "8")].into_iter().map(|(k, v)| (k.into(), v.into())).collect();
+        let labels = [("pool", "blue"), ("cores", "8")]
+            .into_iter()
+            .map(|(k, v)| (k.into(), v.into()))
+            .collect();
         for (text, matches) in [
             ("", true),
             ("pool = blue, !gpu", true),
@@ -254,7 +304,12 @@ mod tests {
             ("zone!=a,pool", true),
             ("cores<8", false),
         ] {
-            assert_eq!(text.parse::<Selector>().map(|selector| selector.matches(&labels)), Ok(matches), "{text}");
+            assert_eq!(
+                text.parse::<Selector>()
+                    .map(|selector| selector.matches(&labels)),
+                Ok(matches),
+                "{text}"
+            );
         }
     }
 

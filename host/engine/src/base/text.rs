@@ -98,7 +98,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
-        if steers(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+        if steers(c) {
+            escaped.extend(c.escape_default())
+        } else {
+            escaped.push(c)
+        }
     }
     escaped.into()
 }
@@ -106,15 +110,31 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 /// A plugin's or a server's text as one printable line of at most about `limit` bytes.
 pub fn one_line(text: &str, limit: usize) -> String {
     let head = printable(&text[..text.floor_char_boundary(limit)]);
-    let cut = if head.len().max(text.len()) > limit { "…" } else { "" };
+    let cut = if head.len().max(text.len()) > limit {
+        "…"
+    } else {
+        ""
+    };
     format!("{}{cut}", &head[..head.floor_char_boundary(limit)])
 }
 
 /// The candidate most like `word`, and how many edits away it is. Case is free.
-pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<(&'a str, usize)> {
+pub fn nearest<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<(&'a str, usize)> {
     let word = word[..word.floor_char_boundary(400)].to_lowercase();
-    let distance = |candidate: &'a str| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate);
-    candidates.into_iter().map(distance).min().map(|(edits, candidate)| (candidate, edits))
+    let distance = |candidate: &'a str| {
+        (
+            strsim::osa_distance(&word, &candidate.to_lowercase()),
+            candidate,
+        )
+    };
+    candidates
+        .into_iter()
+        .map(distance)
+        .min()
+        .map(|(edits, candidate)| (candidate, edits))
 }
 
 /// The candidate that `word` is probably a slip for.
@@ -134,7 +154,10 @@ mod tests {
 
     #[test]
     fn terminal_escapes_and_line_breaks_become_visible() {
-        assert_eq!(printable("a\x1b[2J\nb\u{202e}é"), "a\\u{1b}[2J\\nb\\u{202e}é");
+        assert_eq!(
+            printable("a\x1b[2J\nb\u{202e}é"),
+            "a\\u{1b}[2J\\nb\\u{202e}é"
+        );
     }
 
     #[test]

@@ -29,15 +29,24 @@ impl Baseline {
         let mut live = HashMap::<_, u32>::default();
         for (id, group) in snapshot.groups.iter_enumerated() {
             let template = &group.template;
-            let Some((controller, workload)) = template.controller().zip(template.workload()) else { continue };
-            let newest = newest.entry((template.namespace.clone(), controller.name.clone())).or_insert(i64::MIN);
+            let Some((controller, workload)) = template.controller().zip(template.workload())
+            else {
+                continue;
+            };
+            let newest = newest
+                .entry((template.namespace.clone(), controller.name.clone()))
+                .or_insert(i64::MIN);
             let live = live.entry(workload).or_default();
             for pod in snapshot.pods_of(id).iter().map(|pod| snapshot.pod(*pod)) {
                 *newest = pod.created.max(*newest);
                 *live += u32::from(pod.is_live());
             }
         }
-        Self { snapshot, newest, live }
+        Self {
+            snapshot,
+            newest,
+            live,
+        }
     }
 
     /// Whether the pod was there when the cycle began.
@@ -65,12 +74,18 @@ impl Baseline {
             controller: Text::default(),
             newest: pod.created,
             destination: sent.destination.clone(),
-            requests: if sent.destination.is_empty() { Resources::default() } else { (*template.requests).clone() },
+            requests: if sent.destination.is_empty() {
+                Resources::default()
+            } else {
+                (*template.requests).clone()
+            },
         };
         if let Some((controller, workload)) = template.controller().zip(template.workload())
             && !pod.finished
         {
-            let newest = self.newest.get(&(template.namespace.clone(), controller.name.clone()));
+            let newest = self
+                .newest
+                .get(&(template.namespace.clone(), controller.name.clone()));
             departure.newest = newest.copied().unwrap_or(pod.created);
             departure.controller = controller.name.clone();
             let may_come_back = sent.purpose == Purpose::Renew || *fate == Fate::AlreadyGone;
@@ -79,7 +94,11 @@ impl Baseline {
                 strategy: policy.slots[sent.slot].plugin.clone(),
                 at,
                 pods: 1,
-                origins: if may_come_back { Vec::new() } else { vec![pod.node.clone()] },
+                origins: if may_come_back {
+                    Vec::new()
+                } else {
+                    vec![pod.node.clone()]
+                },
                 newest: departure.newest,
                 replicas: self.replicas(&workload),
                 workload,

@@ -72,11 +72,16 @@ impl Breaker {
         now: i64,
     ) -> (Self, Vec<Promise>) {
         let siblings = Siblings::new(history, snapshot);
-        let (departures, promises) = promises::settle(&history.departures, &siblings, restored, now);
+        let (departures, promises) =
+            promises::settle(&history.departures, &siblings, restored, now);
         let mut this = Self {
             times,
             now,
-            kept: History { recent: history.recent.clone(), departures, ..History::default() },
+            kept: History {
+                recent: history.recent.clone(),
+                departures,
+                ..History::default()
+            },
             holds: BTreeMap::new(),
             new_holds: Vec::new(),
             landings: BTreeMap::new(),
@@ -85,21 +90,28 @@ impl Breaker {
         };
         for hold in &history.holds {
             if times.enabled && now.saturating_sub(hold.until) < times.max_backoff {
-                this.holds.insert((hold.workload.clone(), hold.strategy.clone()), hold.clone());
+                this.holds
+                    .insert((hold.workload.clone(), hold.strategy.clone()), hold.clone());
             }
         }
         let mut expected = HashMap::<_, usize>::default();
         for step in &history.moves {
-            *expected.entry((&step.workload.namespace, &step.controller, step.newest)).or_default() +=
-                step.pods as usize;
+            *expected
+                .entry((&step.workload.namespace, &step.controller, step.newest))
+                .or_default() += step.pods as usize;
         }
         for step in &history.moves {
             let namespace = &step.workload.namespace;
             let expected = expected[&(namespace, &step.controller, step.newest)];
             let newer = siblings.created_after(namespace, &step.controller, step.newest);
             // Any beyond those expected come from scaling up.
-            let replacements = newer.into_iter().take(expected).map(|pod| snapshot.pod(pod));
-            let judged: Vec<_> = replacements.filter(|pod| baseline.is_none_or(|baseline| baseline.had(pod))).collect();
+            let replacements = newer
+                .into_iter()
+                .take(expected)
+                .map(|pod| snapshot.pod(pod));
+            let judged: Vec<_> = replacements
+                .filter(|pod| baseline.is_none_or(|baseline| baseline.had(pod)))
+                .collect();
             this.judge(step, &judged, expected);
         }
         (this, promises)
@@ -110,20 +122,37 @@ impl Breaker {
         let now = self.now;
         let patience = self.times.pending_after;
         let is_overdue = |pod: &Pod| now.saturating_sub(pod.created) >= patience;
-        let came_back = replacements.iter().any(|pod| step.origins.contains(&pod.node));
-        if let Some(pod) = replacements.iter().find(|pod| !pod.node.is_empty() && !pod.ready) {
-            let has_failed =
-                is_overdue(pod) || pod.statuses.iter().any(|status| START_FAILURES.contains(&&*status.reason));
+        let came_back = replacements
+            .iter()
+            .any(|pod| step.origins.contains(&pod.node));
+        if let Some(pod) = replacements
+            .iter()
+            .find(|pod| !pod.node.is_empty() && !pod.ready)
+        {
+            let has_failed = is_overdue(pod)
+                || pod
+                    .statuses
+                    .iter()
+                    .any(|status| START_FAILURES.contains(&&*status.reason));
             if came_back && !has_failed {
                 self.strike(pairing, Miss::CameBack);
-            } else if has_failed && self.holds.get(&pairing).is_none_or(|hold| hold.miss != Miss::NotReady) {
+            } else if has_failed
+                && self
+                    .holds
+                    .get(&pairing)
+                    .is_none_or(|hold| hold.miss != Miss::NotReady)
+            {
                 self.strike(pairing, Miss::NotReady);
             }
             // Open for as long as it takes: the next replacement would fare no better.
-            self.starting.insert(step.workload.clone(), (*pod.name).into());
+            self.starting
+                .insert(step.workload.clone(), (*pod.name).into());
             return self.keep_open(step);
         }
-        if let Some(hold) = self.holds.get_mut(&pairing).filter(|hold| hold.miss == Miss::NotReady && hold.until > now)
+        if let Some(hold) = self
+            .holds
+            .get_mut(&pairing)
+            .filter(|hold| hold.miss == Miss::NotReady && hold.until > now)
         {
             // It was only slow to start.
             hold.until = now;
@@ -131,13 +160,20 @@ impl Breaker {
         }
         if came_back {
             self.strike(pairing, Miss::CameBack);
-        } else if replacements.iter().any(|pod| pod.node.is_empty() && is_overdue(pod)) {
+        } else if replacements
+            .iter()
+            .any(|pod| pod.node.is_empty() && is_overdue(pod))
+        {
             self.strike(pairing, Miss::Pending);
-        } else if replacements.len() == expected && replacements.iter().all(|pod| !pod.node.is_empty()) {
+        } else if replacements.len() == expected
+            && replacements.iter().all(|pod| !pod.node.is_empty())
+        {
             let landing = self.landings.entry(pairing).or_default();
             if !step.origins.is_empty() {
                 landing.moves.push(step.clone());
-                landing.nodes.extend(replacements.iter().map(|pod| pod.node.clone()));
+                landing
+                    .nodes
+                    .extend(replacements.iter().map(|pod| pod.node.clone()));
             }
         } else if self.is_recent(step) {
             self.keep_open(step);
@@ -145,11 +181,17 @@ impl Breaker {
     }
 
     fn is_recent(&self, step: &Move) -> bool {
-        self.now.abs_diff(step.at) < MOVE_LIFETIME.saturating_add(self.times.pending_after).unsigned_abs()
+        self.now.abs_diff(step.at)
+            < MOVE_LIFETIME
+                .saturating_add(self.times.pending_after)
+                .unsigned_abs()
     }
 
     fn keep_open(&mut self, step: &Move) {
-        let before = self.replicas_before.entry(step.workload.clone()).or_default();
+        let before = self
+            .replicas_before
+            .entry(step.workload.clone())
+            .or_default();
         *before = step.replicas.max(*before);
         self.kept.moves.push(step.clone());
     }
@@ -160,35 +202,59 @@ impl Breaker {
             return;
         }
         let strikes = earlier.map_or(0, |hold| hold.strikes);
-        let length = self.times.backoff.saturating_mul(1 << strikes.min(40)).min(self.times.max_backoff);
+        let length = self
+            .times
+            .backoff
+            .saturating_mul(1 << strikes.min(40))
+            .min(self.times.max_backoff);
         let (workload, strategy) = pairing.clone();
-        let hold = Hold { workload, strategy, miss, strikes: strikes.saturating_add(1), until: self.now + length };
+        let hold = Hold {
+            workload,
+            strategy,
+            miss,
+            strikes: strikes.saturating_add(1),
+            until: self.now + length,
+        };
         self.new_holds.push(hold.clone());
         self.holds.insert(pairing, hold);
     }
 
     /// Whether there is nothing to look up, which is nearly always.
     pub fn is_idle(&self) -> bool {
-        !self.times.enabled || (self.holds.is_empty() && self.landings.is_empty() && self.starting.is_empty())
+        !self.times.enabled
+            || (self.holds.is_empty() && self.landings.is_empty() && self.starting.is_empty())
     }
 
     /// Notes that `strategy` wants a pod of the workload off `node`.
     pub fn moving_again(&mut self, workload: &Workload, strategy: &Text, node: &Text) {
         let pairing = (workload.clone(), strategy.clone());
-        if self.landings.get(&pairing).is_some_and(|landing| landing.nodes.contains(node)) {
+        if self
+            .landings
+            .get(&pairing)
+            .is_some_and(|landing| landing.nodes.contains(node))
+        {
             self.strike(pairing, Miss::NoBetter);
         }
     }
 
     /// Why `strategy` must leave a pod of the workload alone, if it must.
-    pub fn objection(&self, workload: &Workload, strategy: &Text, pod_is_ready: bool) -> Option<String> {
+    pub fn objection(
+        &self,
+        workload: &Workload,
+        strategy: &Text,
+        pod_is_ready: bool,
+    ) -> Option<String> {
         let hold = self.holds.get(&(workload.clone(), strategy.clone()));
-        if let Some(hold) = hold.filter(|hold| hold.until > self.now && hold.miss != Miss::NotReady) {
+        if let Some(hold) = hold.filter(|hold| hold.until > self.now && hold.miss != Miss::NotReady)
+        {
             return Some(hold.to_string());
         }
         let replacement = self.starting.get(workload)?;
-        pod_is_ready
-            .then(|| format!("the replacement {replacement} is not Ready, so the Ready pods of {workload} stay"))
+        pod_is_ready.then(|| {
+            format!(
+                "the replacement {replacement} is not Ready, so the Ready pods of {workload} stay"
+            )
+        })
     }
 
     /// The workload's live pods before a move that is still open.
@@ -200,7 +266,11 @@ impl Breaker {
     /// strikes, but only a strategy that `has_seen_all` its pods can tell that it did.
     pub fn finish(mut self, has_seen_all: impl Fn(&Text) -> bool) -> (History, Vec<Hold>) {
         for (pairing, mut landing) in std::mem::take(&mut self.landings) {
-            if self.holds.get(&pairing).is_some_and(|hold| hold.until > self.now) {
+            if self
+                .holds
+                .get(&pairing)
+                .is_some_and(|hold| hold.until > self.now)
+            {
                 continue;
             }
             if landing.moves.is_empty() || has_seen_all(&pairing.1) {
@@ -210,7 +280,10 @@ impl Breaker {
                 self.kept.moves.extend(landing.moves);
             }
         }
-        let mut history = History { holds: self.holds.into_values().collect(), ..self.kept };
+        let mut history = History {
+            holds: self.holds.into_values().collect(),
+            ..self.kept
+        };
         history.moves.sort_by_key(|step| step.at);
         history.shrink_to_fit(self.now);
         (history, self.new_holds)

@@ -42,22 +42,42 @@ pub(super) fn settle<'a>(
 ) -> (Vec<Departure>, Vec<Promise>) {
     let mut by_controller = BTreeMap::<(&Text, &Text), Vec<&Departure>>::new();
     for departure in departures {
-        by_controller.entry((&departure.namespace, &departure.controller)).or_default().push(departure);
+        by_controller
+            .entry((&departure.namespace, &departure.controller))
+            .or_default()
+            .push(departure);
     }
     let mut kept = Vec::new();
     let mut promises = Vec::new();
     for ((namespace, controller), departures) in by_controller {
-        let earliest = departures.iter().map(|departure| departure.newest).min().unwrap_or(i64::MAX);
+        let earliest = departures
+            .iter()
+            .map(|departure| departure.newest)
+            .min()
+            .unwrap_or(i64::MAX);
         let mut unclaimed = siblings.created_after(namespace, controller, earliest);
         let sibling = siblings.groups(namespace, controller).first().copied();
         let open: Vec<_> = departures
             .iter()
             .filter_map(|departure| {
-                Some((*departure, promise(departure, siblings.snapshot, &mut unclaimed, sibling, restored, now)?))
+                Some((
+                    *departure,
+                    promise(
+                        departure,
+                        siblings.snapshot,
+                        &mut unclaimed,
+                        sibling,
+                        restored,
+                        now,
+                    )?,
+                ))
             })
             .collect();
         // They go together, or the next plan would match one replacement to a second departure.
-        if open.iter().any(|(_, promise)| promise.live_pod.is_some() || promise.destination.is_some()) {
+        if open
+            .iter()
+            .any(|(_, promise)| promise.live_pod.is_some() || promise.destination.is_some())
+        {
             for (departure, promise) in open {
                 kept.push(departure.clone());
                 promises.push(promise);
@@ -82,7 +102,10 @@ fn promise(
     let live_pod = old_pod.filter(|pod| !snapshot.row(*pod).terminating);
     let destination = snapshot.find_node(&departure.destination);
     // Replicas are interchangeable, so one that landed on this destination is taken as this one's.
-    let candidates = unclaimed.iter().enumerate().filter(|(_, pod)| snapshot.row(**pod).created > departure.newest);
+    let candidates = unclaimed
+        .iter()
+        .enumerate()
+        .filter(|(_, pod)| snapshot.row(**pod).created > departure.newest);
     let closest = candidates.min_by_key(|(_, pod)| {
         let node = snapshot.row(**pod).node;
         (node.is_none(), node != destination)
@@ -103,7 +126,10 @@ fn promise(
         live_pod,
         confirmed: departure.confirmed,
         destination: if has_landed { None } else { destination },
-        group: replacement.or(old_pod).map(|pod| snapshot.row(pod).group).or(sibling),
+        group: replacement
+            .or(old_pod)
+            .map(|pod| snapshot.row(pod).group)
+            .or(sibling),
         requests: departure.requests.clone(),
     })
 }

@@ -137,12 +137,20 @@ impl Cause {
     pub fn setting(self) -> Option<&'static str> {
         Some(match self {
             Self::OwnPod | Self::Terminating | Self::StaticPod | Self::ApiRefused => return None,
-            Self::OutOfScope => "the policy's nodeSelector, or the plugin's namespaces and labelSelector",
-            Self::ProtectedNamespace => "reseat.namespaces, or a KubeDescheduler's profileCustomizations.namespaces",
+            Self::OutOfScope => {
+                "the policy's nodeSelector, or the plugin's namespaces and labelSelector"
+            }
+            Self::ProtectedNamespace => {
+                "reseat.namespaces, or a KubeDescheduler's profileCustomizations.namespaces"
+            }
             Self::NoEvictionAnnotation => "DefaultEvictor noEvictionPolicy",
-            Self::SystemCritical => "DefaultEvictor podProtections.defaultDisabled: [SystemCriticalPods]",
+            Self::SystemCritical => {
+                "DefaultEvictor podProtections.defaultDisabled: [SystemCriticalPods]"
+            }
             Self::PriorityThreshold => "DefaultEvictor priorityThreshold",
-            Self::NoOwner => "the evict annotation; for a Failed pod, podProtections.defaultDisabled: [FailedBarePods]",
+            Self::NoOwner => {
+                "the evict annotation; for a Failed pod, podProtections.defaultDisabled: [FailedBarePods]"
+            }
             Self::DaemonSet => "DefaultEvictor podProtections.defaultDisabled: [DaemonSetPods]",
             Self::LocalStorage => {
                 "DefaultEvictor podProtections.defaultDisabled: [PodsWithLocalStorage], or the profile EvictPodsWithLocalStorage"

@@ -95,7 +95,10 @@ impl Sent {
             pod: snapshot.pods[eviction.pod].clone(),
             slot: eviction.slot,
             purpose: eviction.purpose,
-            destination: eviction.destination.map(|node| snapshot.node(node).name.clone()).unwrap_or_default(),
+            destination: eviction
+                .destination
+                .map(|node| snapshot.node(node).name.clone())
+                .unwrap_or_default(),
             fate,
         }
     }

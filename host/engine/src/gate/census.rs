@@ -38,28 +38,48 @@ pub struct Census {
 
 impl Census {
     pub fn new(snapshot: Arc<Snapshot>) -> Self {
-        let budgets = snapshot.namespaces.iter().map(|_| OnceLock::new()).collect();
-        Self { snapshot, owners: OnceLock::new(), budgets, workloads: OnceLock::new() }
+        let budgets = snapshot
+            .namespaces
+            .iter()
+            .map(|_| OnceLock::new())
+            .collect();
+        Self {
+            snapshot,
+            owners: OnceLock::new(),
+            budgets,
+            workloads: OnceLock::new(),
+        }
     }
 
     /// The replicas of the pod's only owner. A leftover Failed pod is no replica of a running one.
     pub fn owner_replicas(&self, pod: PodId) -> Option<u32> {
         let snapshot = &*self.snapshot;
-        let [owner] = &*snapshot.template(pod).owners else { return None };
+        let [owner] = &*snapshot.template(pod).owners else {
+            return None;
+        };
         let owners = self.owners.get_or_init(|| {
             let mut owners = HashMap::<Text, (u32, u32)>::default();
             for (group, entry) in snapshot.groups.iter_enumerated() {
                 let pods = snapshot.pods_of(group);
                 for owner in &entry.template.owners {
-                    let (live, all) = owners.entry(owner_key(owner, &entry.template.namespace)).or_default();
-                    *live += pods.iter().filter(|pod| snapshot.pod(**pod).is_live()).count() as u32;
+                    let (live, all) = owners
+                        .entry(owner_key(owner, &entry.template.namespace))
+                        .or_default();
+                    *live += pods
+                        .iter()
+                        .filter(|pod| snapshot.pod(**pod).is_live())
+                        .count() as u32;
                     *all += pods.len() as u32;
                 }
             }
             owners
         });
         let (live, all) = owners.get(&owner_key(owner, &snapshot.template(pod).namespace))?;
-        Some(if snapshot.row(pod).finished { *all } else { *live })
+        Some(if snapshot.row(pod).finished {
+            *all
+        } else {
+            *live
+        })
     }
 
     /// The positions in the snapshot of the budgets that select the pod.
@@ -68,18 +88,30 @@ impl Census {
         let namespace = snapshot.group(pod).namespace;
         let name = &snapshot.template(pod).namespace;
         let by_group = self.budgets[namespace].get_or_init(|| {
-            let first = snapshot.budgets.partition_point(|(key, _)| key.namespace < *name);
+            let first = snapshot
+                .budgets
+                .partition_point(|(key, _)| key.namespace < *name);
             let mut by_group = HashMap::<GroupId, Vec<usize>>::default();
-            for (at, (_, budget)) in
-                snapshot.budgets.iter().enumerate().skip(first).take_while(|(_, (key, _))| key.namespace == *name)
+            for (at, (_, budget)) in snapshot
+                .budgets
+                .iter()
+                .enumerate()
+                .skip(first)
+                .take_while(|(_, (key, _))| key.namespace == *name)
             {
-                for group in budget.selector.iter().flat_map(|selector| snapshot.select(namespace, selector)) {
+                for group in budget
+                    .selector
+                    .iter()
+                    .flat_map(|selector| snapshot.select(namespace, selector))
+                {
                     by_group.entry(group).or_default().push(at);
                 }
             }
             by_group
         });
-        by_group.get(&snapshot.row(pod).group).map_or(&[], Vec::as_slice)
+        by_group
+            .get(&snapshot.row(pod).group)
+            .map_or(&[], Vec::as_slice)
     }
 
     /// The budgets of which evicting the pod would use a disruption, as the Eviction API has it.
@@ -98,20 +130,31 @@ impl Census {
         let Workloads { of_group, all } = self.workloads.get_or_init(|| {
             let mut numbering = Numbering::default();
             let mut all = Vec::<Replicas>::new();
-            let of_group = ById::from_iter(snapshot.groups.iter_enumerated().map(|(group, entry)| {
-                let workload = entry.template.workload()?;
-                let at = numbering.of(workload.clone());
-                if at as usize == all.len() {
-                    all.push(Replicas { workload, live: 0, ready: 0, terminating: 0 });
-                }
-                let replicas = &mut all[at as usize];
-                for row in snapshot.pods_of(group).iter().map(|pod| snapshot.row(*pod)).filter(|row| !row.finished) {
-                    replicas.terminating += u32::from(row.terminating);
-                    replicas.live += u32::from(!row.terminating);
-                    replicas.ready += u32::from(!row.terminating && row.ready);
-                }
-                Some(at)
-            }));
+            let of_group =
+                ById::from_iter(snapshot.groups.iter_enumerated().map(|(group, entry)| {
+                    let workload = entry.template.workload()?;
+                    let at = numbering.of(workload.clone());
+                    if at as usize == all.len() {
+                        all.push(Replicas {
+                            workload,
+                            live: 0,
+                            ready: 0,
+                            terminating: 0,
+                        });
+                    }
+                    let replicas = &mut all[at as usize];
+                    for row in snapshot
+                        .pods_of(group)
+                        .iter()
+                        .map(|pod| snapshot.row(*pod))
+                        .filter(|row| !row.finished)
+                    {
+                        replicas.terminating += u32::from(row.terminating);
+                        replicas.live += u32::from(!row.terminating);
+                        replicas.ready += u32::from(!row.terminating && row.ready);
+                    }
+                    Some(at)
+                }));
             Workloads { of_group, all }
         });
         of_group[snapshot.row(pod).group].map(|at| (at, &all[at as usize]))
@@ -120,5 +163,9 @@ impl Census {
 
 /// Typed snapshots often have no UIDs.
 fn owner_key(owner: &crate::object::Owner, namespace: &str) -> Text {
-    if owner.uid.is_empty() { format!("{namespace}/{}/{}", owner.kind, owner.name).into() } else { owner.uid.clone() }
+    if owner.uid.is_empty() {
+        format!("{namespace}/{}/{}", owner.kind, owner.name).into()
+    } else {
+        owner.uid.clone()
+    }
 }

@@ -38,12 +38,16 @@ struct Unavailable {
 impl<'a> Candidate<'a> {
     /// Every cause that keeps the pod, in order, with its detail.
     pub fn guards(self) -> impl Iterator<Item = (Cause, Text)> {
-        let causes = Cause::VARIANTS.iter().filter(move |cause| self.is_kept_by(**cause));
+        let causes = Cause::VARIANTS
+            .iter()
+            .filter(move |cause| self.is_kept_by(**cause));
         causes.map(move |cause| (*cause, self.detail(*cause)))
     }
 
     pub fn passes(self, stage: Stage) -> bool {
-        !Cause::VARIANTS.iter().any(|cause| cause.stage() == stage && self.is_kept_by(*cause))
+        !Cause::VARIANTS
+            .iter()
+            .any(|cause| cause.stage() == stage && self.is_kept_by(*cause))
     }
 
     fn evictor(self) -> &'a Evictor {
@@ -52,35 +56,62 @@ impl<'a> Candidate<'a> {
     }
 
     fn is_kept_by(self, cause: Cause) -> bool {
-        let Self { conditions, ledger, pod: id, .. } = self;
-        let Conditions { snapshot, policy, census, .. } = conditions;
+        let Self {
+            conditions,
+            ledger,
+            pod: id,
+            ..
+        } = self;
+        let Conditions {
+            snapshot,
+            policy,
+            census,
+            ..
+        } = conditions;
         let pod = snapshot.pod(id);
         let row = snapshot.row(id);
         let group = snapshot.group(id);
         let template = &*group.template;
         let slot = &policy.slots[self.slot];
         let evictor = self.evictor();
-        let reached = |limit: Option<u64>, used: u32| limit.is_some_and(|limit| u64::from(used) >= limit);
+        let reached =
+            |limit: Option<u64>, used: u32| limit.is_some_and(|limit| u64::from(used) >= limit);
         let applies = match cause {
-            Cause::OutOfScope => !conditions.is_on_node_in_scope(id) || !self.is_selected() || self.is_newcomer(),
+            Cause::OutOfScope => {
+                !conditions.is_on_node_in_scope(id) || !self.is_selected() || self.is_newcomer()
+            }
             Cause::OwnPod => conditions.own_groups[row.group],
             Cause::ProtectedNamespace => conditions.protected_namespaces[group.namespace],
             Cause::Terminating => row.terminating,
-            Cause::NoEvictionAnnotation => evictor.annotation_binds && pod.has(annotation::PREFER_NO_EVICTION),
+            Cause::NoEvictionAnnotation => {
+                evictor.annotation_binds && pod.has(annotation::PREFER_NO_EVICTION)
+            }
             Cause::StaticPod => {
                 pod.has(annotation::MIRROR)
-                    || pod.annotations.find(annotation::SOURCE).is_some_and(|source| *source != "api")
+                    || pod
+                        .annotations
+                        .find(annotation::SOURCE)
+                        .is_some_and(|source| *source != "api")
             }
-            Cause::SystemCritical => evictor.protects_critical && template.priority >= Some(SYSTEM_CRITICAL_PRIORITY),
+            Cause::SystemCritical => {
+                evictor.protects_critical && template.priority >= Some(SYSTEM_CRITICAL_PRIORITY)
+            }
             Cause::PriorityThreshold => {
                 let threshold = conditions.profile(self.slot).threshold;
                 evictor.protects_critical
                     && threshold < SYSTEM_CRITICAL_PRIORITY
                     && template.priority >= Some(threshold)
             }
-            Cause::NoOwner => template.owners.is_empty() && (evictor.protects_failed_bare || pod.phase != "Failed"),
+            Cause::NoOwner => {
+                template.owners.is_empty()
+                    && (evictor.protects_failed_bare || pod.phase != "Failed")
+            }
             Cause::DaemonSet => {
-                evictor.protects_daemon_sets && template.owners.iter().any(|owner| owner.kind == "DaemonSet")
+                evictor.protects_daemon_sets
+                    && template
+                        .owners
+                        .iter()
+                        .any(|owner| owner.kind == "DaemonSet")
             }
             Cause::LocalStorage => evictor.protects_local_storage && template.local_storage,
             Cause::VolumeClaim => evictor.protects_claims && self.protected_claim().is_some(),
@@ -89,24 +120,36 @@ impl<'a> Candidate<'a> {
             Cause::LabelSelector => !evictor.pods.matches(&template.labels),
             Cause::MinReplicas => {
                 evictor.min_replicas > 1
-                    && census.owner_replicas(id).is_some_and(|replicas| replicas < evictor.min_replicas)
+                    && census
+                        .owner_replicas(id)
+                        .is_some_and(|replicas| replicas < evictor.min_replicas)
             }
-            Cause::MinPodAge => evictor
-                .min_age_seconds
-                .is_some_and(|least| pod.started.is_none_or(|started| conditions.now - started < least)),
+            Cause::MinPodAge => evictor.min_age_seconds.is_some_and(|least| {
+                pod.started
+                    .is_none_or(|started| conditions.now - started < least)
+            }),
             Cause::Filter | Cause::PreEvictionFilter => self.objection(cause).is_some(),
-            Cause::NamespaceSelector => !evictor.namespaces.matches(&snapshot.namespace_of(id).labels),
+            Cause::NamespaceSelector => !evictor
+                .namespaces
+                .matches(&snapshot.namespace_of(id).labels),
             Cause::ApiRefused => conditions.api_refusals.contains_key(&id),
             Cause::Paused => policy.paused || self.paused_namespace().is_some(),
             Cause::Window => conditions.profile(self.slot).closed.is_some(),
             Cause::LoopBreaker => self.breakers_objection().is_some(),
             Cause::DisruptionBudget => self.lacks_budget(),
-            Cause::WorkloadCap => self.unavailable().is_some_and(|unavailable| unavailable.down >= unavailable.cap),
+            Cause::WorkloadCap => self
+                .unavailable()
+                .is_some_and(|unavailable| unavailable.down >= unavailable.cap),
             Cause::TotalLimit => reached(policy.total_limit, ledger.total),
             Cause::PluginLimit => reached(slot.cap, ledger.of_plugin(&slot.plugin)),
             Cause::RateLimit => reached(policy.per_minute.map(u64::from), ledger.this_minute),
-            Cause::NodeLimit => reached(policy.node_limit, row.node.map_or(0, |node| ledger.by_node[node])),
-            Cause::NamespaceLimit => reached(policy.namespace_limit, ledger.by_namespace[group.namespace]),
+            Cause::NodeLimit => reached(
+                policy.node_limit,
+                row.node.map_or(0, |node| ledger.by_node[node]),
+            ),
+            Cause::NamespaceLimit => {
+                reached(policy.namespace_limit, ledger.by_namespace[group.namespace])
+            }
             Cause::NoFit | Cause::NoBetterNode => false,
         };
         applies && !(cause.yields_to_annotation() && pod.has(annotation::EVICT))
@@ -114,17 +157,31 @@ impl<'a> Candidate<'a> {
 
     /// The figures behind a cause that keeps the pod.
     pub fn detail(self, cause: Cause) -> Text {
-        let Self { conditions, pod: id, .. } = self;
-        let Conditions { snapshot, policy, census, .. } = conditions;
+        let Self {
+            conditions,
+            pod: id,
+            ..
+        } = self;
+        let Conditions {
+            snapshot,
+            policy,
+            census,
+            ..
+        } = conditions;
         let template = snapshot.template(id);
         let slot = &policy.slots[self.slot];
         let evictor = self.evictor();
-        let limit = |limit: Option<u64>, scope: &str| format!("the limit of {} {scope} is reached", limit.unwrap_or(0));
+        let limit = |limit: Option<u64>, scope: &str| {
+            format!("the limit of {} {scope} is reached", limit.unwrap_or(0))
+        };
         let priority = template.priority.unwrap_or(0);
         Text::from(match cause {
             Cause::OutOfScope if snapshot.pod(id).node.is_empty() => "it is not on a node".into(),
             Cause::OutOfScope if !self.is_selected() => {
-                format!("it is outside the namespaces or labelSelector of {}", slot.plugin)
+                format!(
+                    "it is outside the namespaces or labelSelector of {}",
+                    slot.plugin
+                )
             }
             Cause::OutOfScope if self.is_newcomer() => "it was created during this cycle".into(),
             Cause::OutOfScope => "its node is not Ready, or not selected".into(),
@@ -150,34 +207,67 @@ impl<'a> Candidate<'a> {
             Cause::LabelSelector => "its labels do not match".into(),
             Cause::MinReplicas => {
                 let replicas = count(census.owner_replicas(id).unwrap_or(0) as usize, "replica");
-                format!("its owner has {replicas}, fewer than {}", evictor.min_replicas)
+                format!(
+                    "its owner has {replicas}, fewer than {}",
+                    evictor.min_replicas
+                )
             }
             Cause::MinPodAge => {
-                format!("it has run for less than {}", duration::short(evictor.min_age_seconds.unwrap_or(0)))
+                format!(
+                    "it has run for less than {}",
+                    duration::short(evictor.min_age_seconds.unwrap_or(0))
+                )
             }
-            Cause::Filter | Cause::PreEvictionFilter => {
-                self.objection(cause).map(|found| format!("{}: {}", found.plugin, found.reason)).unwrap_or_default()
-            }
-            Cause::NamespaceSelector => format!("the labels of namespace {} do not match", template.namespace),
+            Cause::Filter | Cause::PreEvictionFilter => self
+                .objection(cause)
+                .map(|found| format!("{}: {}", found.plugin, found.reason))
+                .unwrap_or_default(),
+            Cause::NamespaceSelector => format!(
+                "the labels of namespace {} do not match",
+                template.namespace
+            ),
             Cause::ApiRefused => {
-                format!("the API server refused: {}", conditions.api_refusals.get(&id).cloned().unwrap_or_default())
+                format!(
+                    "the API server refused: {}",
+                    conditions
+                        .api_refusals
+                        .get(&id)
+                        .cloned()
+                        .unwrap_or_default()
+                )
             }
             Cause::Paused => match self.paused_namespace() {
                 Some(namespace) if !policy.paused => {
                     let (name, _) = &snapshot.namespaces[namespace];
-                    format!("namespace {name} is paused: it has the annotation {}", Namespace::PAUSE)
+                    format!(
+                        "namespace {name} is paused: it has the annotation {}",
+                        Namespace::PAUSE
+                    )
                 }
                 _ => "the policy is paused".into(),
             },
-            Cause::Window => conditions.profile(self.slot).closed.clone().unwrap_or_default(),
+            Cause::Window => conditions
+                .profile(self.slot)
+                .closed
+                .clone()
+                .unwrap_or_default(),
             Cause::LoopBreaker => self.breakers_objection().unwrap_or_default(),
             Cause::DisruptionBudget => match census.budgets(id) {
-                [only] => format!("budget {} allows no further disruption", snapshot.budgets[*only].0.name),
-                several => format!("{} budgets select it, and the Eviction API allows one", several.len()),
+                [only] => format!(
+                    "budget {} allows no further disruption",
+                    snapshot.budgets[*only].0.name
+                ),
+                several => format!(
+                    "{} budgets select it, and the Eviction API allows one",
+                    several.len()
+                ),
             },
             Cause::WorkloadCap => {
                 let Unavailable { down, cap } = self.unavailable().unwrap_or_default();
-                format!("its workload has {} unavailable, limit {cap}", count(down as usize, "replica"))
+                format!(
+                    "its workload has {} unavailable, limit {cap}",
+                    count(down as usize, "replica")
+                )
             }
             Cause::TotalLimit => limit(policy.total_limit, "in a cycle"),
             Cause::PluginLimit => limit(slot.cap, "for this strategy"),
@@ -196,7 +286,10 @@ impl<'a> Candidate<'a> {
             Cause::PreEvictionFilter => Point::PreEvictionFilter,
             _ => return None,
         };
-        self.conditions.profile(self.slot).objections.get(&(self.pod, point))
+        self.conditions
+            .profile(self.slot)
+            .objections
+            .get(&(self.pod, point))
     }
 
     fn is_selected(self) -> bool {
@@ -206,13 +299,20 @@ impl<'a> Candidate<'a> {
     }
 
     fn is_newcomer(self) -> bool {
-        let Conditions { snapshot, baseline, .. } = self.conditions;
-        baseline.as_ref().is_some_and(|baseline| !baseline.had(snapshot.pod(self.pod)))
+        let Conditions {
+            snapshot, baseline, ..
+        } = self.conditions;
+        baseline
+            .as_ref()
+            .is_some_and(|baseline| !baseline.had(snapshot.pod(self.pod)))
     }
 
     fn paused_namespace(self) -> Option<NamespaceId> {
         let snapshot = &self.conditions.snapshot;
-        let own = snapshot.namespace_of(self.pod).paused.then_some(snapshot.group(self.pod).namespace);
+        let own = snapshot
+            .namespace_of(self.pod)
+            .paused
+            .then_some(snapshot.group(self.pod).namespace);
         self.conditions.paused_home.or(own)
     }
 
@@ -222,23 +322,37 @@ impl<'a> Candidate<'a> {
         let template = snapshot.template(self.pod);
         let classes = &self.evictor().storage_classes;
         template.claims.iter().find(|name| {
-            let claim = snapshot.claims.get(&Key { namespace: template.namespace.clone(), name: name.as_str().into() });
-            let class = claim.map(|claim| claim.storage_class.as_str()).filter(|class| !class.is_empty());
-            classes.is_empty() || class.is_none_or(|class| classes.iter().any(|protected| protected == class))
+            let claim = snapshot.claims.get(&Key {
+                namespace: template.namespace.clone(),
+                name: name.as_str().into(),
+            });
+            let class = claim
+                .map(|claim| claim.storage_class.as_str())
+                .filter(|class| !class.is_empty());
+            classes.is_empty()
+                || class.is_none_or(|class| classes.iter().any(|protected| protected == class))
         })
     }
 
     fn lacks_budget(self) -> bool {
         match *self.conditions.census.charged_budgets(self.pod) {
             [] => false,
-            [only] => self.ledger.by_budget[only] >= self.conditions.snapshot.budgets[only].1.allowed,
+            [only] => {
+                self.ledger.by_budget[only] >= self.conditions.snapshot.budgets[only].1.allowed
+            }
             _ => true,
         }
     }
 
     /// `None` if there is no cap, or evicting the pod cannot add to the unavailable.
     fn unavailable(self) -> Option<Unavailable> {
-        let Conditions { snapshot, policy, census, baseline, .. } = self.conditions;
+        let Conditions {
+            snapshot,
+            policy,
+            census,
+            baseline,
+            ..
+        } = self.conditions;
         let cap = policy.max_unavailable?;
         let pod = snapshot.pod(self.pod);
         if !pod.ready || !pod.is_live() {
@@ -251,21 +365,43 @@ impl<'a> Candidate<'a> {
             Some(wanted) => (*wanted, wanted.saturating_sub(ready)),
             // A pod that has gone and not been replaced yet shows only in what came before.
             None => {
-                let at_start = baseline.as_ref().map_or(0, |baseline| baseline.replicas(&replicas.workload));
-                let before = self.breaker.replicas_before(&replicas.workload).max(at_start);
+                let at_start = baseline
+                    .as_ref()
+                    .map_or(0, |baseline| baseline.replicas(&replicas.workload));
+                let before = self
+                    .breaker
+                    .replicas_before(&replicas.workload)
+                    .max(at_start);
                 let wanted = replicas.live.saturating_sub(losses.gone).max(before);
-                (wanted, wanted.saturating_sub(ready).max(replicas.terminating + losses.gone))
+                (
+                    wanted,
+                    wanted
+                        .saturating_sub(ready)
+                        .max(replicas.terminating + losses.gone),
+                )
             }
         };
-        Some(Unavailable { down: down + losses.ready_to_go, cap: cap.of(wanted) })
+        Some(Unavailable {
+            down: down + losses.ready_to_go,
+            cap: cap.of(wanted),
+        })
     }
 
     fn breakers_objection(self) -> Option<String> {
         if self.breaker.is_idle() {
             return None;
         }
-        let Conditions { snapshot, policy, census, .. } = self.conditions;
+        let Conditions {
+            snapshot,
+            policy,
+            census,
+            ..
+        } = self.conditions;
         let (_, replicas) = census.workload(self.pod)?;
-        self.breaker.objection(&replicas.workload, &policy.slots[self.slot].plugin, snapshot.row(self.pod).ready)
+        self.breaker.objection(
+            &replicas.workload,
+            &policy.slots[self.slot].plugin,
+            snapshot.row(self.pod).ready,
+        )
     }
 }

@@ -27,7 +27,12 @@ pub(super) struct ProfileConditions {
 impl ProfileConditions {
     fn new(snapshot: &Snapshot, policy: &Policy, profile: &Profile, now: jiff::Timestamp) -> Self {
         let mut schedules = [&policy.schedule].into_iter().chain(&profile.schedule);
-        let is_fit_node = |node: &NodeId| profile.evictor.fit_nodes.matches(&snapshot.node(*node).labels);
+        let is_fit_node = |node: &NodeId| {
+            profile
+                .evictor
+                .fit_nodes
+                .matches(&snapshot.node(*node).labels)
+        };
         Self {
             // `Policy::check` refuses an unknown class. Should it be skipped, every pod is protected.
             threshold: profile.evictor.threshold(snapshot).unwrap_or(i32::MIN),
@@ -62,7 +67,9 @@ impl Conditions {
             now: context.now.as_second(),
             census: Census::new(snapshot.clone()),
             profiles: Vec::from_iter(
-                policy.profiles.iter().map(|profile| ProfileConditions::new(&snapshot, &policy, profile, context.now)),
+                policy.profiles.iter().map(|profile| {
+                    ProfileConditions::new(&snapshot, &policy, profile, context.now)
+                }),
             ),
             nodes_in_scope: snapshot
                 .nodes
@@ -75,11 +82,18 @@ impl Conditions {
                 .iter()
                 .map(|(name, _)| policy.namespaces.protects(name, home))
                 .collect(),
-            paused_home: snapshot.find_namespace(home).filter(|home| snapshot.namespaces[*home].1.paused),
+            paused_home: snapshot
+                .find_namespace(home)
+                .filter(|home| snapshot.namespaces[*home].1.paused),
             api_refusals: refusals
-                .filter_map(|(pod, why)| Some((snapshot.find_pod(&pod.namespace, &pod.name)?, why.clone())))
+                .filter_map(|(pod, why)| {
+                    Some((snapshot.find_pod(&pod.namespace, &pod.name)?, why.clone()))
+                })
                 .collect(),
-            baseline: context.progress.as_ref().map(|progress| progress.baseline.clone()),
+            baseline: context
+                .progress
+                .as_ref()
+                .map(|progress| progress.baseline.clone()),
             snapshot,
             policy,
         }
@@ -90,6 +104,9 @@ impl Conditions {
     }
 
     pub fn is_on_node_in_scope(&self, pod: PodId) -> bool {
-        self.snapshot.row(pod).node.is_some_and(|node| self.nodes_in_scope[node])
+        self.snapshot
+            .row(pod)
+            .node
+            .is_some_and(|node| self.nodes_in_scope[node])
     }
 }

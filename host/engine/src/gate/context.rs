@@ -5,7 +5,10 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::Identity;
-use crate::{base::text::Text, breaker::Baseline, decision::Sent, object::Key, record::History, snapshot::PodId};
+use crate::{
+    base::text::Text, breaker::Baseline, decision::Sent, object::Key, record::History,
+    snapshot::PodId,
+};
 
 /// Everything besides the snapshot and the policy that a plan depends on.
 #[derive(Clone, Debug, Default)]

@@ -29,7 +29,10 @@ impl Leaving {
     pub fn slot(self) -> Option<usize> {
         match self {
             Self::Proposed(slot) | Self::Sent(slot, Fate::Evicted | Fate::InDoubt) => Some(slot),
-            Self::Sent(_, Fate::AlreadyGone) | Self::InBackground | Self::Earlier | Self::Doubted => None,
+            Self::Sent(_, Fate::AlreadyGone)
+            | Self::InBackground
+            | Self::Earlier
+            | Self::Doubted => None,
         }
     }
 }
@@ -80,10 +83,18 @@ impl Ledger {
 
     /// Adds the pod to the counts, or with `by` of -1 takes it out again.
     pub fn charge(&mut self, conditions: &Conditions, pod: PodId, leaving: Leaving, by: i32) {
-        let Conditions { snapshot, policy, census, .. } = conditions;
+        let Conditions {
+            snapshot,
+            policy,
+            census,
+            ..
+        } = conditions;
         let add = |counter: &mut u32| *counter = counter.saturating_add_signed(by);
         let row = snapshot.row(pod);
-        let has_gone = matches!(leaving, Leaving::Sent(_, Fate::Evicted | Fate::AlreadyGone) | Leaving::Earlier);
+        let has_gone = matches!(
+            leaving,
+            Leaving::Sent(_, Fate::Evicted | Fate::AlreadyGone) | Leaving::Earlier
+        );
         // For a pod that has gone, the API server has charged the budget itself.
         if !has_gone && let Some(&budget) = census.charged_budgets(pod).first() {
             add(&mut self.by_budget[budget]);
@@ -97,7 +108,11 @@ impl Ledger {
                 add(&mut losses.gone);
             }
             if row.ready {
-                add(if has_gone { &mut losses.ready_gone } else { &mut losses.ready_to_go });
+                add(if has_gone {
+                    &mut losses.ready_gone
+                } else {
+                    &mut losses.ready_to_go
+                });
             }
         }
         if leaving.slot().is_some() || leaving == Leaving::InBackground {
@@ -108,7 +123,10 @@ impl Ledger {
             }
         }
         if let Some(slot) = leaving.slot() {
-            add(self.by_plugin.entry(policy.slots[slot].plugin.clone()).or_default());
+            add(self
+                .by_plugin
+                .entry(policy.slots[slot].plugin.clone())
+                .or_default());
         }
         // The history counts those that have been sent.
         if let Leaving::Proposed(_) = leaving {

@@ -29,23 +29,38 @@ impl Identity {
     pub(super) fn own_groups(&self, snapshot: &Snapshot) -> ById<GroupId, bool> {
         let mut own = ById::from(vec![false; snapshot.groups.len()]);
         let is_named = |name: &str| {
-            self.pod_names.iter().any(|own| own == name || (own.len() >= HOST_NAME_LIMIT - 1 && name.starts_with(own)))
+            self.pod_names.iter().any(|own| {
+                own == name || (own.len() >= HOST_NAME_LIMIT - 1 && name.starts_with(own))
+            })
         };
         let mut lineages = Vec::new();
-        for pod in snapshot.pod_ids().filter(|pod| is_named(&snapshot.pod(*pod).name)) {
+        for pod in snapshot
+            .pod_ids()
+            .filter(|pod| is_named(&snapshot.pod(*pod).name))
+        {
             let template = snapshot.template(pod);
-            if self.namespace.as_ref().is_none_or(|namespace| template.namespace == namespace.as_str()) {
+            if self
+                .namespace
+                .as_ref()
+                .is_none_or(|namespace| template.namespace == namespace.as_str())
+            {
                 own[snapshot.row(pod).group] = true;
                 lineages.extend(lineage(template));
             }
         }
         // `default` is every unrelated pod's account too.
-        let account = self.service_account.as_ref().filter(|(_, name)| name != "default");
+        let account = self
+            .service_account
+            .as_ref()
+            .filter(|(_, name)| name != "default");
         for (own, group) in own.iter_mut().zip(&snapshot.groups) {
             let template = &*group.template;
             *own |= account.is_some_and(|(namespace, name)| {
-                template.namespace == namespace.as_str() && template.service_account == name.as_str()
-            }) || (lineages.iter().any(|own| own.namespace == template.namespace)
+                template.namespace == namespace.as_str()
+                    && template.service_account == name.as_str()
+            }) || (lineages
+                .iter()
+                .any(|own| own.namespace == template.namespace)
                 && lineage(template).is_some_and(|other| lineages.contains(&other)));
         }
         own

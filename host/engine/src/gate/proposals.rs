@@ -60,13 +60,24 @@ impl Gate {
         let conditions = Conditions::new(snapshot.clone(), policy.clone(), context);
         let baseline = conditions.baseline.as_deref();
         let sent = context.progress.iter().flat_map(|progress| &progress.sent);
-        let sent: Vec<_> = sent.filter_map(|sent| Some((snapshot.find_same(&sent.pod)?, sent))).collect();
+        let sent: Vec<_> = sent
+            .filter_map(|sent| Some((snapshot.find_same(&sent.pod)?, sent)))
+            .collect();
         let restored = sent.iter().map(|(pod, _)| *pod).collect();
-        let (breaker, promises) =
-            Breaker::settle(&context.history, &snapshot, baseline, &restored, policy.breaker, conditions.now);
+        let (breaker, promises) = Breaker::settle(
+            &context.history,
+            &snapshot,
+            baseline,
+            &restored,
+            policy.breaker,
+            conditions.now,
+        );
         let mut gate = Self {
             placement: Placement::new(snapshot.clone()),
-            ledger: Ledger::new(&snapshot, context.history.evictions_in_last_minute(conditions.now)),
+            ledger: Ledger::new(
+                &snapshot,
+                context.history.evictions_in_last_minute(conditions.now),
+            ),
             breaker,
             focus: context.focus.clone(),
             planned: vec![false; snapshot.pods.len()].into(),
@@ -103,8 +114,11 @@ impl Gate {
     fn count_migrations(&mut self, migrating: &HashSet<Box<str>>) {
         for id in self.snapshot().pod_ids() {
             let pod = self.snapshot().pod(id);
-            let takes_part = !pod.finished && pod.has(annotation::REQUEST_EVICT_ONLY) && !self.is_planned(id);
-            if takes_part && (pod.has(annotation::EVICTION_IN_PROGRESS) || migrating.contains(&pod.uid)) {
+            let takes_part =
+                !pod.finished && pod.has(annotation::REQUEST_EVICT_ONLY) && !self.is_planned(id);
+            if takes_part
+                && (pod.has(annotation::EVICTION_IN_PROGRESS) || migrating.contains(&pod.uid))
+            {
                 self.depart(id, Leaving::InBackground, None);
                 self.placement.keep_room_of(id);
             }
@@ -113,14 +127,25 @@ impl Gate {
 
     fn keep_promise(&mut self, promise: Promise) {
         match (promise.live_pod, promise.destination) {
-            (Some(pod), destination) if self.is_planned(pod) => self.placement.relocate(pod, destination),
-            (Some(pod), destination) if promise.confirmed => self.depart(pod, Leaving::Earlier, destination),
+            (Some(pod), destination) if self.is_planned(pod) => {
+                self.placement.relocate(pod, destination)
+            }
+            (Some(pod), destination) if promise.confirmed => {
+                self.depart(pod, Leaving::Earlier, destination)
+            }
             (Some(pod), destination) => {
                 self.doubted.insert(pod, destination);
                 self.weigh_doubt(pod, 1);
             }
             (None, Some(node)) => match promise.group {
-                Some(group) => self.placement.reserve(Occupant { group, terminating: false }, node, 1),
+                Some(group) => self.placement.reserve(
+                    Occupant {
+                        group,
+                        terminating: false,
+                    },
+                    node,
+                    1,
+                ),
                 None => self.placement.reserve_room(node, &promise.requests),
             },
             (None, None) => {}
@@ -129,11 +154,21 @@ impl Gate {
 
     /// Counts a doubted pod as leaving, or with `by` of -1 stops doing so.
     fn weigh_doubt(&mut self, pod: PodId, by: i32) {
-        let Some(destination) = self.doubted.get(&pod).copied() else { return };
-        self.ledger.charge(&self.conditions, pod, Leaving::Doubted, by);
+        let Some(destination) = self.doubted.get(&pod).copied() else {
+            return;
+        };
+        self.ledger
+            .charge(&self.conditions, pod, Leaving::Doubted, by);
         if let Some(node) = destination {
             let group = self.snapshot().row(pod).group;
-            self.placement.reserve(Occupant { group, terminating: false }, node, by);
+            self.placement.reserve(
+                Occupant {
+                    group,
+                    terminating: false,
+                },
+                node,
+                by,
+            );
         }
     }
 
@@ -155,8 +190,14 @@ impl Gate {
             let row = *self.snapshot().row(eviction.pod);
             self.planned[eviction.pod] = false;
             self.departures.pop();
-            self.ledger.charge(&self.conditions, eviction.pod, Leaving::Proposed(eviction.slot), -1);
-            self.placement.relocate(eviction.pod, if row.finished { None } else { row.node });
+            self.ledger.charge(
+                &self.conditions,
+                eviction.pod,
+                Leaving::Proposed(eviction.slot),
+                -1,
+            );
+            self.placement
+                .relocate(eviction.pod, if row.finished { None } else { row.node });
             self.weigh_doubt(eviction.pod, 1);
         }
         withdrawn
@@ -170,7 +211,9 @@ impl Gate {
         let slot = &self.conditions.policy.slots[slot];
         let known = &mut self.conditions.profiles[slot.profile].objections;
         for objection in objections {
-            known.entry((objection.pod, slot.point)).or_insert(objection);
+            known
+                .entry((objection.pod, slot.point))
+                .or_insert(objection);
         }
     }
 
@@ -180,7 +223,13 @@ impl Gate {
     }
 
     fn candidate(&self, slot: usize, pod: PodId) -> Candidate<'_> {
-        Candidate { conditions: &self.conditions, ledger: &self.ledger, breaker: &self.breaker, slot, pod }
+        Candidate {
+            conditions: &self.conditions,
+            ledger: &self.ledger,
+            breaker: &self.breaker,
+            slot,
+            pod,
+        }
     }
 
     pub(super) fn passes(&self, stage: Stage, slot: usize, pod: PodId) -> bool {
@@ -206,33 +255,68 @@ impl Gate {
         let fit_nodes = self.conditions.profile(slot).fit_nodes.clone();
         let narrowed: Vec<_>;
         let (cause, nodes, list_id) = match intent {
-            Intent::Move { targets, .. } if node_fit && fit_nodes.len() < self.snapshot().nodes.len() => {
-                narrowed = targets.iter().copied().filter(|node| fit_nodes.binary_search(node).is_ok()).collect();
+            Intent::Move { targets, .. }
+                if node_fit && fit_nodes.len() < self.snapshot().nodes.len() =>
+            {
+                narrowed = targets
+                    .iter()
+                    .copied()
+                    .filter(|node| fit_nodes.binary_search(node).is_ok())
+                    .collect();
                 (Cause::NoBetterNode, &narrowed[..], None)
             }
-            Intent::Move { targets, must_fit } if node_fit || must_fit => (Cause::NoBetterNode, targets, None),
-            _ if node_fit => (Cause::NoFit, &fit_nodes[..], Some(self.conditions.policy.slots[slot].profile)),
+            Intent::Move { targets, must_fit } if node_fit || must_fit => {
+                (Cause::NoBetterNode, targets, None)
+            }
+            _ if node_fit => (
+                Cause::NoFit,
+                &fit_nodes[..],
+                Some(self.conditions.policy.slots[slot].profile),
+            ),
             _ => return Ok(None),
         };
-        match self.placement.find(pod, Search { nodes, list_id, sample, thorough: self.focus.contains(&pod) }) {
+        match self.placement.find(
+            pod,
+            Search {
+                nodes,
+                list_id,
+                sample,
+                thorough: self.focus.contains(&pod),
+            },
+        ) {
             Ok(node) => Ok(Some(node)),
-            Err(why) => Err((cause, format!("{}: {why}", self.candidate(slot, pod).detail(cause)).into())),
+            Err(why) => Err((
+                cause,
+                format!("{}: {why}", self.candidate(slot, pod).detail(cause)).into(),
+            )),
         }
     }
 
     /// Runs every check in order. An accepted pod is in the plan at once, with its replacement's room
     /// and its share of each limit, so later proposals are judged with it gone.
-    pub fn propose(&mut self, slot: usize, pod: PodId, intent: Intent<'_>, reason: &str) -> Verdict {
+    pub fn propose(
+        &mut self,
+        slot: usize,
+        pod: PodId,
+        intent: Intent<'_>,
+        reason: &str,
+    ) -> Verdict {
         if self.is_planned(pod) {
             return Verdict::SkipPod;
         }
-        let Conditions { snapshot, policy, census, .. } = &self.conditions;
+        let Conditions {
+            snapshot,
+            policy,
+            census,
+            ..
+        } = &self.conditions;
         let plugin = policy.slots[slot].plugin.clone();
         if intent.purpose() != Purpose::Renew
             && !self.breaker.is_idle()
             && let Some((_, replicas)) = census.workload(pod)
         {
-            self.breaker.moving_again(&replicas.workload, &plugin, &snapshot.pod(pod).node);
+            self.breaker
+                .moving_again(&replicas.workload, &plugin, &snapshot.pod(pod).node);
         }
         match self.admit(slot, pod, intent, reason) {
             Ok(_) => {
@@ -251,7 +335,13 @@ impl Gate {
     }
 
     /// As [`Self::propose`], for a pod that is not planned, and keeping no record of a refusal.
-    pub fn admit(&mut self, slot: usize, pod: PodId, intent: Intent<'_>, reason: &str) -> Result<&Eviction, Refusal> {
+    pub fn admit(
+        &mut self,
+        slot: usize,
+        pod: PodId,
+        intent: Intent<'_>,
+        reason: &str,
+    ) -> Result<&Eviction, Refusal> {
         self.weigh_doubt(pod, -1);
         let first_guard = self.candidate(slot, pod).guards().next();
         let judged = match first_guard {
@@ -262,17 +352,40 @@ impl Gate {
             Ok(place) => place,
             Err((cause, detail)) => {
                 self.weigh_doubt(pod, 1);
-                let objection = self.candidate(slot, pod).objection(cause).cloned().map(Box::new);
-                return Err(Refusal { pod, slot, reason: reason.into(), cause, detail, objection });
+                let objection = self
+                    .candidate(slot, pod)
+                    .objection(cause)
+                    .cloned()
+                    .map(Box::new);
+                return Err(Refusal {
+                    pod,
+                    slot,
+                    reason: reason.into(),
+                    cause,
+                    detail,
+                    objection,
+                });
             }
         };
         // Nothing replaces a finished pod or a bare one, so it needs no room.
-        let is_replaced = !self.snapshot().row(pod).finished && !self.snapshot().template(pod).owners.is_empty();
+        let is_replaced =
+            !self.snapshot().row(pod).finished && !self.snapshot().template(pod).owners.is_empty();
         let destination = if is_replaced { place } else { None };
-        let unmodelled = if place.is_some() { self.placement.unmodelled(pod) } else { Vec::new() };
+        let unmodelled = if place.is_some() {
+            self.placement.unmodelled(pod)
+        } else {
+            Vec::new()
+        };
         self.depart(pod, Leaving::Proposed(slot), destination);
         let purpose = intent.purpose();
-        Ok(self.accepted.push_mut(Eviction { pod, slot, reason: reason.into(), destination, purpose, unmodelled }))
+        Ok(self.accepted.push_mut(Eviction {
+            pod,
+            slot,
+            reason: reason.into(),
+            destination,
+            purpose,
+            unmodelled,
+        }))
     }
 
     /// The refusals since the last call, by pod.
@@ -291,7 +404,13 @@ impl Gate {
 
     /// `has_run` says whether a strategy ran to its end, wherever it is enabled.
     pub fn finish(self, has_run: impl Fn(&Text) -> bool) -> Decided {
-        let (history, new_holds) = self.breaker.finish(|plugin| has_run(plugin) && !self.cut_short.contains(plugin));
-        Decided { evictions: self.accepted, history, new_holds }
+        let (history, new_holds) = self
+            .breaker
+            .finish(|plugin| has_run(plugin) && !self.cut_short.contains(plugin));
+        Decided {
+            evictions: self.accepted,
+            history,
+            new_holds,
+        }
     }
 }

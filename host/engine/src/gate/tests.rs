@@ -16,9 +16,17 @@ fn after(plan: &Plan, fate: Fate) -> Context {
     let mut history = plan.history.clone();
     let baseline = Arc::new(Baseline::new(plan.snapshot.clone()));
     for eviction in &plan.evictions {
-        baseline.record(&mut history, &plan.policy, &Sent::new(&plan.snapshot, eviction, fate), NOW);
+        baseline.record(
+            &mut history,
+            &plan.policy,
+            &Sent::new(&plan.snapshot, eviction, fate),
+            NOW,
+        );
     }
-    Context { history, ..context() }
+    Context {
+        history,
+        ..context()
+    }
 }
 
 /// The same cycle, once the plan's first eviction has met this fate, if it was not refused.
@@ -29,17 +37,40 @@ fn midway(plan: &Plan, fate: Option<Fate>, objects: &[Value]) -> (Arc<Snapshot>,
     for sent in &sent {
         baseline.record(&mut history, &plan.policy, sent, NOW);
     }
-    let snapshot = Snapshot::with_pods_restored(&store(objects), Header::default(), sent.iter().map(|sent| &sent.pod));
-    (Arc::new(snapshot), Context { history, progress: Some(Progress { baseline, sent }), ..context() })
+    let snapshot = Snapshot::with_pods_restored(
+        &store(objects),
+        Header::default(),
+        sent.iter().map(|sent| &sent.pod),
+    );
+    (
+        Arc::new(snapshot),
+        Context {
+            history,
+            progress: Some(Progress { baseline, sent }),
+            ..context()
+        },
+    )
 }
 
 fn recheck_second(plan: &Plan, fate: Option<Fate>, objects: &[Value]) -> Result<(), Outdated> {
     let (snapshot, context) = midway(plan, fate, objects);
-    Recheck::new(&plan.snapshot, &snapshot, &plan.policy, &context, &Drain(&[])).admit(&plan.evictions[1]).map(drop)
+    Recheck::new(
+        &plan.snapshot,
+        &snapshot,
+        &plan.policy,
+        &context,
+        &Drain(&[]),
+    )
+    .admit(&plan.evictions[1])
+    .map(drop)
 }
 
 fn cause(result: Result<(), Outdated>) -> Option<Cause> {
-    if let Err(Outdated::Refused(cause, _)) = result { Some(cause) } else { None }
+    if let Err(Outdated::Refused(cause, _)) = result {
+        Some(cause)
+    } else {
+        None
+    }
 }
 
 fn young(pod: Value) -> Value {
@@ -48,44 +79,98 @@ fn young(pod: Value) -> Value {
 
 /// n2 has room for one of the two.
 fn one_slot() -> Vec<Value> {
-    vec![node("n1", 4), node("n2", 2), pod("a-0", "n1", 2), pod("b-0", "n1", 2)]
+    vec![
+        node("n1", 4),
+        node("n2", 2),
+        pod("a-0", "n1", 2),
+        pod("b-0", "n1", 2),
+    ]
 }
 
 /// b fits only n2, which a must leave for n3 first.
 fn chain() -> Vec<Value> {
-    vec![node("n1", 3), node("n2", 3), node("n3", 2), pod("a-0", "n2", 2), pod("b-0", "n1", 3)]
+    vec![
+        node("n1", 3),
+        node("n2", 3),
+        node("n3", 2),
+        pod("a-0", "n2", 2),
+        pod("b-0", "n1", 3),
+    ]
 }
 
 fn replicas() -> Vec<Value> {
-    vec![node("n1", 8), node("n2", 8), pod("web-0", "n1", 1), pod("web-1", "n1", 1), pod("web-2", "n1", 1)]
+    vec![
+        node("n1", 8),
+        node("n2", 8),
+        pod("web-0", "n1", 1),
+        pod("web-1", "n1", 1),
+        pod("web-2", "n1", 1),
+    ]
 }
 
 #[test]
 fn a_failed_strategy_gives_back_its_room_and_its_slots() {
     let profile = |name| json!({"name": name, "pluginConfig": [{"name": "Drain"}], "plugins": {"balance": {"enabled": ["Drain"]}}});
-    let policy = policy(json!({"maxNoOfPodsToEvictTotal": 1, "profiles": [profile("fails"), profile("works")]}));
+    let policy = policy(
+        json!({"maxNoOfPodsToEvictTotal": 1, "profiles": [profile("fails"), profile("works")]}),
+    );
     struct ByProfile;
     impl plan::Plugins for ByProfile {
         fn run(&self, view: super::GateView) -> (super::GateView, plan::Run) {
-            Drain(if view.profile().name == "fails" { &["a-0", "fail"] } else { &["b-0"] }).run(view)
+            Drain(if view.profile().name == "fails" {
+                &["a-0", "fail"]
+            } else {
+                &["b-0"]
+            })
+            .run(view)
         }
     }
-    assert_eq!(evicted(&plan::plan(&snapshot(&one_slot()), &policy, &context(), &ByProfile)), ["b-0"]);
+    assert_eq!(
+        evicted(&plan::plan(
+            &snapshot(&one_slot()),
+            &policy,
+            &context(),
+            &ByProfile
+        )),
+        ["b-0"]
+    );
 }
 
 #[test]
 fn only_the_last_refusal_of_a_pod_is_kept_however_often_it_is_proposed() {
-    let mut gate = super::Gate::new(snapshot(&one_slot()), policy(json!({"reseat": {"paused": true}})), &context());
+    let mut gate = super::Gate::new(
+        snapshot(&one_slot()),
+        policy(json!({"reseat": {"paused": true}})),
+        &context(),
+    );
     for attempt in 0..1000 {
-        gate.propose(0, 0.into(), crate::decision::Intent::Renew, &format!("reason {attempt}"));
+        gate.propose(
+            0,
+            0.into(),
+            crate::decision::Intent::Renew,
+            &format!("reason {attempt}"),
+        );
     }
-    assert_eq!(Vec::from_iter(gate.take_refusals().iter().map(|refusal| refusal.reason.as_str())), ["reason 999"]);
+    assert_eq!(
+        Vec::from_iter(
+            gate.take_refusals()
+                .iter()
+                .map(|refusal| refusal.reason.as_str())
+        ),
+        ["reason 999"]
+    );
 }
 
 #[test]
 fn promised_room_is_kept_until_the_replacement_has_a_node() {
-    let next = after(&drain(&one_slot(), json!({}), &context(), &["a-0", "b-0"]), Fate::Evicted);
-    let terminating = with(pod("a-0", "n1", 2), json!({"metadata": {"deletionTimestamp": time(0)}}));
+    let next = after(
+        &drain(&one_slot(), json!({}), &context(), &["a-0", "b-0"]),
+        Fate::Evicted,
+    );
+    let terminating = with(
+        pod("a-0", "n1", 2),
+        json!({"metadata": {"deletionTimestamp": time(0)}}),
+    );
     for (of_a, is_kept) in [
         (Some(pod("a-0", "n1", 2)), true),
         (Some(terminating), true),
@@ -93,7 +178,11 @@ fn promised_room_is_kept_until_the_replacement_has_a_node() {
         (Some(young(pod("a-1", "", 2))), true),
         (Some(young(pod("a-1", "n1", 2))), false),
     ] {
-        let cluster = Vec::from_iter([node("n1", 4), node("n2", 2), pod("b-0", "n1", 2)].into_iter().chain(of_a));
+        let cluster = Vec::from_iter(
+            [node("n1", 4), node("n2", 2), pod("b-0", "n1", 2)]
+                .into_iter()
+                .chain(of_a),
+        );
         let plan = drain(&cluster, json!({}), &next, &["b-0"]);
         assert_eq!(plan.evictions.is_empty(), is_kept, "{cluster:?}");
         assert_eq!(plan.history.departures.len(), usize::from(is_kept));
@@ -102,51 +191,122 @@ fn promised_room_is_kept_until_the_replacement_has_a_node() {
 
 #[test]
 fn room_for_a_replacement_that_never_comes_is_given_up() {
-    let next = after(&drain(&one_slot(), json!({}), &context(), &["a-0"]), Fate::Evicted);
+    let next = after(
+        &drain(&one_slot(), json!({}), &context(), &["a-0"]),
+        Fate::Evicted,
+    );
     let cluster = [node("n1", 4), node("n2", 2), pod("b-0", "n1", 2)];
-    assert_eq!(evicted(&drain(&cluster, json!({}), &Context { now: time(-301), ..next }, &["b-0"])), ["b-0"]);
+    assert_eq!(
+        evicted(&drain(
+            &cluster,
+            json!({}),
+            &Context {
+                now: time(-301),
+                ..next
+            },
+            &["b-0"]
+        )),
+        ["b-0"]
+    );
 }
 
 #[test]
 fn a_pod_in_doubt_weighs_on_others_and_may_itself_be_tried_again() {
-    let next = after(&drain(&one_slot(), json!({}), &context(), &["a-0"]), Fate::InDoubt);
-    assert_eq!(evicted(&drain(&one_slot(), json!({}), &next, &["b-0", "a-0"])), ["a-0"]);
+    let next = after(
+        &drain(&one_slot(), json!({}), &context(), &["a-0"]),
+        Fate::InDoubt,
+    );
+    assert_eq!(
+        evicted(&drain(&one_slot(), json!({}), &next, &["b-0", "a-0"])),
+        ["a-0"]
+    );
     let cap = json!({"reseat": {"maxUnavailable": 1}});
-    let next = after(&drain(&replicas(), cap.clone(), &context(), &["web-1"]), Fate::InDoubt);
-    assert_eq!(evicted(&drain(&replicas(), cap, &next, &["web-0", "web-1", "web-2"])), ["web-1"]);
+    let next = after(
+        &drain(&replicas(), cap.clone(), &context(), &["web-1"]),
+        Fate::InDoubt,
+    );
+    assert_eq!(
+        evicted(&drain(
+            &replicas(),
+            cap,
+            &next,
+            &["web-0", "web-1", "web-2"]
+        )),
+        ["web-1"]
+    );
 }
 
 #[test]
 fn a_pod_that_needs_anothers_room_goes_only_if_that_one_has() {
     let plan = drain(&chain(), json!({}), &context(), &["a-0", "b-0"]);
     assert_eq!(recheck_second(&plan, Some(Fate::Evicted), &chain()), Ok(()));
-    assert_eq!(cause(recheck_second(&plan, None, &chain())), Some(Cause::NoFit));
-    assert_eq!(cause(recheck_second(&plan, Some(Fate::InDoubt), &chain())), Some(Cause::NoFit));
+    assert_eq!(
+        cause(recheck_second(&plan, None, &chain())),
+        Some(Cause::NoFit)
+    );
+    assert_eq!(
+        cause(recheck_second(&plan, Some(Fate::InDoubt), &chain())),
+        Some(Cause::NoFit)
+    );
 }
 
 #[test]
 fn a_change_since_the_plan_is_seen() {
-    let plan = drain(&replicas(), json!({"reseat": {"maxUnavailable": 2}}), &context(), &["web-0", "web-1"]);
+    let plan = drain(
+        &replicas(),
+        json!({"reseat": {"maxUnavailable": 2}}),
+        &context(),
+        &["web-0", "web-1"],
+    );
     let changed = |at: usize, patch: Value| {
         let mut cluster = replicas();
         cluster[at] = with(cluster[at].take(), patch);
         recheck_second(&plan, Some(Fate::Evicted), &cluster)
     };
-    assert_eq!(changed(1, json!({"metadata": {"labels": {"new": "label"}}})), Ok(()));
-    assert_eq!(cause(changed(1, json!({"spec": {"unschedulable": true}}))), Some(Cause::NoFit));
-    assert_eq!(cause(changed(4, json!({"status": {"conditions": []}}))), Some(Cause::WorkloadCap));
-    assert_eq!(cause(recheck_second(&plan, Some(Fate::Evicted), &replicas()[..4])), Some(Cause::WorkloadCap));
-    assert_eq!(changed(3, json!({"metadata": {"labels": {"keep": "me"}}})), Err(Outdated::Changed));
-    assert_eq!(changed(0, json!({"metadata": {"labels": {"new": "label"}}})), Err(Outdated::Changed));
-    assert_eq!(changed(3, json!({"metadata": {"uid": "successor"}})), Err(Outdated::Gone));
+    assert_eq!(
+        changed(1, json!({"metadata": {"labels": {"new": "label"}}})),
+        Ok(())
+    );
+    assert_eq!(
+        cause(changed(1, json!({"spec": {"unschedulable": true}}))),
+        Some(Cause::NoFit)
+    );
+    assert_eq!(
+        cause(changed(4, json!({"status": {"conditions": []}}))),
+        Some(Cause::WorkloadCap)
+    );
+    assert_eq!(
+        cause(recheck_second(&plan, Some(Fate::Evicted), &replicas()[..4])),
+        Some(Cause::WorkloadCap)
+    );
+    assert_eq!(
+        changed(3, json!({"metadata": {"labels": {"keep": "me"}}})),
+        Err(Outdated::Changed)
+    );
+    assert_eq!(
+        changed(0, json!({"metadata": {"labels": {"new": "label"}}})),
+        Err(Outdated::Changed)
+    );
+    assert_eq!(
+        changed(3, json!({"metadata": {"uid": "successor"}})),
+        Err(Outdated::Gone)
+    );
 }
 
 #[test]
 fn without_fit_a_pod_still_stays_if_the_only_other_node_has_closed() {
-    let plan = drain(&replicas(), json!({"reseat": {"nodeFit": false}}), &context(), &["web-0", "web-1"]);
+    let plan = drain(
+        &replicas(),
+        json!({"reseat": {"nodeFit": false}}),
+        &context(),
+        &["web-0", "web-1"],
+    );
     let mut cluster = replicas();
     cluster[1]["spec"] = json!({"unschedulable": true});
-    assert_eq!(cause(recheck_second(&plan, Some(Fate::Evicted), &cluster)), Some(Cause::NoBetterNode));
+    assert_eq!(
+        cause(recheck_second(&plan, Some(Fate::Evicted), &cluster)),
+        Some(Cause::NoBetterNode)
+    );
 }
 
 #[test]
@@ -155,9 +315,17 @@ fn a_later_plan_of_the_cycle_counts_what_was_sent_and_spares_newcomers() {
     let first = drain(&replicas(), top, &context(), &["web-0"]);
     let mut cluster = replicas();
     cluster[2] = young(pod("web-new", "n2", 1));
-    for (fate, expected) in [(Fate::Evicted, &["web-1"][..]), (Fate::AlreadyGone, &["web-1", "web-2"])] {
+    for (fate, expected) in [
+        (Fate::Evicted, &["web-1"][..]),
+        (Fate::AlreadyGone, &["web-1", "web-2"]),
+    ] {
         let (snapshot, context) = midway(&first, Some(fate), &cluster);
-        let plan = plan::plan(&snapshot, &first.policy, &context, &Drain(&["web-new", "web-1", "web-2"]));
+        let plan = plan::plan(
+            &snapshot,
+            &first.policy,
+            &context,
+            &Drain(&["web-new", "web-1", "web-2"]),
+        );
         assert_eq!(evicted(&plan), expected);
         assert!(refused(&plan).contains(&("web-new", Cause::OutOfScope)));
     }
@@ -165,7 +333,12 @@ fn a_later_plan_of_the_cycle_counts_what_was_sent_and_spares_newcomers() {
 
 #[test]
 fn a_pod_that_had_gone_is_a_missing_replica() {
-    let first = drain(&replicas(), json!({"reseat": {"maxUnavailable": 1}}), &context(), &["web-0"]);
+    let first = drain(
+        &replicas(),
+        json!({"reseat": {"maxUnavailable": 1}}),
+        &context(),
+        &["web-0"],
+    );
     let (snapshot, context) = midway(&first, Some(Fate::AlreadyGone), &replicas());
     let plan = plan::plan(&snapshot, &first.policy, &context, &Drain(&["web-1"]));
     assert_eq!(refused(&plan), [("web-1", Cause::WorkloadCap)]);

@@ -59,8 +59,13 @@ impl GateView {
 
     /// The planned pods, and whether each counts against the plugin's own limits.
     pub fn departures(&self) -> impl Iterator<Item = (PodId, bool)> {
-        let is_own = |leaving: Leaving| leaving.slot() == Some(self.slot) || leaving == Leaving::InBackground;
-        self.gate.departures.iter().map(move |(pod, leaving)| (*pod, is_own(*leaving)))
+        let is_own = |leaving: Leaving| {
+            leaving.slot() == Some(self.slot) || leaving == Leaving::InBackground
+        };
+        self.gate
+            .departures
+            .iter()
+            .map(move |(pod, leaving)| (*pod, is_own(*leaving)))
     }
 
     /// Whether the node is Ready and selected by the policy.
@@ -72,18 +77,24 @@ impl GateView {
     pub fn pods_in_scope(&self) -> Vec<PodId> {
         let snapshot = self.snapshot();
         let scope = &self.slot().scope;
-        let namespaces: ById<NamespaceId, _> =
-            snapshot.namespaces.iter().map(|(name, _)| scope.admits_namespace(name)).collect();
+        let namespaces: ById<NamespaceId, _> = snapshot
+            .namespaces
+            .iter()
+            .map(|(name, _)| scope.admits_namespace(name))
+            .collect();
         let groups: ById<GroupId, _> = snapshot
             .groups
             .iter()
             .map(|group| {
                 namespaces[group.namespace]
-                    && (scope.selector.0.is_empty() || scope.selector.matches(&group.template.labels))
+                    && (scope.selector.0.is_empty()
+                        || scope.selector.matches(&group.template.labels))
             })
             .collect();
         let is_in_scope = |pod: &PodId| {
-            groups[snapshot.row(*pod).group] && !self.is_planned(*pod) && self.gate.conditions.is_on_node_in_scope(*pod)
+            groups[snapshot.row(*pod).group]
+                && !self.is_planned(*pod)
+                && self.gate.conditions.is_on_node_in_scope(*pod)
         };
         snapshot.pod_ids().filter(is_in_scope).collect()
     }
@@ -100,7 +111,8 @@ impl GateView {
 
     /// Whether the pod passes the `preEvictionFilter` stage.
     pub fn is_movable(&mut self, pod: PodId) -> bool {
-        self.gate.passes(Stage::PreEviction, self.slot, pod) && self.gate.fits_elsewhere(self.slot, pod)
+        self.gate.passes(Stage::PreEviction, self.slot, pod)
+            && self.gate.fits_elsewhere(self.slot, pod)
     }
 
     /// Lowest priority, then QoS, then pods that do not ask to stay, then name.
@@ -108,7 +120,12 @@ impl GateView {
         let snapshot = self.snapshot();
         pods.sort_by_cached_key(|pod| {
             let template = snapshot.template(*pod);
-            (template.priority, template.qos, snapshot.pod(*pod).has(annotation::PREFER_NO_EVICTION), *pod)
+            (
+                template.priority,
+                template.qos,
+                snapshot.pod(*pod).has(annotation::PREFER_NO_EVICTION),
+                *pod,
+            )
         });
     }
 
@@ -125,7 +142,18 @@ impl GateView {
 
     /// Whether the pod's replacement fits one of the nodes, other than the pod's own.
     pub fn fits_one_of(&mut self, pod: PodId, nodes: &[NodeId]) -> bool {
-        self.gate.placement.find(pod, Search { nodes, list_id: None, sample: 1, thorough: false }).is_ok()
+        self.gate
+            .placement
+            .find(
+                pod,
+                Search {
+                    nodes,
+                    list_id: None,
+                    sample: 1,
+                    thorough: false,
+                },
+            )
+            .is_ok()
     }
 
     /// Runs every check in order. An accepted pod is in the plan at once, so later proposals are

@@ -50,7 +50,10 @@ struct Status {
 pub(super) fn kept() -> Vec<String> {
     [
         below(&[""], "metadata/generation spec"),
-        below(&["/status"], "observedGeneration disruptionsAllowed disruptedPods"),
+        below(
+            &["/status"],
+            "observedGeneration disruptionsAllowed disruptedPods",
+        ),
         below(&["/status"], "currentHealthy desiredHealthy expectedPods"),
     ]
     .concat()
@@ -64,13 +67,22 @@ impl Wire for WireBudget<'_> {
     }
 
     fn reduce(self) -> Budget {
-        let Self { metadata, spec, status } = self;
-        let is_usable =
-            status.observed_generation >= metadata.generation && status.disrupted_pods.len() <= MAX_DISRUPTED;
-        let is_healthy = status.current_healthy >= status.desired_healthy && status.desired_healthy > 0;
+        let Self {
+            metadata,
+            spec,
+            status,
+        } = self;
+        let is_usable = status.observed_generation >= metadata.generation
+            && status.disrupted_pods.len() <= MAX_DISRUPTED;
+        let is_healthy =
+            status.current_healthy >= status.desired_healthy && status.desired_healthy > 0;
         Budget {
             selector: spec.selector,
-            allowed: if is_usable { u32::try_from(status.disruptions_allowed).unwrap_or(0) } else { 0 },
+            allowed: if is_usable {
+                u32::try_from(status.disruptions_allowed).unwrap_or(0)
+            } else {
+                0
+            },
             frees_unhealthy: is_healthy || spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
         }
     }

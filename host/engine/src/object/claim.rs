@@ -41,6 +41,9 @@ impl Wire for WireClaim<'_> {
     }
 
     fn reduce(self) -> Claim {
-        Claim { storage_class: self.spec.storage_class_name, volume: self.spec.volume_name }
+        Claim {
+            storage_class: self.spec.storage_class_name,
+            volume: self.spec.volume_name,
+        }
     }
 }

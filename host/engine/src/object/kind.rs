@@ -9,7 +9,9 @@ use strum::VariantArray;
 use crate::base::text::Text;
 
 /// A kind of Kubernetes object.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "camelCase")]
 pub struct Kind {
     /// Such as `v1` or `apps/v1`.
@@ -21,7 +23,10 @@ pub struct Kind {
 impl Kind {
     /// From an object's `apiVersion` and `kind`.
     pub fn new(api_version: &str, kind: &str) -> Self {
-        Self { api_version: api_version.into(), kind: kind.into() }
+        Self {
+            api_version: api_version.into(),
+            kind: kind.into(),
+        }
     }
 
     /// The API group, which is empty for the core group.
@@ -77,16 +82,36 @@ impl Native {
             Self::Pod => ("v1", "Pod", "pods", true),
             Self::Node => ("v1", "Node", "nodes", false),
             Self::Namespace => ("v1", "Namespace", "namespaces", false),
-            Self::PriorityClass => ("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", false),
-            Self::Budget => ("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", true),
-            Self::Claim => ("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true),
+            Self::PriorityClass => (
+                "scheduling.k8s.io/v1",
+                "PriorityClass",
+                "priorityclasses",
+                false,
+            ),
+            Self::Budget => (
+                "policy/v1",
+                "PodDisruptionBudget",
+                "poddisruptionbudgets",
+                true,
+            ),
+            Self::Claim => (
+                "v1",
+                "PersistentVolumeClaim",
+                "persistentvolumeclaims",
+                true,
+            ),
             Self::Volume => ("v1", "PersistentVolume", "persistentvolumes", false),
             Self::Deployment => ("apps/v1", "Deployment", "deployments", true),
             Self::StatefulSet => ("apps/v1", "StatefulSet", "statefulsets", true),
             Self::NodeMetrics => ("metrics.k8s.io/v1beta1", "NodeMetrics", "nodes", false),
             Self::PodMetrics => ("metrics.k8s.io/v1beta1", "PodMetrics", "pods", true),
         };
-        NativeNames { api_version, kind, resource, namespaced }
+        NativeNames {
+            api_version,
+            kind,
+            resource,
+            namespaced,
+        }
     }
 
     /// In the version that reseat asks for.
@@ -112,7 +137,9 @@ impl Native {
         let is_custom = kind.group().contains('.') || kind.group() == "extensions";
         Self::VARIANTS.iter().copied().find(|native| {
             let names = native.names();
-            let is_named = [names.kind, names.resource].iter().any(|name| name.eq_ignore_ascii_case(kind.kind.trim()));
+            let is_named = [names.kind, names.resource]
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(kind.kind.trim()));
             is_named && (!is_custom || group_of(names.api_version) == kind.group())
         })
     }
@@ -130,12 +157,19 @@ pub struct Key {
 impl Key {
     /// `namespace` is empty for a kind without namespaces.
     pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.into(), name: name.into() }
+        Self {
+            namespace: namespace.into(),
+            name: name.into(),
+        }
     }
 }
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.namespace.is_empty() { f.write_str(&self.name) } else { write!(f, "{}/{}", self.namespace, self.name) }
+        if self.namespace.is_empty() {
+            f.write_str(&self.name)
+        } else {
+            write!(f, "{}/{}", self.namespace, self.name)
+        }
     }
 }

@@ -40,7 +40,10 @@ pub(super) struct Meta<'a> {
 
 impl Meta<'_> {
     pub fn key(&self) -> Key {
-        Key { namespace: self.namespace.clone(), name: (*self.name).into() }
+        Key {
+            namespace: self.namespace.clone(),
+            name: (*self.name).into(),
+        }
     }
 
     pub fn annotation(&self, key: &str) -> Option<Text> {
@@ -60,11 +63,21 @@ pub(super) trait Wire {
 
 /// A pointer for each of the space-separated `fields` under each of `parents`.
 pub(super) fn below(parents: &[&str], fields: &str) -> Vec<String> {
-    parents.iter().flat_map(|parent| fields.split_whitespace().map(move |field| format!("{parent}/{field}"))).collect()
+    parents
+        .iter()
+        .flat_map(|parent| {
+            fields
+                .split_whitespace()
+                .map(move |field| format!("{parent}/{field}"))
+        })
+        .collect()
 }
 
 pub(super) fn kept_of_conditions() -> Vec<String> {
-    below(&["/status/conditions/*"], "type status reason lastTransitionTime")
+    below(
+        &["/status/conditions/*"],
+        "type status reason lastTransitionTime",
+    )
 }
 
 /// One of an object's `ownerReferences`.
@@ -103,14 +116,20 @@ struct WireCondition {
 impl From<WireCondition> for Condition {
     fn from(wire: WireCondition) -> Self {
         let since = wire.last_transition_time.map_or(i64::MIN, |time| time.0);
-        Self { state: Shared::new([wire.r#type, wire.status, wire.reason]), since }
+        Self {
+            state: Shared::new([wire.r#type, wire.status, wire.reason]),
+            since,
+        }
     }
 }
 
 impl Condition {
     /// Without a reason. `since` is in seconds since the epoch.
     pub fn new(kind: &str, status: &str, since: i64) -> Self {
-        Self { state: Shared::new([kind.into(), status.into(), Text::default()]), since }
+        Self {
+            state: Shared::new([kind.into(), status.into(), Text::default()]),
+            since,
+        }
     }
 
     /// Its `type`, such as `Ready`.

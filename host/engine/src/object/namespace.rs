@@ -27,7 +27,10 @@ pub(super) struct WireNamespace<'a> {
 }
 
 pub(super) fn kept() -> Vec<String> {
-    vec!["/metadata/labels".into(), pointer::annotation(Namespace::PAUSE)]
+    vec![
+        "/metadata/labels".into(),
+        pointer::annotation(Namespace::PAUSE),
+    ]
 }
 
 impl Wire for WireNamespace<'_> {
@@ -41,6 +44,9 @@ impl Wire for WireNamespace<'_> {
         // When in doubt, evict nothing: any value but "false" pauses.
         let pause = self.metadata.annotation(Namespace::PAUSE);
         let paused = pause.is_some_and(|value| !value.eq_ignore_ascii_case("false"));
-        Namespace { labels: self.metadata.labels, paused }
+        Namespace {
+            labels: self.metadata.labels,
+            paused,
+        }
     }
 }

@@ -70,7 +70,14 @@ impl Needs {
     /// Each need on its own.
     pub fn iter(&self) -> impl Iterator<Item = Need<'_>> {
         // Destructured, so that a new kind of need cannot escape grants and snapshot checks.
-        let Self { pod_fields, node_fields, pod_annotations, objects, measured_usage, queries } = self;
+        let Self {
+            pod_fields,
+            node_fields,
+            pod_annotations,
+            objects,
+            measured_usage,
+            queries,
+        } = self;
         (pod_fields.iter().map(|pointer| Need::PodField(pointer)))
             .chain(node_fields.iter().map(|pointer| Need::NodeField(pointer)))
             .chain(pod_annotations.iter().map(|key| Need::PodAnnotation(key)))
@@ -93,7 +100,11 @@ impl Needs {
 
     /// Whether objects are reduced alike for both, so that one cache serves them.
     pub fn can_share_a_cache_with(&self, other: &Self) -> bool {
-        let watched = |needs: &Self| Self { measured_usage: false, queries: BTreeSet::new(), ..needs.clone() };
+        let watched = |needs: &Self| Self {
+            measured_usage: false,
+            queries: BTreeSet::new(),
+            ..needs.clone()
+        };
         watched(self) == watched(other)
     }
 
@@ -105,7 +116,9 @@ impl Needs {
             Need::PodAnnotation(key) => self.pod_annotations.contains(key),
             Need::Objects(need) => {
                 let kept = self.pointers(&need.kind);
-                kept.is_some_and(|kept| need.pointers.iter().all(|wanted| any_covers(&kept, wanted)))
+                kept.is_some_and(|kept| {
+                    need.pointers.iter().all(|wanted| any_covers(&kept, wanted))
+                })
             }
             Need::MeasuredUsage => self.measured_usage,
             Need::Query(query) => self.queries.contains(query),
@@ -114,15 +127,26 @@ impl Needs {
 
     /// All that is wanted of a kind, its identity included. `None` if nothing is.
     pub fn pointers(&self, kind: &Kind) -> Option<Vec<String>> {
-        let mut wanted = self.objects.iter().filter(|need| need.kind == *kind).peekable();
+        let mut wanted = self
+            .objects
+            .iter()
+            .filter(|need| need.kind == *kind)
+            .peekable();
         wanted.peek()?;
         let identity = ["/metadata/name", "/metadata/namespace"].map(String::from);
-        Some(wanted.flat_map(|need| need.pointers.iter().cloned()).chain(identity).collect())
+        Some(
+            wanted
+                .flat_map(|need| need.pointers.iter().cloned())
+                .chain(identity)
+                .collect(),
+        )
     }
 }
 
 fn any_covers<'a>(pointers: impl IntoIterator<Item = &'a String>, wanted: &str) -> bool {
-    pointers.into_iter().any(|outer| pointer::covers(outer, wanted))
+    pointers
+        .into_iter()
+        .any(|outer| pointer::covers(outer, wanted))
 }
 
 /// What an external plugin may read beyond the basics.
@@ -145,18 +169,32 @@ impl Grants {
     /// The line under `grants` that would allow `need`, if it is not allowed yet.
     pub fn missing(&self, need: Need<'_>) -> Option<String> {
         let (granted, key, entry) = match need {
-            Need::PodField(wanted) => (any_covers(&self.pod_fields, wanted), "podFields", format!("{wanted:?}")),
-            Need::NodeField(wanted) => (any_covers(&self.node_fields, wanted), "nodeFields", format!("{wanted:?}")),
-            Need::PodAnnotation(key) => {
-                (self.pod_annotations.iter().any(|k| k == key), "podAnnotations", format!("{key:?}"))
-            }
+            Need::PodField(wanted) => (
+                any_covers(&self.pod_fields, wanted),
+                "podFields",
+                format!("{wanted:?}"),
+            ),
+            Need::NodeField(wanted) => (
+                any_covers(&self.node_fields, wanted),
+                "nodeFields",
+                format!("{wanted:?}"),
+            ),
+            Need::PodAnnotation(key) => (
+                self.pod_annotations.iter().any(|k| k == key),
+                "podAnnotations",
+                format!("{key:?}"),
+            ),
             Need::Objects(ObjectNeed { kind, .. }) => (
                 self.objects.contains(kind),
                 "objects",
                 format!("{{apiVersion: {}, kind: {}}}", kind.api_version, kind.kind),
             ),
             Need::MeasuredUsage => return None,
-            Need::Query(query) => (self.queries.iter().any(|q| q == query), "queries", format!("{query:?}")),
+            Need::Query(query) => (
+                self.queries.iter().any(|q| q == query),
+                "queries",
+                format!("{query:?}"),
+            ),
         };
         (!granted).then(|| format!("{key}: [{entry}]"))
     }

@@ -87,8 +87,16 @@ pub(super) fn kept() -> Vec<String> {
 
 impl WireNode<'_> {
     pub(super) fn reduce(self, fields: Labels) -> (Key, Node) {
-        let Self { metadata, spec, status } = self;
-        let allocatable = if status.allocatable.is_empty() { &status.capacity } else { &status.allocatable };
+        let Self {
+            metadata,
+            spec,
+            status,
+        } = self;
+        let allocatable = if status.allocatable.is_empty() {
+            &status.capacity
+        } else {
+            &status.allocatable
+        };
         let key = Key::new("", &metadata.name);
         let node = Node {
             name: (*metadata.name).into(),
@@ -96,7 +104,10 @@ impl WireNode<'_> {
             labels: metadata.labels,
             taints: spec.taints,
             unschedulable: spec.unschedulable,
-            ready: status.conditions.iter().all(|condition| condition.kind() != "Ready" || condition.is_true()),
+            ready: status
+                .conditions
+                .iter()
+                .all(|condition| condition.kind() != "Ready" || condition.is_true()),
             allocatable: allocatable.into(),
             conditions: status.conditions,
             fields,

@@ -25,7 +25,14 @@ pub mod annotation {
     /// Where the kubelet got the pod from.
     pub const SOURCE: &str = "kubernetes.io/config.source";
     /// Every one of the above.
-    pub const ALL: [&str; 6] = [EVICT, PREFER_NO_EVICTION, REQUEST_EVICT_ONLY, EVICTION_IN_PROGRESS, MIRROR, SOURCE];
+    pub const ALL: [&str; 6] = [
+        EVICT,
+        PREFER_NO_EVICTION,
+        REQUEST_EVICT_ONLY,
+        EVICTION_IN_PROGRESS,
+        MIRROR,
+        SOURCE,
+    ];
 }
 
 /// One pod. Times are seconds since the epoch.
@@ -66,7 +73,10 @@ pub struct Pod {
 impl Pod {
     /// Its namespace and name.
     pub fn key(&self) -> Key {
-        Key { namespace: self.template.namespace.clone(), name: self.name.clone() }
+        Key {
+            namespace: self.template.namespace.clone(),
+            name: self.name.clone(),
+        }
     }
 
     /// Whether it has the annotation, with any value. Only kept annotations are seen.
@@ -76,7 +86,9 @@ impl Pod {
 
     /// Whether `other` is this very pod at another time, and not a successor of the same name.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        self.uid == other.uid && self.name == other.name && self.template.namespace == other.template.namespace
+        self.uid == other.uid
+            && self.name == other.name
+            && self.template.namespace == other.template.namespace
     }
 
     /// Neither finished nor on its way out.
@@ -123,19 +135,31 @@ pub struct Template {
 impl Template {
     /// The owner that will replace the pod.
     pub fn controller(&self) -> Option<&Owner> {
-        self.owners.iter().find(|owner| owner.controller).or(self.owners.first())
+        self.owners
+            .iter()
+            .find(|owner| owner.controller)
+            .or(self.owners.first())
     }
 
     /// The controller, or the Deployment behind it. A ReplicaSet is named after its Deployment
     /// and template hash, which saves watching every ReplicaSet.
     pub fn workload(&self) -> Option<Workload> {
         let owner = self.controller()?;
-        let hash = if owner.kind == "ReplicaSet" { self.labels.find("pod-template-hash") } else { None };
-        let (kind, name) = match hash.and_then(|hash| owner.name.strip_suffix(hash.as_str())?.strip_suffix('-')) {
-            Some(deployment) => ("Deployment".into(), deployment.into()),
-            None => (owner.kind.clone(), owner.name.clone()),
+        let hash = if owner.kind == "ReplicaSet" {
+            self.labels.find("pod-template-hash")
+        } else {
+            None
         };
-        Some(Workload { namespace: self.namespace.clone(), kind, name })
+        let (kind, name) =
+            match hash.and_then(|hash| owner.name.strip_suffix(hash.as_str())?.strip_suffix('-')) {
+                Some(deployment) => ("Deployment".into(), deployment.into()),
+                None => (owner.kind.clone(), owner.name.clone()),
+            };
+        Some(Workload {
+            namespace: self.namespace.clone(),
+            kind,
+            name,
+        })
     }
 }
 
@@ -204,6 +228,8 @@ impl HostPort {
     /// Whether two pods on one node cannot have both.
     pub fn clashes(&self, other: &Self) -> bool {
         (self.port, &self.protocol) == (other.port, &other.protocol)
-            && (self.address.is_empty() || other.address.is_empty() || self.address == other.address)
+            && (self.address.is_empty()
+                || other.address.is_empty()
+                || self.address == other.address)
     }
 }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    AffinityTerm, Condition, Container, ContainerStatus, HostPort, NodeRules, NodeTerm, Owner, Pod, PodRules, Qos,
-    Resources, Role, Spread, Template, Toleration,
+    AffinityTerm, Condition, Container, ContainerStatus, HostPort, NodeRules, NodeTerm, Owner, Pod,
+    PodRules, Qos, Resources, Role, Spread, Template, Toleration,
     meta::{Meta, Time, below, kept_of_conditions},
     resources::{Quantities, add, raise},
     rules::NodeSelector,
@@ -176,19 +176,44 @@ struct StateDetail {
 }
 
 pub(super) fn kept() -> Vec<String> {
-    let containers = ["/spec/containers/*", "/spec/initContainers/*", "/spec/ephemeralContainers/*"];
-    let statuses =
-        ["/status/containerStatuses/*", "/status/initContainerStatuses/*", "/status/ephemeralContainerStatuses/*"];
+    let containers = [
+        "/spec/containers/*",
+        "/spec/initContainers/*",
+        "/spec/ephemeralContainers/*",
+    ];
+    let statuses = [
+        "/status/containerStatuses/*",
+        "/status/initContainerStatuses/*",
+        "/status/ephemeralContainerStatuses/*",
+    ];
     [
-        below(&["/metadata"], "labels ownerReferences creationTimestamp deletionTimestamp"),
-        below(&["/spec"], "nodeName priority overhead resources nodeSelector affinity tolerations"),
-        below(&["/spec"], "topologySpreadConstraints resourceClaims/*/name serviceAccountName"),
+        below(
+            &["/metadata"],
+            "labels ownerReferences creationTimestamp deletionTimestamp",
+        ),
+        below(
+            &["/spec"],
+            "nodeName priority overhead resources nodeSelector affinity tolerations",
+        ),
+        below(
+            &["/spec"],
+            "topologySpreadConstraints resourceClaims/*/name serviceAccountName",
+        ),
         below(&["/spec"], "schedulerName hostNetwork"),
-        below(&["/spec/volumes/*"], "name hostPath/type emptyDir persistentVolumeClaim"),
+        below(
+            &["/spec/volumes/*"],
+            "name hostPath/type emptyDir persistentVolumeClaim",
+        ),
         below(&containers, "name image resources ports restartPolicy"),
         below(&["/status"], "phase reason qosClass startTime"),
-        below(&statuses, "name restartCount state/waiting/reason state/running"),
-        below(&statuses, "state/terminated/reason state/terminated/exitCode"),
+        below(
+            &statuses,
+            "name restartCount state/waiting/reason state/running",
+        ),
+        below(
+            &statuses,
+            "state/terminated/reason state/terminated/exitCode",
+        ),
         kept_of_conditions(),
     ]
     .concat()
@@ -196,19 +221,37 @@ pub(super) fn kept() -> Vec<String> {
 
 impl WirePod<'_> {
     pub(super) fn reduce(self, annotations: &[String], fields: Labels) -> Pod {
-        let Self { metadata, spec, status } = self;
-        let kept =
-            annotations.iter().filter_map(|key| metadata.annotation(key).map(|value| (key.as_str().into(), value)));
+        let Self {
+            metadata,
+            spec,
+            status,
+        } = self;
+        let kept = annotations.iter().filter_map(|key| {
+            metadata
+                .annotation(key)
+                .map(|value| (key.as_str().into(), value))
+        });
         let annotations = kept.collect();
-        let namespace = if metadata.namespace.is_empty() { "default".into() } else { metadata.namespace };
+        let namespace = if metadata.namespace.is_empty() {
+            "default".into()
+        } else {
+            metadata.namespace
+        };
         let node = spec.node_name.clone();
-        let template = spec.template(namespace, metadata.labels, metadata.owner_references, status.qos_class);
+        let template = spec.template(
+            namespace,
+            metadata.labels,
+            metadata.owner_references,
+            status.qos_class,
+        );
         let statuses = [
             (Role::App, status.container_statuses),
             (Role::Init, status.init_container_statuses),
             (Role::Ephemeral, status.ephemeral_container_statuses),
         ];
-        let statuses = statuses.into_iter().flat_map(|(role, all)| all.into_iter().map(move |one| one.reduce(role)));
+        let statuses = statuses
+            .into_iter()
+            .flat_map(|(role, all)| all.into_iter().map(move |one| one.reduce(role)));
         Pod {
             name: (*metadata.name).into(),
             uid: metadata.uid,
@@ -219,7 +262,10 @@ impl WirePod<'_> {
             finished: status.phase == "Succeeded" || status.phase == "Failed",
             phase: status.phase,
             reason: status.reason,
-            ready: status.conditions.iter().any(|condition| condition.kind() == "Ready" && condition.is_true()),
+            ready: status
+                .conditions
+                .iter()
+                .any(|condition| condition.kind() == "Ready" && condition.is_true()),
             terminating: metadata.deletion_timestamp.is_some(),
             conditions: status.conditions,
             statuses: Shared::new(statuses.collect()),
@@ -232,12 +278,27 @@ impl WirePod<'_> {
 impl WireStatus {
     fn reduce(self, role: Role) -> ContainerStatus {
         let (state, reason, exit_code) = match self.state {
-            State { terminated: Some(detail), .. } => ("terminated", detail.reason, Some(detail.exit_code)),
-            State { waiting: Some(detail), .. } => ("waiting", detail.reason, None),
-            State { running: Some(_), .. } => ("running", Text::default(), None),
+            State {
+                terminated: Some(detail),
+                ..
+            } => ("terminated", detail.reason, Some(detail.exit_code)),
+            State {
+                waiting: Some(detail),
+                ..
+            } => ("waiting", detail.reason, None),
+            State {
+                running: Some(_), ..
+            } => ("running", Text::default(), None),
             _ => ("", Text::default(), None),
         };
-        ContainerStatus { name: self.name, role, restarts: self.restart_count, state, reason, exit_code }
+        ContainerStatus {
+            name: self.name,
+            role,
+            restarts: self.restart_count,
+            state,
+            reason,
+            exit_code,
+        }
     }
 }
 
@@ -248,34 +309,56 @@ impl WireContainer {
 }
 
 impl Spec {
-    fn template(self, namespace: Text, labels: Labels, owners: Box<[Owner]>, qos: Option<Qos>) -> Template {
+    fn template(
+        self,
+        namespace: Text,
+        labels: Labels,
+        owners: Box<[Owner]>,
+        qos: Option<Qos>,
+    ) -> Template {
         let roles = [
             (Role::App, &self.containers),
             (Role::Init, &self.init_containers),
             (Role::Ephemeral, &self.ephemeral_containers),
         ];
         let containers = roles.into_iter().flat_map(|(role, all)| {
-            all.iter().map(move |one| Container { name: one.name.clone(), role, image: one.image.clone() })
+            all.iter().map(move |one| Container {
+                name: one.name.clone(),
+                role,
+                image: one.image.clone(),
+            })
         });
         let containers = containers.collect();
         let requests = Shared::new(self.requests());
         let host_ports = self.host_ports();
         let qos = qos.unwrap_or_else(|| self.qos());
-        let Affinity { node_affinity, pod_affinity, pod_anti_affinity } = self.affinity;
+        let Affinity {
+            node_affinity,
+            pod_affinity,
+            pod_anti_affinity,
+        } = self.affinity;
         let preferred = node_affinity.preferred_during_scheduling_ignored_during_execution;
         let node_rules = NodeRules {
             selector: self.node_selector,
             required: node_affinity
                 .required_during_scheduling_ignored_during_execution
                 .map(|all| all.node_selector_terms),
-            preferred: preferred.into_iter().map(|weighted| (weighted.weight, weighted.term)).collect(),
+            preferred: preferred
+                .into_iter()
+                .map(|weighted| (weighted.weight, weighted.term))
+                .collect(),
             tolerations: self.tolerations,
         };
-        let terms =
-            pod_affinity.terms(false, &namespace, &labels).chain(pod_anti_affinity.terms(true, &namespace, &labels));
+        let terms = pod_affinity
+            .terms(false, &namespace, &labels)
+            .chain(pod_anti_affinity.terms(true, &namespace, &labels));
         let pod_rules = PodRules {
             terms: terms.collect(),
-            spread: self.topology_spread_constraints.into_iter().map(|spread| spread.reduce(&labels)).collect(),
+            spread: self
+                .topology_spread_constraints
+                .into_iter()
+                .map(|spread| spread.reduce(&labels))
+                .collect(),
         };
         Template {
             namespace,
@@ -288,7 +371,10 @@ impl Spec {
             node_rules: Shared::new(node_rules),
             pod_rules: Shared::new(pod_rules),
             host_ports,
-            local_storage: self.volumes.iter().any(|volume| volume.host_path.is_some() || volume.empty_dir.is_some()),
+            local_storage: self
+                .volumes
+                .iter()
+                .any(|volume| volume.host_path.is_some() || volume.empty_dir.is_some()),
             claims: self
                 .volumes
                 .into_iter()
@@ -317,34 +403,65 @@ impl Spec {
             add(&mut running, &container.resources.requests);
         }
         raise(&mut peak, &running);
-        let pod_level = |name: &Text| *name == "cpu" || *name == "memory" || name.starts_with("hugepages-");
+        let pod_level =
+            |name: &Text| *name == "cpu" || *name == "memory" || name.starts_with("hugepages-");
         peak.extend(
-            self.resources.requests.iter().filter(|(name, _)| pod_level(name)).map(|(name, q)| (name.clone(), *q)),
+            self.resources
+                .requests
+                .iter()
+                .filter(|(name, _)| pod_level(name))
+                .map(|(name, q)| (name.clone(), *q)),
         );
         add(&mut peak, &self.overhead);
         (&peak).into()
     }
 
     fn host_ports(&self) -> Box<[HostPort]> {
-        let running = self.containers.iter().chain(self.init_containers.iter().filter(|init| init.is_sidecar()));
-        let ports = running.flat_map(|container| &container.ports).filter_map(|port| {
-            let number = if self.host_network { port.container_port } else { port.host_port };
-            (number != 0).then(|| HostPort {
-                port: number,
-                protocol: if port.protocol.is_empty() { "TCP".into() } else { port.protocol.clone() },
-                address: if port.host_ip == "0.0.0.0" { Text::default() } else { port.host_ip.clone() },
-            })
-        });
+        let running = self
+            .containers
+            .iter()
+            .chain(self.init_containers.iter().filter(|init| init.is_sidecar()));
+        let ports = running
+            .flat_map(|container| &container.ports)
+            .filter_map(|port| {
+                let number = if self.host_network {
+                    port.container_port
+                } else {
+                    port.host_port
+                };
+                (number != 0).then(|| HostPort {
+                    port: number,
+                    protocol: if port.protocol.is_empty() {
+                        "TCP".into()
+                    } else {
+                        port.protocol.clone()
+                    },
+                    address: if port.host_ip == "0.0.0.0" {
+                        Text::default()
+                    } else {
+                        port.host_ip.clone()
+                    },
+                })
+            });
         ports.collect()
     }
 
     /// For a pod whose status does not say.
     fn qos(&self) -> Qos {
-        let all = self.containers.iter().chain(&self.init_containers).map(|container| &container.resources);
-        let positive = |list: &Quantities, name: &Text| list.get(name).copied().filter(|quantity| quantity.0 > 0);
+        let all = self
+            .containers
+            .iter()
+            .chain(&self.init_containers)
+            .map(|container| &container.resources);
+        let positive = |list: &Quantities, name: &Text| {
+            list.get(name).copied().filter(|quantity| quantity.0 > 0)
+        };
         let names: [Text; 2] = ["cpu".into(), "memory".into()];
-        let mut pairs =
-            all.flat_map(|r| names.iter().map(move |name| (positive(&r.requests, name), positive(&r.limits, name))));
+        let mut pairs = all.flat_map(|r| {
+            names
+                .iter()
+                .map(move |name| (positive(&r.requests, name), positive(&r.limits, name)))
+        });
         if pairs.clone().all(|pair| pair == (None, None)) {
             Qos::BestEffort
         } else if pairs.all(|(request, limit)| limit.is_some() && request == limit) {
@@ -356,11 +473,22 @@ impl Spec {
 }
 
 impl PodAffinity {
-    fn terms(self, repels: bool, namespace: &Text, labels: &Labels) -> impl Iterator<Item = AffinityTerm> {
-        let required = self.required_during_scheduling_ignored_during_execution.into_iter().map(|term| (None, term));
-        let preferred = self.preferred_during_scheduling_ignored_during_execution.into_iter();
-        required.chain(preferred.map(|weighted| (Some(weighted.weight), weighted.term))).map(
-            move |(weight, mut term)| {
+    fn terms(
+        self,
+        repels: bool,
+        namespace: &Text,
+        labels: &Labels,
+    ) -> impl Iterator<Item = AffinityTerm> {
+        let required = self
+            .required_during_scheduling_ignored_during_execution
+            .into_iter()
+            .map(|term| (None, term));
+        let preferred = self
+            .preferred_during_scheduling_ignored_during_execution
+            .into_iter();
+        required
+            .chain(preferred.map(|weighted| (Some(weighted.weight), weighted.term)))
+            .map(move |(weight, mut term)| {
                 if let Some(selector) = &mut term.label_selector {
                     selector.narrow(&term.match_label_keys, Operator::In, labels);
                     selector.narrow(&term.mismatch_label_keys, Operator::NotIn, labels);
@@ -370,12 +498,15 @@ impl PodAffinity {
                     repels,
                     weight,
                     topology_key: term.topology_key,
-                    namespaces: if own { [namespace.clone()].into() } else { term.namespaces },
+                    namespaces: if own {
+                        [namespace.clone()].into()
+                    } else {
+                        term.namespaces
+                    },
                     namespace_selector: term.namespace_selector,
                     selector: term.label_selector,
                 }
-            },
-        )
+            })
     }
 }
 

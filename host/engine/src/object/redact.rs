@@ -1,8 +1,8 @@
 //! What `reseat snapshot` writes of each kind. It lists what to keep, so nothing new can leak.
 
 use super::{
-    Kind, Native, annotation, budget, claim, meta::below, namespace, needs::Needs, node, pod_wire, priority_class,
-    usage, volume, workload,
+    Kind, Native, annotation, budget, claim, meta::below, namespace, needs::Needs, node, pod_wire,
+    priority_class, usage, volume, workload,
 };
 use crate::base::pointer::{self, Projection};
 
@@ -19,11 +19,18 @@ pub fn projection(kind: &Kind, needs: &Needs) -> Projection {
 fn kept_of(native: Native, needs: &Needs) -> Vec<String> {
     match native {
         Native::Pod => {
-            let annotations = annotation::ALL.into_iter().chain(needs.pod_annotations.iter().map(String::as_str));
-            let asked = annotations.map(pointer::annotation).chain(needs.pod_fields.iter().cloned());
+            let annotations = annotation::ALL
+                .into_iter()
+                .chain(needs.pod_annotations.iter().map(String::as_str));
+            let asked = annotations
+                .map(pointer::annotation)
+                .chain(needs.pod_fields.iter().cloned());
             pod_wire::kept().into_iter().chain(asked).collect()
         }
-        Native::Node => node::kept().into_iter().chain(needs.node_fields.iter().cloned()).collect(),
+        Native::Node => node::kept()
+            .into_iter()
+            .chain(needs.node_fields.iter().cloned())
+            .collect(),
         Native::Namespace => namespace::kept(),
         Native::PriorityClass => priority_class::kept(),
         Native::Budget => budget::kept(),

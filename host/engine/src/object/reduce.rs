@@ -81,29 +81,51 @@ impl Reducer {
     pub fn new(kind: &Kind, needs: &Needs) -> Option<Self> {
         let native = Native::of(kind);
         let extract = needs.pointers(kind).map(Projection::new);
-        let annotations: BTreeSet<_> =
-            annotation::ALL.into_iter().chain(needs.pod_annotations.iter().map(String::as_str)).collect();
+        let annotations: BTreeSet<_> = annotation::ALL
+            .into_iter()
+            .chain(needs.pod_annotations.iter().map(String::as_str))
+            .collect();
         let fields = match native {
             Some(Native::Pod) => needs.pod_fields.clone(),
             Some(Native::Node) => needs.node_fields.clone(),
             _ => BTreeSet::new(),
         };
         let annotations = annotations.into_iter().map(String::from).collect();
-        (native.is_some() || extract.is_some()).then_some(Self { native, annotations, fields, extract })
+        (native.is_some() || extract.is_some()).then_some(Self {
+            native,
+            annotations,
+            fields,
+            extract,
+        })
     }
 
     /// Takes one whole object. A key with a null value counts as absent.
     pub fn reduce(&self, json: &str) -> Result<(Key, Reduced), FieldFault> {
         // The API server omits empty values, so only typed files pay for the second attempt.
-        self.decode(Json { text: json, tracks_path: false }).or_else(|_| {
-            let mut value: Value = Json { text: json, tracks_path: true }.parse()?;
+        self.decode(Json {
+            text: json,
+            tracks_path: false,
+        })
+        .or_else(|_| {
+            let mut value: Value = Json {
+                text: json,
+                tracks_path: true,
+            }
+            .parse()?;
             drop_nulls(&mut value);
-            self.decode(Json { text: &value.to_string(), tracks_path: true })
+            self.decode(Json {
+                text: &value.to_string(),
+                tracks_path: true,
+            })
         })
     }
 
     fn decode(&self, json: Json<'_>) -> Result<(Key, Reduced), FieldFault> {
-        let whole: Value = if self.fields.is_empty() && self.extract.is_none() { Value::Null } else { json.parse()? };
+        let whole: Value = if self.fields.is_empty() && self.extract.is_none() {
+            Value::Null
+        } else {
+            json.parse()?
+        };
         let (key, object) = match self.native {
             Some(native) => {
                 let (mut key, object) = self.decode_native(native, json, &whole)?;
@@ -115,14 +137,30 @@ impl Reducer {
             None => (json.parse::<Named>()?.metadata.key(), None),
         };
         if key.name.is_empty() {
-            return Err(FieldFault { path: "metadata.name".into(), cause: "missing".into() });
+            return Err(FieldFault {
+                path: "metadata.name".into(),
+                cause: "missing".into(),
+            });
         }
-        let extract = self.extract.as_ref().map(|projection| projection.apply(&whole).to_string().into());
+        let extract = self
+            .extract
+            .as_ref()
+            .map(|projection| projection.apply(&whole).to_string().into());
         Ok((key, Reduced { object, extract }))
     }
 
-    fn decode_native(&self, native: Native, json: Json<'_>, whole: &Value) -> Result<(Key, Object), FieldFault> {
-        let field = |at: &String| Some((at.as_str().into(), pointer::get(whole, at)?.to_string().into()));
+    fn decode_native(
+        &self,
+        native: Native,
+        json: Json<'_>,
+        whole: &Value,
+    ) -> Result<(Key, Object), FieldFault> {
+        let field = |at: &String| {
+            Some((
+                at.as_str().into(),
+                pointer::get(whole, at)?.to_string().into(),
+            ))
+        };
         let fields: Labels = self.fields.iter().filter_map(field).collect();
         match native {
             Native::Pod => {
@@ -138,7 +176,9 @@ impl Reducer {
             Native::Budget => json.reduce::<WireBudget, _>(Object::Budget),
             Native::Claim => json.reduce::<WireClaim, _>(Object::Claim),
             Native::Volume => json.reduce::<WireVolume, _>(Object::Volume),
-            Native::Deployment | Native::StatefulSet => json.reduce::<WireWorkload, _>(Object::Replicas),
+            Native::Deployment | Native::StatefulSet => {
+                json.reduce::<WireWorkload, _>(Object::Replicas)
+            }
             Native::NodeMetrics | Native::PodMetrics => json.reduce::<WireUsage, _>(Object::Usage),
         }
     }
@@ -162,12 +202,18 @@ impl<'a> Json<'a> {
         if !self.tracks_path {
             return serde_json::from_str(self.text).map_err(|_| FieldFault::default());
         }
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(self.text)).map_err(|error| {
-            // The position is within the one object, and would mislead.
-            let cause = error.inner().to_string();
-            let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
-            FieldFault { path: error.path().to_string(), cause: cause.to_owned() }
-        })
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(self.text))
+            .map_err(|error| {
+                // The position is within the one object, and would mislead.
+                let cause = error.inner().to_string();
+                let cause = cause
+                    .rsplit_once(" at line ")
+                    .map_or(&*cause, |(cause, _)| cause);
+                FieldFault {
+                    path: error.path().to_string(),
+                    cause: cause.to_owned(),
+                }
+            })
     }
 
     fn reduce<W, T>(self, wrap: fn(T) -> Object) -> Result<(Key, Object), FieldFault>

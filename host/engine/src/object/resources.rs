@@ -18,7 +18,10 @@ impl Resources {
 
     /// `None` if the resource is not named.
     pub fn get(&self, resource: &Text) -> Option<i64> {
-        self.0.iter().find(|(name, _)| name == resource).map(|(_, amount)| *amount)
+        self.0
+            .iter()
+            .find(|(name, _)| name == resource)
+            .map(|(_, amount)| *amount)
     }
 }
 
@@ -26,7 +29,12 @@ pub(super) type Quantities = BTreeMap<Text, Quantity>;
 
 impl From<&Quantities> for Resources {
     fn from(quantities: &Quantities) -> Self {
-        Self(quantities.iter().map(|(name, quantity)| (name.clone(), quantity.amount(name))).collect())
+        Self(
+            quantities
+                .iter()
+                .map(|(name, quantity)| (name.clone(), quantity.amount(name)))
+                .collect(),
+        )
     }
 }
 

@@ -28,8 +28,14 @@ impl NodeTerm {
     /// An empty term matches no node.
     fn matches(&self, node: &Node) -> bool {
         !(self.match_expressions.is_empty() && self.match_fields.is_empty())
-            && self.match_expressions.iter().all(|rule| rule.admits(node.labels.get(&rule.key)))
-            && self.match_fields.iter().all(|rule| rule.key == "metadata.name" && rule.admits(Some(&node.name)))
+            && self
+                .match_expressions
+                .iter()
+                .all(|rule| rule.admits(node.labels.get(&rule.key)))
+            && self
+                .match_fields
+                .iter()
+                .all(|rule| rule.key == "metadata.name" && rule.admits(Some(&node.name)))
     }
 }
 
@@ -45,18 +51,25 @@ pub struct Toleration {
 
 /// Whether any of `tolerations` covers the taint.
 pub fn tolerates(tolerations: &[Toleration], taint: &Taint) -> bool {
-    tolerations.iter().any(|Toleration { key, operator, value, effect }| {
-        let order = || Some(taint.value.parse::<i64>().ok()?.cmp(&value.parse().ok()?));
-        (effect.is_empty() || *effect == taint.effect)
-            && (key.is_empty() || *key == taint.key)
-            && match operator.as_str() {
-                "" | "Equal" => *value == taint.value,
-                "Exists" => true,
-                "Lt" => order().is_some_and(|order| order.is_lt()),
-                "Gt" => order().is_some_and(|order| order.is_gt()),
-                _ => false,
-            }
-    })
+    tolerations.iter().any(
+        |Toleration {
+             key,
+             operator,
+             value,
+             effect,
+         }| {
+            let order = || Some(taint.value.parse::<i64>().ok()?.cmp(&value.parse().ok()?));
+            (effect.is_empty() || *effect == taint.effect)
+                && (key.is_empty() || *key == taint.key)
+                && match operator.as_str() {
+                    "" | "Equal" => *value == taint.value,
+                    "Exists" => true,
+                    "Lt" => order().is_some_and(|order| order.is_lt()),
+                    "Gt" => order().is_some_and(|order| order.is_gt()),
+                    _ => false,
+                }
+        },
+    )
 }
 
 /// The rules that depend only on the node.
@@ -75,13 +88,20 @@ pub struct NodeRules {
 impl NodeRules {
     /// The node selector and required affinity.
     pub fn allow(&self, node: &Node) -> bool {
-        self.selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))
-            && self.required.as_ref().is_none_or(|terms| terms.iter().any(|term| term.matches(node)))
+        self.selector
+            .iter()
+            .all(|(key, value)| node.labels.get(key) == Some(value))
+            && self
+                .required
+                .as_ref()
+                .is_none_or(|terms| terms.iter().any(|term| term.matches(node)))
     }
 
     /// The taints that bar scheduling.
     pub fn tolerate(&self, node: &Node) -> bool {
-        node.taints.iter().all(|taint| !taint.bars() || tolerates(&self.tolerations, taint))
+        node.taints
+            .iter()
+            .all(|taint| !taint.bars() || tolerates(&self.tolerations, taint))
     }
 
     /// Whether the scheduler would ignore a cordon.
@@ -156,6 +176,8 @@ pub struct PodRules {
 impl PodRules {
     /// The required terms of affinity, or with `repels` of anti-affinity.
     pub fn required(&self, repels: bool) -> impl Iterator<Item = &AffinityTerm> {
-        self.terms.iter().filter(move |term| term.repels == repels && term.weight.is_none())
+        self.terms
+            .iter()
+            .filter(move |term| term.repels == repels && term.weight.is_none())
     }
 }

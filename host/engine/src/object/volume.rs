@@ -40,7 +40,14 @@ impl Wire for WireVolume<'_> {
     }
 
     fn reduce(self) -> NodeRules {
-        let required = self.spec.node_affinity.required.map(|selector| selector.node_selector_terms);
-        NodeRules { required, ..NodeRules::default() }
+        let required = self
+            .spec
+            .node_affinity
+            .required
+            .map(|selector| selector.node_selector_terms);
+        NodeRules {
+            required,
+            ..NodeRules::default()
+        }
     }
 }

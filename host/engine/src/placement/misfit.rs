@@ -32,7 +32,10 @@ pub enum Misfit {
 impl Misfit {
     /// Whether it holds for every pod with the same node class and requests.
     pub(super) fn is_shared_by_class(self) -> bool {
-        matches!(self, Self::NotReady | Self::Cordoned | Self::Taint | Self::NodeRules | Self::Lacks(_))
+        matches!(
+            self,
+            Self::NotReady | Self::Cordoned | Self::Taint | Self::NodeRules | Self::Lacks(_)
+        )
     }
 
     /// "lacks memory", or for several nodes "lack memory".
@@ -76,8 +79,13 @@ impl Misfits {
         if self.0.is_empty() {
             return "none qualifies".into();
         }
-        self.0.sort_unstable_by_key(|(misfit, nodes)| (std::cmp::Reverse(*nodes), *misfit));
-        Vec::from_iter(self.0.iter().map(|(misfit, nodes)| format!("{nodes} {}", misfit.phrase(occupancy, *nodes > 1))))
-            .join(", ")
+        self.0
+            .sort_unstable_by_key(|(misfit, nodes)| (std::cmp::Reverse(*nodes), *misfit));
+        Vec::from_iter(
+            self.0
+                .iter()
+                .map(|(misfit, nodes)| format!("{nodes} {}", misfit.phrase(occupancy, *nodes > 1))),
+        )
+        .join(", ")
     }
 }

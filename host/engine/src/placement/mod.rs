@@ -73,7 +73,9 @@ impl Probe<'_> {
         let ports = &self.snapshot.template(self.pod).host_ports;
         let clashes = |other: &&GroupId| {
             let in_use = &self.snapshot.groups[**other].template.host_ports;
-            in_use.iter().any(|used| ports.iter().any(|port| port.clashes(used)))
+            in_use
+                .iter()
+                .any(|used| ports.iter().any(|port| port.clashes(used)))
         };
         let is_own = self.occupancy.location(self.pod) == Some(id);
         if !node.ready {
@@ -84,7 +86,8 @@ impl Probe<'_> {
             Some(Misfit::Taint)
         } else if !self.class.allowed.contains(id) {
             Some(Misfit::NodeRules)
-        } else if !ports.is_empty() && self.occupancy.listeners(id).iter().filter(clashes).count() > usize::from(is_own)
+        } else if !ports.is_empty()
+            && self.occupancy.listeners(id).iter().filter(clashes).count() > usize::from(is_own)
         {
             Some(Misfit::HostPort)
         } else if !is_own && let Some(column) = self.occupancy.lacks(id, &self.demand) {
@@ -107,12 +110,20 @@ impl Placement {
     pub fn new(snapshot: Arc<Snapshot>) -> Self {
         let occupancy = Occupancy::new(&snapshot);
         let sets = NodeSets::new(&snapshot);
-        Self { snapshot, occupancy, sets, neighbours: Neighbours::default(), hopeless: HashMap::default(), cursor: 0 }
+        Self {
+            snapshot,
+            occupancy,
+            sets,
+            neighbours: Neighbours::default(),
+            hopeless: HashMap::default(),
+            cursor: 0,
+        }
     }
 
     /// How the pod's node rules see the cluster.
     pub fn class(&mut self, pod: PodId) -> NodeClass {
-        self.sets.class(&self.snapshot, &self.snapshot.template(pod).node_rules)
+        self.sets
+            .class(&self.snapshot, &self.snapshot.template(pod).node_rules)
     }
 
     /// Moves the pod, or its replacement, to a node or out of the cluster.
@@ -122,7 +133,8 @@ impl Placement {
 
     /// Adds a pod that the snapshot lacks, or with `by` of -1 takes it away again.
     pub fn reserve(&mut self, occupant: Occupant, node: NodeId, by: i32) {
-        self.occupancy.reserve(&self.snapshot, Change { occupant, node, by });
+        self.occupancy
+            .reserve(&self.snapshot, Change { occupant, node, by });
     }
 
     /// Keeps room for a pod of which only the requests are known.
@@ -136,7 +148,14 @@ impl Placement {
         if let Some(node) = row.node
             && !row.finished
         {
-            self.reserve(Occupant { group: row.group, terminating: true }, node, 1);
+            self.reserve(
+                Occupant {
+                    group: row.group,
+                    terminating: true,
+                },
+                node,
+                1,
+            );
         }
     }
 
@@ -151,19 +170,44 @@ impl Placement {
         let snapshot = &*self.snapshot;
         let template = snapshot.template(pod);
         let demand = self.occupancy.demand(snapshot, &template.requests);
-        let checks = self.neighbours.checks(snapshot, &mut self.sets, &self.occupancy, snapshot.row(pod).group);
-        let neighbours = self.neighbours.view(snapshot, &self.occupancy, &checks, pod);
-        let volumes = template.claims.iter().filter_map(|claim| volume(snapshot, &template.namespace, claim)).collect();
-        Probe { snapshot, occupancy: &self.occupancy, pod, class, demand, volumes, neighbours }
+        let checks = self.neighbours.checks(
+            snapshot,
+            &mut self.sets,
+            &self.occupancy,
+            snapshot.row(pod).group,
+        );
+        let neighbours = self
+            .neighbours
+            .view(snapshot, &self.occupancy, &checks, pod);
+        let volumes = template
+            .claims
+            .iter()
+            .filter_map(|claim| volume(snapshot, &template.namespace, claim))
+            .collect();
+        Probe {
+            snapshot,
+            occupancy: &self.occupancy,
+            pod,
+            class,
+            demand,
+            volumes,
+            neighbours,
+        }
     }
 
     /// A node other than the pod's own that would take its replacement, or why there is none.
     pub fn find(&mut self, pod: PodId, search: Search<'_>) -> Result<NodeId, Text> {
         let own = self.snapshot.row(pod).node;
-        let demand = self.occupancy.demand(&self.snapshot, &self.snapshot.template(pod).requests);
+        let demand = self
+            .occupancy
+            .demand(&self.snapshot, &self.snapshot.template(pod).requests);
         let may_skip = !search.thorough && search.nodes.len() > SMALL_SEARCH;
         if may_skip && let Some(column) = self.occupancy.all_lack(&demand) {
-            return Err(format!("all {}", Misfit::Lacks(column).phrase(&self.occupancy, true)).into());
+            return Err(format!(
+                "all {}",
+                Misfit::Lacks(column).phrase(&self.occupancy, true)
+            )
+            .into());
         }
         let key = match search.list_id {
             Some(list) if may_skip => Some((list, self.class(pod).id, demand)),
@@ -172,12 +216,18 @@ impl Placement {
         if let Some(why) = key.as_ref().and_then(|key| self.still_hopeless(key)) {
             return Err(why);
         }
-        let (before, from_cursor) = search.nodes.split_at(self.cursor % search.nodes.len().max(1));
+        let (before, from_cursor) = search
+            .nodes
+            .split_at(self.cursor % search.nodes.len().max(1));
         let probe = self.probe(pod);
         let mut misfits = Misfits::default();
         let mut fitting = Vec::new();
         let mut tried = 0;
-        for node in from_cursor.iter().chain(before).filter(|node| Some(**node) != own) {
+        for node in from_cursor
+            .iter()
+            .chain(before)
+            .filter(|node| Some(**node) != own)
+        {
             tried += 1;
             match probe.misfit(*node) {
                 Some(misfit) => misfits.add(misfit),
@@ -200,7 +250,8 @@ impl Placement {
         let why = Text::from(misfits.summary(&self.occupancy));
         if shared && let Some(key) = key {
             self.occupancy.measure_free();
-            self.hopeless.insert(key, (why.clone(), self.occupancy.log.len()));
+            self.hopeless
+                .insert(key, (why.clone(), self.occupancy.log.len()));
         }
         Err(why)
     }
@@ -208,27 +259,44 @@ impl Placement {
     /// Only a node that has lost a pod since can have become a place to go.
     fn still_hopeless(&mut self, key: &(usize, u32, Demand)) -> Option<Text> {
         let (why, seen) = self.hopeless.get_mut(key)?;
-        let mut freed = self.occupancy.log[*seen..].iter().filter(|change| change.by < 0).map(|change| change.node);
-        freed.all(|node| self.occupancy.lacks(node, &key.2).is_some()).then(|| {
-            *seen = self.occupancy.log.len();
-            why.clone()
-        })
+        let mut freed = self.occupancy.log[*seen..]
+            .iter()
+            .filter(|change| change.by < 0)
+            .map(|change| change.node);
+        freed
+            .all(|node| self.occupancy.lacks(node, &key.2).is_some())
+            .then(|| {
+                *seen = self.occupancy.log.len();
+                why.clone()
+            })
     }
 
     /// What the scheduler will weigh for this pod and the fit check cannot.
     pub fn unmodelled(&self, pod: PodId) -> Vec<String> {
         let template = self.snapshot.template(pod);
-        let unknown =
-            template.claims.iter().filter(|claim| volume(&self.snapshot, &template.namespace, claim).is_none());
+        let unknown = template
+            .claims
+            .iter()
+            .filter(|claim| volume(&self.snapshot, &template.namespace, claim).is_none());
         let foreign = !template.scheduler.is_empty() && template.scheduler != "default-scheduler";
-        (template.resource_claims.then(|| "resource claims".to_owned()).into_iter())
-            .chain(foreign.then(|| format!("the rules of scheduler {}", template.scheduler)))
-            .chain(unknown.map(|claim| format!("the volume of claim {claim}")))
-            .collect()
+        (template
+            .resource_claims
+            .then(|| "resource claims".to_owned())
+            .into_iter())
+        .chain(foreign.then(|| format!("the rules of scheduler {}", template.scheduler)))
+        .chain(unknown.map(|claim| format!("the volume of claim {claim}")))
+        .collect()
     }
 }
 
-fn volume<'a>(snapshot: &'a Snapshot, namespace: &Text, claim: &str) -> Option<&'a Shared<NodeRules>> {
-    let claim = snapshot.claims.get(&Key { namespace: namespace.clone(), name: claim.into() })?;
+fn volume<'a>(
+    snapshot: &'a Snapshot,
+    namespace: &Text,
+    claim: &str,
+) -> Option<&'a Shared<NodeRules>> {
+    let claim = snapshot.claims.get(&Key {
+        namespace: namespace.clone(),
+        name: claim.into(),
+    })?;
     snapshot.volumes.get(claim.volume.as_str())
 }

@@ -74,23 +74,41 @@ impl Repellers {
     fn add(&mut self, term: &AffinityTerm) {
         let at = self.terms.len();
         self.terms.push((term.clone(), Vec::new()));
-        let Some(selector) = &term.selector else { return };
+        let Some(selector) = &term.selector else {
+            return;
+        };
         let namespace = match (&*term.namespaces, &term.namespace_selector) {
             ([only], None) => only.clone(),
             _ => Text::default(),
         };
         // Of the labels that the term requires, the one that the fewest other terms are filed under.
         let filed = |key: &Text, value: &Text| {
-            self.index.get(&[namespace.clone(), key.clone(), value.clone()]).map_or(0, Vec::len)
+            self.index
+                .get(&[namespace.clone(), key.clone(), value.clone()])
+                .map_or(0, Vec::len)
         };
-        let listed = selector.0.iter().filter(|rule| rule.operator == Operator::In);
-        let labels =
-            match listed.min_by_key(|rule| rule.values.iter().map(|value| filed(&rule.key, value)).sum::<usize>()) {
-                Some(rule) => rule.values.iter().map(|value| (rule.key.clone(), value.clone())).collect(),
-                None => vec![Default::default()],
-            };
+        let listed = selector
+            .0
+            .iter()
+            .filter(|rule| rule.operator == Operator::In);
+        let labels = match listed.min_by_key(|rule| {
+            rule.values
+                .iter()
+                .map(|value| filed(&rule.key, value))
+                .sum::<usize>()
+        }) {
+            Some(rule) => rule
+                .values
+                .iter()
+                .map(|value| (rule.key.clone(), value.clone()))
+                .collect(),
+            None => vec![Default::default()],
+        };
         for (key, value) in labels {
-            self.index.entry([namespace.clone(), key, value]).or_default().push(at);
+            self.index
+                .entry([namespace.clone(), key, value])
+                .or_default()
+                .push(at);
         }
     }
 
@@ -99,7 +117,11 @@ impl Repellers {
         let mut found = Vec::new();
         for (key, value) in template.labels.iter().chain([&Default::default()]) {
             for namespace in [template.namespace.clone(), Text::default()] {
-                let filed = self.index.get(&[namespace, key.clone(), value.clone()]).into_iter().flatten();
+                let filed = self
+                    .index
+                    .get(&[namespace, key.clone(), value.clone()])
+                    .into_iter()
+                    .flatten();
                 found.extend(filed.filter(|at| snapshot.term_matches(&self.terms[**at].0, group)));
             }
         }
@@ -131,7 +153,12 @@ impl Neighbours {
             checks
         });
         let spread = checks.spread.iter().map(|(tally, ..)| tally);
-        for tally in checks.attracted.iter().chain(&checks.repelled).chain(&checks.repelled_by_residents).chain(spread)
+        for tally in checks
+            .attracted
+            .iter()
+            .chain(&checks.repelled)
+            .chain(&checks.repelled_by_residents)
+            .chain(spread)
         {
             self.tallies[*tally].catch_up(snapshot, occupancy);
         }
@@ -142,22 +169,43 @@ impl Neighbours {
         let entry = &snapshot.groups[group];
         let rules = &entry.template.pod_rules;
         let class = sets.class(snapshot, &entry.template.node_rules);
-        let mut tally = |this: &mut Self, subject, key: TopologyKey, groups: &dyn Fn(&Self) -> Vec<GroupId>| {
-            let counts_terminating = !matches!(subject, Subject::Spread(..));
-            let at = this.subjects.of(subject) as usize;
-            if at == this.tallies.len() {
-                let topology =
-                    this.topologies.entry(key).or_insert_with_key(|key| topology(snapshot, sets, key, &class)).clone();
-                this.tallies.push(Tally::new(snapshot, groups(this), topology, counts_terminating));
-            }
-            at
-        };
+        let mut tally =
+            |this: &mut Self, subject, key: TopologyKey, groups: &dyn Fn(&Self) -> Vec<GroupId>| {
+                let counts_terminating = !matches!(subject, Subject::Spread(..));
+                let at = this.subjects.of(subject) as usize;
+                if at == this.tallies.len() {
+                    let topology = this
+                        .topologies
+                        .entry(key)
+                        .or_insert_with_key(|key| topology(snapshot, sets, key, &class))
+                        .clone();
+                    this.tallies.push(Tally::new(
+                        snapshot,
+                        groups(this),
+                        topology,
+                        counts_terminating,
+                    ));
+                }
+                at
+            };
         let plain = |term: &AffinityTerm| (term.topology_key.clone(), Vec::new(), None, None);
-        let matches_all = |group: GroupId| rules.required(false).all(|term| snapshot.term_matches(term, group));
-        let mut checks = Checks { attracts_itself: matches_all(group), ..Checks::default() };
+        let matches_all = |group: GroupId| {
+            rules
+                .required(false)
+                .all(|term| snapshot.term_matches(term, group))
+        };
+        let mut checks = Checks {
+            attracts_itself: matches_all(group),
+            ..Checks::default()
+        };
         for term in rules.required(false) {
-            let groups =
-                |_: &Self| snapshot.term_groups(term).into_iter().filter(|group| matches_all(*group)).collect();
+            let groups = |_: &Self| {
+                snapshot
+                    .term_groups(term)
+                    .into_iter()
+                    .filter(|group| matches_all(*group))
+                    .collect()
+            };
             checks.attracted.push(tally(
                 self,
                 Subject::MatchingAll(rules.clone(), term.topology_key.clone()),
@@ -166,14 +214,25 @@ impl Neighbours {
             ));
         }
         for term in rules.required(true) {
-            checks
-                .repelled
-                .push(tally(self, Subject::Matching(term.clone()), plain(term), &|_| snapshot.term_groups(term)));
+            checks.repelled.push(tally(
+                self,
+                Subject::Matching(term.clone()),
+                plain(term),
+                &|_| snapshot.term_groups(term),
+            ));
         }
-        let repellers = self.repellers.take().unwrap_or_else(|| Repellers::new(snapshot));
+        let repellers = self
+            .repellers
+            .take()
+            .unwrap_or_else(|| Repellers::new(snapshot));
         for at in repellers.against(snapshot, group) {
             let (term, holders) = &repellers.terms[at];
-            checks.repelled_by_residents.push(tally(self, Subject::Holding(at), plain(term), &|_| holders.clone()));
+            checks.repelled_by_residents.push(tally(
+                self,
+                Subject::Holding(at),
+                plain(term),
+                &|_| holders.clone(),
+            ));
         }
         self.repellers = Some(repellers);
         let hard = || rules.spread.iter().filter(|spread| spread.is_hard());
@@ -185,25 +244,50 @@ impl Neighbours {
                 spread.honors_taints.then_some(class.tolerated.id),
             );
             // The scheduler counts no pod for an empty selector.
-            let selector = spread.selector.as_ref().filter(|selector| !selector.0.is_empty());
-            let groups =
-                |_: &Self| selector.map(|selector| snapshot.select(entry.namespace, selector)).unwrap_or_default();
-            let at = tally(self, Subject::Spread(entry.namespace, spread.clone(), key.clone()), key, &groups);
-            let counts_itself =
-                spread.selector.as_ref().is_some_and(|selector| selector.matches(&entry.template.labels));
-            checks.spread.push((at, spread.max_skew - u32::from(counts_itself), spread.min_domains.unwrap_or(1)));
+            let selector = spread
+                .selector
+                .as_ref()
+                .filter(|selector| !selector.0.is_empty());
+            let groups = |_: &Self| {
+                selector
+                    .map(|selector| snapshot.select(entry.namespace, selector))
+                    .unwrap_or_default()
+            };
+            let at = tally(
+                self,
+                Subject::Spread(entry.namespace, spread.clone(), key.clone()),
+                key,
+                &groups,
+            );
+            let counts_itself = spread
+                .selector
+                .as_ref()
+                .is_some_and(|selector| selector.matches(&entry.template.labels));
+            checks.spread.push((
+                at,
+                spread.max_skew - u32::from(counts_itself),
+                spread.min_domains.unwrap_or(1),
+            ));
         }
         checks
     }
 
     /// The checks, ready to judge nodes for a replacement of `pod`.
-    pub fn view(&self, snapshot: &Snapshot, occupancy: &Occupancy, checks: &Checks, pod: PodId) -> View<'_> {
+    pub fn view(
+        &self,
+        snapshot: &Snapshot,
+        occupancy: &Occupancy,
+        checks: &Checks,
+        pod: PodId,
+    ) -> View<'_> {
         let counts = |tally: &usize| self.tallies[*tally].without(snapshot, occupancy, pod);
         let attracted: Vec<_> = checks.attracted.iter().map(counts).collect();
-        let spread = checks
-            .spread
-            .iter()
-            .map(|(tally, skew, min_domains)| (counts(tally), counts(tally).least(*min_domains).saturating_add(*skew)));
+        let spread = checks.spread.iter().map(|(tally, skew, min_domains)| {
+            (
+                counts(tally),
+                counts(tally).least(*min_domains).saturating_add(*skew),
+            )
+        });
         View {
             is_first: checks.attracts_itself && attracted.iter().all(Counts::is_empty),
             attracted,
@@ -214,14 +298,25 @@ impl Neighbours {
     }
 }
 
-fn topology(snapshot: &Snapshot, sets: &mut NodeSets, key: &TopologyKey, class: &NodeClass) -> Arc<Topology> {
+fn topology(
+    snapshot: &Snapshot,
+    sets: &mut NodeSets,
+    key: &TopologyKey,
+    class: &NodeClass,
+) -> Arc<Topology> {
     let (key, other_keys, allowed, tolerated) = key;
     let counted = snapshot.node_ids().map(|node| {
-        other_keys.iter().chain([key]).all(|key| snapshot.node(node).labels.get(key).is_some())
+        other_keys
+            .iter()
+            .chain([key])
+            .all(|key| snapshot.node(node).labels.get(key).is_some())
             && (allowed.is_none() || class.allowed.contains(node))
             && (tolerated.is_none() || class.tolerated.contains(node))
     });
-    Arc::new(Topology::new(sets.domains(snapshot, key), counted.collect()))
+    Arc::new(Topology::new(
+        sets.domains(snapshot, key),
+        counted.collect(),
+    ))
 }
 
 pub struct View<'a> {
@@ -236,14 +331,25 @@ pub struct View<'a> {
 impl View<'_> {
     pub fn misfit(&self, node: NodeId) -> Option<Misfit> {
         let occupied = |counts: &Counts<'_>| counts.at(node).is_some_and(|count| count > 0);
-        if !self.spread.iter().all(|(counts, most)| counts.at(node).is_some_and(|count| count <= *most)) {
+        if !self
+            .spread
+            .iter()
+            .all(|(counts, most)| counts.at(node).is_some_and(|count| count <= *most))
+        {
             Some(Misfit::Spread)
-        } else if !self.attracted.iter().all(|counts| counts.at(node).is_some_and(|count| count > 0 || self.is_first)) {
+        } else if !self.attracted.iter().all(|counts| {
+            counts
+                .at(node)
+                .is_some_and(|count| count > 0 || self.is_first)
+        }) {
             Some(Misfit::Affinity)
         } else if self.repelled.iter().any(occupied) {
             Some(Misfit::AntiAffinity)
         } else {
-            self.repelled_by_residents.iter().any(occupied).then_some(Misfit::ResidentAntiAffinity)
+            self.repelled_by_residents
+                .iter()
+                .any(occupied)
+                .then_some(Misfit::ResidentAntiAffinity)
         }
     }
 }

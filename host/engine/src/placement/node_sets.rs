@@ -41,7 +41,10 @@ impl Cells {
     }
 
     fn judge<T>(&self, snapshot: &Snapshot, rule: impl Fn(&Node) -> T) -> Vec<T> {
-        self.samples.iter().map(|node| rule(snapshot.node(*node))).collect()
+        self.samples
+            .iter()
+            .map(|node| rule(snapshot.node(*node)))
+            .collect()
     }
 }
 
@@ -107,16 +110,40 @@ impl NodeSets {
         if let Some(class) = self.classes.get(rules) {
             return class.clone();
         }
-        let required = self.reading(rules.selector.iter().map(|(key, _)| key), rules.required.iter().flatten());
+        let required = self.reading(
+            rules.selector.iter().map(|(key, _)| key),
+            rules.required.iter().flatten(),
+        );
         let cells = self.cells(snapshot, &required);
-        let allowed = self.set(Some(required), cells.judge(snapshot, |node| rules.allow(node)), &cells);
+        let allowed = self.set(
+            Some(required),
+            cells.judge(snapshot, |node| rules.allow(node)),
+            &cells,
+        );
         let cells = self.by_taints.clone();
-        let tolerated = self.set(None, cells.judge(snapshot, |node| rules.tolerate(node)), &cells);
+        let tolerated = self.set(
+            None,
+            cells.judge(snapshot, |node| rules.tolerate(node)),
+            &cells,
+        );
         let preferred = self.reading([].into_iter(), rules.preferred.iter().map(|(_, term)| term));
-        let scores = self.cells(snapshot, &preferred).judge(snapshot, |node| rules.preference(node));
+        let scores = self
+            .cells(snapshot, &preferred)
+            .judge(snapshot, |node| rules.preference(node));
         let tolerates_cordon = rules.tolerate_cordon();
-        let id = self.class_ids.of((allowed.id, tolerated.id, tolerates_cordon, preferred, scores));
-        let class = NodeClass { id, allowed, tolerated, tolerates_cordon };
+        let id = self.class_ids.of((
+            allowed.id,
+            tolerated.id,
+            tolerates_cordon,
+            preferred,
+            scores,
+        ));
+        let class = NodeClass {
+            id,
+            allowed,
+            tolerated,
+            tolerates_cordon,
+        };
         self.classes.insert(rules.clone(), class.clone());
         class
     }
@@ -131,11 +158,22 @@ impl NodeSets {
         keys: impl Iterator<Item = &'a Text>,
         terms: impl Iterator<Item = &'a NodeTerm> + Clone,
     ) -> Reading {
-        let keys = keys.chain(terms.clone().flat_map(|term| &term.match_expressions).map(|rule| &rule.key));
-        let mut keys: Vec<_> = keys.filter(|key| self.keys_in_use.contains(key)).cloned().collect();
+        let keys = keys.chain(
+            terms
+                .clone()
+                .flat_map(|term| &term.match_expressions)
+                .map(|rule| &rule.key),
+        );
+        let mut keys: Vec<_> = keys
+            .filter(|key| self.keys_in_use.contains(key))
+            .cloned()
+            .collect();
         keys.sort_unstable();
         keys.dedup();
-        (keys, terms.clone().any(|term| !term.match_fields.is_empty()))
+        (
+            keys,
+            terms.clone().any(|term| !term.match_fields.is_empty()),
+        )
     }
 
     fn cells(&mut self, snapshot: &Snapshot, reading: &Reading) -> Arc<Cells> {
@@ -144,16 +182,26 @@ impl NodeSets {
         }
         let (keys, by_name) = reading;
         let cells = Cells::by(snapshot, |node| {
-            (Vec::from_iter(keys.iter().map(|key| node.labels.get(key))), by_name.then_some(&node.name))
+            (
+                Vec::from_iter(keys.iter().map(|key| node.labels.get(key))),
+                by_name.then_some(&node.name),
+            )
         });
-        self.by_labels.entry(reading.clone()).or_insert(Arc::new(cells)).clone()
+        self.by_labels
+            .entry(reading.clone())
+            .or_insert(Arc::new(cells))
+            .clone()
     }
 
     fn set(&mut self, reading: Option<Reading>, members: Vec<bool>, cells: &Arc<Cells>) -> NodeSet {
         let id = self.sets.len() as u32;
         let entry = self.sets.entry((reading, members));
         entry
-            .or_insert_with_key(|(_, members)| NodeSet { id, cells: cells.clone(), members: members.as_slice().into() })
+            .or_insert_with_key(|(_, members)| NodeSet {
+                id,
+                cells: cells.clone(),
+                members: members.as_slice().into(),
+            })
             .clone()
     }
 }

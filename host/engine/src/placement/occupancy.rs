@@ -94,16 +94,23 @@ impl Occupancy {
     }
 
     fn column(&mut self, snapshot: &Snapshot, resource: &Text) -> usize {
-        self.columns.iter().position(|column| column.resource == *resource).unwrap_or_else(|| {
-            self.columns.push(Column {
-                resource: resource.clone(),
-                allocatable: snapshot.nodes.iter().map(|node| node.allocatable.get(resource).unwrap_or(0)).collect(),
-                taken: vec![0; snapshot.nodes.len()].into(),
-                leaving: vec![0; snapshot.nodes.len()].into(),
-                most_free: i64::MAX,
-            });
-            self.columns.len() - 1
-        })
+        self.columns
+            .iter()
+            .position(|column| column.resource == *resource)
+            .unwrap_or_else(|| {
+                self.columns.push(Column {
+                    resource: resource.clone(),
+                    allocatable: snapshot
+                        .nodes
+                        .iter()
+                        .map(|node| node.allocatable.get(resource).unwrap_or(0))
+                        .collect(),
+                    taken: vec![0; snapshot.nodes.len()].into(),
+                    leaving: vec![0; snapshot.nodes.len()].into(),
+                    most_free: i64::MAX,
+                });
+                self.columns.len() - 1
+            })
     }
 
     pub(super) fn demand(&mut self, snapshot: &Snapshot, requests: &Resources) -> Demand {
@@ -137,7 +144,10 @@ impl Occupancy {
     /// Moves a pod, or its replacement, to a node or out of the cluster.
     pub(super) fn relocate(&mut self, snapshot: &Snapshot, pod: PodId, to: Option<NodeId>) {
         let row = snapshot.row(pod);
-        let occupant = Occupant { group: row.group, terminating: row.terminating };
+        let occupant = Occupant {
+            group: row.group,
+            terminating: row.terminating,
+        };
         let from = std::mem::replace(&mut self.location[pod], to);
         for (node, by) in [(from, -1), (to, 1)] {
             if let Some(node) = node {
@@ -149,7 +159,11 @@ impl Occupancy {
     /// Adds an occupant beside the pods, or with `by` of -1 takes it away again.
     pub(super) fn reserve(&mut self, snapshot: &Snapshot, change: Change) {
         let Change { occupant, node, by } = change;
-        adjust(self.reserved.entry(occupant.group).or_default(), (node, occupant.terminating), by);
+        adjust(
+            self.reserved.entry(occupant.group).or_default(),
+            (node, occupant.terminating),
+            by,
+        );
         let demand = self.apply(snapshot, change);
         if occupant.terminating {
             for (column, amount) in demand {
@@ -165,7 +179,10 @@ impl Occupancy {
     }
 
     fn apply(&mut self, snapshot: &Snapshot, change: Change) -> Demand {
-        let demand = self.demand(snapshot, &snapshot.groups[change.occupant.group].template.requests);
+        let demand = self.demand(
+            snapshot,
+            &snapshot.groups[change.occupant.group].template.requests,
+        );
         self.take(change.node, &demand, change.by);
         self.listen(snapshot, change.occupant.group, change.node, change.by);
         self.log.push(change);
@@ -188,13 +205,21 @@ impl Occupancy {
 
     pub(super) fn measure_free(&mut self) {
         for column in &mut self.columns {
-            column.most_free = column.taken.keys().map(|node| column.free(node)).max().unwrap_or(0);
+            column.most_free = column
+                .taken
+                .keys()
+                .map(|node| column.free(node))
+                .max()
+                .unwrap_or(0);
         }
     }
 
     /// The requests on a node; for `pods`, their number.
     pub fn requested(&self, node: NodeId, resource: &Text) -> i64 {
-        let column = self.columns.iter().find(|column| column.resource == *resource);
+        let column = self
+            .columns
+            .iter()
+            .find(|column| column.resource == *resource);
         column.map_or(0, |column| column.taken[node] - column.leaving[node])
     }
 
@@ -204,12 +229,18 @@ impl Occupancy {
 
     /// The first column in which the node lacks room.
     pub(super) fn lacks(&self, node: NodeId, demand: &Demand) -> Option<usize> {
-        demand.iter().find(|(column, amount)| self.columns[*column].free(node) < *amount).map(|(column, _)| *column)
+        demand
+            .iter()
+            .find(|(column, amount)| self.columns[*column].free(node) < *amount)
+            .map(|(column, _)| *column)
     }
 
     /// A column in which every node lacks room, if that is known.
     pub(super) fn all_lack(&self, demand: &Demand) -> Option<usize> {
-        demand.iter().find(|(column, amount)| self.columns[*column].most_free < *amount).map(|(column, _)| *column)
+        demand
+            .iter()
+            .find(|(column, amount)| self.columns[*column].most_free < *amount)
+            .map(|(column, _)| *column)
     }
 
     pub(super) fn listeners(&self, node: NodeId) -> &[GroupId] {
@@ -220,7 +251,10 @@ impl Occupancy {
     pub(super) fn load(&self, node: NodeId, demand: &Demand) -> i64 {
         let share = |index: usize| {
             let column = &self.columns[index];
-            let added = demand.iter().find(|(at, _)| *at == index).map_or(0, |(_, amount)| *amount);
+            let added = demand
+                .iter()
+                .find(|(at, _)| *at == index)
+                .map_or(0, |(_, amount)| *amount);
             let used = column.taken[node].saturating_add(added) as f64;
             (used / column.allocatable[node].max(1) as f64).min(1e3)
         };

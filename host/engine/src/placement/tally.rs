@@ -21,7 +21,11 @@ impl Topology {
         for (node, is_counted) in counted.iter_enumerated() {
             seen[domains.of(node) as usize] |= is_counted;
         }
-        Self { domains, counted, domain_count: seen.into_iter().filter(|seen| *seen).count() }
+        Self {
+            domains,
+            counted,
+            domain_count: seen.into_iter().filter(|seen| *seen).count(),
+        }
     }
 
     pub fn domain(&self, node: NodeId) -> Option<u32> {
@@ -46,8 +50,16 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn new(snapshot: &Snapshot, groups: Vec<GroupId>, topology: Arc<Topology>, counts_terminating: bool) -> Self {
-        let size = groups.iter().map(|group| snapshot.pods_of(*group).len()).sum();
+    pub fn new(
+        snapshot: &Snapshot,
+        groups: Vec<GroupId>,
+        topology: Arc<Topology>,
+        counts_terminating: bool,
+    ) -> Self {
+        let size = groups
+            .iter()
+            .map(|group| snapshot.pods_of(*group).len())
+            .sum();
         Self {
             groups,
             topology,
@@ -62,7 +74,10 @@ impl Tally {
 
     /// Replays the moves since the last call, or counts again if that is less work.
     pub fn catch_up(&mut self, snapshot: &Snapshot, occupancy: &Occupancy) {
-        let missed = self.seen.map(|seen| &occupancy.log[seen..]).filter(|missed| missed.len() <= self.size);
+        let missed = self
+            .seen
+            .map(|seen| &occupancy.log[seen..])
+            .filter(|missed| missed.len() <= self.size);
         if let Some(missed) = missed {
             for change in missed {
                 if self.includes(change.occupant) {
@@ -85,11 +100,14 @@ impl Tally {
     }
 
     fn includes(&self, occupant: Occupant) -> bool {
-        (self.counts_terminating || !occupant.terminating) && self.groups.binary_search(&occupant.group).is_ok()
+        (self.counts_terminating || !occupant.terminating)
+            && self.groups.binary_search(&occupant.group).is_ok()
     }
 
     fn change(&mut self, node: NodeId, by: i32) {
-        let Some(domain) = self.topology.domain(node) else { return };
+        let Some(domain) = self.topology.domain(node) else {
+            return;
+        };
         let before = self.by_domain.remove(&domain).unwrap_or(0);
         if let Some(domains) = self.by_count.remove(&before).filter(|domains| *domains > 1) {
             self.by_count.insert(before, domains - 1);
@@ -106,7 +124,12 @@ impl Tally {
     pub fn without(&self, snapshot: &Snapshot, occupancy: &Occupancy, pod: PodId) -> Counts<'_> {
         let row = snapshot.row(pod);
         let own = match occupancy.location(pod) {
-            Some(node) if self.includes(Occupant { group: row.group, terminating: row.terminating }) => {
+            Some(node)
+                if self.includes(Occupant {
+                    group: row.group,
+                    terminating: row.terminating,
+                }) =>
+            {
                 self.topology.domain(node)
             }
             _ => None,
@@ -124,11 +147,17 @@ pub struct Counts<'a> {
 impl Counts<'_> {
     /// `None` if the node is in no domain.
     pub fn at(&self, node: NodeId) -> Option<u32> {
-        self.tally.topology.domain(node).map(|domain| self.of(domain))
+        self.tally
+            .topology
+            .domain(node)
+            .map(|domain| self.of(domain))
     }
 
     fn of(&self, domain: u32) -> u32 {
-        self.tally.by_domain.get(&domain).map_or(0, |count| count - u32::from(self.own == Some(domain)))
+        self.tally
+            .by_domain
+            .get(&domain)
+            .map_or(0, |count| count - u32::from(self.own == Some(domain)))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -14,17 +14,31 @@ const N2: NodeId = NodeId(1);
 /// Two replicas with this spec on n1, and an empty n2 of two cores.
 fn twins(cores: u32, spec: Value) -> Placement {
     let pods = ["web-0", "web-1"].map(|name| with(pod(name, "n1", cores), json!({"spec": spec})));
-    Placement::new(snapshot(&[&[node("n1", 8), node("n2", 2)], &pods[..]].concat()))
+    Placement::new(snapshot(
+        &[&[node("n1", 8), node("n2", 2)], &pods[..]].concat(),
+    ))
 }
 
 fn exclusive_rules() -> [(u32, Value, Misfit); 4] {
     let term = json!({"topologyKey": HOST, "labelSelector": {"matchLabels": {"app": "web"}}});
-    let spread = with(term.clone(), json!({"maxSkew": 1, "minDomains": 3, "whenUnsatisfiable": "DoNotSchedule"}));
-    let apart = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+    let spread = with(
+        term.clone(),
+        json!({"maxSkew": 1, "minDomains": 3, "whenUnsatisfiable": "DoNotSchedule"}),
+    );
+    let apart =
+        json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
     [
         (2, json!({}), Misfit::Lacks(1)),
-        (0, json!({"containers": [{"ports": [{"hostPort": 80}]}]}), Misfit::HostPort),
-        (0, json!({"topologySpreadConstraints": [spread]}), Misfit::Spread),
+        (
+            0,
+            json!({"containers": [{"ports": [{"hostPort": 80}]}]}),
+            Misfit::HostPort,
+        ),
+        (
+            0,
+            json!({"topologySpreadConstraints": [spread]}),
+            Misfit::Spread,
+        ),
         (0, json!({"affinity": apart}), Misfit::AntiAffinity),
     ]
 }
@@ -45,7 +59,14 @@ fn a_reservation_counts_as_the_pod_that_it_stands_for() {
     for (cores, spec, misfit) in exclusive_rules() {
         let mut placement = twins(cores, spec);
         for (by, expected) in [(1, Some(misfit)), (-1, None)] {
-            placement.reserve(Occupant { group: 0.into(), terminating: false }, N2, by);
+            placement.reserve(
+                Occupant {
+                    group: 0.into(),
+                    terminating: false,
+                },
+                N2,
+                by,
+            );
             assert_eq!(placement.probe(SECOND).misfit(N2), expected);
         }
     }
@@ -53,8 +74,12 @@ fn a_reservation_counts_as_the_pod_that_it_stands_for() {
 
 #[test]
 fn room_that_a_pod_may_not_leave_is_no_load_and_is_not_free() {
-    let mut placement =
-        Placement::new(snapshot(&[node("n1", 2), node("n2", 2), pod("a-0", "n2", 2), pod("b-0", "n1", 2)]));
+    let mut placement = Placement::new(snapshot(&[
+        node("n1", 2),
+        node("n2", 2),
+        pod("a-0", "n2", 2),
+        pod("b-0", "n1", 2),
+    ]));
     placement.relocate(FIRST, None);
     placement.keep_room_of(FIRST);
     assert_eq!(placement.occupancy().requested(N2, &"cpu".into()), 0);

@@ -49,7 +49,12 @@ pub struct Plan {
 /// Calls every enabled plugin in order. It does no I/O, and the same input gives the same plan.
 ///
 /// A strategy that fails loses its proposals. A filter that fails stops its whole profile.
-pub fn plan(snapshot: &Arc<Snapshot>, policy: &Arc<Policy>, context: &Context, plugins: &dyn Plugins) -> Plan {
+pub fn plan(
+    snapshot: &Arc<Snapshot>,
+    policy: &Arc<Policy>,
+    context: &Context,
+    plugins: &dyn Plugins,
+) -> Plan {
     let mut gate = Box::new(Gate::new(snapshot.clone(), policy.clone(), context));
     let skipped = recheck::nowhere_to_go(snapshot);
     let mut runs = Vec::new();
@@ -96,17 +101,31 @@ pub fn plan(snapshot: &Arc<Snapshot>, policy: &Arc<Policy>, context: &Context, p
 }
 
 fn has_run_everywhere(plugin: &Text, policy: &Policy, runs: &[Run]) -> bool {
-    let enabled = policy.slots.iter().filter(|slot| slot.plugin == *plugin).count();
-    let ended = runs.iter().filter(|run| run.failure.is_none() && policy.slots[run.slot].plugin == *plugin).count();
+    let enabled = policy
+        .slots
+        .iter()
+        .filter(|slot| slot.plugin == *plugin)
+        .count();
+    let ended = runs
+        .iter()
+        .filter(|run| run.failure.is_none() && policy.slots[run.slot].plugin == *plugin)
+        .count();
     enabled > 0 && ended == enabled
 }
 
-fn guards_in_focus(gate: &mut Gate, policy: &Policy, context: &Context) -> BTreeMap<PodId, Vec<(usize, Cause, Text)>> {
+fn guards_in_focus(
+    gate: &mut Gate,
+    policy: &Policy,
+    context: &Context,
+) -> BTreeMap<PodId, Vec<(usize, Cause, Text)>> {
     let mut guards = BTreeMap::<_, Vec<_>>::new();
     for &pod in &context.focus {
         for (index, slot) in policy.slots.iter().enumerate() {
             if !gate.is_planned(pod) && !slot.point.is_filter() {
-                let found = gate.guards(index, pod).into_iter().map(|(cause, detail)| (index, cause, detail));
+                let found = gate
+                    .guards(index, pod)
+                    .into_iter()
+                    .map(|(cause, detail)| (index, cause, detail));
                 guards.entry(pod).or_default().extend(found);
             }
         }

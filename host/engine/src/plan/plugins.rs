@@ -78,9 +78,21 @@ pub trait Plugins {
 }
 
 /// Calls one slot's plugin. A filter's objections go to the gate.
-pub(super) fn call(plugins: &dyn Plugins, policy: &Policy, slot: usize, gate: Box<Gate>) -> (Box<Gate>, Run) {
+pub(super) fn call(
+    plugins: &dyn Plugins,
+    policy: &Policy,
+    slot: usize,
+    gate: Box<Gate>,
+) -> (Box<Gate>, Run) {
     if let Err(lacking) = gate.snapshot().check_captured(&policy.slots[slot].needs) {
-        return (gate, Run { slot, failure: Some(lacking), ..Run::default() });
+        return (
+            gate,
+            Run {
+                slot,
+                failure: Some(lacking),
+                ..Run::default()
+            },
+        );
     }
     let (view, mut run) = plugins.run(GateView::new(gate, slot));
     let mut gate = view.into_gate();

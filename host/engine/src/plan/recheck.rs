@@ -41,15 +41,25 @@ pub struct Recheck {
 }
 
 pub(super) fn nowhere_to_go(snapshot: &Snapshot) -> Option<&'static str> {
-    let has_two = snapshot.nodes.iter().filter(|node| node.ready).nth(1).is_some();
+    let has_two = snapshot
+        .nodes
+        .iter()
+        .filter(|node| node.ready)
+        .nth(1)
+        .is_some();
     (!has_two).then_some("fewer than two nodes are Ready, so no pod has anywhere to go")
 }
 
 fn has_closed(before: &Node, now: &Snapshot) -> bool {
-    let Some(now) = now.find_node(&before.name).map(|node| now.node(node)) else { return true };
+    let Some(now) = now.find_node(&before.name).map(|node| now.node(node)) else {
+        return true;
+    };
     (before.ready && !now.ready)
         || (now.unschedulable && !before.unschedulable)
-        || now.taints.iter().any(|taint| taint.bars() && !before.taints.contains(taint))
+        || now
+            .taints
+            .iter()
+            .any(|taint| taint.bars() && !before.taints.contains(taint))
 }
 
 impl Recheck {
@@ -67,12 +77,23 @@ impl Recheck {
             if slot.point.is_filter() && stops[slot.profile].is_none() {
                 let run;
                 (gate, run) = plugins::call(plugins, policy, index, gate);
-                stops[slot.profile] = run.failure.map(|failure| format!("{} failed: {failure}", slot.plugin));
+                stops[slot.profile] = run
+                    .failure
+                    .map(|failure| format!("{} failed: {failure}", slot.plugin));
             }
         }
-        let any_closed = planned_on.nodes.iter().any(|node| has_closed(node, snapshot));
+        let any_closed = planned_on
+            .nodes
+            .iter()
+            .any(|node| has_closed(node, snapshot));
         let nodes_after_a_closure = any_closed.then(|| snapshot.node_ids().collect());
-        Self { planned_on: planned_on.clone(), policy: policy.clone(), gate, stops, nodes_after_a_closure }
+        Self {
+            planned_on: planned_on.clone(),
+            policy: policy.clone(),
+            gate,
+            stops,
+            nodes_after_a_closure,
+        }
     }
 
     /// Passes the eviction through every check, and takes it as done for those that follow. So after
@@ -81,30 +102,54 @@ impl Recheck {
         let snapshot = self.gate.snapshot().clone();
         let before = self.planned_on.pod(eviction.pod);
         let found = snapshot.find_same(before);
-        let pod =
-            found.filter(|pod| !snapshot.row(*pod).terminating && !self.gate.is_planned(*pod)).ok_or(Outdated::Gone)?;
+        let pod = found
+            .filter(|pod| !snapshot.row(*pod).terminating && !self.gate.is_planned(*pod))
+            .ok_or(Outdated::Gone)?;
         if let Some(why) = &self.stops[self.policy.slots[eviction.slot].profile] {
             return Err(Outdated::Stopped(why.clone()));
         }
-        let node_before = self.planned_on.row(eviction.pod).node.map(|node| self.planned_on.node(node));
-        if before != snapshot.pod(pod) || node_before != snapshot.row(pod).node.map(|node| snapshot.node(node)) {
+        let node_before = self
+            .planned_on
+            .row(eviction.pod)
+            .node
+            .map(|node| self.planned_on.node(node));
+        if before != snapshot.pod(pod)
+            || node_before != snapshot.row(pod).node.map(|node| snapshot.node(node))
+        {
             return Err(Outdated::Changed);
         }
-        let planned = eviction.destination.map(|node| &self.planned_on.node(node).name);
+        let planned = eviction
+            .destination
+            .map(|node| &self.planned_on.node(node).name);
         let promised = Vec::from_iter(planned.and_then(|name| snapshot.find_node(name)));
         let first = match (planned, &self.nodes_after_a_closure) {
-            (Some(_), _) => Intent::Move { targets: &promised, must_fit: true },
+            (Some(_), _) => Intent::Move {
+                targets: &promised,
+                must_fit: true,
+            },
             // The plan named no node, but its strategy may have counted on the one that has closed.
-            (None, Some(all)) if eviction.purpose != Purpose::Renew => Intent::Move { targets: all, must_fit: true },
+            (None, Some(all)) if eviction.purpose != Purpose::Renew => Intent::Move {
+                targets: all,
+                must_fit: true,
+            },
             (None, _) => Intent::Leave,
         };
-        let mut judged = self.gate.admit(eviction.slot, pod, first, &eviction.reason).cloned();
+        let mut judged = self
+            .gate
+            .admit(eviction.slot, pod, first, &eviction.reason)
+            .cloned();
         // An earlier replacement may have taken this room, and left its own for this one.
         if judged.is_err() && planned.is_some() && eviction.purpose != Purpose::Move {
-            judged = self.gate.admit(eviction.slot, pod, Intent::Leave, &eviction.reason).cloned();
+            judged = self
+                .gate
+                .admit(eviction.slot, pod, Intent::Leave, &eviction.reason)
+                .cloned();
         }
         match judged {
-            Ok(admitted) => Ok(Sent { purpose: eviction.purpose, ..Sent::new(&snapshot, &admitted, Fate::InDoubt) }),
+            Ok(admitted) => Ok(Sent {
+                purpose: eviction.purpose,
+                ..Sent::new(&snapshot, &admitted, Fate::InDoubt)
+            }),
             Err(refusal) => Err(Outdated::Refused(refusal.cause, refusal.detail)),
         }
     }

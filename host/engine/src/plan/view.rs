@@ -74,7 +74,10 @@ impl Plan {
             profile: &self.policy.profile(slot).name,
             strategy: &slot.plugin,
             reason,
-            workload: pod.template.workload().map(|workload| format!("{}/{}", workload.kind, workload.name)),
+            workload: pod
+                .template
+                .workload()
+                .map(|workload| format!("{}/{}", workload.kind, workload.name)),
             destination: None,
             unmodelled: &[],
             cause: None,
@@ -84,7 +87,9 @@ impl Plan {
 
     /// An eviction or observed proposal of this plan, by name.
     pub fn eviction<'a>(&'a self, eviction: &'a Eviction) -> Entry<'a> {
-        let destination = eviction.destination.map(|node| self.snapshot.node(node).name.as_str());
+        let destination = eviction
+            .destination
+            .map(|node| self.snapshot.node(node).name.as_str());
         Entry {
             destination,
             unmodelled: &eviction.unmodelled,
@@ -104,12 +109,19 @@ impl Plan {
     /// A note about the plugin in a slot.
     pub fn note(&self, slot: usize, message: String) -> Note<'_> {
         let slot = &self.policy.slots[slot];
-        Note { profile: &self.policy.profile(slot).name, plugin: &slot.plugin, message }
+        Note {
+            profile: &self.policy.profile(slot).name,
+            plugin: &slot.plugin,
+            message,
+        }
     }
 
     /// One for each plugin that failed.
     pub fn failures(&self) -> Vec<Note<'_>> {
-        self.runs.iter().filter_map(|run| Some(self.note(run.slot, run.failure.clone()?))).collect()
+        self.runs
+            .iter()
+            .filter_map(|run| Some(self.note(run.slot, run.failure.clone()?)))
+            .collect()
     }
 
     /// The most frequent first.
@@ -119,33 +131,60 @@ impl Plan {
 
     /// What the plugins said, why a strategy evicts nothing, and what fit could not weigh.
     pub fn notes(&self) -> Vec<Note<'_>> {
-        let general = |message: String| Note { profile: "", plugin: "", message };
+        let general = |message: String| Note {
+            profile: "",
+            plugin: "",
+            message,
+        };
         let mut notes = Vec::from_iter(self.skipped.map(|why| general(why.into())));
         if self.policy.slots.iter().all(|slot| slot.point.is_filter()) {
             notes.push(general("the policy enables no strategy".into()));
         }
         for run in self.runs.iter().filter(|run| run.failure.is_none()) {
             let slot = &self.policy.slots[run.slot];
-            notes.extend(run.notes.iter().map(|text| self.note(run.slot, text.clone())));
+            notes.extend(
+                run.notes
+                    .iter()
+                    .map(|text| self.note(run.slot, text.clone())),
+            );
             if let Some(observed) = slot.observed {
-                notes.push(self.note(run.slot, format!("only observed; {}", observed.how_to_lift(&slot.plugin))));
+                notes.push(self.note(
+                    run.slot,
+                    format!("only observed; {}", observed.how_to_lift(&slot.plugin)),
+                ));
             }
             if slot.point.is_filter()
-                || self.evictions.iter().chain(&self.observed).any(|eviction| eviction.slot == run.slot)
+                || self
+                    .evictions
+                    .iter()
+                    .chain(&self.observed)
+                    .any(|eviction| eviction.slot == run.slot)
             {
                 continue;
             }
             let causes = by_frequency(
-                self.refused.iter().filter(|refusal| refusal.slot == run.slot).map(|refusal| refusal.cause),
+                self.refused
+                    .iter()
+                    .filter(|refusal| refusal.slot == run.slot)
+                    .map(|refusal| refusal.cause),
             );
             if !causes.is_empty() {
-                let causes: Vec<_> = causes.iter().map(|(cause, pods)| format!("{pods} {cause}")).collect();
-                notes.push(self.note(run.slot, format!("every candidate was refused: {}", causes.join(", "))));
+                let causes: Vec<_> = causes
+                    .iter()
+                    .map(|(cause, pods)| format!("{pods} {cause}"))
+                    .collect();
+                notes.push(self.note(
+                    run.slot,
+                    format!("every candidate was refused: {}", causes.join(", ")),
+                ));
             } else if run.notes.is_empty() {
                 notes.push(self.note(run.slot, "found no pod to propose".into()));
             }
         }
-        let mut unweighed = self.evictions.iter().filter(|eviction| !eviction.unmodelled.is_empty());
+        let mut unweighed = self
+            .evictions
+            .iter()
+            .filter(|eviction| !eviction.unmodelled.is_empty());
         if let Some(first) = unweighed.next() {
             let pods = count(unweighed.count() + 1, "eviction");
             let example = self.snapshot.pod(first.pod).key();
@@ -183,9 +222,22 @@ impl Serialize for Plan {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("version", &1)?;
         map.serialize_entry("now", &self.now)?;
-        map.serialize_entry("evictions", &Lazily(self.evictions.iter().map(|eviction| self.eviction(eviction))))?;
-        map.serialize_entry("refused", &Lazily(self.refused.iter().map(|refusal| self.refusal(refusal))))?;
-        map.serialize_entry("observed", &Lazily(self.observed.iter().map(|eviction| self.eviction(eviction))))?;
+        map.serialize_entry(
+            "evictions",
+            &Lazily(
+                self.evictions
+                    .iter()
+                    .map(|eviction| self.eviction(eviction)),
+            ),
+        )?;
+        map.serialize_entry(
+            "refused",
+            &Lazily(self.refused.iter().map(|refusal| self.refusal(refusal))),
+        )?;
+        map.serialize_entry(
+            "observed",
+            &Lazily(self.observed.iter().map(|eviction| self.eviction(eviction))),
+        )?;
         map.serialize_entry("failures", &self.failures())?;
         map.serialize_entry("notes", &self.notes())?;
         map.end()

@@ -17,9 +17,17 @@ use crate::{
 impl Draft {
     /// Checks everything that needs no cluster, and reports all faults together.
     pub fn compile(self, catalog: &dyn Catalog) -> Result<Policy, Problems> {
-        let Self { mut document, resource, origins, mut problems } = self;
+        let Self {
+            mut document,
+            resource,
+            origins,
+            mut problems,
+        } = self;
         let descriptions = catalog.descriptions();
-        let schemas: Vec<_> = descriptions.iter().map(|plugin| (plugin.name.as_str(), &plugin.args_schema)).collect();
+        let schemas: Vec<_> = descriptions
+            .iter()
+            .map(|plugin| (plugin.name.as_str(), &plugin.args_schema))
+            .collect();
         // Arguments are checked later, each against its plugin's schema and with its empty values intact.
         let as_written = document.clone();
         schema::check(
@@ -29,63 +37,72 @@ impl Draft {
             &|stray| strays::rule(stray, &POLICY_SCHEMA, &schemas),
             &mut problems,
         );
-        let policy = schema::decode::<DeschedulerPolicy>(&document, "", &mut problems).map(|written| {
-            let settings = &written.reseat;
-            let schedule = settings.windows.read("reseat.windows", None, &mut problems);
-            let (measures_usage, prometheus) = metrics_sources(&written, resource.is_some(), &mut problems);
-            let mut compiler = Compiler {
-                catalog,
-                written: &written,
-                as_written: &as_written,
-                schedule: &schedule,
-                measures_usage,
-                has_prometheus: prometheus.is_some(),
-                limits: plugin_limits(settings, catalog, &mut problems),
-                slots: Vec::new(),
-                problems: &mut problems,
-            };
-            let profiles = (0..written.profiles.len()).map(|index| compiler.profile(index)).collect();
-            let mut slots = compiler.slots;
-            slots.sort_by_key(|slot| (!slot.point.is_filter(), slot.point == Point::Balance));
-            let mut needs = Needs::default();
-            for need in slots.iter().flat_map(|slot| slot.needs.iter()) {
-                needs.add(need);
-            }
-            if let Some(resource) = &resource {
-                resource.add_needs(&mut needs);
-            }
-            check_names(&written, &mut problems);
-            guards::warn_of_empty_lists(&as_written, "", &mut problems);
-            conflicts::warn(&slots, &mut problems);
-            Policy {
-                document,
-                resource,
-                profiles,
-                slots,
-                node_selector: problems.take("nodeSelector", written.node_selector.parse()).unwrap_or_default(),
-                total_limit: written.max_no_of_pods_to_evict_total,
-                node_limit: written.max_no_of_pods_to_evict_per_node,
-                namespace_limit: written.max_no_of_pods_to_evict_per_namespace,
-                // As for kubectl, a negative one means each pod's own. The API server would make it one second.
-                grace_period_seconds: written.grace_period_seconds.filter(|seconds| *seconds >= 0),
-                failure_events: written.eviction_failure_event_notification,
-                prometheus,
-                namespaces: settings.namespaces.clone(),
-                max_unavailable: settings
-                    .max_unavailable
-                    .as_ref()
-                    .and_then(|cap| cap.share("reseat.maxUnavailable", &mut problems)),
-                per_minute: settings.max_evictions_per_minute,
-                paused: settings.paused,
-                breaker: breaker(&settings.loop_breaker, &mut problems),
-                schedule,
-                needs,
-                problems: Problems::default(),
-            }
-        });
+        let policy =
+            schema::decode::<DeschedulerPolicy>(&document, "", &mut problems).map(|written| {
+                let settings = &written.reseat;
+                let schedule = settings.windows.read("reseat.windows", None, &mut problems);
+                let (measures_usage, prometheus) =
+                    metrics_sources(&written, resource.is_some(), &mut problems);
+                let mut compiler = Compiler {
+                    catalog,
+                    written: &written,
+                    as_written: &as_written,
+                    schedule: &schedule,
+                    measures_usage,
+                    has_prometheus: prometheus.is_some(),
+                    limits: plugin_limits(settings, catalog, &mut problems),
+                    slots: Vec::new(),
+                    problems: &mut problems,
+                };
+                let profiles = (0..written.profiles.len())
+                    .map(|index| compiler.profile(index))
+                    .collect();
+                let mut slots = compiler.slots;
+                slots.sort_by_key(|slot| (!slot.point.is_filter(), slot.point == Point::Balance));
+                let mut needs = Needs::default();
+                for need in slots.iter().flat_map(|slot| slot.needs.iter()) {
+                    needs.add(need);
+                }
+                if let Some(resource) = &resource {
+                    resource.add_needs(&mut needs);
+                }
+                check_names(&written, &mut problems);
+                guards::warn_of_empty_lists(&as_written, "", &mut problems);
+                conflicts::warn(&slots, &mut problems);
+                Policy {
+                    document,
+                    resource,
+                    profiles,
+                    slots,
+                    node_selector: problems
+                        .take("nodeSelector", written.node_selector.parse())
+                        .unwrap_or_default(),
+                    total_limit: written.max_no_of_pods_to_evict_total,
+                    node_limit: written.max_no_of_pods_to_evict_per_node,
+                    namespace_limit: written.max_no_of_pods_to_evict_per_namespace,
+                    // As for kubectl, a negative one means each pod's own. The API server would make it one second.
+                    grace_period_seconds: written
+                        .grace_period_seconds
+                        .filter(|seconds| *seconds >= 0),
+                    failure_events: written.eviction_failure_event_notification,
+                    prometheus,
+                    namespaces: settings.namespaces.clone(),
+                    max_unavailable: settings
+                        .max_unavailable
+                        .as_ref()
+                        .and_then(|cap| cap.share("reseat.maxUnavailable", &mut problems)),
+                    per_minute: settings.max_evictions_per_minute,
+                    paused: settings.paused,
+                    breaker: breaker(&settings.loop_breaker, &mut problems),
+                    schedule,
+                    needs,
+                    problems: Problems::default(),
+                }
+            });
         for problem in problems.errors.iter_mut().chain(&mut problems.warnings) {
-            if let Some((converted, written)) =
-                origins.iter().find(|(converted, _)| problem.path.starts_with(converted))
+            if let Some((converted, written)) = origins
+                .iter()
+                .find(|(converted, _)| problem.path.starts_with(converted))
             {
                 problem.path = problem.path.replacen(converted, written, 1);
             }
@@ -99,16 +116,39 @@ impl Draft {
 
 fn check_names(written: &DeschedulerPolicy, problems: &mut Problems) {
     let names = || written.profiles.iter().map(|profile| profile.name.as_str());
-    for name in written.reseat.profiles.keys().filter(|name| !names().any(|known| known == *name)) {
-        let fix = nearest(name, names()).map_or("remove it".into(), |(meant, _)| format!("did you mean {meant}?"));
-        problems.error(&format!("reseat.profiles.{name}"), "no profile has this name", fix);
+    for name in written
+        .reseat
+        .profiles
+        .keys()
+        .filter(|name| !names().any(|known| known == *name))
+    {
+        let fix = nearest(name, names()).map_or("remove it".into(), |(meant, _)| {
+            format!("did you mean {meant}?")
+        });
+        problems.error(
+            &format!("reseat.profiles.{name}"),
+            "no profile has this name",
+            fix,
+        );
     }
     let gate = &written.reseat.namespaces;
-    guards::check_excluded(gate.exclude.iter().map(String::as_str), "reseat.namespaces.exclude", problems);
-    guards::check_prefixes(&gate.exclude_prefixes, "reseat.namespaces.excludePrefixes", problems);
+    guards::check_excluded(
+        gate.exclude.iter().map(String::as_str),
+        "reseat.namespaces.exclude",
+        problems,
+    );
+    guards::check_prefixes(
+        &gate.exclude_prefixes,
+        "reseat.namespaces.excludePrefixes",
+        problems,
+    );
     guards::check_included(&gate.include, "reseat.namespaces.include", problems);
     if written.profiles.is_empty() {
-        problems.warn("profiles", "there are none, so nothing is evicted", "add one");
+        problems.warn(
+            "profiles",
+            "there are none, so nothing is evicted",
+            "add one",
+        );
     }
 }
 
@@ -121,11 +161,23 @@ fn plugin_limits(
     let known = catalog.descriptions();
     for (index, plugin) in settings.plugins.iter().enumerate() {
         let at = format!("reseat.plugins[{index}]");
-        if limits.insert(plugin.name.clone(), plugin.limits.read(&format!("{at}.limits"), problems)).is_some() {
-            problems.error(&format!("{at}.name"), format!("{} is listed twice", plugin.name), "merge the entries");
+        if limits
+            .insert(
+                plugin.name.clone(),
+                plugin.limits.read(&format!("{at}.limits"), problems),
+            )
+            .is_some()
+        {
+            problems.error(
+                &format!("{at}.name"),
+                format!("{} is listed twice", plugin.name),
+                "merge the entries",
+            );
         }
         match known.iter().find(|known| known.name == plugin.name) {
-            None if plugin.source.is_none() => unknown_plugin(&format!("{at}.name"), &plugin.name, &known, problems),
+            None if plugin.source.is_none() => {
+                unknown_plugin(&format!("{at}.name"), &plugin.name, &known, problems)
+            }
             Some(known)
                 if known.points.iter().all(|point| point.is_filter())
                     && (plugin.observe || plugin.max_evictions.is_some()) =>
@@ -138,8 +190,17 @@ fn plugin_limits(
             }
             _ => {}
         }
-        if plugin.grants.objects.iter().any(|kind| kind.kind.eq_ignore_ascii_case("Secret")) {
-            problems.error(&format!("{at}.grants.objects"), "Secrets are never granted", "remove the entry");
+        if plugin
+            .grants
+            .objects
+            .iter()
+            .any(|kind| kind.kind.eq_ignore_ascii_case("Secret"))
+        {
+            problems.error(
+                &format!("{at}.grants.objects"),
+                "Secrets are never granted",
+                "remove the entry",
+            );
         }
     }
     limits
@@ -147,7 +208,8 @@ fn plugin_limits(
 
 fn breaker(written: &BreakerSettings, problems: &mut Problems) -> BreakerTimes {
     let mut seconds = |key, value| {
-        positive(value, &format!("reseat.loopBreaker.{key}"), problems).map(|time| time.as_secs().max(1) as i64)
+        positive(value, &format!("reseat.loopBreaker.{key}"), problems)
+            .map(|time| time.as_secs().max(1) as i64)
     };
     let backoff = seconds("backoff", &written.backoff).unwrap_or(30 * 60);
     BreakerTimes {
@@ -181,7 +243,9 @@ fn metrics_sources(
             MetricsSource::Prometheus => {
                 let server = provider.prometheus.as_ref();
                 let url = server.map_or("", |server| &server.url);
-                let parsed = url::Url::parse(url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+                let parsed = url::Url::parse(url)
+                    .ok()
+                    .filter(|url| ["http", "https"].contains(&url.scheme()));
                 if parsed.is_none() && !(has_route && url.is_empty()) {
                     problems.error(
                         &format!("{at}.prometheus.url"),
@@ -195,7 +259,9 @@ fn metrics_sources(
                     .and_then(|size| size.bytes("reseat.prometheus.maxReplySize", problems));
                 let source = Prometheus {
                     url: parsed,
-                    token: server.and_then(|server| Some(server.auth_token.as_ref()?.secret_reference.clone())),
+                    token: server.and_then(|server| {
+                        Some(server.auth_token.as_ref()?.secret_reference.clone())
+                    }),
                     ca_file: settings.ca_file.clone(),
                     timeout: positive(&settings.timeout, "reseat.prometheus.timeout", problems)
                         .unwrap_or(Duration::from_secs(30)),
@@ -207,7 +273,10 @@ fn metrics_sources(
         if repeated {
             problems.error(
                 &at,
-                format!("{:?} is already on, here or through metricsCollector", provider.source),
+                format!(
+                    "{:?} is already on, here or through metricsCollector",
+                    provider.source
+                ),
                 "keep one",
             );
         }

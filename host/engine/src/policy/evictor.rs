@@ -153,7 +153,11 @@ pub struct Evictor {
 
 impl EvictorArgs {
     pub(super) fn read(self, at: &str, problems: &mut Problems) -> Evictor {
-        let PodProtections { extra_enabled: extra, default_disabled: disabled, config } = self.pod_protections;
+        let PodProtections {
+            extra_enabled: extra,
+            default_disabled: disabled,
+            config,
+        } = self.pod_protections;
         let older = [
             self.evict_local_storage_pods,
             self.evict_daemon_set_pods,
@@ -163,16 +167,32 @@ impl EvictorArgs {
             self.ignore_pods_without_pdb,
         ];
         if older.contains(&true) && !(extra.is_empty() && disabled.is_empty()) {
-            let cause = "is set beside an older flag such as evictLocalStoragePods or ignorePvcPods";
-            problems.error(&format!("{at}.podProtections"), cause, "express the older flags as podProtections too");
+            let cause =
+                "is set beside an older flag such as evictLocalStoragePods or ignorePvcPods";
+            problems.error(
+                &format!("{at}.podProtections"),
+                cause,
+                "express the older flags as podProtections too",
+            );
         }
         if self.priority_threshold.value.is_some() && !self.priority_threshold.name.is_empty() {
-            problems.error(&format!("{at}.priorityThreshold"), "has both a value and a name", "keep one");
+            problems.error(
+                &format!("{at}.priorityThreshold"),
+                "has both a value and a name",
+                "keep one",
+            );
         }
-        let protects_critical = !self.evict_system_critical_pods && !disabled.contains(&Standard::SystemCriticalPods);
-        if !protects_critical && (self.priority_threshold.value.is_some() || !self.priority_threshold.name.is_empty()) {
+        let protects_critical =
+            !self.evict_system_critical_pods && !disabled.contains(&Standard::SystemCriticalPods);
+        if !protects_critical
+            && (self.priority_threshold.value.is_some() || !self.priority_threshold.name.is_empty())
+        {
             let cause = "has no effect while system-critical pods may be evicted";
-            problems.warn(&format!("{at}.priorityThreshold"), cause, "protect SystemCriticalPods again, or remove it");
+            problems.warn(
+                &format!("{at}.priorityThreshold"),
+                cause,
+                "protect SystemCriticalPods again, or remove it",
+            );
         }
         let mut selector = |key: &str, written: LabelSelector| {
             let selector = Selector::from(written);
@@ -181,11 +201,17 @@ impl EvictorArgs {
         };
         let pods = selector("labelSelector", self.label_selector);
         let namespaces = selector("namespaceLabelSelector", self.namespace_label_selector);
-        guards::check_selector(&namespaces, &format!("{at}.namespaceLabelSelector"), problems);
+        guards::check_selector(
+            &namespaces,
+            &format!("{at}.namespaceLabelSelector"),
+            problems,
+        );
         Evictor {
             pods,
             namespaces,
-            fit_nodes: problems.take(&format!("{at}.nodeSelector"), self.node_selector.parse()).unwrap_or_default(),
+            fit_nodes: problems
+                .take(&format!("{at}.nodeSelector"), self.node_selector.parse())
+                .unwrap_or_default(),
             priority: self.priority_threshold,
             node_fit: self.node_fit,
             min_replicas: self.min_replicas,
@@ -196,13 +222,21 @@ impl EvictorArgs {
             annotation_binds: self.no_eviction_policy == NoEvictionPolicy::Mandatory,
             protects_local_storage: !self.evict_local_storage_pods
                 && !disabled.contains(&Standard::PodsWithLocalStorage),
-            protects_daemon_sets: !self.evict_daemon_set_pods && !disabled.contains(&Standard::DaemonSetPods),
+            protects_daemon_sets: !self.evict_daemon_set_pods
+                && !disabled.contains(&Standard::DaemonSetPods),
             protects_critical,
-            protects_failed_bare: !self.evict_failed_bare_pods && !disabled.contains(&Standard::FailedBarePods),
+            protects_failed_bare: !self.evict_failed_bare_pods
+                && !disabled.contains(&Standard::FailedBarePods),
             protects_claims: self.ignore_pvc_pods || extra.contains(&Extra::Claims),
-            protects_without_budget: self.ignore_pods_without_pdb || extra.contains(&Extra::NoBudget),
+            protects_without_budget: self.ignore_pods_without_pdb
+                || extra.contains(&Extra::NoBudget),
             protects_resource_claims: extra.contains(&Extra::ResourceClaims),
-            storage_classes: config.claims.protected_storage_classes.into_iter().map(|class| class.name).collect(),
+            storage_classes: config
+                .claims
+                .protected_storage_classes
+                .into_iter()
+                .map(|class| class.name)
+                .collect(),
         }
     }
 }
@@ -218,7 +252,9 @@ impl Evictor {
             (_, Some(value)) => Err(format!(
                 "PriorityClass {name} has the value {value}; name one of at most {SYSTEM_CRITICAL_PRIORITY}"
             )),
-            (_, None) => Err(format!("the cluster has no PriorityClass {name:?}; create it, or give a value")),
+            (_, None) => Err(format!(
+                "the cluster has no PriorityClass {name:?}; create it, or give a value"
+            )),
         }
     }
 }

@@ -24,10 +24,19 @@ fn is_name(text: &str) -> bool {
 /// What the writer of a name that no namespace can have probably meant.
 fn fix_for(text: &str) -> String {
     let tidy = text.trim().to_lowercase();
-    let parts: Vec<_> = tidy.split([',', ';', ' ']).filter(|part| !part.is_empty()).collect();
-    match tidy.trim_start_matches('^').strip_suffix('*').map(|prefix| prefix.trim_end_matches('.')) {
+    let parts: Vec<_> = tidy
+        .split([',', ';', ' '])
+        .filter(|part| !part.is_empty())
+        .collect();
+    match tidy
+        .trim_start_matches('^')
+        .strip_suffix('*')
+        .map(|prefix| prefix.trim_end_matches('.'))
+    {
         Some(prefix) if is_prefix(prefix) && !prefix.is_empty() => {
-            format!("patterns are not matched; list each name, or set reseat.namespaces.excludePrefixes: [{prefix}]")
+            format!(
+                "patterns are not matched; list each name, or set reseat.namespaces.excludePrefixes: [{prefix}]"
+            )
         }
         _ if is_name(&tidy) => format!("write {tidy:?}"),
         _ if parts.len() > 1 && parts.iter().all(|part| is_name(part)) => {
@@ -39,7 +48,11 @@ fn fix_for(text: &str) -> String {
 }
 
 /// Refuses each name that no namespace can have, since it would protect none.
-pub(super) fn check_excluded<'a>(names: impl IntoIterator<Item = &'a str>, at: &str, problems: &mut Problems) {
+pub(super) fn check_excluded<'a>(
+    names: impl IntoIterator<Item = &'a str>,
+    at: &str,
+    problems: &mut Problems,
+) {
     for (index, name) in names.into_iter().enumerate() {
         if !is_name(name) {
             let cause = format!("no namespace can be named {name:?}, so this protects nothing");
@@ -53,7 +66,11 @@ pub(super) fn check_prefixes(prefixes: &[String], at: &str, problems: &mut Probl
     for (index, prefix) in prefixes.iter().enumerate() {
         if !is_prefix(prefix) {
             let tidy = prefix.trim().trim_end_matches(['*', '.']).to_lowercase();
-            let fix = if is_prefix(&tidy) { format!("write {tidy:?}") } else { fix_for(prefix) };
+            let fix = if is_prefix(&tidy) {
+                format!("write {tidy:?}")
+            } else {
+                fix_for(prefix)
+            };
             let cause = format!("no namespace can start with {prefix:?}, so this protects nothing");
             problems.error(&format!("{at}[{index}]"), cause, fix);
         }
@@ -64,7 +81,11 @@ pub(super) fn check_prefixes(prefixes: &[String], at: &str, problems: &mut Probl
 pub(super) fn check_selector(selector: &Selector, at: &str, problems: &mut Problems) {
     for rule in &selector.0 {
         if rule.key == "kubernetes.io/metadata.name" && rule.operator == Operator::NotIn {
-            check_excluded(rule.values.iter().map(|value| value.as_str()), &format!("{at}.values"), problems);
+            check_excluded(
+                rule.values.iter().map(|value| value.as_str()),
+                &format!("{at}.values"),
+                problems,
+            );
         }
     }
 }
@@ -74,7 +95,11 @@ pub(super) fn check_included(names: &[String], at: &str, problems: &mut Problems
     for (index, name) in names.iter().enumerate() {
         if !is_name(name) {
             let cause = format!("no namespace can be named {name:?}, so this selects nothing");
-            problems.warn(&format!("{at}[{index}]"), cause, "write a namespace's whole name");
+            problems.warn(
+                &format!("{at}[{index}]"),
+                cause,
+                "write a namespace's whole name",
+            );
         }
     }
 }
@@ -87,7 +112,10 @@ pub(super) fn warn_of_empty_lists(value: &Value, at: &str, problems: &mut Proble
     for (key, item) in value.as_object().into_iter().flatten() {
         let path = join(at, key);
         // Go prints the unused one of `include` and `exclude` as null.
-        let is_unused_half = item.is_null() && ["exclude", "excluded"].iter().any(|other| value.get(other).is_some());
+        let is_unused_half = item.is_null()
+            && ["exclude", "excluded"]
+                .iter()
+                .any(|other| value.get(other).is_some());
         if !(item.is_null() || item.as_array().is_some_and(Vec::is_empty)) || is_unused_half {
             warn_of_empty_lists(item, &path, problems);
             continue;

@@ -136,7 +136,9 @@ impl Observed {
     /// The setting that would let it evict, as a sentence.
     pub fn how_to_lift(self, plugin: &str) -> String {
         match self {
-            Self::ByChoice => format!("to let it evict, remove `observe` from {plugin} under reseat.plugins"),
+            Self::ByChoice => {
+                format!("to let it evict, remove `observe` from {plugin} under reseat.plugins")
+            }
             Self::Uncapped => format!(
                 "to let it evict, set maxEvictions for {plugin} under reseat.plugins, or maxNoOfPodsToEvictTotal"
             ),

@@ -45,10 +45,15 @@ struct Namespaces {
 /// A plugin's own schema, with the host's part filled in.
 pub(super) fn full_schema(plugin: &Description) -> Value {
     static SCOPE: std::sync::LazyLock<Value> = std::sync::LazyLock::new(schema::of::<ScopeArgs>);
-    let mut full = if plugin.args_schema.is_object() { plugin.args_schema.clone() } else { json!({}) };
+    let mut full = if plugin.args_schema.is_object() {
+        plugin.args_schema.clone()
+    } else {
+        json!({})
+    };
     let is_open = full["additionalProperties"] != false;
-    if let Some(Value::Object(properties)) =
-        full.as_object_mut().map(|full| full.entry("properties").or_insert(json!({})))
+    if let Some(Value::Object(properties)) = full
+        .as_object_mut()
+        .map(|full| full.entry("properties").or_insert(json!({})))
     {
         for (key, part) in SCOPE["properties"].as_object().into_iter().flatten() {
             if is_open || properties.contains_key(key) {
@@ -59,10 +64,24 @@ pub(super) fn full_schema(plugin: &Description) -> Value {
     full
 }
 
-pub(super) fn unknown_plugin(path: &str, name: &str, known: &[&Description], problems: &mut Problems) {
-    let fix = match near_miss(name, known.iter().map(|plugin| plugin.name.as_str()).chain([evictor::NAME])) {
+pub(super) fn unknown_plugin(
+    path: &str,
+    name: &str,
+    known: &[&Description],
+    problems: &mut Problems,
+) {
+    let fix = match near_miss(
+        name,
+        known
+            .iter()
+            .map(|plugin| plugin.name.as_str())
+            .chain([evictor::NAME]),
+    ) {
         Some(meant) => format!("did you mean {meant}?"),
-        None => "`reseat plugin list` shows the built-ins; give another's source under reseat.plugins".into(),
+        None => {
+            "`reseat plugin list` shows the built-ins; give another's source under reseat.plugins"
+                .into()
+        }
     };
     problems.error(path, format!("there is no plugin {name:?}"), fix);
 }
@@ -95,7 +114,10 @@ impl<'a> Compiler<'a> {
         let mut configured = BTreeMap::new();
         for (position, config) in written.plugin_config.iter().enumerate() {
             let at = format!("{at}.pluginConfig[{position}]");
-            if written.plugin_config[..position].iter().any(|earlier| earlier.name == config.name) {
+            if written.plugin_config[..position]
+                .iter()
+                .any(|earlier| earlier.name == config.name)
+            {
                 self.problems.error(
                     &at,
                     format!("{} is configured twice in this profile", config.name),
@@ -112,15 +134,25 @@ impl<'a> Compiler<'a> {
                 let mut args = Value::Object(args);
                 evictor_path = format!("{at}.args");
                 schema::check_strictly(&mut args, &EVICTOR_SCHEMA, &evictor_path, self.problems);
-                evictor_args = schema::decode(&args, &evictor_path, self.problems).unwrap_or_default();
+                evictor_args =
+                    schema::decode(&args, &evictor_path, self.problems).unwrap_or_default();
             } else if let Some(plugin) = self.plugin(&format!("{at}.name"), &config.name) {
-                configured
-                    .insert(config.name.as_str(), (position, self.arguments(plugin, args, &format!("{at}.args"))));
+                configured.insert(
+                    config.name.as_str(),
+                    (
+                        position,
+                        self.arguments(plugin, args, &format!("{at}.args")),
+                    ),
+                );
             }
         }
         self.enable(index, &configured);
         for (name, (position, _)) in &configured {
-            if !self.slots.iter().any(|slot| slot.profile == index && slot.plugin == *name) {
+            if !self
+                .slots
+                .iter()
+                .any(|slot| slot.profile == index && slot.plugin == *name)
+            {
                 self.problems.warn(
                     &format!("{at}.pluginConfig[{position}]"),
                     format!("{name} is configured but not enabled"),
@@ -130,22 +162,44 @@ impl<'a> Compiler<'a> {
         }
         let mut evictor = evictor_args.read(&evictor_path, self.problems);
         evictor.node_fit |= self.written.reseat.node_fit;
-        let own_windows = self.written.reseat.profiles.get(&written.name).map(|own| &own.windows);
+        let own_windows = self
+            .written
+            .reseat
+            .profiles
+            .get(&written.name)
+            .map(|own| &own.windows);
         let schedule = own_windows.map(|windows| {
-            windows.read(&format!("reseat.profiles.{}.windows", written.name), Some(self.schedule), self.problems)
+            windows.read(
+                &format!("reseat.profiles.{}.windows", written.name),
+                Some(self.schedule),
+                self.problems,
+            )
         });
-        Profile { name: written.name.as_str().into(), evictor, schedule, evictor_path }
+        Profile {
+            name: written.name.as_str().into(),
+            evictor,
+            schedule,
+            evictor_path,
+        }
     }
 
     fn settings(&self, name: &str) -> Option<&'a PluginSettings> {
-        self.written.reseat.plugins.iter().find(|plugin| plugin.name == name)
+        self.written
+            .reseat
+            .plugins
+            .iter()
+            .find(|plugin| plugin.name == name)
     }
 
     fn plugin(&mut self, path: &str, name: &str) -> Option<&'a Description> {
         let known = self.catalog.descriptions();
         let found = known.iter().find(|plugin| plugin.name == name).copied();
         // A source that would not load has been reported already.
-        if found.is_none() && self.settings(name).is_none_or(|settings| settings.source.is_none()) {
+        if found.is_none()
+            && self
+                .settings(name)
+                .is_none_or(|settings| settings.source.is_none())
+        {
             unknown_plugin(path, name, &known, self.problems);
         }
         found
@@ -154,23 +208,44 @@ impl<'a> Compiler<'a> {
     fn arguments(&mut self, plugin: &Description, args: Map<String, Value>, at: &str) -> Arguments {
         let mut args = Value::Object(args);
         let rule = |stray: &Stray<'_>| match EVICTOR_SCHEMA["properties"].get(stray.key) {
-            Some(_) if stray.parent == at => Ruling::Misplaced(format!("under the args of {}", evictor::NAME)),
+            Some(_) if stray.parent == at => {
+                Ruling::Misplaced(format!("under the args of {}", evictor::NAME))
+            }
             _ => Ruling::Refuse,
         };
         let sound = schema::check(&mut args, &full_schema(plugin), at, &rule, self.problems);
-        let ScopeArgs { namespaces: Namespaces { include, exclude }, label_selector } =
-            ScopeArgs::deserialize(&args).unwrap_or_default();
+        let ScopeArgs {
+            namespaces: Namespaces { include, exclude },
+            label_selector,
+        } = ScopeArgs::deserialize(&args).unwrap_or_default();
         if !include.is_empty() && !exclude.is_empty() {
-            self.problems.error(&format!("{at}.namespaces"), "has both include and exclude", "keep one");
+            self.problems.error(
+                &format!("{at}.namespaces"),
+                "has both include and exclude",
+                "keep one",
+            );
         }
         for key in ["namespaces", "evictableNamespaces"] {
-            let excluded = args[key]["exclude"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            let excluded = args[key]["exclude"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str);
             guards::check_excluded(excluded, &format!("{at}.{key}.exclude"), self.problems);
         }
         guards::check_included(&include, &format!("{at}.namespaces.include"), self.problems);
-        let scope = Scope { include, exclude, selector: Selector::from(label_selector) };
-        self.problems.take(&format!("{at}.labelSelector"), scope.selector.validate());
-        let mut checked = Arguments { json: args.to_string(), scope, needs: Needs::default() };
+        let scope = Scope {
+            include,
+            exclude,
+            selector: Selector::from(label_selector),
+        };
+        self.problems
+            .take(&format!("{at}.labelSelector"), scope.selector.validate());
+        let mut checked = Arguments {
+            json: args.to_string(),
+            scope,
+            needs: Needs::default(),
+        };
         if sound {
             match self.catalog.configure(
                 &plugin.name,
@@ -179,7 +254,8 @@ impl<'a> Compiler<'a> {
             ) {
                 Ok(answer) => {
                     for problem in &answer.problems {
-                        self.problems.error(&join(at, &problem.path), &problem.cause, &problem.fix);
+                        self.problems
+                            .error(&join(at, &problem.path), &problem.cause, &problem.fix);
                     }
                     checked.needs = answer.needs;
                 }
@@ -199,15 +275,27 @@ impl<'a> Compiler<'a> {
             ("deschedule", Some(Point::Deschedule), &points.deschedule),
             ("balance", Some(Point::Balance), &points.balance),
             ("filter", Some(Point::Filter), &points.filter),
-            ("preEvictionFilter", Some(Point::PreEvictionFilter), &points.pre_eviction_filter),
-            ("preevictionfilter", Some(Point::PreEvictionFilter), &points.preevictionfilter),
+            (
+                "preEvictionFilter",
+                Some(Point::PreEvictionFilter),
+                &points.pre_eviction_filter,
+            ),
+            (
+                "preevictionfilter",
+                Some(Point::PreEvictionFilter),
+                &points.preevictionfilter,
+            ),
             ("presort", None, &points.presort),
             ("sort", None, &points.sort),
         ];
         for (key, point, set) in sets {
             let at = format!("profiles[{index}].plugins.{key}");
             if let Some(both) = set.disabled.iter().find(|name| set.enabled.contains(name)) {
-                self.problems.error(&at, format!("{both} is both enabled and disabled"), "remove it from one list");
+                self.problems.error(
+                    &at,
+                    format!("{both} is both enabled and disabled"),
+                    "remove it from one list",
+                );
             } else if !set.disabled.is_empty() {
                 self.problems.warn(
                     &format!("{at}.disabled"),
@@ -218,16 +306,22 @@ impl<'a> Compiler<'a> {
             for (position, name) in set.enabled.iter().enumerate() {
                 let at = format!("{at}.enabled[{position}]");
                 match point {
-                    None => self.problems.warn(&at, "no plugin runs at this point", "remove it"),
+                    None => self
+                        .problems
+                        .warn(&at, "no plugin runs at this point", "remove it"),
                     Some(point) if name == evictor::NAME && point.is_filter() => {}
-                    Some(_) if name == evictor::NAME => {
-                        self.problems.error(&at, format!("{name} is a filter"), "remove it; it always runs")
-                    }
+                    Some(_) if name == evictor::NAME => self.problems.error(
+                        &at,
+                        format!("{name} is a filter"),
+                        "remove it; it always runs",
+                    ),
                     Some(point) => self.slot(
                         index,
                         point,
                         name,
-                        configured.get(name.as_str()).map(|(_, arguments)| arguments),
+                        configured
+                            .get(name.as_str())
+                            .map(|(_, arguments)| arguments),
                         &at,
                     ),
                 }
@@ -235,8 +329,17 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn slot(&mut self, profile: usize, point: Point, name: &str, arguments: Option<&Arguments>, at: &str) {
-        let Some(plugin) = self.plugin(at, name) else { return };
+    fn slot(
+        &mut self,
+        profile: usize,
+        point: Point,
+        name: &str,
+        arguments: Option<&Arguments>,
+        at: &str,
+    ) {
+        let Some(plugin) = self.plugin(at, name) else {
+            return;
+        };
         if !plugin.points.contains(&point) {
             let points: Vec<_> = plugin.points.iter().map(|point| point.name()).collect();
             return self.problems.error(
@@ -245,8 +348,16 @@ impl<'a> Compiler<'a> {
                 format!("enable it under {}", points.join(" or ")),
             );
         }
-        if self.slots.iter().any(|slot| (slot.profile, slot.point) == (profile, point) && slot.plugin == name) {
-            return self.problems.warn(at, format!("{name} is listed twice, and runs once"), "remove one");
+        if self
+            .slots
+            .iter()
+            .any(|slot| (slot.profile, slot.point) == (profile, point) && slot.plugin == name)
+        {
+            return self.problems.warn(
+                at,
+                format!("{name} is listed twice, and runs once"),
+                "remove one",
+            );
         }
         let unconfigured;
         let arguments = match arguments {
@@ -299,17 +410,27 @@ impl<'a> Compiler<'a> {
                 "Secrets are never granted".into()
             }
             Need::Objects(objects)
-                if objects.kind.api_version == "v1" && ["Pod", "Node"].contains(&objects.kind.kind.as_str()) =>
+                if objects.kind.api_version == "v1"
+                    && ["Pod", "Node"].contains(&objects.kind.kind.as_str()) =>
             {
                 "a plugin reads these through pod and node fields".into()
             }
             Need::MeasuredUsage if !self.measures_usage => {
                 "add `- source: KubernetesMetrics` under metricsProviders".into()
             }
-            Need::Query(_) if !self.has_prometheus => "add a Prometheus source under metricsProviders".into(),
+            Need::Query(_) if !self.has_prometheus => {
+                "add a Prometheus source under metricsProviders".into()
+            }
             _ if plugin.built_in => return,
-            _ => match self.settings(name).map(|settings| settings.grants.clone()).unwrap_or_default().missing(need) {
-                Some(grant) => format!("to allow that, give {name} `grants: {{{grant}}}` under reseat.plugins"),
+            _ => match self
+                .settings(name)
+                .map(|settings| settings.grants.clone())
+                .unwrap_or_default()
+                .missing(need)
+            {
+                Some(grant) => {
+                    format!("to allow that, give {name} `grants: {{{grant}}}` under reseat.plugins")
+                }
                 None => return,
             },
         };

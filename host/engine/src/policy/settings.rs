@@ -71,7 +71,10 @@ impl GateNamespaces {
         let lists = |names: &[String]| names.iter().any(|name| name == namespace);
         lists(&self.exclude)
             || (!self.include.is_empty() && !lists(&self.include))
-            || self.exclude_prefixes.iter().any(|prefix| namespace.starts_with(prefix))
+            || self
+                .exclude_prefixes
+                .iter()
+                .any(|prefix| namespace.starts_with(prefix))
             || (self.exclude_own && namespace == home)
     }
 }
@@ -164,7 +167,13 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { memory: 64 << 20, time: Duration::from_secs(10), size: 32 << 20, log: 64 << 10, proposals: 500_000 }
+        Self {
+            memory: 64 << 20,
+            time: Duration::from_secs(10),
+            size: 32 << 20,
+            log: 64 << 10,
+            proposals: 500_000,
+        }
     }
 }
 
@@ -175,17 +184,23 @@ impl LimitSettings {
     /// With defaults for what is unset, and for what is recorded as wrong under `at`.
     pub fn read(&self, at: &str, problems: &mut Problems) -> Limits {
         let default = Limits::default();
-        let mut bytes = |key, size: &Option<NumberOrText>| size.as_ref()?.bytes(&format!("{at}.{key}"), problems);
+        let mut bytes = |key, size: &Option<NumberOrText>| {
+            size.as_ref()?.bytes(&format!("{at}.{key}"), problems)
+        };
         let memory = bytes("memory", &self.memory);
         let size = bytes("size", &self.size);
         let log = bytes("log", &self.log);
         let mut usable = |key, bytes: Option<usize>, least: usize, default: usize| match bytes {
             Some(bytes) if bytes < least => {
-                let cause = format!("no plugin runs within {bytes} bytes, and 0 does not mean unlimited");
+                let cause =
+                    format!("no plugin runs within {bytes} bytes, and 0 does not mean unlimited");
                 problems.error(
                     &format!("{at}.{key}"),
                     cause,
-                    format!("write a size such as {}Mi, or remove the key", default >> 20),
+                    format!(
+                        "write a size such as {}Mi, or remove the key",
+                        default >> 20
+                    ),
                 );
                 default
             }
@@ -202,10 +217,18 @@ impl LimitSettings {
 }
 
 /// The duration, if one is set and valid.
-pub(super) fn positive(duration: &Option<GoDuration>, path: &str, problems: &mut Problems) -> Option<Duration> {
+pub(super) fn positive(
+    duration: &Option<GoDuration>,
+    path: &str,
+    problems: &mut Problems,
+) -> Option<Duration> {
     let duration = duration.as_ref()?.read(path, problems)?;
     if duration.is_zero() {
-        problems.error(path, "must not be zero", "write a duration such as 30s, or remove the key");
+        problems.error(
+            path,
+            "must not be zero",
+            "write a duration such as 30s, or remove the key",
+        );
         return None;
     }
     Some(duration)
@@ -235,7 +258,12 @@ impl NumberOrText {
     pub(super) fn bytes(&self, path: &str, problems: &mut Problems) -> Option<usize> {
         match self {
             Self::Number(bytes) => usize::try_from(*bytes).ok(),
-            Self::Text(text) => usize::try_from(problems.take(path, text.parse::<Quantity>())?.amount("bytes")).ok(),
+            Self::Text(text) => usize::try_from(
+                problems
+                    .take(path, text.parse::<Quantity>())?
+                    .amount("bytes"),
+            )
+            .ok(),
         }
     }
 
@@ -247,11 +275,21 @@ impl NumberOrText {
             }
             Self::Number(count) => u32::try_from(*count).ok().map(Share::Count),
             Self::Text(text) => match text.strip_suffix('%') {
-                Some(percent) => percent.trim().parse().ok().filter(|percent| *percent <= 100).map(Share::Percent),
+                Some(percent) => percent
+                    .trim()
+                    .parse()
+                    .ok()
+                    .filter(|percent| *percent <= 100)
+                    .map(Share::Percent),
                 None => text.parse().ok().map(Share::Count),
             },
         };
-        problems.take(path, share.ok_or_else(|| "not a number or a percentage; write one such as 1 or \"25%\"".into()))
+        problems.take(
+            path,
+            share.ok_or_else(|| {
+                "not a number or a percentage; write one such as 1 or \"25%\"".into()
+            }),
+        )
     }
 }
 

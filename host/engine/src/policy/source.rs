@@ -34,39 +34,71 @@ impl Draft {
 
     /// The one policy among `documents`, looking into Lists and ConfigMaps.
     pub fn among(file: &str, documents: Vec<Value>) -> Result<Self, Problems> {
-        let kinds: Vec<_> =
-            documents.iter().map(|document| document["kind"].as_str().unwrap_or("no `kind`").to_owned()).collect();
+        let kinds: Vec<_> = documents
+            .iter()
+            .map(|document| document["kind"].as_str().unwrap_or("no `kind`").to_owned())
+            .collect();
         let mut search = Search::default();
         for document in documents {
             search.look_into(file, document, true)?;
         }
         let Search { mut found, strays } = search;
         if found.len() > 1 {
-            return Err(Problems::one(file, "", format!("holds {} policies", found.len()), "keep one"));
+            return Err(Problems::one(
+                file,
+                "",
+                format!("holds {} policies", found.len()),
+                "keep one",
+            ));
         }
         let (file, document) = found.pop().ok_or_else(|| match &kinds[..] {
             [] => Problems::one(file, "", "the file is empty", FORMS),
-            kinds => Problems::one(file, "kind", format!("found {}, but no policy", kinds.join(", ")), FORMS),
+            kinds => Problems::one(
+                file,
+                "kind",
+                format!("found {}, but no policy", kinds.join(", ")),
+                FORMS,
+            ),
         })?;
         let mut problems = Problems::new(file);
         problems.errors = strays.errors;
-        let (document, resource, origins) = match (document["kind"].as_str(), document["apiVersion"].as_str()) {
-            (Some(operator::KIND), Some(operator::API_VERSION)) => {
-                let resource = Resource::read(document, &mut problems)?;
-                (resource.expand(&Facts::default()), Some(resource), operator::origins())
-            }
-            (Some("DeschedulerPolicy"), Some(v1alpha2::API_VERSION)) => (document, None, Vec::new()),
-            (Some("DeschedulerPolicy"), Some(v1alpha1::API_VERSION)) => {
-                let (converted, origins) = v1alpha1::convert(document, &mut problems);
-                (converted, None, origins)
-            }
-            (kind, version) => {
-                let wanted = if kind == Some(operator::KIND) { operator::API_VERSION } else { v1alpha2::API_VERSION };
-                problems.error("apiVersion", format!("found {}", version.unwrap_or("none")), format!("write {wanted}"));
-                return Err(problems);
-            }
-        };
-        Ok(Self { document, resource, origins, problems })
+        let (document, resource, origins) =
+            match (document["kind"].as_str(), document["apiVersion"].as_str()) {
+                (Some(operator::KIND), Some(operator::API_VERSION)) => {
+                    let resource = Resource::read(document, &mut problems)?;
+                    (
+                        resource.expand(&Facts::default()),
+                        Some(resource),
+                        operator::origins(),
+                    )
+                }
+                (Some("DeschedulerPolicy"), Some(v1alpha2::API_VERSION)) => {
+                    (document, None, Vec::new())
+                }
+                (Some("DeschedulerPolicy"), Some(v1alpha1::API_VERSION)) => {
+                    let (converted, origins) = v1alpha1::convert(document, &mut problems);
+                    (converted, None, origins)
+                }
+                (kind, version) => {
+                    let wanted = if kind == Some(operator::KIND) {
+                        operator::API_VERSION
+                    } else {
+                        v1alpha2::API_VERSION
+                    };
+                    problems.error(
+                        "apiVersion",
+                        format!("found {}", version.unwrap_or("none")),
+                        format!("write {wanted}"),
+                    );
+                    return Err(problems);
+                }
+            };
+        Ok(Self {
+            document,
+            resource,
+            origins,
+            problems,
+        })
     }
 
     /// The `reseat:` section as far as it is sound, to load plugins by. Compiling reports its faults.
@@ -74,7 +106,12 @@ impl Draft {
         let mut section = self.document["reseat"].clone();
         let mut ignored = Problems::default();
         if !section.is_null() {
-            schema::check_strictly(&mut section, &POLICY_SCHEMA["properties"]["reseat"], "", &mut ignored);
+            schema::check_strictly(
+                &mut section,
+                &POLICY_SCHEMA["properties"]["reseat"],
+                "",
+                &mut ignored,
+            );
         }
         serde_json::from_value(section).unwrap_or_default()
     }
@@ -94,7 +131,12 @@ struct Search {
 }
 
 impl Search {
-    fn look_into(&mut self, file: &str, mut document: Value, open_config_maps: bool) -> Result<(), Problems> {
+    fn look_into(
+        &mut self,
+        file: &str,
+        mut document: Value,
+        open_config_maps: bool,
+    ) -> Result<(), Problems> {
         let kind = document["kind"].as_str().unwrap_or_default().to_owned();
         if kind == "DeschedulerPolicy" || kind == operator::KIND {
             self.found.push((file.to_owned(), document));
@@ -123,17 +165,27 @@ impl Search {
 
     /// Other Kubernetes objects may share the file. Anything else was meant as part of the policy.
     fn note_strays(&mut self, file: &str, kind: &str, document: &Value) {
-        let is_setting =
-            |key: &str| !["apiVersion", "kind"].contains(&key) && POLICY_SCHEMA["properties"].get(key).is_some();
+        let is_setting = |key: &str| {
+            !["apiVersion", "kind"].contains(&key) && POLICY_SCHEMA["properties"].get(key).is_some()
+        };
         let (path, fix) = match document {
-            Value::Object(keys) if kind.is_empty() => (keys.keys().next(), "remove the `---` that parts them"),
-            Value::Object(keys) => (keys.keys().find(|key| is_setting(key)), "move it into the policy"),
-            Value::Array(items) if !items.is_empty() => (Some(&String::new()), "remove the `---` that parts them"),
+            Value::Object(keys) if kind.is_empty() => {
+                (keys.keys().next(), "remove the `---` that parts them")
+            }
+            Value::Object(keys) => (
+                keys.keys().find(|key| is_setting(key)),
+                "move it into the policy",
+            ),
+            Value::Array(items) if !items.is_empty() => {
+                (Some(&String::new()), "remove the `---` that parts them")
+            }
             _ => return,
         };
         if let Some(path) = path {
             let cause = "is in another YAML document than the policy, where it has no effect";
-            self.strays.errors.extend(Problems::one(file, path, cause, fix).errors);
+            self.strays
+                .errors
+                .extend(Problems::one(file, path, cause, fix).errors);
         }
     }
 }

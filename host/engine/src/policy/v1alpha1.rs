@@ -27,22 +27,67 @@ const STRATEGIES: [Strategy; 10] = {
         block: Option<&'static str>,
         direct: &'static [&'static str],
     ) -> Strategy {
-        Strategy { name, point, block, direct }
+        Strategy {
+            name,
+            point,
+            block,
+            direct,
+        }
     }
     [
-        of("HighNodeUtilization", "balance", Some("nodeResourceUtilizationThresholds"), &[]),
-        of("LowNodeUtilization", "balance", Some("nodeResourceUtilizationThresholds"), &[]),
-        of("PodLifeTime", "deschedule", Some("podLifeTime"), &["labelSelector"]),
+        of(
+            "HighNodeUtilization",
+            "balance",
+            Some("nodeResourceUtilizationThresholds"),
+            &[],
+        ),
+        of(
+            "LowNodeUtilization",
+            "balance",
+            Some("nodeResourceUtilizationThresholds"),
+            &[],
+        ),
+        of(
+            "PodLifeTime",
+            "deschedule",
+            Some("podLifeTime"),
+            &["labelSelector"],
+        ),
         of("RemoveDuplicates", "balance", Some("removeDuplicates"), &[]),
-        of("RemoveFailedPods", "deschedule", Some("failedPods"), &["labelSelector"]),
-        of("RemovePodsHavingTooManyRestarts", "deschedule", Some("podsHavingTooManyRestarts"), &["labelSelector"]),
-        of("RemovePodsViolatingInterPodAntiAffinity", "deschedule", None, &["labelSelector"]),
-        of("RemovePodsViolatingNodeAffinity", "deschedule", None, &["labelSelector", "nodeAffinityType"]),
+        of(
+            "RemoveFailedPods",
+            "deschedule",
+            Some("failedPods"),
+            &["labelSelector"],
+        ),
+        of(
+            "RemovePodsHavingTooManyRestarts",
+            "deschedule",
+            Some("podsHavingTooManyRestarts"),
+            &["labelSelector"],
+        ),
+        of(
+            "RemovePodsViolatingInterPodAntiAffinity",
+            "deschedule",
+            None,
+            &["labelSelector"],
+        ),
+        of(
+            "RemovePodsViolatingNodeAffinity",
+            "deschedule",
+            None,
+            &["labelSelector", "nodeAffinityType"],
+        ),
         of(
             "RemovePodsViolatingNodeTaints",
             "deschedule",
             None,
-            &["labelSelector", "includePreferNoSchedule", "excludedTaints", "includedTaints"],
+            &[
+                "labelSelector",
+                "includePreferNoSchedule",
+                "excludedTaints",
+                "includedTaints",
+            ],
         ),
         of(
             "RemovePodsViolatingTopologySpreadConstraint",
@@ -53,8 +98,13 @@ const STRATEGIES: [Strategy; 10] = {
     ]
 };
 
-const EVICTOR_FLAGS: [&str; 5] =
-    ["evictFailedBarePods", "evictLocalStoragePods", "evictSystemCriticalPods", "evictDaemonSetPods", "ignorePvcPods"];
+const EVICTOR_FLAGS: [&str; 5] = [
+    "evictFailedBarePods",
+    "evictLocalStoragePods",
+    "evictSystemCriticalPods",
+    "evictDaemonSetPods",
+    "ignorePvcPods",
+];
 /// Checked after the conversion, where they have the same path.
 const SHARED_KEYS: [&str; 5] = [
     "nodeSelector",
@@ -65,7 +115,10 @@ const SHARED_KEYS: [&str; 5] = [
 ];
 
 fn object(properties: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
-    let properties: Map<_, _> = properties.into_iter().map(|(key, schema)| (key.to_owned(), schema)).collect();
+    let properties: Map<_, _> = properties
+        .into_iter()
+        .map(|(key, schema)| (key.to_owned(), schema))
+        .collect();
     json!({"type": "object", "properties": properties, "additionalProperties": false})
 }
 
@@ -78,15 +131,40 @@ fn schema() -> Value {
             ("thresholdPriorityClassName", typed("string")),
             ("nodeFit", typed("boolean")),
         ];
-        let direct = strategy
-            .direct
-            .iter()
-            .map(|key| (*key, if *key == "includeSoftConstraints" { typed("boolean") } else { json!({}) }));
-        let params = object(common.into_iter().chain(direct).chain(strategy.block.map(|key| (key, typed("object")))));
-        (strategy.name, object([("enabled", typed("boolean")), ("weight", typed("integer")), ("params", params)]))
+        let direct = strategy.direct.iter().map(|key| {
+            (
+                *key,
+                if *key == "includeSoftConstraints" {
+                    typed("boolean")
+                } else {
+                    json!({})
+                },
+            )
+        });
+        let params = object(
+            common
+                .into_iter()
+                .chain(direct)
+                .chain(strategy.block.map(|key| (key, typed("object")))),
+        );
+        (
+            strategy.name,
+            object([
+                ("enabled", typed("boolean")),
+                ("weight", typed("integer")),
+                ("params", params),
+            ]),
+        )
     });
-    let passed = ["apiVersion", "kind"].into_iter().chain(SHARED_KEYS).map(|key| (key, json!({})));
-    object(passed.chain(EVICTOR_FLAGS.map(|key| (key, typed("boolean")))).chain([("strategies", object(strategies))]))
+    let passed = ["apiVersion", "kind"]
+        .into_iter()
+        .chain(SHARED_KEYS)
+        .map(|key| (key, json!({})));
+    object(
+        passed
+            .chain(EVICTOR_FLAGS.map(|key| (key, typed("boolean"))))
+            .chain([("strategies", object(strategies))]),
+    )
 }
 
 /// The v1alpha2 document, and for each of its `args` the path that it came from.
@@ -97,18 +175,31 @@ pub(super) fn convert(mut old: Value, problems: &mut Problems) -> (Value, Vec<(S
         parent if parent.ends_with(".params") && stray.is_empty => Ruling::Warn,
         parent if parent == "strategies" || parent.ends_with(".params") => Ruling::Refuse,
         _ => match strays::rule(stray, &schema, &[]) {
-            Ruling::Warn if !stray.is_empty && schema::home_of(&strays::POLICY_SCHEMA, stray.key).is_some() => {
-                Ruling::Misplaced(format!("to a {} policy; `reseat render` converts this one", v1alpha2::API_VERSION))
+            Ruling::Warn
+                if !stray.is_empty
+                    && schema::home_of(&strays::POLICY_SCHEMA, stray.key).is_some() =>
+            {
+                Ruling::Misplaced(format!(
+                    "to a {} policy; `reseat render` converts this one",
+                    v1alpha2::API_VERSION
+                ))
             }
             ruling => ruling,
         },
     };
     schema::check(&mut old, &schema, "", &rule, problems);
-    let pick =
-        |keys: &[&str]| Map::from_iter(keys.iter().filter_map(|key| Some(((*key).to_owned(), old.get(key)?.clone()))));
+    let pick = |keys: &[&str]| {
+        Map::from_iter(
+            keys.iter()
+                .filter_map(|key| Some(((*key).to_owned(), old.get(key)?.clone()))),
+        )
+    };
     let mut profiles = Vec::new();
     let mut origins = Vec::new();
-    for strategy in STRATEGIES.iter().filter(|strategy| old["strategies"][strategy.name]["enabled"] == true) {
+    for strategy in STRATEGIES
+        .iter()
+        .filter(|strategy| old["strategies"][strategy.name]["enabled"] == true)
+    {
         let params = &old["strategies"][strategy.name]["params"];
         let at = format!("strategies.{}.params", strategy.name);
         let mut evictor_args = pick(&EVICTOR_FLAGS);
@@ -122,15 +213,20 @@ pub(super) fn convert(mut old: Value, problems: &mut Problems) -> (Value, Vec<(S
                 "set reseat.nodeFit, or move to v1alpha2",
             );
         }
-        if !(params["thresholdPriority"].is_null() && params["thresholdPriorityClassName"].is_null()) {
+        if !(params["thresholdPriority"].is_null()
+            && params["thresholdPriorityClassName"].is_null())
+        {
             evictor_args.insert(
                 "priorityThreshold".into(),
                 json!({"value": params["thresholdPriority"], "name": params["thresholdPriorityClassName"]}),
             );
         }
-        origins.extend(
-            [0, 1].map(|index| (format!("profiles[{}].pluginConfig[{index}].args", profiles.len()), at.clone())),
-        );
+        origins.extend([0, 1].map(|index| {
+            (
+                format!("profiles[{}].pluginConfig[{index}].args", profiles.len()),
+                at.clone(),
+            )
+        }));
         profiles.push(json!({
             "name": format!("strategy-{}-profile", strategy.name),
             "pluginConfig": [{"name": evictor::NAME, "args": evictor_args}, {"name": strategy.name, "args": arguments(strategy, params)}],
@@ -150,14 +246,30 @@ pub(super) fn convert(mut old: Value, problems: &mut Problems) -> (Value, Vec<(S
 }
 
 fn arguments(strategy: &Strategy, params: &Value) -> Map<String, Value> {
-    let mut args = strategy.block.and_then(|key| params[key].as_object()).cloned().unwrap_or_default();
-    args.extend(strategy.direct.iter().filter_map(|key| Some(((*key).to_owned(), params.get(key)?.clone()))));
+    let mut args = strategy
+        .block
+        .and_then(|key| params[key].as_object())
+        .cloned()
+        .unwrap_or_default();
+    args.extend(
+        strategy
+            .direct
+            .iter()
+            .filter_map(|key| Some(((*key).to_owned(), params.get(key)?.clone()))),
+    );
     if let Some(namespaces) = params.get("namespaces") {
-        let key = if strategy.name.ends_with("NodeUtilization") { "evictableNamespaces" } else { "namespaces" };
+        let key = if strategy.name.ends_with("NodeUtilization") {
+            "evictableNamespaces"
+        } else {
+            "namespaces"
+        };
         args.insert(key.into(), namespaces.clone());
     }
     if args.remove("includeSoftConstraints") == Some(true.into()) {
-        args.insert("constraints".into(), json!(["DoNotSchedule", "ScheduleAnyway"]));
+        args.insert(
+            "constraints".into(),
+            json!(["DoNotSchedule", "ScheduleAnyway"]),
+        );
     }
     if let Some(phases) = args.remove("podStatusPhases") {
         match (args.get_mut("states"), phases) {

@@ -51,7 +51,10 @@ pub struct Profile {
 pub struct PluginConfig {
     pub name: String,
     #[serde(default)]
-    #[expect(dead_code, reason = "it is here for the schema; arguments are read with their empty values intact")]
+    #[expect(
+        dead_code,
+        reason = "it is here for the schema; arguments are read with their empty values intact"
+    )]
     pub args: Map<String, Value>,
 }
 

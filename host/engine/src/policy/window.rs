@@ -52,22 +52,27 @@ pub struct Schedule {
 }
 
 impl Windows {
-    pub(super) fn read(&self, at: &str, outer: Option<&Schedule>, problems: &mut Problems) -> Schedule {
+    pub(super) fn read(
+        &self,
+        at: &str,
+        outer: Option<&Schedule>,
+        problems: &mut Problems,
+    ) -> Schedule {
         let zone = self.time_zone.as_ref().and_then(|name| {
-            let zone = TimeZone::get(name)
-                .map_err(|_| format!("{name:?} is not a time zone; write an IANA name such as Europe/Berlin"));
+            let zone = TimeZone::get(name).map_err(|_| {
+                format!("{name:?} is not a time zone; write an IANA name such as Europe/Berlin")
+            });
             problems.take(&format!("{at}.timeZone"), zone)
         });
         let mut spans = |key: &str, windows: &[Window]| {
-            Vec::from_iter(
-                windows
-                    .iter()
-                    .enumerate()
-                    .flat_map(|(index, window)| window.spans(&format!("{at}.{key}[{index}]"), problems)),
-            )
+            Vec::from_iter(windows.iter().enumerate().flat_map(|(index, window)| {
+                window.spans(&format!("{at}.{key}[{index}]"), problems)
+            }))
         };
         Schedule {
-            zone: zone.or(outer.map(|outer| outer.zone.clone())).unwrap_or(TimeZone::UTC),
+            zone: zone
+                .or(outer.map(|outer| outer.zone.clone()))
+                .unwrap_or(TimeZone::UTC),
             allow: spans("allow", &self.allow),
             forbid: spans("forbid", &self.forbid),
         }
@@ -79,9 +84,12 @@ impl Window {
         let mut minute = |key: &str, text: &Option<String>| match text.as_deref()? {
             "24:00" if key == "to" => Some(DAY),
             text => {
-                let time = Time::strptime("%H:%M", text)
-                    .map_err(|_| format!("{text:?} is not a time of day; write one such as \"22:00\""));
-                problems.take(&format!("{at}.{key}"), time).map(minute_of_day)
+                let time = Time::strptime("%H:%M", text).map_err(|_| {
+                    format!("{text:?} is not a time of day; write one such as \"22:00\"")
+                });
+                problems
+                    .take(&format!("{at}.{key}"), time)
+                    .map(minute_of_day)
             }
         };
         let from = minute("from", &self.from).unwrap_or(0);
@@ -93,8 +101,14 @@ impl Window {
                 "leave out `from` and `to` for a whole day",
             );
         }
-        let length = if to > from { to - from } else { to + DAY - from };
-        let days = (0..7).filter(|day| self.days.is_empty() || self.days.iter().any(|listed| *listed as i32 == *day));
+        let length = if to > from {
+            to - from
+        } else {
+            to + DAY - from
+        };
+        let days = (0..7).filter(|day| {
+            self.days.is_empty() || self.days.iter().any(|listed| *listed as i32 == *day)
+        });
         days.map(|day| (day * DAY + from, length)).collect()
     }
 }
@@ -107,14 +121,19 @@ impl Schedule {
     /// Why evictions may not happen now, if they may not.
     pub fn closed(&self, now: Timestamp) -> Option<String> {
         let local = now.to_zoned(self.zone.clone());
-        let minute = i32::from(local.weekday().to_monday_zero_offset()) * DAY + minute_of_day(local.time());
-        let within =
-            |spans: &[(i32, i32)]| spans.iter().any(|(start, length)| (minute - start).rem_euclid(WEEK) < *length);
+        let minute =
+            i32::from(local.weekday().to_monday_zero_offset()) * DAY + minute_of_day(local.time());
+        let within = |spans: &[(i32, i32)]| {
+            spans
+                .iter()
+                .any(|(start, length)| (minute - start).rem_euclid(WEEK) < *length)
+        };
         let clock = local.strftime("%a %H:%M %Z");
         if within(&self.forbid) {
             Some(format!("{clock} is in a forbidden window"))
         } else {
-            (!self.allow.is_empty() && !within(&self.allow)).then(|| format!("{clock} is in no allowed window"))
+            (!self.allow.is_empty() && !within(&self.allow))
+                .then(|| format!("{clock} is in no allowed window"))
         }
     }
 }
@@ -125,7 +144,10 @@ mod tests {
 
     fn is_open(windows: &str, time: &str) -> bool {
         let mut problems = Problems::new("");
-        let schedule = serde_saphyr::from_str::<Windows>(windows).unwrap().read("", None, &mut problems);
+        let schedule =
+            serde_saphyr::from_str::<Windows>(windows)
+                .unwrap()
+                .read("", None, &mut problems);
         assert_eq!(problems.errors, []);
         schedule.closed(time.parse().unwrap()).is_none()
     }
@@ -141,7 +163,11 @@ mod tests {
             ("05T02:00", false),
             ("05T23:00", false),
         ] {
-            assert_eq!(is_open(sunday_night, &format!("2026-01-{time}Z")), open, "{time}");
+            assert_eq!(
+                is_open(sunday_night, &format!("2026-01-{time}Z")),
+                open,
+                "{time}"
+            );
         }
     }
 

@@ -71,7 +71,10 @@ impl History {
 
     /// What counts against `maxEvictionsPerMinute` at `now`.
     pub fn evictions_in_last_minute(&self, now: i64) -> u32 {
-        let counted = self.recent.iter().filter(|(at, _)| at.abs_diff(now) <= MINUTE);
+        let counted = self
+            .recent
+            .iter()
+            .filter(|(at, _)| at.abs_diff(now) <= MINUTE);
         counted.fold(0, |sum, (_, pods)| sum.saturating_add(*pods))
     }
 
@@ -98,7 +101,12 @@ impl History {
 
     /// Adds a move, as part of an earlier one if it continues that.
     pub fn add_move(&mut self, later: Move) {
-        match self.moves.iter_mut().rev().find(|earlier| earlier.is_continued_by(&later)) {
+        match self
+            .moves
+            .iter_mut()
+            .rev()
+            .find(|earlier| earlier.is_continued_by(&later))
+        {
             Some(earlier) => earlier.absorb(later),
             None => self.moves.push(later),
         }
@@ -107,7 +115,9 @@ impl History {
     /// Adds a departure, in place of an earlier attempt on the same pod.
     pub fn add_departure(&mut self, departure: Departure) {
         self.departures.retain(|earlier| {
-            earlier.uid != departure.uid || earlier.name != departure.name || earlier.namespace != departure.namespace
+            earlier.uid != departure.uid
+                || earlier.name != departure.name
+                || earlier.namespace != departure.namespace
         });
         self.departures.push(departure);
     }
@@ -137,7 +147,10 @@ mod tests {
     #[test]
     fn a_flood_of_recent_entries_shrinks_and_keeps_its_count() {
         let recent = (0..200_000).map(|index| (NOW - index % 2000, 1)).collect();
-        let mut history = History { recent, ..History::default() };
+        let mut history = History {
+            recent,
+            ..History::default()
+        };
         let count = history.evictions_in_last_minute(NOW);
         history.shrink_to_fit(NOW);
         assert_eq!(history.recent.len(), 61);
@@ -146,14 +159,34 @@ mod tests {
 
     #[test]
     fn an_entry_from_the_far_future_does_not_count_against_the_rate() {
-        let recent = vec![(NOW - 61, 1), (NOW - 60, 2), (NOW + 2, 4), (NOW + 3600, 8), (i64::MAX, 16), (i64::MIN, 32)];
-        assert_eq!(History { recent, ..History::default() }.evictions_in_last_minute(NOW), 6);
+        let recent = vec![
+            (NOW - 61, 1),
+            (NOW - 60, 2),
+            (NOW + 2, 4),
+            (NOW + 3600, 8),
+            (i64::MAX, 16),
+            (i64::MIN, 32),
+        ];
+        assert_eq!(
+            History {
+                recent,
+                ..History::default()
+            }
+            .evictions_in_last_minute(NOW),
+            6
+        );
     }
 
     #[test]
     fn past_its_size_the_oldest_moves_go_before_any_hold() {
-        let moves = (0..10_000).map(|index| move_of(&format!("app-{index}"), "n1")).collect();
-        let mut history = History { moves, holds: vec![hold_of("web", NOW)], ..History::default() };
+        let moves = (0..10_000)
+            .map(|index| move_of(&format!("app-{index}"), "n1"))
+            .collect();
+        let mut history = History {
+            moves,
+            holds: vec![hold_of("web", NOW)],
+            ..History::default()
+        };
         history.shrink_to_fit(NOW);
         assert!(serde_json::to_vec(&history).unwrap().len() <= MAX_BYTES);
         assert_eq!(history.moves.last().unwrap().controller, "app-9999");
@@ -162,7 +195,13 @@ mod tests {
 
     #[test]
     fn a_damaged_history_is_told_from_a_newer_one() {
-        assert!(matches!(History::parse(r#"{"version": 1}"#), Err(UnreadableHistory::Damaged(_))));
-        assert!(matches!(History::parse(r#"{"version": 2}"#), Err(UnreadableHistory::Newer(2))));
+        assert!(matches!(
+            History::parse(r#"{"version": 1}"#),
+            Err(UnreadableHistory::Damaged(_))
+        ));
+        assert!(matches!(
+            History::parse(r#"{"version": 2}"#),
+            Err(UnreadableHistory::Newer(2))
+        ));
     }
 }

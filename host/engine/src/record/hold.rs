@@ -37,7 +37,9 @@ pub struct Hold {
 
 impl fmt::Display for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { workload, strategy, .. } = self;
+        let Self {
+            workload, strategy, ..
+        } = self;
         let miss = match self.miss {
             Miss::CameBack => "came back to the same node",
             Miss::NoBetter => "landed on a node that is no better",
@@ -50,6 +52,9 @@ impl fmt::Display for Hold {
             }
         };
         let until = jiff::Timestamp::from_second(self.until).unwrap_or(jiff::Timestamp::MAX);
-        write!(f, "a replacement {miss}, so {strategy} leaves {workload} alone until {until}")
+        write!(
+            f,
+            "a replacement {miss}, so {strategy} leaves {workload} alone until {until}"
+        )
     }
 }

@@ -12,13 +12,27 @@ pub fn merge(base: &History, ours: &History, theirs: &History) -> History {
     let sides = [base, ours, theirs];
     let mut moves = merge_entries(
         sides.map(|side| &side.moves[..]),
-        |step| (step.workload.clone(), step.controller.clone(), step.strategy.clone(), step.newest, step.at),
+        |step| {
+            (
+                step.workload.clone(),
+                step.controller.clone(),
+                step.strategy.clone(),
+                step.newest,
+                step.at,
+            )
+        },
         |step| step.pods.into(),
     );
     moves.sort_by_key(|step| step.at);
     let mut departures = merge_entries(
         sides.map(|side| &side.departures[..]),
-        |departure| (departure.namespace.clone(), departure.name.clone(), departure.uid.clone()),
+        |departure| {
+            (
+                departure.namespace.clone(),
+                departure.name.clone(),
+                departure.uid.clone(),
+            )
+        },
         |departure| departure.at,
     );
     departures.sort_by_key(|departure| departure.at);
@@ -27,10 +41,20 @@ pub fn merge(base: &History, ours: &History, theirs: &History) -> History {
         |hold| (hold.workload.clone(), hold.strategy.clone()),
         |hold| hold.until,
     );
-    History { version: History::VERSION, moves, holds, recent: merge_counts(sides), departures }
+    History {
+        version: History::VERSION,
+        moves,
+        holds,
+        recent: merge_counts(sides),
+        departures,
+    }
 }
 
-fn merge_entries<T: Clone + PartialEq, K: Ord>(sides: [&[T]; 3], key: fn(&T) -> K, caution: fn(&T) -> i64) -> Vec<T> {
+fn merge_entries<T: Clone + PartialEq, K: Ord>(
+    sides: [&[T]; 3],
+    key: fn(&T) -> K,
+    caution: fn(&T) -> i64,
+) -> Vec<T> {
     let [base, ours, theirs] =
         sides.map(|entries| BTreeMap::from_iter(entries.iter().map(|entry| (key(entry), entry))));
     let mut merged = Vec::new();
@@ -41,7 +65,9 @@ fn merge_entries<T: Clone + PartialEq, K: Ord>(sides: [&[T]; 3], key: fn(&T) -> 
         } else if theirs == base {
             ours
         } else {
-            ours.into_iter().chain(theirs).max_by_key(|entry| caution(entry))
+            ours.into_iter()
+                .chain(theirs)
+                .max_by_key(|entry| caution(entry))
         };
         merged.extend(kept.cloned());
     }
@@ -55,7 +81,9 @@ fn merge_counts(sides: [&History; 3]) -> Vec<(i64, u32)> {
         *sum = sum.saturating_add(pods);
     }
     for (at, pods) in base {
-        merged.entry(at).and_modify(|sum| *sum = sum.saturating_sub(pods));
+        merged
+            .entry(at)
+            .and_modify(|sum| *sum = sum.saturating_sub(pods));
     }
     merged.into_iter().filter(|(_, pods)| *pods > 0).collect()
 }
@@ -67,9 +95,20 @@ mod tests {
 
     #[test]
     fn both_writers_entries_survive_and_their_evictions_add_up() {
-        let base = History { moves: vec![move_of("judged", "n1")], recent: vec![(NOW, 1)], ..History::default() };
-        let ours = History { holds: vec![hold_of("web", NOW + 5)], recent: vec![(NOW, 3)], ..History::default() };
-        let mut theirs = History { holds: vec![hold_of("api", NOW), hold_of("web", NOW + 9)], ..base.clone() };
+        let base = History {
+            moves: vec![move_of("judged", "n1")],
+            recent: vec![(NOW, 1)],
+            ..History::default()
+        };
+        let ours = History {
+            holds: vec![hold_of("web", NOW + 5)],
+            recent: vec![(NOW, 3)],
+            ..History::default()
+        };
+        let mut theirs = History {
+            holds: vec![hold_of("api", NOW), hold_of("web", NOW + 9)],
+            ..base.clone()
+        };
         theirs.moves.push(move_of("new", "n2"));
         theirs.count_eviction(NOW);
         let merged = merge(&base, &ours, &theirs);
@@ -80,8 +119,17 @@ mod tests {
 
     #[test]
     fn deleting_the_stored_history_ends_only_the_holds_that_were_in_it() {
-        let base = History { holds: vec![hold_of("stored", NOW)], ..History::default() };
-        let ours = History { holds: vec![hold_of("stored", NOW), hold_of("unsaved", NOW)], ..History::default() };
-        assert_eq!(merge(&base, &ours, &History::default()).holds, [hold_of("unsaved", NOW)]);
+        let base = History {
+            holds: vec![hold_of("stored", NOW)],
+            ..History::default()
+        };
+        let ours = History {
+            holds: vec![hold_of("stored", NOW), hold_of("unsaved", NOW)],
+            ..History::default()
+        };
+        assert_eq!(
+            merge(&base, &ours, &History::default()).holds,
+            [hold_of("unsaved", NOW)]
+        );
     }
 }

@@ -26,7 +26,11 @@ pub struct Loop {
 
 /// How a run of plans ends.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(tag = "result", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "result",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
 pub enum Conclusion {
     /// No pod is moved after this many cycles. Renewals may go on.
     Settles {
@@ -45,9 +49,18 @@ pub enum Conclusion {
 impl fmt::Display for Conclusion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Settles { after_cycles } => write!(f, "settles after {}", count(*after_cycles, "cycle")),
-            Self::Loops { loops } => write!(f, "loops, moving {} again and again", count(loops.len(), "workload")),
-            Self::Unsettled => write!(f, "is still moving pods, with no loop so far; simulate more cycles"),
+            Self::Settles { after_cycles } => {
+                write!(f, "settles after {}", count(*after_cycles, "cycle"))
+            }
+            Self::Loops { loops } => write!(
+                f,
+                "loops, moving {} again and again",
+                count(loops.len(), "workload")
+            ),
+            Self::Unsettled => write!(
+                f,
+                "is still moving pods, with no loop so far; simulate more cycles"
+            ),
         }
     }
 }
@@ -76,17 +89,29 @@ impl Tracker {
         self.plans += 1;
         let snapshot = &*plan.snapshot;
         let mut layouts = HashMap::<Workload, Vec<Text>>::default();
-        for eviction in plan.evictions.iter().filter(|eviction| eviction.purpose != Purpose::Renew) {
+        for eviction in plan
+            .evictions
+            .iter()
+            .filter(|eviction| eviction.purpose != Purpose::Renew)
+        {
             self.last_moving_plan = self.plans;
-            let Some(workload) = snapshot.template(eviction.pod).workload() else { continue };
+            let Some(workload) = snapshot.template(eviction.pod).workload() else {
+                continue;
+            };
             layouts.entry(workload.clone()).or_default();
             let trail = self.trails.entry(workload).or_default();
-            trail.strategies.insert(plan.policy.slots[eviction.slot].plugin.clone());
+            trail
+                .strategies
+                .insert(plan.policy.slots[eviction.slot].plugin.clone());
             trail.moves += 1;
             trail.last_plan = self.plans;
         }
         for (group, entry) in snapshot.groups.iter_enumerated() {
-            if let Some(layout) = entry.template.workload().and_then(|workload| layouts.get_mut(&workload)) {
+            if let Some(layout) = entry
+                .template
+                .workload()
+                .and_then(|workload| layouts.get_mut(&workload))
+            {
                 layout.extend(
                     snapshot
                         .pods_of(group)
@@ -107,11 +132,25 @@ impl Tracker {
 
     pub fn conclude(self) -> Conclusion {
         if self.last_moving_plan < self.plans {
-            return Conclusion::Settles { after_cycles: self.last_moving_plan };
+            return Conclusion::Settles {
+                after_cycles: self.last_moving_plan,
+            };
         }
         // Two workloads can take turns, so the plan before the last counts too.
-        let looping = self.trails.into_iter().filter(|(_, trail)| trail.circles && trail.last_plan + 1 >= self.plans);
-        let loops: Vec<_> = looping.map(|(workload, trail)| Loop { workload, strategies: trail.strategies }).collect();
-        if loops.is_empty() { Conclusion::Unsettled } else { Conclusion::Loops { loops } }
+        let looping = self
+            .trails
+            .into_iter()
+            .filter(|(_, trail)| trail.circles && trail.last_plan + 1 >= self.plans);
+        let loops: Vec<_> = looping
+            .map(|(workload, trail)| Loop {
+                workload,
+                strategies: trail.strategies,
+            })
+            .collect();
+        if loops.is_empty() {
+            Conclusion::Unsettled
+        } else {
+            Conclusion::Loops { loops }
+        }
     }
 }

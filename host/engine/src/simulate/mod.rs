@@ -52,12 +52,22 @@ impl NodeLoad {
         let resources = ["cpu", "memory", "pods"].map(Text::from);
         Vec::from_iter(snapshot.node_ids().map(|node| {
             let [cpu, memory, pods] = resources.each_ref().map(|resource| {
-                let room = snapshot.node(node).allocatable.get(resource).filter(|room| *room > 0);
+                let room = snapshot
+                    .node(node)
+                    .allocatable
+                    .get(resource)
+                    .filter(|room| *room > 0);
                 room.map_or(0.0, |room| {
-                    (occupancy.requested(node, resource) as f64 * 1000.0 / room as f64).round() / 10.0
+                    (occupancy.requested(node, resource) as f64 * 1000.0 / room as f64).round()
+                        / 10.0
                 })
             });
-            Self { node: snapshot.node(node).name.clone(), cpu, memory, pods }
+            Self {
+                node: snapshot.node(node).name.clone(),
+                cpu,
+                memory,
+                pods,
+            }
         }))
     }
 
@@ -67,11 +77,9 @@ impl NodeLoad {
         for eviction in &plan.evictions {
             placement.relocate(eviction.pod, eviction.destination);
         }
-        for eviction in plan
-            .evictions
-            .iter()
-            .filter(|eviction| eviction.destination.is_none() && replacer(plan.snapshot.pod(eviction.pod)).is_some())
-        {
+        for eviction in plan.evictions.iter().filter(|eviction| {
+            eviction.destination.is_none() && replacer(plan.snapshot.pod(eviction.pod)).is_some()
+        }) {
             let node = Scheduler::Spreading.choose(&plan.snapshot, &mut placement, eviction.pod);
             placement.relocate(eviction.pod, node);
         }
@@ -90,8 +98,13 @@ pub struct State {
 
 impl State {
     fn of(plan: &Plan) -> Self {
-        let strategies = plan.policy.slots.iter().filter(|slot| !slot.point.is_filter());
-        let mut violations: BTreeMap<_, _> = strategies.map(|slot| (slot.plugin.clone(), 0)).collect();
+        let strategies = plan
+            .policy
+            .slots
+            .iter()
+            .filter(|slot| !slot.point.is_filter());
+        let mut violations: BTreeMap<_, _> =
+            strategies.map(|slot| (slot.plugin.clone(), 0)).collect();
         let slots = plan
             .evictions
             .iter()
@@ -99,9 +112,14 @@ impl State {
             .map(|eviction| eviction.slot)
             .chain(plan.refused.iter().map(|refusal| refusal.slot));
         for slot in slots {
-            *violations.entry(plan.policy.slots[slot].plugin.clone()).or_default() += 1;
+            *violations
+                .entry(plan.policy.slots[slot].plugin.clone())
+                .or_default() += 1;
         }
-        Self { utilization: NodeLoad::all(&plan.snapshot, &Occupancy::new(&plan.snapshot)), violations }
+        Self {
+            utilization: NodeLoad::all(&plan.snapshot, &Occupancy::new(&plan.snapshot)),
+            violations,
+        }
     }
 }
 
@@ -163,7 +181,11 @@ pub struct Simulation {
 
 /// The owner that will make a new pod once this one is evicted.
 fn replacer(pod: &Pod) -> Option<&Owner> {
-    if pod.finished { None } else { pod.template.controller() }
+    if pod.finished {
+        None
+    } else {
+        pod.template.controller()
+    }
 }
 
 /// Runs with the loop breaker off, so that the breaker cannot hide a bad policy.
@@ -190,15 +212,32 @@ pub fn simulate(
         tracker.observe(current);
         let evictions = replace(&mut store, current, &mut pending, settings.scheduler, cycle);
         reduce_budgets(&mut store, start, &pending);
-        cycles.push(Cycle { cycle, now: context.now, evictions });
+        cycles.push(Cycle {
+            cycle,
+            now: context.now,
+            evictions,
+        });
         context.history = current.history.clone();
         let baseline = Baseline::new(current.snapshot.clone());
         for eviction in &current.evictions {
             let sent = Sent::new(&current.snapshot, eviction, Fate::Evicted);
-            baseline.record(&mut context.history, &policy, &sent, context.now.as_second());
+            baseline.record(
+                &mut context.history,
+                &policy,
+                &sent,
+                context.now.as_second(),
+            );
         }
-        context.now = context.now.saturating_add(settings.interval).unwrap_or(context.now);
-        later = Some(plan(&Arc::new(Snapshot::new(&store, start.header.clone())), &policy, &context, plugins));
+        context.now = context
+            .now
+            .saturating_add(settings.interval)
+            .unwrap_or(context.now);
+        later = Some(plan(
+            &Arc::new(Snapshot::new(&store, start.header.clone())),
+            &policy,
+            &context,
+            plugins,
+        ));
     }
     let last = later.as_ref().unwrap_or(&first);
     tracker.observe(last);
@@ -230,15 +269,24 @@ fn replace(
     let mut placement = Placement::new(plan.snapshot.clone());
     for eviction in &plan.evictions {
         placement.relocate(eviction.pod, None);
-        store.kind_mut(&Native::Pod.kind()).remove(&snapshot.pod(eviction.pod).key());
+        store
+            .kind_mut(&Native::Pod.kind())
+            .remove(&snapshot.pod(eviction.pod).key());
     }
-    let waiting: Vec<_> =
-        pending.drain(..).filter_map(|pod| snapshot.find_pod(&pod.template.namespace, &pod.name)).collect();
+    let waiting: Vec<_> = pending
+        .drain(..)
+        .filter_map(|pod| snapshot.find_pod(&pod.template.namespace, &pod.name))
+        .collect();
     let mut schedule = |id: PodId, name: Arc<str>, created: i64| -> Option<NodeId> {
         let node = scheduler.choose(snapshot, &mut placement, id);
         placement.relocate(id, node);
-        let pod =
-            Arc::new(fresh(snapshot.pod(id), name, created, node.map(|node| snapshot.node(node).name.clone()), now));
+        let pod = Arc::new(fresh(
+            snapshot.pod(id),
+            name,
+            created,
+            node.map(|node| snapshot.node(node).name.clone()),
+            now,
+        ));
         pending.extend(node.is_none().then(|| pod.clone()));
         store.put(Native::Pod, pod.key(), Object::Pod(pod));
         node
@@ -291,7 +339,12 @@ fn fresh(old: &Pod, name: Arc<str>, created: i64, node: Option<Text>, now: i64) 
         ready,
         finished: false,
         terminating: false,
-        conditions: [Condition::new("Ready", if ready { "True" } else { "False" }, now)].into(),
+        conditions: [Condition::new(
+            "Ready",
+            if ready { "True" } else { "False" },
+            now,
+        )]
+        .into(),
         statuses: Shared::new(old.statuses.iter().map(running).collect()),
         ..old.clone()
     }
@@ -302,13 +355,21 @@ fn reduce_budgets(store: &mut Store, start: &Snapshot, pending: &[Arc<Pod>]) {
     for (key, budget) in &start.budgets {
         let selects = |pod: &&Arc<Pod>| {
             pod.template.namespace == key.namespace
-                && budget.selector.as_ref().is_some_and(|all| all.matches(&pod.template.labels))
+                && budget
+                    .selector
+                    .as_ref()
+                    .is_some_and(|all| all.matches(&pod.template.labels))
         };
-        let allowed = budget.allowed.saturating_sub(pending.iter().filter(selects).count() as u32);
+        let allowed = budget
+            .allowed
+            .saturating_sub(pending.iter().filter(selects).count() as u32);
         store.put(
             Native::Budget,
             Key::clone(key),
-            Object::Budget(Arc::new(Budget { allowed, ..Budget::clone(budget) })),
+            Object::Budget(Arc::new(Budget {
+                allowed,
+                ..Budget::clone(budget)
+            })),
         );
     }
 }

@@ -22,7 +22,11 @@ pub enum Scheduler {
 
 impl std::fmt::Display for Scheduler {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(if *self == Self::Packing { "packing" } else { "spreading" })
+        f.write_str(if *self == Self::Packing {
+            "packing"
+        } else {
+            "spreading"
+        })
     }
 }
 
@@ -35,36 +39,58 @@ struct SoftSpread {
 
 impl Scheduler {
     /// The node that the replacement of `pod` would get.
-    pub fn choose(self, snapshot: &Snapshot, placement: &mut Placement, pod: PodId) -> Option<NodeId> {
+    pub fn choose(
+        self,
+        snapshot: &Snapshot,
+        placement: &mut Placement,
+        pod: PodId,
+    ) -> Option<NodeId> {
         let template = snapshot.template(pod);
         let spreads = soft_spreads(snapshot, placement, pod);
         let probe = placement.probe(pod);
-        let nodes: Vec<_> = snapshot.node_ids().filter(|node| probe.misfit(*node).is_none()).collect();
-        let each = |score: &dyn Fn(NodeId) -> f64| Vec::from_iter(nodes.iter().map(|node| score(*node)));
+        let nodes: Vec<_> = snapshot
+            .node_ids()
+            .filter(|node| probe.misfit(*node).is_none())
+            .collect();
+        let each =
+            |score: &dyn Fn(NodeId) -> f64| Vec::from_iter(nodes.iter().map(|node| score(*node)));
         let soft_taints = each(&|node| {
             let taints = snapshot.node(node).taints.iter();
             taints
                 .filter(|taint| {
-                    taint.effect == "PreferNoSchedule" && !tolerates(&template.node_rules.tolerations, taint)
+                    taint.effect == "PreferNoSchedule"
+                        && !tolerates(&template.node_rules.tolerations, taint)
                 })
                 .count() as f64
         });
         let preference = each(&|node| template.node_rules.preference(snapshot.node(node)).into());
         let mut crowding = vec![0.0; nodes.len()];
         for spread in &spreads {
-            let domains = Vec::from_iter(nodes.iter().map(|node| snapshot.node(*node).labels.get(&spread.key)));
-            let weight = (foldhash::HashSet::from_iter(domains.iter().flatten()).len() as f64 + 2.0).ln();
+            let domains = Vec::from_iter(
+                nodes
+                    .iter()
+                    .map(|node| snapshot.node(*node).labels.get(&spread.key)),
+            );
+            let weight =
+                (foldhash::HashSet::from_iter(domains.iter().flatten()).len() as f64 + 2.0).ln();
             for (sum, domain) in crowding.iter_mut().zip(domains) {
-                *sum += domain
-                    .map_or(0.0, |domain| spread.counts.get(domain).unwrap_or(&0.0) * weight + spread.max_skew - 1.0);
+                *sum += domain.map_or(0.0, |domain| {
+                    spread.counts.get(domain).unwrap_or(&0.0) * weight + spread.max_skew - 1.0
+                });
             }
         }
         let [taint_scale, preference_scale, crowding_scale] =
-            [&soft_taints, &preference, &crowding].map(|all| all.iter().copied().fold(f64::MIN_POSITIVE, f64::max));
+            [&soft_taints, &preference, &crowding]
+                .map(|all| all.iter().copied().fold(f64::MIN_POSITIVE, f64::max));
         let score = |at: usize| {
             let load = probe.load(nodes[at]) as f64 / 1e6;
-            let resources = if self == Self::Packing { 5.0 * load } else { -load };
-            resources - 3.0 * soft_taints[at] / taint_scale + 2.0 * preference[at] / preference_scale
+            let resources = if self == Self::Packing {
+                5.0 * load
+            } else {
+                -load
+            };
+            resources - 3.0 * soft_taints[at] / taint_scale
+                + 2.0 * preference[at] / preference_scale
                 - 2.0 * crowding[at] / crowding_scale
         };
         (0..nodes.len())
@@ -87,7 +113,11 @@ fn soft_spreads(snapshot: &Snapshot, placement: &Placement, pod: PodId) -> Vec<S
         for domain in nodes.filter_map(|node| snapshot.node(node).labels.get(&key)) {
             *counts.entry(domain.clone()).or_default() += 1.0;
         }
-        SoftSpread { key, max_skew: max_skew.into(), counts }
+        SoftSpread {
+            key,
+            max_skew: max_skew.into(),
+            counts,
+        }
     };
     if template.pod_rules.spread.is_empty() {
         let siblings: Vec<_> = snapshot
@@ -99,7 +129,11 @@ fn soft_spreads(snapshot: &Snapshot, placement: &Placement, pod: PodId) -> Vec<S
             tally("topology.kubernetes.io/zone".into(), 5, &siblings),
         ];
     }
-    let soft = template.pod_rules.spread.iter().filter(|spread| !spread.is_hard());
+    let soft = template
+        .pod_rules
+        .spread
+        .iter()
+        .filter(|spread| !spread.is_hard());
     soft.filter_map(|spread| {
         Some(tally(
             spread.topology_key.clone(),

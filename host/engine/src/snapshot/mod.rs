@@ -21,7 +21,8 @@ pub use store::{Header, QueryAnswer, Sample, Store};
 use crate::{
     base::text::{Shared, Text},
     object::{
-        Budget, Claim, Key, Kind, Namespace, Native, Node, NodeRules, Object, Pod, Resources, Template, Workload,
+        Budget, Claim, Key, Kind, Namespace, Native, Node, NodeRules, Object, Pod, Resources,
+        Template, Workload,
         needs::{Need, Needs},
     },
 };
@@ -109,7 +110,11 @@ impl Snapshot {
         header: Header,
         restored: impl IntoIterator<Item = &'a Arc<Pod>>,
     ) -> Self {
-        let mut snapshot = Self { header, extracts: store.extracts(), ..Self::default() };
+        let mut snapshot = Self {
+            header,
+            extracts: store.extracts(),
+            ..Self::default()
+        };
         let mut namespaces = BTreeMap::new();
         for (native, key, object) in store.native_objects() {
             match object.clone() {
@@ -133,7 +138,11 @@ impl Snapshot {
                 }
                 Object::Replicas(replicas) => {
                     let kind = native.names().kind.into();
-                    let workload = Workload { namespace: key.namespace.clone(), kind, name: (*key.name).into() };
+                    let workload = Workload {
+                        namespace: key.namespace.clone(),
+                        kind,
+                        name: (*key.name).into(),
+                    };
                     snapshot.replicas.insert(workload, replicas);
                 }
             }
@@ -158,7 +167,11 @@ impl Snapshot {
     }
 
     fn index(&mut self, mut namespaces: BTreeMap<Text, Arc<Namespace>>) {
-        self.node_ids = self.nodes.iter_enumerated().map(|(id, node)| (node.name.clone(), id)).collect();
+        self.node_ids = self
+            .nodes
+            .iter_enumerated()
+            .map(|(id, node)| (node.name.clone(), id))
+            .collect();
         let mut groups = Numbering::default();
         let mut templates = Vec::new();
         self.rows.reserve_exact(self.pods.len());
@@ -167,30 +180,68 @@ impl Snapshot {
             if usize::from(group) == templates.len() {
                 templates.push(&pod.template);
             }
-            let Pod { created, ready, finished, terminating, .. } = **pod;
+            let Pod {
+                created,
+                ready,
+                finished,
+                terminating,
+                ..
+            } = **pod;
             let node = self.node_ids.get(&pod.node).copied();
-            self.rows.push(Row { group, node, created, ready, finished, terminating });
-        }
-        for same in templates.chunk_by(|a, b| a.namespace == b.namespace) {
-            namespaces.entry(same[0].namespace.clone()).or_insert_with_key(|name| {
-                let labels = [("kubernetes.io/metadata.name".into(), name.clone())].into_iter().collect();
-                Arc::new(Namespace { labels, ..Namespace::default() })
+            self.rows.push(Row {
+                group,
+                node,
+                created,
+                ready,
+                finished,
+                terminating,
             });
         }
+        for same in templates.chunk_by(|a, b| a.namespace == b.namespace) {
+            namespaces
+                .entry(same[0].namespace.clone())
+                .or_insert_with_key(|name| {
+                    let labels = [("kubernetes.io/metadata.name".into(), name.clone())]
+                        .into_iter()
+                        .collect();
+                    Arc::new(Namespace {
+                        labels,
+                        ..Namespace::default()
+                    })
+                });
+        }
         self.namespaces = namespaces.into_iter().collect();
-        let namespace_ids: HashMap<_, _> =
-            self.namespaces.iter_enumerated().map(|(id, (name, _))| (name, id)).collect();
+        let namespace_ids: HashMap<_, _> = self
+            .namespaces
+            .iter_enumerated()
+            .map(|(id, (name, _))| (name, id))
+            .collect();
         let mut families = Numbering::default();
         for template in templates {
-            let mut owners: Vec<_> = template.owners.iter().map(|owner| (&owner.kind, &owner.name)).collect();
+            let mut owners: Vec<_> = template
+                .owners
+                .iter()
+                .map(|owner| (&owner.kind, &owner.name))
+                .collect();
             owners.sort_unstable();
             let namespace = namespace_ids[&template.namespace];
             let family = (!owners.is_empty()).then(|| families.of((namespace, owners)));
-            self.groups.push(Group { template: template.clone(), namespace, family });
+            self.groups.push(Group {
+                template: template.clone(),
+                namespace,
+                family,
+            });
         }
-        self.by_node = Buckets::new(self.nodes.len(), self.rows.iter().map(|row| row.node.map(usize::from)));
-        self.by_group = Buckets::new(self.groups.len(), self.rows.iter().map(|row| Some(row.group.into())));
-        self.label_index.resize_with(self.namespaces.len(), OnceLock::new);
+        self.by_node = Buckets::new(
+            self.nodes.len(),
+            self.rows.iter().map(|row| row.node.map(usize::from)),
+        );
+        self.by_group = Buckets::new(
+            self.groups.len(),
+            self.rows.iter().map(|row| Some(row.group.into())),
+        );
+        self.label_index
+            .resize_with(self.namespaces.len(), OnceLock::new);
     }
 
     /// All that is kept of the pod.
@@ -234,8 +285,15 @@ impl Snapshot {
     }
 
     /// The pods of this name: one at most, unless a restored pod has a successor.
-    pub fn pods_named<'a>(&'a self, namespace: &'a str, name: &'a str) -> impl Iterator<Item = PodId> + 'a {
-        let first = self.pods.raw.partition_point(|pod| name_order(pod) < (namespace, name));
+    pub fn pods_named<'a>(
+        &'a self,
+        namespace: &'a str,
+        name: &'a str,
+    ) -> impl Iterator<Item = PodId> + 'a {
+        let first = self
+            .pods
+            .raw
+            .partition_point(|pod| name_order(pod) < (namespace, name));
         let from_first = (first..self.pods.len()).map(PodId::from);
         from_first.take_while(move |pod| name_order(self.pod(*pod)) == (namespace, name))
     }
@@ -247,7 +305,8 @@ impl Snapshot {
 
     /// The id here of a pod from another snapshot.
     pub fn find_same(&self, pod: &Pod) -> Option<PodId> {
-        self.pods_named(&pod.template.namespace, &pod.name).find(|id| self.pod(*id).is_same_as(pod))
+        self.pods_named(&pod.template.namespace, &pod.name)
+            .find(|id| self.pod(*id).is_same_as(pod))
     }
 
     /// The node of this name.
@@ -257,7 +316,9 @@ impl Snapshot {
 
     /// The namespace of this name.
     pub fn find_namespace(&self, name: &str) -> Option<NamespaceId> {
-        self.namespaces.binary_search_by(|(other, _)| other.as_str().cmp(name)).ok()
+        self.namespaces
+            .binary_search_by(|(other, _)| other.as_str().cmp(name))
+            .ok()
     }
 
     /// Every pod bound to the node, finished ones too.
@@ -276,7 +337,9 @@ impl Snapshot {
         match self.extracts.get(kind) {
             Some(objects) => Ok(objects),
             None if self.header.captured.is_some() => Ok(&[]),
-            None => Err(format!("the snapshot has no {kind} objects, and does not say that there were none; {RETAKE}")),
+            None => Err(format!(
+                "the snapshot has no {kind} objects, and does not say that there were none; {RETAKE}"
+            )),
         }
     }
 
@@ -287,7 +350,10 @@ impl Snapshot {
 
     /// Fails with the reason if the API server would not list the kind.
     pub fn readable(&self, kind: &Kind) -> Result<(), String> {
-        self.header.unreadable.get(&kind.to_string()).map_or(Ok(()), |why| Err(why.clone()))
+        self.header
+            .unreadable
+            .get(&kind.to_string())
+            .map_or(Ok(()), |why| Err(why.clone()))
     }
 
     /// The answer to a Prometheus query, or why there is none.
@@ -295,19 +361,30 @@ impl Snapshot {
         match self.header.queries.get(query) {
             Some(QueryAnswer::Samples(samples)) => Ok(samples),
             Some(QueryAnswer::Error(why)) => Err(why.clone()),
-            None => Err(format!("the snapshot has no answer to {}; {RETAKE}", Need::Query(query))),
+            None => Err(format!(
+                "the snapshot has no answer to {}; {RETAKE}",
+                Need::Query(query)
+            )),
         }
     }
 
     /// Fails if the snapshot was taken without something in `needs`.
     pub fn check_captured(&self, needs: &Needs) -> Result<(), String> {
-        let Some(captured) = &self.header.captured else { return Ok(()) };
-        let lacking: Vec<_> =
-            needs.iter().filter(|need| !captured.covers(*need)).map(|need| need.to_string()).collect();
+        let Some(captured) = &self.header.captured else {
+            return Ok(());
+        };
+        let lacking: Vec<_> = needs
+            .iter()
+            .filter(|need| !captured.covers(*need))
+            .map(|need| need.to_string())
+            .collect();
         if lacking.is_empty() {
             Ok(())
         } else {
-            Err(format!("the snapshot was taken without {}; {RETAKE}", lacking.join(" and ")))
+            Err(format!(
+                "the snapshot was taken without {}; {RETAKE}",
+                lacking.join(" and ")
+            ))
         }
     }
 }

@@ -23,7 +23,11 @@ use crate::{
 const FIX: &str = "mend it, or take a new snapshot with `reseat snapshot`";
 
 /// Reads every object, keeping what the host and `needs` call for.
-pub fn read(file: &str, input: impl Read + Send, needs: &Needs) -> Result<(Store, Header), Problems> {
+pub fn read(
+    file: &str,
+    input: impl Read + Send,
+    needs: &Needs,
+) -> Result<(Store, Header), Problems> {
     let mut reader = Reader {
         needs,
         store: Store::default(),
@@ -37,18 +41,35 @@ pub fn read(file: &str, input: impl Read + Send, needs: &Needs) -> Result<(Store
     };
     let parsed = stream::split(input, |piece| match piece {
         Piece::Item(json) => reader.item(json),
-        Piece::Document { rest, is_list, is_json } => reader.document(rest, is_list, is_json),
+        Piece::Document {
+            rest,
+            is_list,
+            is_json,
+        } => reader.document(rest, is_list, is_json),
     });
-    let Reader { store, header, mut problems, documents, reused_names, .. } = reader;
+    let Reader {
+        store,
+        header,
+        mut problems,
+        documents,
+        reused_names,
+        ..
+    } = reader;
     match parsed {
         Err(cause) => problems.error("", cause, FIX),
-        Ok(()) if documents == 0 => problems.error("", "the file is empty", "fill it with `reseat snapshot`"),
+        Ok(()) if documents == 0 => {
+            problems.error("", "the file is empty", "fill it with `reseat snapshot`")
+        }
         Ok(()) => {}
     }
     problems.check()?;
     if let Some(first) = reused_names.first() {
         let names = count(reused_names.len(), "name");
-        problems.warn("", format!("pods with different UIDs share {names}, such as {first}"), "the youngest stands");
+        problems.warn(
+            "",
+            format!("pods with different UIDs share {names}, such as {first}"),
+            "the youngest stands",
+        );
     }
     warn_of_missing_nodes(&store, &mut problems);
     problems.log_warnings();
@@ -58,15 +79,22 @@ pub fn read(file: &str, input: impl Read + Send, needs: &Needs) -> Result<(Store
 /// The sign of a file that was cut where no parser can tell, or taken without its nodes.
 fn warn_of_missing_nodes(store: &Store, problems: &mut Problems) {
     let nodes = Native::Node.kind();
-    let mut stranded = store.all(&Native::Pod.kind()).filter_map(|reduced| match &reduced.object {
-        Some(Object::Pod(pod)) if pod.is_live() && !pod.node.is_empty() => {
-            store.get(&nodes, &Key::new("", &pod.node)).is_none().then_some(pod)
-        }
-        _ => None,
-    });
+    let mut stranded = store
+        .all(&Native::Pod.kind())
+        .filter_map(|reduced| match &reduced.object {
+            Some(Object::Pod(pod)) if pod.is_live() && !pod.node.is_empty() => store
+                .get(&nodes, &Key::new("", &pod.node))
+                .is_none()
+                .then_some(pod),
+            _ => None,
+        });
     if let Some(first) = stranded.next() {
         let pods = count(stranded.count() + 1, "pod");
-        let cause = format!("it lacks the nodes of {pods}, such as {} of {}", first.node, first.key());
+        let cause = format!(
+            "it lacks the nodes of {pods}, such as {} of {}",
+            first.node,
+            first.key()
+        );
         problems.warn("", cause, "check that the file is whole");
     }
 }
@@ -96,7 +124,11 @@ struct Head<'a> {
 
 impl Reader<'_> {
     fn path(&self, within: &str) -> String {
-        if self.documents == 0 { within.into() } else { join(&format!("document[{}]", self.documents), within) }
+        if self.documents == 0 {
+            within.into()
+        } else {
+            join(&format!("document[{}]", self.documents), within)
+        }
     }
 
     fn item(&mut self, json: Box<RawValue>) {
@@ -131,7 +163,11 @@ impl Reader<'_> {
             self.header(header);
         }
         if !is_list && kind != "List" {
-            self.object(&self.path(""), Kind::new(&api_version, &kind), &Value::Object(rest).to_string());
+            self.object(
+                &self.path(""),
+                Kind::new(&api_version, &kind),
+                &Value::Object(rest).to_string(),
+            );
         }
         self.documents += 1;
         self.items = 0;
@@ -140,19 +176,36 @@ impl Reader<'_> {
     fn header(&mut self, header: Value) {
         for (path, version, known) in [
             ("reseat.version", header.get("version"), Header::VERSION),
-            ("reseat.history.version", header.pointer("/history/version"), History::VERSION),
+            (
+                "reseat.history.version",
+                header.pointer("/history/version"),
+                History::VERSION,
+            ),
         ] {
-            if let Some(version) = version.and_then(Value::as_u64).filter(|version| *version > known.into()) {
-                let cause = format!("format version {version} is newer than {known}, the last that this reseat reads");
-                return self.problems.error(path, cause, "use the reseat that wrote it, or a later one");
+            if let Some(version) = version
+                .and_then(Value::as_u64)
+                .filter(|version| *version > known.into())
+            {
+                let cause = format!(
+                    "format version {version} is newer than {known}, the last that this reseat reads"
+                );
+                return self.problems.error(
+                    path,
+                    cause,
+                    "use the reseat that wrote it, or a later one",
+                );
             }
         }
         match serde_path_to_error::deserialize(header) {
             Ok(_) if self.header.is_some() => {
-                self.problems.error("reseat", "two snapshots are joined in one file", "keep one")
+                self.problems
+                    .error("reseat", "two snapshots are joined in one file", "keep one")
             }
             Ok(header) => self.header = Some(header),
-            Err(error) => self.problems.error(&format!("reseat.{}", error.path()), error.inner(), FIX),
+            Err(error) => {
+                self.problems
+                    .error(&format!("reseat.{}", error.path()), error.inner(), FIX)
+            }
         }
     }
 
@@ -165,16 +218,33 @@ impl Reader<'_> {
             );
         }
         if kind.kind == "DeschedulerPolicy" {
-            return self.problems.error(path, "this is a policy, not a cluster", "pass it as --policy");
+            return self.problems.error(
+                path,
+                "this is a policy, not a cluster",
+                "pass it as --policy",
+            );
         }
         if let Some(meant) = Native::misspelt_as(&kind).map(Native::names) {
-            let fix = format!("write `apiVersion: {}` and `kind: {}`", meant.api_version, meant.kind);
-            return self.problems.error(path, format!("Kubernetes has no kind {kind}"), fix);
+            let fix = format!(
+                "write `apiVersion: {}` and `kind: {}`",
+                meant.api_version, meant.kind
+            );
+            return self
+                .problems
+                .error(path, format!("Kubernetes has no kind {kind}"), fix);
         }
         if stream::too_deep(json) {
-            return self.problems.error(path, format!("nested deeper than the limit of {MAX_DEPTH} levels"), FIX);
+            return self.problems.error(
+                path,
+                format!("nested deeper than the limit of {MAX_DEPTH} levels"),
+                FIX,
+            );
         }
-        let Some(reducer) = self.reducers.entry(kind.clone()).or_insert_with(|| Reducer::new(&kind, self.needs)) else {
+        let Some(reducer) = self
+            .reducers
+            .entry(kind.clone())
+            .or_insert_with(|| Reducer::new(&kind, self.needs))
+        else {
             return;
         };
         match reducer.reduce(json) {
@@ -187,15 +257,24 @@ impl Reader<'_> {
             }
             Err(FieldFault { path: field, cause }) => {
                 let whole = serde_json::from_str::<Value>(json).unwrap_or_default();
-                let name = whole["metadata"]["name"].as_str().unwrap_or("without a name");
-                self.problems.error(&join(path, &field), format!("{cause} (in {} {name})", kind.kind), FIX);
+                let name = whole["metadata"]["name"]
+                    .as_str()
+                    .unwrap_or("without a name");
+                self.problems.error(
+                    &join(path, &field),
+                    format!("{cause} (in {} {name})", kind.kind),
+                    FIX,
+                );
             }
         }
     }
 
     fn keep(&mut self, path: &str, kind: &Kind, key: Key, reduced: Reduced) {
         let objects = self.store.kind_mut(kind);
-        let Some(earlier) = objects.insert(key.clone(), reduced.clone()).filter(|earlier| *earlier != reduced) else {
+        let Some(earlier) = objects
+            .insert(key.clone(), reduced.clone())
+            .filter(|earlier| *earlier != reduced)
+        else {
             return;
         };
         match (&earlier.object, &reduced.object) {

@@ -11,9 +11,18 @@ const SCAN_LIMIT: usize = 16;
 
 impl Snapshot {
     /// In order.
-    pub fn groups_in(&self, namespace: NamespaceId) -> impl ExactSizeIterator<Item = GroupId> + use<> {
-        let first = self.groups.raw.partition_point(|group| group.namespace < namespace);
-        let end = self.groups.raw.partition_point(|group| group.namespace <= namespace);
+    pub fn groups_in(
+        &self,
+        namespace: NamespaceId,
+    ) -> impl ExactSizeIterator<Item = GroupId> + use<> {
+        let first = self
+            .groups
+            .raw
+            .partition_point(|group| group.namespace < namespace);
+        let end = self
+            .groups
+            .raw
+            .partition_point(|group| group.namespace <= namespace);
         (first..end).map(GroupId::from)
     }
 
@@ -22,7 +31,11 @@ impl Snapshot {
         let all = self.groups_in(namespace);
         let labels = |group: GroupId| &self.groups[group].template.labels;
         let matches = |group: &GroupId| selector.matches(labels(*group));
-        let mut listed = selector.0.iter().filter(|requirement| requirement.operator == Operator::In).peekable();
+        let mut listed = selector
+            .0
+            .iter()
+            .filter(|requirement| requirement.operator == Operator::In)
+            .peekable();
         if all.len() <= SCAN_LIMIT || listed.peek().is_none() {
             return all.filter(matches).collect();
         }
@@ -36,11 +49,21 @@ impl Snapshot {
             index
         });
         let candidates = listed.map(|rule| {
-            Vec::from_iter(rule.values.iter().filter_map(|value| index.get(&(rule.key.clone(), value.clone()))))
+            Vec::from_iter(
+                rule.values
+                    .iter()
+                    .filter_map(|value| index.get(&(rule.key.clone(), value.clone()))),
+            )
         });
-        let fewest =
-            candidates.min_by_key(|lists| lists.iter().map(|list| list.len()).sum::<usize>()).unwrap_or_default();
-        let mut found: Vec<_> = fewest.into_iter().flatten().copied().filter(matches).collect();
+        let fewest = candidates
+            .min_by_key(|lists| lists.iter().map(|list| list.len()).sum::<usize>())
+            .unwrap_or_default();
+        let mut found: Vec<_> = fewest
+            .into_iter()
+            .flatten()
+            .copied()
+            .filter(matches)
+            .collect();
         found.sort_unstable();
         found.dedup();
         found
@@ -49,9 +72,17 @@ impl Snapshot {
     /// The namespaces that a term looks in, in order.
     pub fn term_namespaces(&self, term: &AffinityTerm) -> Vec<NamespaceId> {
         if term.namespace_selector.is_some() {
-            return self.namespaces.keys().filter(|namespace| self.term_reaches(term, *namespace)).collect();
+            return self
+                .namespaces
+                .keys()
+                .filter(|namespace| self.term_reaches(term, *namespace))
+                .collect();
         }
-        let mut named: Vec<_> = term.namespaces.iter().filter_map(|name| self.find_namespace(name)).collect();
+        let mut named: Vec<_> = term
+            .namespaces
+            .iter()
+            .filter_map(|name| self.find_namespace(name))
+            .collect();
         named.sort_unstable();
         named.dedup();
         named
@@ -60,19 +91,29 @@ impl Snapshot {
     fn term_reaches(&self, term: &AffinityTerm, namespace: NamespaceId) -> bool {
         let (name, namespace) = &self.namespaces[namespace];
         term.namespaces.contains(name)
-            || term.namespace_selector.as_ref().is_some_and(|selector| selector.matches(&namespace.labels))
+            || term
+                .namespace_selector
+                .as_ref()
+                .is_some_and(|selector| selector.matches(&namespace.labels))
     }
 
     /// Whether the term's selector and namespaces take in the group's pods.
     pub fn term_matches(&self, term: &AffinityTerm, group: GroupId) -> bool {
         let group = &self.groups[group];
-        term.selector.as_ref().is_some_and(|selector| selector.matches(&group.template.labels))
+        term.selector
+            .as_ref()
+            .is_some_and(|selector| selector.matches(&group.template.labels))
             && self.term_reaches(term, group.namespace)
     }
 
     /// The groups that a term matches, in order.
     pub fn term_groups(&self, term: &AffinityTerm) -> Vec<GroupId> {
-        let Some(selector) = &term.selector else { return Vec::new() };
-        self.term_namespaces(term).into_iter().flat_map(|namespace| self.select(namespace, selector)).collect()
+        let Some(selector) = &term.selector else {
+            return Vec::new();
+        };
+        self.term_namespaces(term)
+            .into_iter()
+            .flat_map(|namespace| self.select(namespace, selector))
+            .collect()
     }
 }

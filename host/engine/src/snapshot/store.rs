@@ -76,16 +76,28 @@ impl Store {
     }
 
     pub(super) fn native_objects(&self) -> impl Iterator<Item = (Native, &Key, &Object)> {
-        let natives = self.kinds.iter().filter_map(|(kind, objects)| Some((Native::of(kind)?, objects)));
+        let natives = self
+            .kinds
+            .iter()
+            .filter_map(|(kind, objects)| Some((Native::of(kind)?, objects)));
         natives.flat_map(|(native, objects)| {
-            objects.iter().filter_map(move |(key, reduced)| Some((native, key, reduced.object.as_ref()?)))
+            objects
+                .iter()
+                .filter_map(move |(key, reduced)| Some((native, key, reduced.object.as_ref()?)))
         })
     }
 
     pub(super) fn extracts(&self) -> BTreeMap<Kind, Vec<Arc<str>>> {
-        let of =
-            |objects: &BTreeMap<Key, Reduced>| objects.values().map_while(|reduced| reduced.extract.clone()).collect();
-        self.kinds.iter().map(|(kind, objects)| (kind.clone(), of(objects))).collect()
+        let of = |objects: &BTreeMap<Key, Reduced>| {
+            objects
+                .values()
+                .map_while(|reduced| reduced.extract.clone())
+                .collect()
+        };
+        self.kinds
+            .iter()
+            .map(|(kind, objects)| (kind.clone(), of(objects)))
+            .collect()
     }
 
     /// Replaces every kind that `other` has.
@@ -95,6 +107,12 @@ impl Store {
 
     /// Stores a native object.
     pub fn put(&mut self, native: Native, key: Key, object: Object) {
-        self.kind_mut(&native.kind()).insert(key, Reduced { object: Some(object), extract: None });
+        self.kind_mut(&native.kind()).insert(
+            key,
+            Reduced {
+                object: Some(object),
+                extract: None,
+            },
+        );
     }
 }

@@ -28,7 +28,11 @@ pub(super) enum Piece {
     /// An element of `items`.
     Item(Box<RawValue>),
     /// A document, without its `items`.
-    Document { rest: Map<String, Value>, is_list: bool, is_json: bool },
+    Document {
+        rest: Map<String, Value>,
+        is_list: bool,
+        is_json: bool,
+    },
 }
 
 thread_local! {
@@ -43,7 +47,9 @@ thread_local! {
 fn with_allowance<T>(read: impl FnOnce(LimitedValue<'_>) -> T) -> T {
     let granted = YAML_ALLOWANCE.get().min(MAX_OBJECT_BYTES);
     let allowance = Cell::new(granted);
-    let value = read(LimitedValue { allowance: &allowance });
+    let value = read(LimitedValue {
+        allowance: &allowance,
+    });
     YAML_ALLOWANCE.set(YAML_ALLOWANCE.get() - (granted - allowance.get()));
     value
 }
@@ -51,7 +57,11 @@ fn with_allowance<T>(read: impl FnOnce(LimitedValue<'_>) -> T) -> T {
 fn emit<E: de::Error>(piece: Piece) -> Result<(), E> {
     SINCE_LAST_PIECE.set(0);
     let sent = SINK.with_borrow(|sink| sink.as_ref().is_some_and(|sink| sink.send(piece).is_ok()));
-    if sent { Ok(()) } else { Err(E::custom("reading was stopped")) }
+    if sent {
+        Ok(())
+    } else {
+        Err(E::custom("reading was stopped"))
+    }
 }
 
 /// Parses on a second thread and hands each piece to `each`.
@@ -67,18 +77,29 @@ pub(super) fn split(input: impl Read + Send, mut each: impl FnMut(Piece)) -> Res
         for piece in pieces {
             each(piece);
         }
-        parser.join().unwrap_or_else(|_| Err("the parser failed".into()))
+        parser
+            .join()
+            .unwrap_or_else(|_| Err("the parser failed".into()))
     })
 }
 
 fn parse(input: impl Read) -> Result<(), String> {
-    let mut input = BufReader::with_capacity(1 << 16, Bounded { inner: document::decoded(input), total: 0 });
+    let mut input = BufReader::with_capacity(
+        1 << 16,
+        Bounded {
+            inner: document::decoded(input),
+            total: 0,
+        },
+    );
     // JSON is YAML, but its own parser is ten times as fast.
     let start = input.fill_buf().map_err(|error| error.to_string())?;
     let mut signs = start.iter().filter(|byte| !byte.is_ascii_whitespace());
     if signs.next() == Some(&b'{') && signs.next().is_none_or(|byte| *byte == b'"') {
-        let mut documents = serde_json::Deserializer::from_reader(input).into_iter::<Document<true>>();
-        return documents.try_for_each(|document| document.map(drop)).map_err(|error| error.to_string());
+        let mut documents =
+            serde_json::Deserializer::from_reader(input).into_iter::<Document<true>>();
+        return documents
+            .try_for_each(|document| document.map(drop))
+            .map_err(|error| error.to_string());
     }
     let mut options = document::yaml_options();
     options.strict_booleans = true;
@@ -95,10 +116,12 @@ fn parse(input: impl Read) -> Result<(), String> {
         }
     }
     let mut documents = serde_saphyr::read_with_options::<_, Document<false>>(&mut input, options);
-    documents.try_for_each(|document| document.map(drop)).map_err(|error| match error {
-        serde_saphyr::Error::IOError { cause } => document::io_cause(&cause),
-        error => document::yaml_cause(&error),
-    })
+    documents
+        .try_for_each(|document| document.map(drop))
+        .map_err(|error| match error {
+            serde_saphyr::Error::IOError { cause } => document::io_cause(&cause),
+            error => document::yaml_cause(&error),
+        })
 }
 
 struct Bounded<R> {
@@ -113,7 +136,10 @@ impl<R: Read> Read for Bounded<R> {
         SINCE_LAST_PIECE.set(SINCE_LAST_PIECE.get() + read);
         YAML_ALLOWANCE.set(YAML_ALLOWANCE.get().saturating_add(read * MAX_EXPANSION));
         if self.total > MAX_BYTES {
-            return Err(std::io::Error::other(format!("larger than the limit of {} GiB", MAX_BYTES >> 30)));
+            return Err(std::io::Error::other(format!(
+                "larger than the limit of {} GiB",
+                MAX_BYTES >> 30
+            )));
         }
         if SINCE_LAST_PIECE.get() > MAX_OBJECT_BYTES {
             return Err(std::io::Error::other(format!(
@@ -152,7 +178,12 @@ impl<'de, const JSON: bool> de::Visitor<'de> for Document<JSON> {
                 rest.insert(key, with_allowance(|value| map.next_value_seed(value))?);
             }
         }
-        emit(Piece::Document { rest, is_list, is_json: JSON }).map(|()| self)
+        emit(Piece::Document {
+            rest,
+            is_list,
+            is_json: JSON,
+        })
+        .map(|()| self)
     }
 }
 
@@ -177,7 +208,10 @@ impl<'de, const JSON: bool> de::Visitor<'de> for Items<JSON> {
                 items.next_element::<Box<RawValue>>()?
             } else {
                 let value = with_allowance(|value| items.next_element_seed(value))?;
-                value.map(|value| serde_json::value::to_raw_value(&value)).transpose().map_err(de::Error::custom)?
+                value
+                    .map(|value| serde_json::value::to_raw_value(&value))
+                    .transpose()
+                    .map_err(de::Error::custom)?
             };
             let Some(item) = item else { return Ok(self) };
             emit(Piece::Item(item))?;

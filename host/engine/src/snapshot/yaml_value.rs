@@ -14,7 +14,9 @@ pub(super) struct LimitedValue<'a> {
 impl LimitedValue<'_> {
     fn text<E: de::Error>(self, text: &str) -> Result<String, E> {
         let Some(left) = self.allowance.get().checked_sub(text.len()) else {
-            return Err(E::custom("aliases expand it past the limit of 16 MiB an object and 100 times the file"));
+            return Err(E::custom(
+                "aliases expand it past the limit of 16 MiB an object and 100 times the file",
+            ));
         };
         self.allowance.set(left);
         Ok(text.to_owned())

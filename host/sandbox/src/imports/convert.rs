@@ -15,17 +15,27 @@ use crate::bindings::reseat::plugin::types;
 pub(super) const MAX_TERMS: usize = 1000;
 
 pub(super) fn pairs(labels: &Labels) -> Vec<(String, String)> {
-    labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
+    labels
+        .iter()
+        .map(|(key, value)| (key.to_string(), value.to_string()))
+        .collect()
 }
 
 pub(super) fn words(words: Vec<String>) -> Result<Vec<Text>> {
-    ensure!(words.len() <= MAX_TERMS, "it passed a list of more than {MAX_TERMS} words");
+    ensure!(
+        words.len() <= MAX_TERMS,
+        "it passed a list of more than {MAX_TERMS} words"
+    );
     Ok(words.into_iter().map(Text::from).collect())
 }
 
 pub(super) fn read_selector(selector: types::Selector) -> Result<Selector> {
     ensure!(
-        selector.iter().map(|rule| rule.values.len() + 1).sum::<usize>() <= MAX_TERMS,
+        selector
+            .iter()
+            .map(|rule| rule.values.len() + 1)
+            .sum::<usize>()
+            <= MAX_TERMS,
         "it passed a selector of more than {MAX_TERMS} terms"
     );
     let requirements = selector.into_iter().map(|rule| {
@@ -34,9 +44,16 @@ pub(super) fn read_selector(selector: types::Selector) -> Result<Selector> {
             "NotIn" => Operator::NotIn,
             "Exists" => Operator::Exists,
             "DoesNotExist" => Operator::DoesNotExist,
-            other => bail!("it passed a selector with the operator {:?}", one_line(other, 40)),
+            other => bail!(
+                "it passed a selector with the operator {:?}",
+                one_line(other, 40)
+            ),
         };
-        Ok(Requirement { key: rule.key.into(), operator, values: words(rule.values)?.into() })
+        Ok(Requirement {
+            key: rule.key.into(),
+            operator,
+            values: words(rule.values)?.into(),
+        })
     });
     Ok(Selector(requirements.collect::<Result<_>>()?))
 }

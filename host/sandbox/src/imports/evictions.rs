@@ -17,7 +17,10 @@ use crate::{
 
 impl State {
     fn check_is_strategy(&self) -> Result<()> {
-        ensure!(!self.slot()?.point.is_filter(), "a filter called the `evictions` interface, which is for strategies");
+        ensure!(
+            !self.slot()?.point.is_filter(),
+            "a filter called the `evictions` interface, which is for strategies"
+        );
         Ok(())
     }
 
@@ -32,7 +35,12 @@ impl State {
         for chunk in self.pod_ids(pods)?.chunks(64) {
             self.check_time()?;
             let gate = self.gate_mut()?;
-            kept.extend(chunk.iter().filter(|pod| passes(gate, **pod)).map(|pod| pod.0));
+            kept.extend(
+                chunk
+                    .iter()
+                    .filter(|pod| passes(gate, **pod))
+                    .map(|pod| pod.0),
+            );
         }
         self.run.gate_time += started.elapsed();
         Ok(kept)
@@ -48,7 +56,9 @@ impl State {
             self.limits.proposals
         );
         self.proposals += 1;
-        let verdict = self.gate_mut()?.propose(pod, intent, &one_line(reason, MAX_LINE_BYTES));
+        let verdict = self
+            .gate_mut()?
+            .propose(pod, intent, &one_line(reason, MAX_LINE_BYTES));
         self.run.gate_time += started.elapsed();
         Ok(match verdict {
             Verdict::Accepted => evictions::Verdict::Accepted,
@@ -88,7 +98,11 @@ impl evictions::Host for State {
         Ok(gate
             .departures()
             .filter_map(|(pod, is_own)| {
-                Some(evictions::Departure { pod: pod.0, origin: gate.snapshot().row(pod).node?.0, is_own })
+                Some(evictions::Departure {
+                    pod: pod.0,
+                    origin: gate.snapshot().row(pod).node?.0,
+                    is_own,
+                })
             })
             .collect())
     }
@@ -109,6 +123,13 @@ impl evictions::Host for State {
         reason: String,
     ) -> Result<evictions::Verdict> {
         let targets = self.node_ids(targets)?;
-        self.submit(pod, Intent::Move { targets: &targets, must_fit }, &reason)
+        self.submit(
+            pod,
+            Intent::Move {
+                targets: &targets,
+                must_fit,
+            },
+            &reason,
+        )
     }
 }

@@ -34,7 +34,9 @@ impl log::Host for State {
 
 impl State {
     fn need(&mut self, need: Need<'_>, pointers: &[String]) -> Result<()> {
-        let Phase::Configuring(needs) = &mut self.phase else { bail!("it asked for data outside `configure`") };
+        let Phase::Configuring(needs) = &mut self.phase else {
+            bail!("it asked for data outside `configure`")
+        };
         let size = need.to_string().len() + pointers.iter().map(String::len).sum::<usize>();
         ensure!(
             size <= 16 << 10 && needs.iter().count() < MAX_TERMS,
@@ -42,10 +44,14 @@ impl State {
             one_line(&need.to_string(), 80)
         );
         let is_pointer = |pointer: &String| {
-            pointer.starts_with('/') && pointer.matches('/').count() <= reseat_engine::base::document::MAX_DEPTH
+            pointer.starts_with('/')
+                && pointer.matches('/').count() <= reseat_engine::base::document::MAX_DEPTH
         };
         if let Some(pointer) = pointers.iter().find(|pointer| !is_pointer(pointer)) {
-            bail!("it asked for {:?}, which is no JSON Pointer such as /spec/hostname", one_line(pointer, 80));
+            bail!(
+                "it asked for {:?}, which is no JSON Pointer such as /spec/hostname",
+                one_line(pointer, 80)
+            );
         }
         needs.add(need);
         Ok(())
@@ -57,11 +63,20 @@ impl State {
         keys: impl Iterator<Item = Key>,
         resource: String,
     ) -> Result<Result<Vec<Option<i64>>, String>> {
-        let snapshot = self.asked(|needs| needs.measured_usage, Need::MeasuredUsage)?.snapshot();
+        let snapshot = self
+            .asked(|needs| needs.measured_usage, Need::MeasuredUsage)?
+            .snapshot();
         let resource = Text::from(resource);
         let mut keys = keys.peekable();
-        let readable = if keys.peek().is_some() { snapshot.measured(native) } else { Ok(()) };
-        Ok(readable.map(|()| keys.map(|key| snapshot.usage.get(&key)?.get(&resource)).collect()))
+        let readable = if keys.peek().is_some() {
+            snapshot.measured(native)
+        } else {
+            Ok(())
+        };
+        Ok(readable.map(|()| {
+            keys.map(|key| snapshot.usage.get(&key)?.get(&resource))
+                .collect()
+        }))
     }
 }
 
@@ -116,36 +131,70 @@ impl cluster::Host for State {
         Ok(pairs(&self.snapshot()?.namespaces[namespace].1.labels))
     }
 
-    fn objects(&mut self, api_version: String, kind: String) -> Result<Result<Vec<String>, String>> {
-        let need = ObjectNeed { kind: Kind { api_version, kind }, pointers: Default::default() };
-        let gate = self.asked(|needs| needs.pointers(&need.kind).is_some(), Need::Objects(&need))?;
+    fn objects(
+        &mut self,
+        api_version: String,
+        kind: String,
+    ) -> Result<Result<Vec<String>, String>> {
+        let need = ObjectNeed {
+            kind: Kind { api_version, kind },
+            pointers: Default::default(),
+        };
+        let gate = self.asked(
+            |needs| needs.pointers(&need.kind).is_some(),
+            Need::Objects(&need),
+        )?;
         match gate.snapshot().objects(&need.kind) {
-            Ok(objects) => {
-                Ok(Ok(self.reply(objects.iter().map(|json| Some(&**json)))?.into_iter().flatten().collect()))
-            }
+            Ok(objects) => Ok(Ok(self
+                .reply(objects.iter().map(|json| Some(&**json)))?
+                .into_iter()
+                .flatten()
+                .collect())),
             Err(why) => Ok(Err(why)),
         }
     }
 }
 
 impl metrics::Host for State {
-    fn node_usage(&mut self, nodes: Vec<u32>, resource: String) -> Result<Result<Vec<Option<i64>>, String>> {
+    fn node_usage(
+        &mut self,
+        nodes: Vec<u32>,
+        resource: String,
+    ) -> Result<Result<Vec<Option<i64>>, String>> {
         let snapshot = self.snapshot()?;
         let nodes = self.node_ids(nodes)?;
-        self.usage(Native::NodeMetrics, nodes.iter().map(|node| Key::new("", &snapshot.node(*node).name)), resource)
+        self.usage(
+            Native::NodeMetrics,
+            nodes
+                .iter()
+                .map(|node| Key::new("", &snapshot.node(*node).name)),
+            resource,
+        )
     }
 
-    fn pod_usage(&mut self, pods: Vec<u32>, resource: String) -> Result<Result<Vec<Option<i64>>, String>> {
+    fn pod_usage(
+        &mut self,
+        pods: Vec<u32>,
+        resource: String,
+    ) -> Result<Result<Vec<Option<i64>>, String>> {
         let snapshot = self.snapshot()?;
         let pods = self.pod_ids(pods)?;
-        self.usage(Native::PodMetrics, pods.iter().map(|pod| snapshot.pod(*pod).key()), resource)
+        self.usage(
+            Native::PodMetrics,
+            pods.iter().map(|pod| snapshot.pod(*pod).key()),
+            resource,
+        )
     }
 
     fn prometheus(&mut self, query: String) -> Result<Result<Vec<metrics::Sample>, String>> {
-        let samples =
-            self.asked(|needs| needs.queries.contains(&query), Need::Query(&query))?.snapshot().samples(&query);
+        let samples = self
+            .asked(|needs| needs.queries.contains(&query), Need::Query(&query))?
+            .snapshot()
+            .samples(&query);
         Ok(samples.map(|samples| {
-            let labels = |sample: &reseat_engine::snapshot::Sample| sample.labels.clone().into_iter().collect();
+            let labels = |sample: &reseat_engine::snapshot::Sample| {
+                sample.labels.clone().into_iter().collect()
+            };
             samples
                 .iter()
                 .map(|sample| metrics::Sample {
@@ -173,7 +222,8 @@ impl report::Host for State {
         relative: bool,
     ) -> Result<()> {
         let nodes = self.node_ids(nodes)?;
-        let aligned = loads.len() == nodes.len() && gauges.iter().all(|gauge| gauge.usage.len() == nodes.len());
+        let aligned = loads.len() == nodes.len()
+            && gauges.iter().all(|gauge| gauge.usage.len() == nodes.len());
         ensure!(
             aligned && gauges.len() <= 32,
             "it reported utilization with lists of different lengths, or more than 32 gauges"
@@ -189,8 +239,12 @@ impl report::Host for State {
             high: gauge.high,
             usage: gauge.usage,
         });
-        self.run.utilization =
-            Some(plan::Utilization { nodes, loads: loads.collect(), gauges: gauges.collect(), relative });
+        self.run.utilization = Some(plan::Utilization {
+            nodes,
+            loads: loads.collect(),
+            gauges: gauges.collect(),
+            relative,
+        });
         Ok(())
     }
 }

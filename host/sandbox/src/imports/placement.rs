@@ -13,15 +13,28 @@ use crate::{
 };
 
 impl State {
-    fn nodes_where(&self, pod: u32, nodes: Vec<u32>, rule: fn(&NodeRules, &Node) -> bool) -> Result<Vec<u32>> {
+    fn nodes_where(
+        &self,
+        pod: u32,
+        nodes: Vec<u32>,
+        rule: fn(&NodeRules, &Node) -> bool,
+    ) -> Result<Vec<u32>> {
         let rules = &self.pod(pod)?.template.node_rules;
         let snapshot = self.snapshot()?;
-        Ok(write_ids(self.node_ids(nodes)?.into_iter().filter(|node| rule(rules, snapshot.node(*node)))))
+        Ok(write_ids(
+            self.node_ids(nodes)?
+                .into_iter()
+                .filter(|node| rule(rules, snapshot.node(*node))),
+        ))
     }
 }
 
 fn has_term(template: &Template, repels: bool, required: bool) -> bool {
-    template.pod_rules.terms.iter().any(|term| term.repels == repels && term.weight.is_none() == required)
+    template
+        .pod_rules
+        .terms
+        .iter()
+        .any(|term| term.repels == repels && term.weight.is_none() == required)
 }
 
 impl placement::Host for State {
@@ -35,34 +48,55 @@ impl placement::Host for State {
             "requiredPodAntiAffinity" => |template| has_term(template, true, true),
             "preferredPodAntiAffinity" => |template| has_term(template, true, false),
             "topologySpread" => |template| !template.pod_rules.spread.is_empty(),
-            other => bail!("it asked for the unknown kind of rule {:?}", one_line(other, 40)),
+            other => bail!(
+                "it asked for the unknown kind of rule {:?}",
+                one_line(other, 40)
+            ),
         };
         let snapshot = self.snapshot()?;
-        Ok(write_ids(self.pod_ids(pods)?.into_iter().filter(|pod| has(snapshot.template(*pod)))))
+        Ok(write_ids(
+            self.pod_ids(pods)?
+                .into_iter()
+                .filter(|pod| has(snapshot.template(*pod))),
+        ))
     }
 
     fn spread_constraints(&mut self, pod: u32) -> Result<Vec<placement::SpreadConstraint>> {
-        Ok(Vec::from_iter(self.pod(pod)?.template.pod_rules.spread.iter().map(|spread| placement::SpreadConstraint {
-            topology_key: spread.topology_key.to_string(),
-            max_skew: spread.max_skew,
-            min_domains: spread.min_domains,
-            when_unsatisfiable: spread.when_unsatisfiable.to_string(),
-            selector: spread.selector.as_ref().map(write_selector),
-            honors_node_affinity: spread.honors_affinity,
-            honors_node_taints: spread.honors_taints,
-        })))
+        Ok(Vec::from_iter(
+            self.pod(pod)?
+                .template
+                .pod_rules
+                .spread
+                .iter()
+                .map(|spread| placement::SpreadConstraint {
+                    topology_key: spread.topology_key.to_string(),
+                    max_skew: spread.max_skew,
+                    min_domains: spread.min_domains,
+                    when_unsatisfiable: spread.when_unsatisfiable.to_string(),
+                    selector: spread.selector.as_ref().map(write_selector),
+                    honors_node_affinity: spread.honors_affinity,
+                    honors_node_taints: spread.honors_taints,
+                }),
+        ))
     }
 
     fn pod_affinity_terms(&mut self, pod: u32) -> Result<Vec<placement::PodAffinityTerm>> {
         let snapshot = self.snapshot()?;
         let pod = self.pod_id(pod)?;
-        Ok(Vec::from_iter(snapshot.template(pod).pod_rules.terms.iter().map(|term| placement::PodAffinityTerm {
-            repels: term.repels,
-            weight: term.weight,
-            topology_key: term.topology_key.to_string(),
-            namespaces: write_ids(snapshot.term_namespaces(term)),
-            selector: term.selector.as_ref().map(write_selector),
-        })))
+        Ok(Vec::from_iter(
+            snapshot
+                .template(pod)
+                .pod_rules
+                .terms
+                .iter()
+                .map(|term| placement::PodAffinityTerm {
+                    repels: term.repels,
+                    weight: term.weight,
+                    topology_key: term.topology_key.to_string(),
+                    namespaces: write_ids(snapshot.term_namespaces(term)),
+                    selector: term.selector.as_ref().map(write_selector),
+                }),
+        ))
     }
 
     fn node_class(&mut self, pod: u32) -> Result<u32> {
@@ -81,7 +115,11 @@ impl placement::Host for State {
     fn preference(&mut self, pod: u32, nodes: Vec<u32>) -> Result<Vec<i32>> {
         let rules = &self.pod(pod)?.template.node_rules;
         let snapshot = self.snapshot()?;
-        Ok(self.node_ids(nodes)?.iter().map(|node| rules.preference(snapshot.node(*node))).collect())
+        Ok(self
+            .node_ids(nodes)?
+            .iter()
+            .map(|node| rules.preference(snapshot.node(*node)))
+            .collect())
     }
 
     fn tolerates(&mut self, pod: u32, taints: Vec<types::Taint>) -> Result<bool> {
@@ -97,7 +135,10 @@ impl placement::Host for State {
     fn misfit(&mut self, pod: u32, node: u32) -> Result<Option<String>> {
         let pod = self.pod_id(pod)?;
         let node = self.node_id(node)?;
-        Ok(self.gate_mut()?.misfit(pod, node).map(|phrase| format!("the node {phrase}")))
+        Ok(self
+            .gate_mut()?
+            .misfit(pod, node)
+            .map(|phrase| format!("the node {phrase}")))
     }
 
     fn fit_elsewhere(&mut self, pods: Vec<u32>, nodes: Vec<u32>) -> Result<Vec<u32>> {

@@ -24,7 +24,11 @@ impl State {
 
     fn those(&self, pods: Vec<u32>, keep: impl Fn(&Pod) -> bool) -> Result<Vec<u32>> {
         let snapshot = self.snapshot()?;
-        Ok(write_ids(self.pod_ids(pods)?.into_iter().filter(|pod| keep(snapshot.pod(*pod)))))
+        Ok(write_ids(
+            self.pod_ids(pods)?
+                .into_iter()
+                .filter(|pod| keep(snapshot.pod(*pod))),
+        ))
     }
 }
 
@@ -48,7 +52,9 @@ impl pods::Host for State {
     fn on_node(&mut self, node: u32) -> Result<Vec<u32>> {
         let gate = self.gate()?;
         let bound = gate.snapshot().pods_on(self.node_id(node)?);
-        Ok(write_ids(bound.iter().copied().filter(|pod| !gate.is_planned(*pod))))
+        Ok(write_ids(
+            bound.iter().copied().filter(|pod| !gate.is_planned(*pod)),
+        ))
     }
 
     fn select(&mut self, namespaces: Vec<u32>, selector: types::Selector) -> Result<Vec<u32>> {
@@ -57,8 +63,12 @@ impl pods::Host for State {
         let mut namespaces = self.namespace_ids(namespaces)?;
         namespaces.sort_unstable();
         namespaces.dedup();
-        let groups = namespaces.into_iter().flat_map(|namespace| snapshot.select(namespace, &selector));
-        Ok(write_ids(groups.flat_map(|group| snapshot.pods_of(group)).copied()))
+        let groups = namespaces
+            .into_iter()
+            .flat_map(|namespace| snapshot.select(namespace, &selector));
+        Ok(write_ids(
+            groups.flat_map(|group| snapshot.pods_of(group)).copied(),
+        ))
     }
 
     fn in_phase(&mut self, pods: Vec<u32>, phases: Vec<String>) -> Result<Vec<u32>> {
@@ -69,7 +79,11 @@ impl pods::Host for State {
     fn with_reason(&mut self, pods: Vec<u32>, reasons: Vec<String>) -> Result<Vec<u32>> {
         let reasons = words(reasons)?;
         self.those(pods, |pod| {
-            reasons.contains(&pod.reason) || pod.statuses.iter().any(|status| reasons.contains(&status.reason))
+            reasons.contains(&pod.reason)
+                || pod
+                    .statuses
+                    .iter()
+                    .any(|status| reasons.contains(&status.reason))
         })
     }
 
@@ -82,7 +96,12 @@ impl pods::Host for State {
             pods::Pod {
                 id: id.0,
                 namespace: group.namespace.0,
-                node: if planned { gate.occupancy().location(id) } else { row.node }.map(|node| node.0),
+                node: if planned {
+                    gate.occupancy().location(id)
+                } else {
+                    row.node
+                }
+                .map(|node| node.0),
                 created: row.created,
                 priority: group.template.priority,
                 qos: match group.template.qos {
@@ -102,7 +121,10 @@ impl pods::Host for State {
 
     fn request(&mut self, pods: Vec<u32>, resource: String) -> Result<Vec<Option<i64>>> {
         let resource = Text::from(resource);
-        Ok(self.each_pod(pods)?.map(|pod| pod.template.requests.get(&resource)).collect())
+        Ok(self
+            .each_pod(pods)?
+            .map(|pod| pod.template.requests.get(&resource))
+            .collect())
     }
 
     fn restarts(&mut self, pods: Vec<u32>, mut roles: Vec<pods::Role>) -> Result<Vec<u32>> {
@@ -119,17 +141,32 @@ impl pods::Host for State {
 
     fn label(&mut self, pods: Vec<u32>, key: String) -> Result<Vec<Option<String>>> {
         let key = Text::from(key);
-        self.reply(self.each_pod(pods)?.map(|pod| pod.template.labels.get(&key).map(Text::as_str)))
+        self.reply(
+            self.each_pod(pods)?
+                .map(|pod| pod.template.labels.get(&key).map(Text::as_str)),
+        )
     }
 
     fn annotation(&mut self, pods: Vec<u32>, key: String) -> Result<Vec<Option<String>>> {
-        self.asked(|needs| needs.pod_annotations.contains(&key), Need::PodAnnotation(&key))?;
-        self.reply(self.each_pod(pods)?.map(|pod| pod.annotations.find(&key).map(Text::as_str)))
+        self.asked(
+            |needs| needs.pod_annotations.contains(&key),
+            Need::PodAnnotation(&key),
+        )?;
+        self.reply(
+            self.each_pod(pods)?
+                .map(|pod| pod.annotations.find(&key).map(Text::as_str)),
+        )
     }
 
     fn field(&mut self, pods: Vec<u32>, pointer: String) -> Result<Vec<Option<String>>> {
-        self.asked(|needs| needs.pod_fields.contains(&pointer), Need::PodField(&pointer))?;
-        self.reply(self.each_pod(pods)?.map(|pod| pod.fields.find(&pointer).map(Text::as_str)))
+        self.asked(
+            |needs| needs.pod_fields.contains(&pointer),
+            Need::PodField(&pointer),
+        )?;
+        self.reply(
+            self.each_pod(pods)?
+                .map(|pod| pod.fields.find(&pointer).map(Text::as_str)),
+        )
     }
 
     fn name(&mut self, pod: u32) -> Result<String> {
@@ -160,21 +197,30 @@ impl pods::Host for State {
     }
 
     fn owners(&mut self, pod: u32) -> Result<Vec<pods::Owner>> {
-        Ok(Vec::from_iter(self.pod(pod)?.template.owners.iter().map(|owner| pods::Owner {
-            api_version: owner.api_version.to_string(),
-            kind: owner.kind.to_string(),
-            name: owner.name.to_string(),
-            uid: owner.uid.to_string(),
-            controller: owner.controller,
-        })))
+        Ok(Vec::from_iter(self.pod(pod)?.template.owners.iter().map(
+            |owner| pods::Owner {
+                api_version: owner.api_version.to_string(),
+                kind: owner.kind.to_string(),
+                name: owner.name.to_string(),
+                uid: owner.uid.to_string(),
+                controller: owner.controller,
+            },
+        )))
     }
 
     fn containers(&mut self, pod: u32) -> Result<Vec<pods::Container>> {
         let pod = self.pod(pod)?;
         let spec = |role, name: &Text| {
-            pod.template.containers.iter().find(|container| (container.role, &container.name) == (role, name))
+            pod.template
+                .containers
+                .iter()
+                .find(|container| (container.role, &container.name) == (role, name))
         };
-        let image = |role, name| spec(role, name).map(|container| container.image.to_string()).unwrap_or_default();
+        let image = |role, name| {
+            spec(role, name)
+                .map(|container| container.image.to_string())
+                .unwrap_or_default()
+        };
         let reported = pod.statuses.iter().map(|status| pods::Container {
             name: status.name.to_string(),
             role: write_role(status.role),
@@ -185,7 +231,9 @@ impl pods::Host for State {
             exit_code: status.exit_code,
         });
         let unreported = pod.template.containers.iter().filter(|container| {
-            !pod.statuses.iter().any(|status| (status.role, &status.name) == (container.role, &container.name))
+            !pod.statuses
+                .iter()
+                .any(|status| (status.role, &status.name) == (container.role, &container.name))
         });
         let unreported = unreported.map(|container| pods::Container {
             name: container.name.to_string(),

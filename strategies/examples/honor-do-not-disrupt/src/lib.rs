@@ -5,8 +5,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Each annotation, with the value that asks for the pod to stay.
-const REQUESTS: [(&str, &str); 2] =
-    [("karpenter.sh/do-not-disrupt", "true"), ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")];
+const REQUESTS: [(&str, &str); 2] = [
+    ("karpenter.sh/do-not-disrupt", "true"),
+    ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
+];
 
 #[derive(Deserialize, JsonSchema)]
 struct HonorDoNotDisrupt {}
@@ -23,7 +25,11 @@ impl Filter for HonorDoNotDisrupt {
 
     fn screen(&self, _: &Cluster, _: Stage, pods: &Pods, objections: &mut Objections) -> Result {
         for (key, wanted) in REQUESTS {
-            for (pod, _) in pods.annotated(key).into_iter().filter(|(_, value)| value == wanted) {
+            for (pod, _) in pods
+                .annotated(key)
+                .into_iter()
+                .filter(|(_, value)| value == wanted)
+            {
                 objections.keep(pod, format!("it has the annotation {key}={wanted}"));
             }
         }

@@ -24,7 +24,11 @@ fn shortfall(waiting: Pod, node: Node) -> Vec<(String, i64)> {
 }
 
 fn share(pod: Pod, resource: &str) -> i64 {
-    if resource == "pods" { 1 } else { Pods::from_iter([pod]).request(resource)[0].unwrap_or(0) }
+    if resource == "pods" {
+        1
+    } else {
+        Pods::from_iter([pod]).request(resource)[0].unwrap_or(0)
+    }
 }
 
 impl Strategy for MakeRoom {
@@ -40,17 +44,30 @@ impl Strategy for MakeRoom {
                 && pod.age() >= self.min_pending_seconds
                 && pod.is_owned_by(&["DaemonSet"])
         };
-        for waiting in cluster.all_pods().in_phase(&["Pending"]).iter().filter(is_waiting) {
+        for waiting in cluster
+            .all_pods()
+            .in_phase(&["Pending"])
+            .iter()
+            .filter(is_waiting)
+        {
             // The DaemonSet controller binds each pod to its node by affinity.
             let homes = waiting.tolerated(&waiting.allowed(&nodes));
-            let [node] = homes.iter().collect::<Vec<_>>()[..] else { continue };
+            let [node] = homes.iter().collect::<Vec<_>>()[..] else {
+                continue;
+            };
             let candidates = node.pods().evictable().movable().cheapest_first();
-            let candidates: Vec<_> = candidates.iter().filter(|pod| pod.is_live() && in_scope.contains(*pod)).collect();
-            let mut short = shortfall(waiting, node);
-            if short
+            let candidates: Vec<_> = candidates
                 .iter()
-                .any(|(resource, missing)| candidates.iter().map(|pod| share(*pod, resource)).sum::<i64>() < *missing)
-            {
+                .filter(|pod| pod.is_live() && in_scope.contains(*pod))
+                .collect();
+            let mut short = shortfall(waiting, node);
+            if short.iter().any(|(resource, missing)| {
+                candidates
+                    .iter()
+                    .map(|pod| share(*pod, resource))
+                    .sum::<i64>()
+                    < *missing
+            }) {
                 cluster.note(format!(
                     "even without its evictable pods, {} has no room for {}",
                     node.name(),
@@ -59,7 +76,9 @@ impl Strategy for MakeRoom {
                 continue;
             }
             for pod in candidates {
-                let Some((resource, missing)) = short.iter().find(|(resource, _)| share(pod, resource) > 0) else {
+                let Some((resource, missing)) =
+                    short.iter().find(|(resource, _)| share(pod, resource) > 0)
+                else {
                     continue;
                 };
                 let reason = format!(

@@ -10,7 +10,9 @@ use jiff::{SignedDuration, Timestamp};
 use objects::{HOST, ZONE, with};
 use serde_json::{Value, json};
 
-const APPS: [&str; 8] = ["api", "web", "cart", "search", "billing", "mailer", "worker", "gateway"];
+const APPS: [&str; 8] = [
+    "api", "web", "cart", "search", "billing", "mailer", "worker", "gateway",
+];
 
 /// What a generated cluster is hard in.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -53,16 +55,36 @@ pub struct Recipe {
 impl Recipe {
     /// A typical cluster of this size.
     pub fn new(nodes: usize) -> Self {
-        Self { nodes, pods_per_node: 30, shape: Shape::Typical, seed: 1, now: Timestamp::now(), lean: false }
+        Self {
+            nodes,
+            pods_per_node: 30,
+            shape: Shape::Typical,
+            seed: 1,
+            now: Timestamp::now(),
+            lean: false,
+        }
     }
 
     /// Made one workload at a time, so that a large cluster need not fit in memory.
     pub fn objects(self) -> impl Iterator<Item = Value> {
-        let namespaces = if self.shape == Shape::ManyBudgets { self.nodes * 2 / 5 } else { self.nodes / 20 }.max(3);
-        let mut maker = Maker { recipe: self, rng: Rng::with_seed(self.seed), namespaces, pods: 0, workloads: 0 };
+        let namespaces = if self.shape == Shape::ManyBudgets {
+            self.nodes * 2 / 5
+        } else {
+            self.nodes / 20
+        }
+        .max(3);
+        let mut maker = Maker {
+            recipe: self,
+            rng: Rng::with_seed(self.seed),
+            namespaces,
+            pods: 0,
+            workloads: 0,
+        };
         let nodes = (0..self.nodes).map(move |index| self.node(index));
         let namespaces = (0..namespaces).map(|index| objects::namespace(&format!("team-{index}")));
-        namespaces.chain(nodes).chain(std::iter::from_fn(move || maker.workload()).flatten())
+        namespaces
+            .chain(nodes)
+            .chain(std::iter::from_fn(move || maker.workload()).flatten())
     }
 
     /// As a snapshot file, one object on each line.
@@ -83,9 +105,15 @@ impl Recipe {
     fn node(self, index: usize) -> Value {
         let cores = (self.pods_per_node as u32 * 3).div_ceil(5);
         let mut node = objects::node(&node_name(index), ["a", "b", "c"][index % 3], cores);
-        node["metadata"]["labels"]["pool"] = if index.is_multiple_of(4) { "batch" } else { "general" }.into();
+        node["metadata"]["labels"]["pool"] = if index.is_multiple_of(4) {
+            "batch"
+        } else {
+            "general"
+        }
+        .into();
         if self.shape == Shape::Full {
-            node["status"]["allocatable"]["cpu"] = format!("{}m", 250 * self.pods_per_node + 100).into();
+            node["status"]["allocatable"]["cpu"] =
+                format!("{}m", 250 * self.pods_per_node + 100).into();
         } else if index % 100 == 4 {
             node["spec"]["taints"] = json!([{"key": "maintenance", "effect": "NoSchedule"}]);
         }
@@ -107,27 +135,56 @@ struct Maker {
 
 impl Maker {
     fn workload(&mut self) -> Option<Vec<Value>> {
-        let Recipe { nodes, pods_per_node, shape, .. } = self.recipe;
-        let left =
-            (if shape == Shape::OneDeployment { nodes } else { nodes * pods_per_node } - self.pods).checked_sub(1)? + 1;
-        let replicas = if shape == Shape::OneDeployment { left } else { self.rng.usize(1..=9).min(left) };
+        let Recipe {
+            nodes,
+            pods_per_node,
+            shape,
+            ..
+        } = self.recipe;
+        let left = (if shape == Shape::OneDeployment {
+            nodes
+        } else {
+            nodes * pods_per_node
+        } - self.pods)
+            .checked_sub(1)?
+            + 1;
+        let replicas = if shape == Shape::OneDeployment {
+            left
+        } else {
+            self.rng.usize(1..=9).min(left)
+        };
         let namespace = format!("team-{}", self.workloads % self.namespaces);
         let app = format!("{}-{}", APPS[self.rng.usize(..APPS.len())], self.workloads);
         self.workloads += 1;
         let spec = self.spec(&app);
-        let kind = if self.rng.u8(..50) == 0 { "DaemonSet" } else { "ReplicaSet" };
+        let kind = if self.rng.u8(..50) == 0 {
+            "DaemonSet"
+        } else {
+            "ReplicaSet"
+        };
         let mut objects: Vec<Value> = Vec::new();
         for replica in 0..replicas {
-            let odds = if shape == Shape::OneDeployment { 10 } else { 150 };
-            let is_duplicate = !objects.is_empty() && shape != Shape::Full && self.rng.u8(..odds) == 0;
+            let odds = if shape == Shape::OneDeployment {
+                10
+            } else {
+                150
+            };
+            let is_duplicate =
+                !objects.is_empty() && shape != Shape::Full && self.rng.u8(..odds) == 0;
             let beside_sibling = if is_duplicate { objects.last() } else { None };
             let node = beside_sibling
                 .and_then(|pod| pod["spec"]["nodeName"].as_str().map(String::from))
                 .unwrap_or_else(|| node_name(self.place(replica, &spec)));
-            let mut pod =
-                with(objects::pod(&namespace, &app, &format!("{app}-{replica}"), &node), json!({"spec": spec}));
-            pod["metadata"]["ownerReferences"][0]["kind"] =
-                if shape == Shape::OneDeployment { "ReplicaSet" } else { kind }.into();
+            let mut pod = with(
+                objects::pod(&namespace, &app, &format!("{app}-{replica}"), &node),
+                json!({"spec": spec}),
+            );
+            pod["metadata"]["ownerReferences"][0]["kind"] = if shape == Shape::OneDeployment {
+                "ReplicaSet"
+            } else {
+                kind
+            }
+            .into();
             objects.push(self.finish(pod, &app));
             self.pods += 1;
         }
@@ -138,7 +195,11 @@ impl Maker {
     }
 
     fn spec(&mut self, app: &str) -> Value {
-        let millicores = if self.recipe.shape == Shape::Full { 250 } else { [100, 200, 250, 500][self.rng.usize(..4)] };
+        let millicores = if self.recipe.shape == Shape::Full {
+            250
+        } else {
+            [100, 200, 250, 500][self.rng.usize(..4)]
+        };
         let rules = match (self.recipe.shape, self.rng.u8(..20)) {
             (Shape::OneDeployment, _) => {
                 json!({"affinity": objects::anti_affinity(app), "topologySpreadConstraints": [objects::spread(app, ZONE), objects::spread(app, HOST)]})
@@ -164,12 +225,17 @@ impl Maker {
         }
         loop {
             let node = self.rng.usize(..nodes);
-            let breaks_spread = spec["topologySpreadConstraints"].is_array() && node % 3 != replica % 3;
-            let breaks_affinity = spec["affinity"]["nodeAffinity"].is_object() && node.is_multiple_of(4);
+            let breaks_spread =
+                spec["topologySpreadConstraints"].is_array() && node % 3 != replica % 3;
+            let breaks_affinity =
+                spec["affinity"]["nodeAffinity"].is_object() && node.is_multiple_of(4);
             let chance = if breaks_spread || breaks_affinity {
                 2
             } else {
-                [(1, 8), (2, 100)].iter().find(|(at, _)| node % 20 == *at).map_or(55, |(_, chance)| *chance)
+                [(1, 8), (2, 100)]
+                    .iter()
+                    .find(|(at, _)| node % 20 == *at)
+                    .map_or(55, |(_, chance)| *chance)
             };
             if self.rng.u8(..100) < chance {
                 return node;
@@ -178,9 +244,15 @@ impl Maker {
     }
 
     fn finish(&mut self, pod: Value, app: &str) -> Value {
-        let fate = if self.recipe.shape == Shape::Full { 0 } else { self.rng.u16(..300) };
+        let fate = if self.recipe.shape == Shape::Full {
+            0
+        } else {
+            self.rng.u16(..300)
+        };
         let number = self.pods;
-        let age = SignedDuration::from_secs(if fate == 0 { 40 * 86_400 } else { 0 } + self.rng.i64(7200..20 * 86_400));
+        let age = SignedDuration::from_secs(
+            if fate == 0 { 40 * 86_400 } else { 0 } + self.rng.i64(7200..20 * 86_400),
+        );
         let created = format!("{:.0}", self.recipe.now - age);
         let container = json!({"name": "main", "restartCount": if fate == 1 { self.rng.u32(100..900) } else { 0 }, "state": {"running": {}}});
         let mut pod = with(
@@ -188,21 +260,33 @@ impl Maker {
             json!({"metadata": {"creationTimestamp": created}, "status": {"startTime": created, "containerStatuses": [container]}}),
         );
         if fate == 2 {
-            pod["status"] =
-                with(pod["status"].take(), json!({"phase": "Failed", "reason": "Evicted", "conditions": []}));
+            pod["status"] = with(
+                pod["status"].take(),
+                json!({"phase": "Failed", "reason": "Evicted", "conditions": []}),
+            );
         }
         if self.recipe.shape == Shape::UniquePods {
             let own = format!("pod-{number}");
             let mut spread = objects::spread(app, ZONE);
             spread["labelSelector"]["matchExpressions"] =
                 json!([{"key": "own", "operator": "NotIn", "values": [format!("not-{own}")]}]);
-            let mut affinity = with(objects::node_affinity("pool", "NotIn", &own), objects::anti_affinity(app));
+            let mut affinity = with(
+                objects::node_affinity("pool", "NotIn", &own),
+                objects::anti_affinity(app),
+            );
             affinity["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"][0]["labelSelector"] =
                 spread["labelSelector"].clone();
             spread["maxSkew"] = 3.into();
             let spec = json!({"affinity": affinity, "tolerations": [{"key": own, "operator": "Exists"}], "topologySpreadConstraints": [spread]});
-            pod = with(pod, json!({"metadata": {"labels": {"own": own}}, "spec": spec}));
+            pod = with(
+                pod,
+                json!({"metadata": {"labels": {"own": own}}, "spec": spec}),
+            );
         }
-        if self.recipe.lean { pod } else { objects::with_ballast(pod, self.rng.u64(..)) }
+        if self.recipe.lean {
+            pod
+        } else {
+            objects::with_ballast(pod, self.rng.u64(..))
+        }
     }
 }

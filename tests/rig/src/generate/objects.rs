@@ -9,7 +9,9 @@ pub const ZONE: &str = "topology.kubernetes.io/zone";
 
 /// A JSON merge patch.
 pub fn with(mut base: Value, patch: Value) -> Value {
-    let Value::Object(patch) = patch else { return patch };
+    let Value::Object(patch) = patch else {
+        return patch;
+    };
     for (key, value) in patch {
         base[&key] = with(base[&key].take(), value);
     }
@@ -18,16 +20,23 @@ pub fn with(mut base: Value, patch: Value) -> Value {
 
 /// `namespace` is empty for a kind that has none.
 pub fn object(api_version: &str, kind: &str, namespace: &str, name: &str) -> Value {
-    let metadata =
-        json!({"name": name, "uid": format!("{kind}-{namespace}-{name}"), "creationTimestamp": "2020-01-01T00:00:00Z"});
-    let metadata = if namespace.is_empty() { metadata } else { with(metadata, json!({"namespace": namespace})) };
+    let metadata = json!({"name": name, "uid": format!("{kind}-{namespace}-{name}"), "creationTimestamp": "2020-01-01T00:00:00Z"});
+    let metadata = if namespace.is_empty() {
+        metadata
+    } else {
+        with(metadata, json!({"namespace": namespace}))
+    };
     json!({"apiVersion": api_version, "kind": kind, "metadata": metadata})
 }
 
 /// The name in a path of the object's kind, such as `pods`.
 pub fn resource_of(object: &Value) -> String {
     let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
-    if kind.ends_with('s') { format!("{kind}es") } else { format!("{kind}s") }
+    if kind.ends_with('s') {
+        format!("{kind}es")
+    } else {
+        format!("{kind}s")
+    }
 }
 
 /// Active, with the label of its name.
@@ -40,7 +49,8 @@ pub fn namespace(name: &str) -> Value {
 
 /// Ready, with 4 GiB of memory for each core.
 pub fn node(name: &str, zone: &str, cores: u32) -> Value {
-    let room = json!({"cpu": cores.to_string(), "memory": format!("{}Gi", 4 * cores), "pods": "110"});
+    let room =
+        json!({"cpu": cores.to_string(), "memory": format!("{}Gi", 4 * cores), "pods": "110"});
     let status = json!({"allocatable": room, "capacity": room, "conditions": [{"type": "Ready", "status": "True"}]});
     with(
         object("v1", "Node", "", name),
@@ -94,18 +104,26 @@ pub fn node_affinity(key: &str, operator: &str, value: &str) -> Value {
 /// Adds what a real pod has and planning does not read, for about 5 kB in all.
 pub(super) fn with_ballast(mut pod: Value, nonce: u64) -> Value {
     let probe = json!({"httpGet": {"path": "/healthz", "port": 8080, "scheme": "HTTP"}, "periodSeconds": 10, "timeoutSeconds": 1, "failureThreshold": 3});
-    let env = Vec::from_iter(
-        (0..12).map(|index| json!({"name": format!("SETTING_{index}"), "value": format!("secret-{nonce:x}")})),
-    );
+    let env = Vec::from_iter((0..12).map(
+        |index| json!({"name": format!("SETTING_{index}"), "value": format!("secret-{nonce:x}")}),
+    ));
     let container = pod["spec"]["containers"][0].take();
     pod["spec"]["containers"][0] = with(
         container,
         json!({"env": env, "args": ["--password=secret-argument"], "livenessProbe": probe, "readinessProbe": probe}),
     );
-    let fields = Value::from_iter(
-        (0..50).map(|index| (format!("f:someFieldNumber{index}"), json!({".": {}, "f:name": {}, "f:value": {}}))),
-    );
-    let kinds = ["PodReadyToStartContainers", "Initialized", "ContainersReady", "PodScheduled"];
+    let fields = Value::from_iter((0..50).map(|index| {
+        (
+            format!("f:someFieldNumber{index}"),
+            json!({".": {}, "f:name": {}, "f:value": {}}),
+        )
+    }));
+    let kinds = [
+        "PodReadyToStartContainers",
+        "Initialized",
+        "ContainersReady",
+        "PodScheduled",
+    ];
     let conditions = kinds.map(|kind| json!({"type": kind, "status": "True", "lastProbeTime": null, "lastTransitionTime": pod["metadata"]["creationTimestamp"]}));
     if let Some(known) = pod["status"]["conditions"].as_array_mut() {
         known.extend(conditions.clone());

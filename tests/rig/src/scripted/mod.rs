@@ -78,12 +78,18 @@ impl ScriptedApi {
     /// A real client whose requests come here.
     pub fn client(&self) -> kube::Client {
         let server = self.clone();
-        kube::Client::new(tower::service_fn(move |request| server.clone().answer(request)), "default")
+        kube::Client::new(
+            tower::service_fn(move |request| server.clone().answer(request)),
+            "default",
+        )
     }
 
     async fn answer(self, request: Request<Body>) -> std::io::Result<Reply> {
         let (head, body) = request.into_parts();
-        let call = Call::new(&head, &body.collect_bytes().await.map_err(std::io::Error::other)?);
+        let call = Call::new(
+            &head,
+            &body.collect_bytes().await.map_err(std::io::Error::other)?,
+        );
         self.calls.lock().push(call.clone());
         let action = (self.script.lock())(&call, &mut self.objects());
         if let Action::Delay(time) = action {
@@ -95,7 +101,8 @@ impl ScriptedApi {
             Action::Fail(code) => Ok(status(code, "scripted")),
             Action::Throttle(code, seconds) => {
                 let (mut head, body) = status(code, "throttled").into_parts();
-                head.headers.insert(http::header::RETRY_AFTER, seconds.into());
+                head.headers
+                    .insert(http::header::RETRY_AFTER, seconds.into());
                 Ok(Response::from_parts(head, body))
             }
             Action::ServeAndFail => {

@@ -42,7 +42,10 @@ impl Objects {
 
     /// In name order.
     pub fn all<'a>(&'a self, resource: &'a str) -> impl Iterator<Item = &'a Value> {
-        self.stored.iter().filter(move |((of, _), _)| of == resource).map(|(_, object)| object)
+        self.stored
+            .iter()
+            .filter(move |((of, _), _)| of == resource)
+            .map(|(_, object)| object)
     }
 
     /// Creates or replaces an object, and returns it with its new version.
@@ -53,7 +56,10 @@ impl Objects {
     pub(super) fn put_in(&mut self, resource: &str, object: Value) -> Value {
         let object = self.announce(resource, "MODIFIED", object);
         let metadata = &object["metadata"];
-        let key = key(metadata["namespace"].as_str(), metadata["name"].as_str().unwrap_or_default());
+        let key = key(
+            metadata["namespace"].as_str(),
+            metadata["name"].as_str().unwrap_or_default(),
+        );
         self.stored.insert((resource.into(), key), object.clone());
         object
     }
@@ -94,20 +100,34 @@ impl Objects {
         let line = format!("{}\n", json!({"type": change, "object": object}));
         let version = self.version;
         self.watches.retain(|watch| {
-            watch.resource != resource || version <= watch.after || watch.lines.send(line.clone()).is_ok()
+            watch.resource != resource
+                || version <= watch.after
+                || watch.lines.send(line.clone()).is_ok()
         });
-        self.events.push(Event { resource: resource.into(), version, line });
+        self.events.push(Event {
+            resource: resource.into(),
+            version,
+            line,
+        });
         object
     }
 
     /// The events after a version. If that is in the future, there are none until it is reached.
     pub(super) fn watch(&mut self, resource: &str, after: u64) -> mpsc::UnboundedReceiver<String> {
         let (lines, receiver) = mpsc::unbounded_channel();
-        for event in self.events.iter().filter(|event| event.resource == resource && event.version > after) {
+        for event in self
+            .events
+            .iter()
+            .filter(|event| event.resource == resource && event.version > after)
+        {
             // The receiver is still here.
             let _ = lines.send(event.line.clone());
         }
-        self.watches.push(Watch { resource: resource.into(), after, lines });
+        self.watches.push(Watch {
+            resource: resource.into(),
+            after,
+            lines,
+        });
         receiver
     }
 }

@@ -35,11 +35,15 @@ pub struct Call {
 impl Call {
     pub(super) fn new(head: &http::request::Parts, body: &[u8]) -> Self {
         let query: BTreeMap<_, _> =
-            url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
+            url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes())
+                .into_owned()
+                .collect();
         let parts: Vec<_> = head.uri.path().split('/').skip(1).collect();
         let (root, rest) = parts.split_at(parts.len().min(if parts[0] == "api" { 2 } else { 3 }));
         let (namespace, rest) = match rest {
-            ["namespaces", namespace, rest @ ..] if !rest.is_empty() => (Some((*namespace).to_owned()), rest),
+            ["namespaces", namespace, rest @ ..] if !rest.is_empty() => {
+                (Some((*namespace).to_owned()), rest)
+            }
             _ => (None, rest),
         };
         let (resource, name) = match rest {
@@ -84,7 +88,10 @@ impl Call {
     }
 
     fn number(&self, parameter: &str) -> u64 {
-        self.query.get(parameter).and_then(|text| text.parse().ok()).unwrap_or(0)
+        self.query
+            .get(parameter)
+            .and_then(|text| text.parse().ok())
+            .unwrap_or(0)
     }
 }
 
@@ -95,7 +102,10 @@ fn reply(code: u16, body: &Value) -> Reply {
 }
 
 pub(super) fn status(code: u16, message: &str) -> Reply {
-    reply(code, &json!({"kind": "Status", "code": code, "message": message}))
+    reply(
+        code,
+        &json!({"kind": "Status", "code": code, "message": message}),
+    )
 }
 
 pub(super) fn serve(call: &Call, objects: &mut Objects) -> Reply {
@@ -104,7 +114,10 @@ pub(super) fn serve(call: &Call, objects: &mut Objects) -> Reply {
     let key = key(call.namespace.as_deref(), name);
     let stored = objects.get(resource, &key).cloned();
     let named_version = &call.body["metadata"]["resourceVersion"];
-    let written = with(call.body.clone(), json!({"metadata": {"namespace": call.namespace}}));
+    let written = with(
+        call.body.clone(),
+        json!({"metadata": {"namespace": call.namespace}}),
+    );
     match (call.verb, stored) {
         _ if resource.is_empty() => discover(call, objects),
         ("list", _) => list(call, objects),
@@ -114,7 +127,10 @@ pub(super) fn serve(call: &Call, objects: &mut Objects) -> Reply {
         ("create", None) if !call.is_eviction() => reply(201, &objects.put_in(resource, written)),
         (_, None) => status(404, "not found"),
         ("get", Some(object)) => reply(200, &object),
-        (_, Some(object)) if named_version.is_string() && *named_version != object["metadata"]["resourceVersion"] => {
+        (_, Some(object))
+            if named_version.is_string()
+                && *named_version != object["metadata"]["resourceVersion"] =>
+        {
             status(409, "it has changed")
         }
         ("patch", Some(object)) => reply(200, &objects.put_in(resource, with(object, written))),
@@ -133,16 +149,27 @@ fn discover(call: &Call, objects: &Objects) -> Reply {
     if resources.is_empty() {
         status(404, "not found")
     } else {
-        reply(200, &json!({"groupVersion": call.api_version, "resources": resources}))
+        reply(
+            200,
+            &json!({"groupVersion": call.api_version, "resources": resources}),
+        )
     }
 }
 
 fn list(call: &Call, objects: &Objects) -> Reply {
-    let wanted = call.query.get("fieldSelector").and_then(|selector| selector.strip_prefix("metadata.name="));
+    let wanted = call
+        .query
+        .get("fieldSelector")
+        .and_then(|selector| selector.strip_prefix("metadata.name="));
     let items = Vec::from_iter(
-        objects.all(&call.resource).filter(|object| wanted.is_none_or(|name| object["metadata"]["name"] == name)),
+        objects
+            .all(&call.resource)
+            .filter(|object| wanted.is_none_or(|name| object["metadata"]["name"] == name)),
     );
-    reply(200, &json!({"metadata": {"resourceVersion": objects.version().to_string()}, "items": items}))
+    reply(
+        200,
+        &json!({"metadata": {"resourceVersion": objects.version().to_string()}, "items": items}),
+    )
 }
 
 fn watch(call: &Call, objects: &mut Objects) -> Reply {
@@ -159,7 +186,12 @@ fn evict(call: &Call, pod_key: &str, pod: Value, objects: &mut Objects) -> Reply
         return status(409, "the UID is another");
     }
     if pod["metadata"]["deletionTimestamp"].is_null() {
-        let budget = key(call.namespace.as_deref(), pod["metadata"]["labels"]["app"].as_str().unwrap_or_default());
+        let budget = key(
+            call.namespace.as_deref(),
+            pod["metadata"]["labels"]["app"]
+                .as_str()
+                .unwrap_or_default(),
+        );
         match objects
             .get("poddisruptionbudgets", &budget)
             .and_then(|budget| budget["status"]["disruptionsAllowed"].as_u64())
@@ -169,15 +201,25 @@ fn evict(call: &Call, pod_key: &str, pod: Value, objects: &mut Objects) -> Reply
                     429,
                     &json!({"message": "the budget is spent", "details": {"causes": [{"reason": "DisruptionBudget"}]}}),
                 );
-                refusal.headers_mut().insert(http::header::RETRY_AFTER, 10.into());
+                refusal
+                    .headers_mut()
+                    .insert(http::header::RETRY_AFTER, 10.into());
                 return refusal;
             }
             Some(allowed) => {
-                objects.patch("poddisruptionbudgets", &budget, json!({"status": {"disruptionsAllowed": allowed - 1}}));
+                objects.patch(
+                    "poddisruptionbudgets",
+                    &budget,
+                    json!({"status": {"disruptionsAllowed": allowed - 1}}),
+                );
             }
             None => {}
         }
-        objects.patch("pods", pod_key, json!({"metadata": {"deletionTimestamp": "2020-01-01T00:00:00Z"}}));
+        objects.patch(
+            "pods",
+            pod_key,
+            json!({"metadata": {"deletionTimestamp": "2020-01-01T00:00:00Z"}}),
+        );
         objects.evicted.push((pod, Instant::now()));
     }
     status(201, "evicted")

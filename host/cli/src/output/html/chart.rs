@@ -26,7 +26,12 @@ fn curve(mut values: Vec<f64>) -> String {
     let mut path = format!("M{LEFT} {}", y(0.0));
     for step in 0..steps {
         let value = values[step * (values.len() - 1) / (steps - 1).max(1)];
-        let _ = write!(path, "V{:.1}H{:.1}", y(value), LEFT + WIDTH * (step + 1) as f64 / steps as f64);
+        let _ = write!(
+            path,
+            "V{:.1}H{:.1}",
+            y(value),
+            LEFT + WIDTH * (step + 1) as f64 / steps as f64
+        );
     }
     format!("{path}V{}", y(0.0))
 }
@@ -72,16 +77,27 @@ fn panel(name: &str, nodes: Vec<(&str, f64, f64)>, marks: &[f64], caption: Marku
 
 pub fn utilization(plan: &Plan, before: &[NodeLoad], after: &[NodeLoad]) -> Markup {
     // Marks on measured usage say nothing about requests, so those strategies get panels of their own.
-    let (measured, requested): (Vec<_>, Vec<_>) =
-        plan.runs.iter().filter_map(|run| Some((&plan.policy.slots[run.slot], run.utilization.as_ref()?))).partition(
-            |(slot, found)| {
-                slot.needs.measured_usage
-                    || found.gauges.iter().all(|gauge| RESOURCES.iter().all(|(name, _)| *name != gauge.resource))
-            },
-        );
+    let (measured, requested): (Vec<_>, Vec<_>) = plan
+        .runs
+        .iter()
+        .filter_map(|run| Some((&plan.policy.slots[run.slot], run.utilization.as_ref()?)))
+        .partition(|(slot, found)| {
+            slot.needs.measured_usage
+                || found
+                    .gauges
+                    .iter()
+                    .all(|gauge| RESOURCES.iter().all(|(name, _)| *name != gauge.resource))
+        });
     let marks = |name: &str| {
-        let gauges = requested.iter().flat_map(|(_, found)| &found.gauges).filter(|gauge| gauge.resource == name);
-        Vec::from_iter(gauges.flat_map(|gauge| [gauge.low, gauge.high]).filter(|mark| *mark < 100.0))
+        let gauges = requested
+            .iter()
+            .flat_map(|(_, found)| &found.gauges)
+            .filter(|gauge| gauge.resource == name);
+        Vec::from_iter(
+            gauges
+                .flat_map(|gauge| [gauge.low, gauge.high])
+                .filter(|mark| *mark < 100.0),
+        )
     };
     html! {
         h2 { "Requested on each node, fullest first" }

@@ -63,7 +63,12 @@ fn search_box() -> Markup {
 }
 
 /// A folded table whose rows the search box filters.
-fn group<const N: usize>(title: &str, total: usize, header: [&str; N], rows: &[[String; N]]) -> Markup {
+fn group<const N: usize>(
+    title: &str,
+    total: usize,
+    header: [&str; N],
+    rows: &[[String; N]],
+) -> Markup {
     html! {
         details open[rows.len() <= MAX_OPEN_ROWS] {
             summary { span.title { (printable(title)) } " " span.count { (total) } }
@@ -89,7 +94,10 @@ fn by_strategy<'a>(entries: impl Iterator<Item = Entry<'a>>) -> Markup {
             route(entry.node, entry.destination),
             entry.reason.into(),
         ];
-        groups.entry(format!("{} (profile {})", entry.strategy, entry.profile)).or_default().push(row);
+        groups
+            .entry(format!("{} (profile {})", entry.strategy, entry.profile))
+            .or_default()
+            .push(row);
     }
     for rows in groups.values_mut() {
         rows.sort();
@@ -117,7 +125,9 @@ fn list(class: &str, lines: impl IntoIterator<Item = impl ToString>) -> Markup {
 pub fn plan(plan: &Plan) -> String {
     let before = NodeLoad::all(&plan.snapshot, &Occupancy::new(&plan.snapshot));
     let workloads = std::collections::BTreeSet::from_iter(
-        plan.evictions.iter().filter_map(|eviction| plan.snapshot.template(eviction.pod).workload()),
+        plan.evictions
+            .iter()
+            .filter_map(|eviction| plan.snapshot.template(eviction.pod).workload()),
     );
     let figures = [
         (plan.evictions.len(), "to evict"),
@@ -140,18 +150,31 @@ pub fn plan(plan: &Plan) -> String {
         (refusals(plan))
         @if !plan.notes().is_empty() { h2 { "Notes" } (list("notes", plan.notes())) }
     };
-    page("Eviction plan", plan, &figures.map(|(figure, label)| (figure.to_string(), label)), &body)
+    page(
+        "Eviction plan",
+        plan,
+        &figures.map(|(figure, label)| (figure.to_string(), label)),
+        &body,
+    )
 }
 
 pub fn simulation(simulation: &Simulation) -> String {
-    let Simulation { before, after, first, cycles, .. } = simulation;
+    let Simulation {
+        before,
+        after,
+        first,
+        cycles,
+        ..
+    } = simulation;
     let evictions: usize = cycles.iter().map(|cycle| cycle.evictions.len()).sum();
-    let figures = [(cycles.len(), "cycles"), (evictions, "evictions"), (simulation.pending.len(), "left Pending")];
-    let violations = before
-        .violations
-        .iter()
-        .zip(after.violations.values())
-        .map(|((strategy, before), after)| [strategy.to_string(), before.to_string(), after.to_string()]);
+    let figures = [
+        (cycles.len(), "cycles"),
+        (evictions, "evictions"),
+        (simulation.pending.len(), "left Pending"),
+    ];
+    let violations = before.violations.iter().zip(after.violations.values()).map(
+        |((strategy, before), after)| [strategy.to_string(), before.to_string(), after.to_string()],
+    );
     let violations: Vec<_> = violations.collect();
     let body = html! {
         p.verdict.bad[!matches!(simulation.verdict, Conclusion::Settles { .. })] { "With a " (simulation.scheduler) " scheduler, the policy " (simulation.verdict) "." }
@@ -181,5 +204,10 @@ pub fn simulation(simulation: &Simulation) -> String {
         h2 { "Refusals in the first cycle" }
         (refusals(first))
     };
-    page("Simulation", first, &figures.map(|(figure, label)| (figure.to_string(), label)), &body)
+    page(
+        "Simulation",
+        first,
+        &figures.map(|(figure, label)| (figure.to_string(), label)),
+        &body,
+    )
 }

@@ -39,15 +39,26 @@ impl Resource {
 
     /// The user's settings, plus the namespaces that the gate holds every strategy to.
     fn gate_settings(&self) -> Value {
-        let mut settings = if self.settings().is_null() { json!({}) } else { self.settings().clone() };
-        let Some(Value::Object(gate)) =
-            settings.as_object_mut().map(|top| top.entry("namespaces").or_insert(json!({})))
+        let mut settings = if self.settings().is_null() {
+            json!({})
+        } else {
+            self.settings().clone()
+        };
+        let Some(Value::Object(gate)) = settings
+            .as_object_mut()
+            .map(|top| top.entry("namespaces").or_insert(json!({})))
         else {
             return settings;
         };
         let chosen = &self.spec.profile_customizations.namespaces;
-        let protected = PROTECTED.into_iter().chain(chosen.excluded.iter().map(String::as_str)).collect();
-        for (key, names) in [("exclude", protected), ("excludePrefixes", vec![PROTECTED_PREFIX])] {
+        let protected = PROTECTED
+            .into_iter()
+            .chain(chosen.excluded.iter().map(String::as_str))
+            .collect();
+        for (key, names) in [
+            ("exclude", protected),
+            ("excludePrefixes", vec![PROTECTED_PREFIX]),
+        ] {
             if let Value::Array(list) = gate.entry(key).or_insert(json!([])) {
                 list.extend(names.into_iter().map(Value::from));
             }
@@ -61,19 +72,29 @@ impl Resource {
 
     fn profile(&self, name: ProfileName, facts: &Facts) -> Option<Value> {
         let custom = &self.spec.profile_customizations;
-        let existing = facts.namespaces.iter().map(String::as_str).filter(|name| name.starts_with(PROTECTED_PREFIX));
+        let existing = facts
+            .namespaces
+            .iter()
+            .map(String::as_str)
+            .filter(|name| name.starts_with(PROTECTED_PREFIX));
         let excluded = json!({"exclude": Vec::from_iter(PROTECTED.into_iter().chain(existing).chain(custom.namespaces.excluded.iter().map(String::as_str)))});
         let includes = !custom.namespaces.included.is_empty();
         // By reference: rustc before 1.97 frees twice when a closure is handed two equal values to keep.
         let scoped = |args: &Value| {
             let mut args = args.clone();
-            args["namespaces"] =
-                if includes { json!({"include": custom.namespaces.included}) } else { excluded.clone() };
+            args["namespaces"] = if includes {
+                json!({"include": custom.namespaces.included})
+            } else {
+                excluded.clone()
+            };
             args
         };
         let topology = |constraints: &[&str]| {
             vec![
-                ("RemovePodsViolatingTopologySpreadConstraint", scoped(&json!({"constraints": constraints}))),
+                (
+                    "RemovePodsViolatingTopologySpreadConstraint",
+                    scoped(&json!({"constraints": constraints})),
+                ),
                 ("RemoveDuplicates", scoped(&json!({}))),
             ]
         };
@@ -84,41 +105,60 @@ impl Resource {
         let low = || vec![("LowNodeUtilization", self.low_utilization(&excluded))];
         let (deschedule, balance) = match name {
             ProfileName::AffinityAndTaints => {
-                let required = json!({"nodeAffinityType": ["requiredDuringSchedulingIgnoredDuringExecution"]});
+                let required =
+                    json!({"nodeAffinityType": ["requiredDuringSchedulingIgnoredDuringExecution"]});
                 let plugins = vec![
-                    ("RemovePodsViolatingInterPodAntiAffinity", scoped(&json!({}))),
+                    (
+                        "RemovePodsViolatingInterPodAntiAffinity",
+                        scoped(&json!({})),
+                    ),
                     ("RemovePodsViolatingNodeTaints", scoped(&json!({}))),
                     ("RemovePodsViolatingNodeAffinity", scoped(&required)),
                 ];
                 (plugins, vec![])
             }
             ProfileName::TopologyAndDuplicates => (vec![], topology(&["DoNotSchedule"])),
-            ProfileName::SoftTopologyAndDuplicates => (vec![], topology(&["DoNotSchedule", "ScheduleAnyway"])),
+            ProfileName::SoftTopologyAndDuplicates => {
+                (vec![], topology(&["DoNotSchedule", "ScheduleAnyway"]))
+            }
             ProfileName::LifecycleAndUtilization => (
-                vec![("PodLifeTime", scoped(&json!({"maxPodLifeTimeSeconds": self.pod_lifetime.as_secs()}))), restarts],
+                vec![
+                    (
+                        "PodLifeTime",
+                        scoped(&json!({"maxPodLifeTimeSeconds": self.pod_lifetime.as_secs()})),
+                    ),
+                    restarts,
+                ],
                 low(),
             ),
-            ProfileName::LongLifecycle | ProfileName::DevPreviewLongLifecycle => (vec![restarts], low()),
-            ProfileName::KubeVirtRelieveAndMigrate | ProfileName::DevKubeVirtRelieveAndMigrate => (vec![], low()),
+            ProfileName::LongLifecycle | ProfileName::DevPreviewLongLifecycle => {
+                (vec![restarts], low())
+            }
+            ProfileName::KubeVirtRelieveAndMigrate | ProfileName::DevKubeVirtRelieveAndMigrate => {
+                (vec![], low())
+            }
             ProfileName::CompactAndScale => {
                 let percent = match custom.dev_high_node_utilization_thresholds {
                     Some(HighThresholds::Minimal) => 10,
                     Some(HighThresholds::Moderate) => 30,
                     Some(HighThresholds::Modest | HighThresholds::Empty) | None => 20,
                 };
-                let args =
-                    json!({"thresholds": requested(percent), "evictableNamespaces": (!includes).then_some(&excluded)});
+                let args = json!({"thresholds": requested(percent), "evictableNamespaces": (!includes).then_some(&excluded)});
                 (vec![], vec![("HighNodeUtilization", args)])
             }
             ProfileName::EvictPodsWithPvc | ProfileName::EvictPodsWithLocalStorage => return None,
         };
         let kubevirt = name == ProfileName::KubeVirtRelieveAndMigrate;
-        let cooldowns =
-            Map::from_iter(self.cooldowns.iter().map(|(key, time)| ((*key).to_owned(), go_spelling(*time).into())));
+        let cooldowns = Map::from_iter(
+            self.cooldowns
+                .iter()
+                .map(|(key, time)| ((*key).to_owned(), go_spelling(*time).into())),
+        );
         let mut filters = vec![(evictor::NAME, self.evictor(kubevirt))];
         filters.extend(kubevirt.then_some((MIGRATION_FILTER, cooldowns.into())));
         let enabled = |plugins: &[(&str, Value)]| {
-            (!plugins.is_empty()).then(|| json!({"enabled": Vec::from_iter(plugins.iter().map(|(name, _)| name))}))
+            (!plugins.is_empty())
+                .then(|| json!({"enabled": Vec::from_iter(plugins.iter().map(|(name, _)| name))}))
         };
         Some(json!({
             "name": format!("{name:?}"),
@@ -147,7 +187,10 @@ impl Resource {
     pub(super) fn marks(&self) -> (u8, u8, bool) {
         let custom = &self.spec.profile_customizations;
         let kubevirt = self.is_kubevirt();
-        match (custom.dev_low_node_utilization_thresholds, custom.dev_deviation_thresholds) {
+        match (
+            custom.dev_low_node_utilization_thresholds,
+            custom.dev_deviation_thresholds,
+        ) {
             (Some(LowThresholds::Low), _) => (10, 30, false),
             (Some(LowThresholds::Medium), _) => (20, 50, false),
             (Some(LowThresholds::High), _) => (40, 70, false),
@@ -164,8 +207,13 @@ impl Resource {
 
     fn low_utilization(&self, excluded: &Value) -> Value {
         let (low, high, relative) = self.marks();
-        let thresholds =
-            |percent| if self.query.is_some() { json!({"MetricResource": percent}) } else { requested(percent) };
+        let thresholds = |percent| {
+            if self.query.is_some() {
+                json!({"MetricResource": percent})
+            } else {
+                requested(percent)
+            }
+        };
         json!({
             "evictableNamespaces": excluded,
             "thresholds": thresholds(low),

@@ -44,17 +44,30 @@ impl Singleton {
     }
 
     pub fn need(&self) -> ObjectNeed {
-        ObjectNeed { kind: self.kind(), pointers: [self.pointer.to_owned()].into() }
+        ObjectNeed {
+            kind: self.kind(),
+            pointers: [self.pointer.to_owned()].into(),
+        }
     }
 
     /// The text at the pointer; empty if the object lacks it, `None` without the object.
     fn read(&self, snapshot: &Snapshot) -> Option<String> {
-        let mut objects =
-            snapshot.objects(&self.kind()).ok()?.iter().filter_map(|json| serde_json::from_str::<Value>(json).ok());
+        let mut objects = snapshot
+            .objects(&self.kind())
+            .ok()?
+            .iter()
+            .filter_map(|json| serde_json::from_str::<Value>(json).ok());
         let object = objects.find(|object| {
-            object["metadata"]["name"] == self.name && object["metadata"]["namespace"].as_str() == self.namespace
+            object["metadata"]["name"] == self.name
+                && object["metadata"]["namespace"].as_str() == self.namespace
         })?;
-        Some(object.pointer(self.pointer).and_then(Value::as_str).unwrap_or_default().into())
+        Some(
+            object
+                .pointer(self.pointer)
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+                .into(),
+        )
     }
 }
 
@@ -77,17 +90,29 @@ impl Facts {
     /// What is missing from the snapshot counts as absent.
     pub fn of(snapshot: &Snapshot) -> Self {
         Self {
-            namespaces: snapshot.namespaces.iter().map(|(name, _)| name.to_string()).collect(),
+            namespaces: snapshot
+                .namespaces
+                .iter()
+                .map(|(name, _)| name.to_string())
+                .collect(),
             scheduler_profile: SCHEDULER.read(snapshot),
-            route_url: ROUTE.read(snapshot).filter(|host| !host.is_empty()).map(|host| format!("https://{host}")),
-            has_kubevirt_node: snapshot.nodes.iter().any(|node| Resource::runs_kubevirt(node)),
+            route_url: ROUTE
+                .read(snapshot)
+                .filter(|host| !host.is_empty())
+                .map(|host| format!("https://{host}")),
+            has_kubevirt_node: snapshot
+                .nodes
+                .iter()
+                .any(|node| Resource::runs_kubevirt(node)),
         }
     }
 }
 
 impl Resource {
     pub(super) fn runs_kubevirt(node: &crate::object::Node) -> bool {
-        node.labels.find(KUBEVIRT_NODES.0).is_some_and(|value| *value == KUBEVIRT_NODES.1)
+        node.labels
+            .find(KUBEVIRT_NODES.0)
+            .is_some_and(|value| *value == KUBEVIRT_NODES.1)
     }
 
     fn needs_route(&self) -> bool {
@@ -95,7 +120,10 @@ impl Resource {
     }
 
     pub(in crate::policy) fn add_needs(&self, needs: &mut Needs) {
-        for wanted in [SCHEDULER].into_iter().chain(self.needs_route().then_some(ROUTE)) {
+        for wanted in [SCHEDULER]
+            .into_iter()
+            .chain(self.needs_route().then_some(ROUTE))
+        {
             needs.objects.insert(wanted.need());
         }
     }
@@ -103,19 +131,31 @@ impl Resource {
     pub(in crate::policy) fn check(&self, facts: &Facts, problems: &mut Problems) {
         if self.needs_route() && facts.route_url.is_none() {
             let cause = "Prometheus is needed, and there is no Route prometheus-k8s in openshift-monitoring";
-            problems.error("spec.unsupportedConfigOverrides.reseat.prometheus.url", cause, "set the URL here");
+            problems.error(
+                "spec.unsupportedConfigOverrides.reseat.prometheus.url",
+                cause,
+                "set the URL here",
+            );
         }
         if self.is_kubevirt() && !facts.has_kubevirt_node {
             let cause = format!(
                 "KubeVirtRelieveAndMigrate needs a node with the label {}={}",
                 KUBEVIRT_NODES.0, KUBEVIRT_NODES.1
             );
-            problems.error("spec.profiles", cause, "install KubeVirt, or remove the profile");
+            problems.error(
+                "spec.profiles",
+                cause,
+                "install KubeVirt, or remove the profile",
+            );
         }
-        let Some(scheduler) = facts.scheduler_profile.as_deref() else { return };
+        let Some(scheduler) = facts.scheduler_profile.as_deref() else {
+            return;
+        };
         for profile in &self.spec.profiles {
             let packs = *profile == ProfileName::CompactAndScale;
-            let fix = format!("remove {profile:?}, or change spec.profile of the Scheduler named cluster");
+            let fix = format!(
+                "remove {profile:?}, or change spec.profile of the Scheduler named cluster"
+            );
             if (scheduler == "HighNodeUtilization" && profile.spreads_load())
                 || (scheduler == "LowNodeUtilization" && packs)
             {

@@ -51,7 +51,10 @@ impl ProfileName {
 
     /// Whether it evicts from busy nodes towards idle ones.
     pub fn spreads_load(self) -> bool {
-        matches!(self.current(), Self::LifecycleAndUtilization | Self::LongLifecycle | Self::KubeVirtRelieveAndMigrate)
+        matches!(
+            self.current(),
+            Self::LifecycleAndUtilization | Self::LongLifecycle | Self::KubeVirtRelieveAndMigrate
+        )
     }
 }
 

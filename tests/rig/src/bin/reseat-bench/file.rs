@@ -31,13 +31,22 @@ struct Cost {
 }
 
 fn costed<T>(work: impl FnOnce() -> T) -> (T, Cost) {
-    let cpu = || ClockId::CLOCK_PROCESS_CPUTIME_ID.now().map(Duration::from).unwrap_or_default();
+    let cpu = || {
+        ClockId::CLOCK_PROCESS_CPUTIME_ID
+            .now()
+            .map(Duration::from)
+            .unwrap_or_default()
+    };
     let cpu_before = cpu();
     let started = Instant::now();
     let value = work();
     (
         value,
-        Cost { cpu: cpu() - cpu_before, wall: started.elapsed(), peak: memory("self", "VmHWM").unwrap_or(f64::NAN) },
+        Cost {
+            cpu: cpu() - cpu_before,
+            wall: started.elapsed(),
+            peak: memory("self", "VmHWM").unwrap_or(f64::NAN),
+        },
     )
 }
 
@@ -54,16 +63,34 @@ impl Plugins for Metered<'_> {
 pub fn measure(path: &Path, policy: &Path, json: bool) -> Result<()> {
     let (started, start_cost) = costed(|| {
         let sandbox = Sandbox::new(None)?;
-        anyhow::Ok((Arc::new(Draft::read("the policy", File::open(policy)?)?.compile(&sandbox)?), sandbox))
+        anyhow::Ok((
+            Arc::new(Draft::read("the policy", File::open(policy)?)?.compile(&sandbox)?),
+            sandbox,
+        ))
     });
     let (policy, sandbox) = started?;
-    let (read, load_cost) = costed(|| anyhow::Ok(snapshot::read("the snapshot", File::open(path)?, &policy.needs)?));
+    let (read, load_cost) = costed(|| {
+        anyhow::Ok(snapshot::read(
+            "the snapshot",
+            File::open(path)?,
+            &policy.needs,
+        )?)
+    });
     let (store, header) = read?;
-    let context = Context { now: header.taken_at.unwrap_or_else(jiff::Timestamp::now), ..Context::default() };
+    let context = Context {
+        now: header.taken_at.unwrap_or_else(jiff::Timestamp::now),
+        ..Context::default()
+    };
     let cycles = (0..CYCLES).map(|_| {
         let metered = Metered(&sandbox, RefCell::default());
-        let (plan, cost) =
-            costed(|| plan::plan(&Arc::new(Snapshot::new(&store, header.clone())), &policy, &context, &metered));
+        let (plan, cost) = costed(|| {
+            plan::plan(
+                &Arc::new(Snapshot::new(&store, header.clone())),
+                &policy,
+                &context,
+                &metered,
+            )
+        });
         let title = format!(
             "{} nodes, {} pods, {} evictions, {} refused",
             plan.snapshot.nodes.len(),
@@ -73,7 +100,9 @@ pub fn measure(path: &Path, policy: &Path, json: bool) -> Result<()> {
         );
         (cost, title, plan.runs, metered.1.take())
     });
-    let (cycle, title, runs, costs) = cycles.min_by_key(|(cost, ..)| cost.cpu).context("no cycle ran")?;
+    let (cycle, title, runs, costs) = cycles
+        .min_by_key(|(cost, ..)| cost.cpu)
+        .context("no cycle ran")?;
     let milliseconds = |time: Duration| time.as_secs_f64() * 1e3;
     let peak = memory("self", "VmHWM")?;
     ensure!(
@@ -82,11 +111,23 @@ pub fn measure(path: &Path, policy: &Path, json: bool) -> Result<()> {
         runs.iter().find_map(|run| run.failure.as_ref())
     );
     if json {
-        println!("{:?}", [milliseconds(cycle.cpu), milliseconds(load_cost.cpu + cycle.cpu), peak]);
+        println!(
+            "{:?}",
+            [
+                milliseconds(cycle.cpu),
+                milliseconds(load_cost.cpu + cycle.cpu),
+                peak
+            ]
+        );
         return Ok(());
     }
     let row = |name: &str, cost: Cost| {
-        println!("  {name:<46} {:>9.1} {:>9.1} {:>9.1}", milliseconds(cost.cpu), milliseconds(cost.wall), cost.peak)
+        println!(
+            "  {name:<46} {:>9.1} {:>9.1} {:>9.1}",
+            milliseconds(cost.cpu),
+            milliseconds(cost.wall),
+            cost.peak
+        )
     };
     println!("{title:<48}    CPU ms   wall ms  peak MiB");
     row("start: built-ins and policy", start_cost);
@@ -99,11 +140,22 @@ pub fn measure(path: &Path, policy: &Path, json: bool) -> Result<()> {
     });
     row(
         "  indexes",
-        Cost { cpu: cycle.cpu.saturating_sub(in_plugins.cpu), wall: cycle.wall.saturating_sub(in_plugins.wall), peak },
+        Cost {
+            cpu: cycle.cpu.saturating_sub(in_plugins.cpu),
+            wall: cycle.wall.saturating_sub(in_plugins.wall),
+            peak,
+        },
     );
     // The gate runs inside the strategies' calls, without waiting, so its wall time stands for its CPU time.
     let gate = runs.iter().map(|run| run.gate_time).sum();
-    row("  the gate", Cost { cpu: gate, wall: gate, peak });
+    row(
+        "  the gate",
+        Cost {
+            cpu: gate,
+            wall: gate,
+            peak,
+        },
+    );
     println!("    each strategy, with its own memory:");
     for (run, cost) in runs.iter().zip(costs) {
         let own = Cost {

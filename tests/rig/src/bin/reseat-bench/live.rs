@@ -42,11 +42,23 @@ pub struct Options {
     upstream: Option<PathBuf>,
 }
 
-fn start(program: &Path, plane: &ControlPlane, kubeconfig: &Path, policy: &Path, flags: &str) -> Result<Process> {
+fn start(
+    program: &Path,
+    plane: &ControlPlane,
+    kubeconfig: &Path,
+    policy: &Path,
+    flags: &str,
+) -> Result<Process> {
     let mut command = Command::new(program);
-    command.arg("--policy-config-file").arg(policy).arg("--kubeconfig").arg(kubeconfig);
+    command
+        .arg("--policy-config-file")
+        .arg(policy)
+        .arg("--kubeconfig")
+        .arg(kubeconfig);
     Process::start(
-        command.args(["--bind-address=127.0.0.1", "--secure-port=0", "-v=1"]).args(flags.split(' ')),
+        command
+            .args(["--bind-address=127.0.0.1", "--secure-port=0", "-v=1"])
+            .args(flags.split(' ')),
         &plane.path("run.log"),
     )
 }
@@ -74,7 +86,11 @@ fn bare_list(plane: &ControlPlane, format: &str) -> Result<(f64, f64, u64)> {
             .error_for_status()?
             .copy_to(&mut std::io::sink())?;
     }
-    Ok((started.elapsed().as_secs_f64(), (plane.api_server()?.cpu()? - cpu).as_secs_f64(), bytes))
+    Ok((
+        started.elapsed().as_secs_f64(),
+        (plane.api_server()?.cpu()? - cpu).as_secs_f64(),
+        bytes,
+    ))
 }
 
 /// Returns the CPU seconds of one cycle. The first is left out: upstream's runs on a half-filled cache.
@@ -83,7 +99,10 @@ fn cycles(name: &str, mut process: Process, done: &str, count: usize) -> Result<
     let before = process.cpu()?;
     wait(&mut process, done, 1 + count)?;
     let cpu = (process.cpu()? - before).as_secs_f64() / count as f64;
-    println!("  {name}: {cpu:.3} s of CPU for a cycle, peak {:.0} MiB", process.memory("VmHWM")?);
+    println!(
+        "  {name}: {cpu:.3} s of CPU for a cycle, peak {:.0} MiB",
+        process.memory("VmHWM")?
+    );
     Ok(cpu)
 }
 
@@ -93,27 +112,43 @@ pub fn compare(options: &Options, policies: &[PathBuf]) -> Result<()> {
         Some(path) => {
             let mut list: std::collections::BTreeMap<String, Box<RawValue>> =
                 serde_json::from_reader(BufReader::new(File::open(path)?))?;
-            let items: Vec<Box<RawValue>> =
-                serde_json::from_str(list.remove("items").context("the snapshot is no List")?.get())?;
-            ControlPlane::start(items.into_iter().filter_map(|item| serde_json::from_str::<Value>(item.get()).ok()))?
+            let items: Vec<Box<RawValue>> = serde_json::from_str(
+                list.remove("items")
+                    .context("the snapshot is no List")?
+                    .get(),
+            )?;
+            ControlPlane::start(
+                items
+                    .into_iter()
+                    .filter_map(|item| serde_json::from_str::<Value>(item.get()).ok()),
+            )?
         }
     };
     let kubeconfig = plane.path("kubeconfig");
     // The first list warms the server up.
     bare_list(&plane, "application/json")?;
-    let (bare, ..) = ["application/json", "application/vnd.kubernetes.protobuf"].into_iter().rev().try_fold(
-        (0.0, 0.0, 0),
-        |_, format| {
+    let (bare, ..) = ["application/json", "application/vnd.kubernetes.protobuf"]
+        .into_iter()
+        .rev()
+        .try_fold((0.0, 0.0, 0), |_, format| {
             let (wall, cpu, bytes) = bare_list(&plane, format)?;
-            println!("bare list as {format}: {wall:.2} s, {cpu:.2} s of API server CPU, {} MB", bytes / 1_000_000);
+            println!(
+                "bare list as {format}: {wall:.2} s, {cpu:.2} s of API server CPU, {} MB",
+                bytes / 1_000_000
+            );
             anyhow::Ok((wall, cpu, bytes))
-        },
-    )?;
+        })?;
     for policy in policies {
         println!("{}", policy.display());
         let started = Instant::now();
         let server_cpu = plane.api_server()?.cpu()?;
-        let mut process = start(&reseat()?, &plane, &kubeconfig, policy, "--dry-run --descheduling-interval=2s")?;
+        let mut process = start(
+            &reseat()?,
+            &plane,
+            &kubeconfig,
+            policy,
+            "--dry-run --descheduling-interval=2s",
+        )?;
         wait(&mut process, "Cycle started", 1)?;
         let wall = started.elapsed().as_secs_f64();
         let cpu = process.cpu()?;
@@ -124,7 +159,13 @@ pub fn compare(options: &Options, policies: &[PathBuf]) -> Result<()> {
         );
         let own = cycles("reseat", process, CYCLE_DONE, 15)?;
         if let Some(upstream) = &options.upstream {
-            let process = start(upstream, &plane, &kubeconfig, policy, "--dry-run --descheduling-interval=15s")?;
+            let process = start(
+                upstream,
+                &plane,
+                &kubeconfig,
+                policy,
+                "--dry-run --descheduling-interval=15s",
+            )?;
             println!(
                 "  reseat takes 1/{:.0} of upstream's CPU",
                 cycles("upstream", process, "Number of evictions/requests", 1)? / own
@@ -137,13 +178,23 @@ pub fn compare(options: &Options, policies: &[PathBuf]) -> Result<()> {
 fn traffic(plane: &ControlPlane, policy: &Path) -> Result<()> {
     const CHURN: usize = 100;
     let proxy = Proxy::start(plane)?;
-    let kubeconfig = plane.kubeconfig_as("proxied", &proxy.server.url, &json!({"token": "reseat"}))?;
-    let mut process = start(&reseat()?, plane, &kubeconfig, policy, "--dry-run --descheduling-interval=5s")?;
+    let kubeconfig =
+        plane.kubeconfig_as("proxied", &proxy.server.url, &json!({"token": "reseat"}))?;
+    let mut process = start(
+        &reseat()?,
+        plane,
+        &kubeconfig,
+        policy,
+        "--dry-run --descheduling-interval=5s",
+    )?;
     let mut phase = |name: &str| {
         let done = process.count(CYCLE_DONE);
         wait(&mut process, CYCLE_DONE, done + 1)?;
         let (requests, bytes) = proxy.take_traffic();
-        let lists = requests.iter().filter(|request| request.contains("limit=")).count();
+        let lists = requests
+            .iter()
+            .filter(|request| request.contains("limit="))
+            .count();
         println!(
             "{name}: {} requests, {lists} of them lists; {} kB; peak {:.0} MiB",
             requests.len(),
@@ -155,7 +206,8 @@ fn traffic(plane: &ControlPlane, policy: &Path) -> Result<()> {
     phase("start")?;
     phase("an idle cycle")?;
     for pod in plane.admin.list(&format!("/api/v1/pods?limit={CHURN}"))? {
-        let [namespace, name] = ["namespace", "name"].map(|key| pod["metadata"][key].as_str().unwrap_or_default());
+        let [namespace, name] =
+            ["namespace", "name"].map(|key| pod["metadata"][key].as_str().unwrap_or_default());
         plane.admin.patch(
             &format!("/api/v1/namespaces/{namespace}/pods/{name}"),
             &json!({"metadata": {"labels": {"touched": "yes"}}}),
@@ -182,13 +234,18 @@ pub fn soak(cycles: usize, unreplaced: bool, policy: &Path) -> Result<()> {
             let born = |ago: usize| (cycle > ago).then(|| format!("churn-{}-{index}", cycle - ago));
             if let Some(app) = born(0) {
                 // On the tainted node, so that reseat evicts it.
-                plane.admin.create(pods, &objects::pod("team-0", &app, &app, "node-0004"))?;
+                plane
+                    .admin
+                    .create(pods, &objects::pod("team-0", &app, &app, "node-0004"))?;
             }
             if let Some(app) = born(3) {
                 plane.admin.delete(&format!("{pods}/{app}"))?;
             }
             if !unreplaced && let Some(app) = born(REPLACED_AFTER) {
-                plane.admin.create(pods, &objects::pod("team-0", &app, &format!("{app}-next"), "node-0020"))?;
+                plane.admin.create(
+                    pods,
+                    &objects::pod("team-0", &app, &format!("{app}-next"), "node-0020"),
+                )?;
             }
             if !unreplaced && let Some(app) = born(GONE_AFTER) {
                 plane.admin.delete(&format!("{pods}/{app}-next"))?;

@@ -52,7 +52,12 @@ fn measure(cli: &Cli, recipe: Recipe, json: bool) -> Result<String> {
     recipe.write(File::create(snapshot.path())?)?;
     let mut command = std::process::Command::new(std::env::current_exe()?);
     reseat_rig::process::output(
-        command.arg("file").arg(snapshot.path()).arg("--policy").arg(&cli.policy[0]).args(json.then_some("--json")),
+        command
+            .arg("file")
+            .arg(snapshot.path())
+            .arg("--policy")
+            .arg(&cli.policy[0])
+            .args(json.then_some("--json")),
     )
 }
 
@@ -64,20 +69,36 @@ fn sizes(cli: &Cli) -> Result<()> {
 }
 
 fn shapes(cli: &Cli) -> Result<()> {
-    println!("{:<15} {:>26} {:>26} {:>26}", "500, 5,000 nodes", "cycle CPU ms", "load and cycle CPU ms", "peak MiB");
+    println!(
+        "{:<15} {:>26} {:>26} {:>26}",
+        "500, 5,000 nodes", "cycle CPU ms", "load and cycle CPU ms", "peak MiB"
+    );
     for &shape in Shape::value_variants() {
         let totals = |nodes| {
             anyhow::Ok(serde_json::from_str::<[f64; 3]>(&measure(
                 cli,
-                Recipe { shape, lean: true, ..Recipe::new(nodes) },
+                Recipe {
+                    shape,
+                    lean: true,
+                    ..Recipe::new(nodes)
+                },
                 true,
             )?)?)
         };
         let small = totals(500)?;
         let large = totals(5000)?;
-        let [cycle, all, peak] =
-            [0, 1, 2].map(|at| format!("{:.0} {:.0} (x{:.1})", small[at], large[at], large[at] / small[at]));
-        println!("{:<15} {cycle:>26} {all:>26} {peak:>26}", format!("{shape:?}"));
+        let [cycle, all, peak] = [0, 1, 2].map(|at| {
+            format!(
+                "{:.0} {:.0} (x{:.1})",
+                small[at],
+                large[at],
+                large[at] / small[at]
+            )
+        });
+        println!(
+            "{:<15} {cycle:>26} {all:>26} {peak:>26}",
+            format!("{shape:?}")
+        );
     }
     Ok(())
 }
@@ -90,7 +111,9 @@ fn main() -> Result<()> {
         Some(Command::Shapes) => shapes(&cli),
         Some(Command::File { snapshot, json }) => file::measure(snapshot, &cli.policy[0], *json),
         Some(Command::Live(options)) => live::compare(options, &cli.policy),
-        Some(Command::Soak { cycles, unreplaced }) => live::soak(*cycles, *unreplaced, &cli.policy[0]),
+        Some(Command::Soak { cycles, unreplaced }) => {
+            live::soak(*cycles, *unreplaced, &cli.policy[0])
+        }
         Some(Command::Generate(recipe)) => recipe.write(std::io::stdout().lock()),
     }
 }
