@@ -340,3 +340,91 @@ cluster:
 expect:
   evicted: []
   says: [fewer than two nodes are Ready]
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
+name: the evict annotation lifts nothing if it says false
+policy:
+  profiles:
+    - name: p
+      pluginConfig:
+        - {name: PodLifeTime, args: {maxPodLifeTimeSeconds: 1}}
+      plugins:
+        deschedule: {enabled: [PodLifeTime]}
+cluster:
+  nodes:
+    - {name: n1}
+    - {name: n2}
+  pods:
+    - {name: a, node: n1, owner: none, annotations: {descheduler.alpha.kubernetes.io/evict: "false"}}
+    - {name: b, node: n1, owner: none, annotations: {descheduler.alpha.kubernetes.io/evict: "False"}}
+    - {name: c, node: n1, owner: none, annotations: {descheduler.alpha.kubernetes.io/evict: "true"}}
+    - {name: d, node: n1, owner: none, annotations: {descheduler.alpha.kubernetes.io/evict: ""}}
+expect:
+  evicted: [default/c, default/d]
+  refused: {default/a: NoOwner, default/b: NoOwner}
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
+name: a claim that is being deleted keeps its pod, whatever the pod says
+policy:
+  profiles:
+    - name: p
+      pluginConfig:
+        - {name: PodLifeTime, args: {maxPodLifeTimeSeconds: 1}}
+      plugins:
+        deschedule: {enabled: [PodLifeTime]}
+cluster:
+  nodes:
+    - {name: n1}
+    - {name: n2}
+  pods:
+    - {name: db, node: n1, annotations: {descheduler.alpha.kubernetes.io/evict: "true"}, spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}
+  objects:
+    - {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, deletionTimestamp: "2025-12-31T00:00:00Z"}}
+expect:
+  evicted: []
+  refused: {default/db: ClaimBeingDeleted}
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
+name: a terminating namespace takes no eviction
+policy:
+  profiles:
+    - name: p
+      pluginConfig:
+        - {name: PodLifeTime, args: {maxPodLifeTimeSeconds: 1}}
+      plugins:
+        deschedule: {enabled: [PodLifeTime]}
+cluster:
+  nodes:
+    - {name: n1}
+    - {name: n2}
+  pods:
+    - {name: web, namespace: old, node: n1}
+  objects:
+    - {apiVersion: v1, kind: Namespace, metadata: {name: old}, status: {phase: Terminating}}
+expect:
+  evicted: []
+  refused: {old/web: Terminating}
+  says: [namespace old is terminating]
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
+name: a finished pod needs no room
+policy:
+  profiles:
+    - name: p
+      pluginConfig:
+        - {name: DefaultEvictor, args: {nodeFit: true}}
+        - {name: RemoveFailedPods, args: {}}
+      plugins:
+        deschedule: {enabled: [RemoveFailedPods]}
+cluster:
+  nodes:
+    - {name: n1}
+    - {name: n2, cpu: 1}
+  pods:
+    - {name: job, node: n1, cpu: 3, phase: Failed}
+expect:
+  evicted: [default/job]

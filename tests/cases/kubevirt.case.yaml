@@ -64,3 +64,25 @@ expect:
     default/restless: PreEvictionFilter
     default/slow: PreEvictionFilter
   says: ["restless migrated 20m ago, cooldown 30m", "slow migrated 20m ago, cooldown 1h"]
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
+name: a machine is asked to migrate despite the budget that KubeVirt gave it, but not despite its owner's
+policy:
+  apiVersion: operator.openshift.io/v1
+  kind: KubeDescheduler
+  metadata: {name: cluster}
+  spec: {mode: Automatic, profiles: [AffinityAndTaints], profileCustomizations: {devEnableEvictionsInBackground: true}}
+cluster:
+  nodes: [{name: n1, taints: ["retiring:NoSchedule"]}, {name: n2}]
+  pods:
+    - {name: vm-a, node: n1, labels: {kubevirt.io/created-by: a}, annotations: {descheduler.alpha.kubernetes.io/request-evict-only: ""}}
+    - {name: vm-b, node: n1, labels: {kubevirt.io/created-by: b, team: db}, annotations: {descheduler.alpha.kubernetes.io/request-evict-only: ""}}
+  objects:
+    - {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: a}, spec: {selector: {matchLabels: {kubevirt.io/created-by: a}}}, status: {disruptionsAllowed: 0}}
+    - {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: b}, spec: {selector: {matchLabels: {kubevirt.io/created-by: b}}}, status: {disruptionsAllowed: 0}}
+    - {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: db}, spec: {selector: {matchLabels: {team: db}}}, status: {disruptionsAllowed: 0}}
+expect:
+  evicted: [default/vm-a]
+  refused: {default/vm-b: DisruptionBudget}
+  says: [budget db allows]

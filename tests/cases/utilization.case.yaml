@@ -160,7 +160,7 @@ expect:
 ---
 apiVersion: reseat.dev/v1
 kind: TestCase
-name: an idle node is emptied into a busy one, apart from excluded namespaces
+name: an idle node is emptied into a busy one, unless a pod of an excluded namespace holds it
 policy:
   profiles:
     - name: p
@@ -169,10 +169,167 @@ policy:
       plugins:
         balance: {enabled: [HighNodeUtilization]}
 cluster:
-  nodes: [{name: n1}, {name: n2}]
+  nodes: [{name: n1}, {name: n2}, {name: n3}]
   pods:
     - {name: a, node: n1, cpu: 100m}
-    - {name: b, namespace: infra, node: n1, cpu: 100m}
+    - {name: b, namespace: infra, node: n3, cpu: 100m}
+    - {name: beside-b, node: n3, cpu: 100m}
     - {name: c, node: n2, cpu: 2}
 expect:
   evicted: [default/a]
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
+name: a node without a resource is not idle in it
+policy:
+  profiles:
+    - name: p
+      pluginConfig:
+        - {name: HighNodeUtilization, args: {thresholds: {example.com/gpu: 30}}}
+      plugins:
+        balance: {enabled: [HighNodeUtilization]}
+cluster:
+  nodes:
+    - {name: idle, status: {allocatable: {example.com/gpu: 4}}}
+    - {name: busy, status: {allocatable: {example.com/gpu: 4}}}
+    - {name: plain}
+  pods:
+    - {name: infer, node: idle, spec: {containers: [{name: main, resources: {requests: {example.com/gpu: 1}}}]}}
+    - {name: train, node: busy, spec: {containers: [{name: main, resources: {requests: {example.com/gpu: 2}}}]}}
+    - {name: web, node: plain}
+expect:
+  evicted: [default/infer]
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
+name: a resource that no target has keeps only the pods that ask for it
+policy:
+  profiles:
+    - name: p
+      pluginConfig:
+        - {name: LowNodeUtilization, args: {thresholds: {cpu: 20, example.com/gpu: 20}, targetThresholds: {cpu: 50, example.com/gpu: 50}}}
+      plugins:
+        balance: {enabled: [LowNodeUtilization]}
+cluster:
+  nodes:
+    - {name: hot, status: {allocatable: {example.com/gpu: 4}}}
+    - {name: cold}
+  pods:
+    - {name: train, node: hot, spec: {containers: [{name: main, resources: {requests: {example.com/gpu: 3}}}]}}
+    - {name: web, node: hot, cpu: 1500m, replicas: 2}
+expect:
+  evicted: [default/web-0]
+  refused: {default/train: NoBetterNode}
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
+name: nodes are ranked by shares, whatever their size
+policy:
+  profiles:
+    - name: p
+      pluginConfig:
+        - {name: DefaultEvictor, args: {nodeFit: true}}
+        - {name: LowNodeUtilization, args: {thresholds: {cpu: 20}, targetThresholds: {cpu: 50}}}
+      plugins:
+        balance: {enabled: [LowNodeUtilization]}
+cluster:
+  nodes:
+    - {name: large, cpu: 64}
+    - {name: small}
+    - {name: idle, cpu: 2}
+  pods:
+    - {name: fixed, node: large, cpu: 33, memory: 8Gi, priority: 9}
+    - {name: a, node: large, cpu: 1}
+    - {name: b, node: small, cpu: 1}
+    - {name: c, node: small, cpu: 2500m, priority: 9}
+expect:
+  evicted: [default/b]
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
+name: a terminating pod is relief already
+policy:
+  profiles:
+    - name: p
+      pluginConfig:
+        - {name: LowNodeUtilization, args: {thresholds: {cpu: 20}, targetThresholds: {cpu: 50}}}
+      plugins:
+        balance: {enabled: [LowNodeUtilization]}
+cluster:
+  nodes:
+    - {name: n1}
+    - {name: n2}
+  pods:
+    - {name: old, node: n1, cpu: 2, terminating: true}
+    - {name: web, node: n1, cpu: 1}
+expect:
+  evicted: []
+  says: [no node is over the target]
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
+name: a pod that frees none of the overused resource stays
+policy:
+  profiles:
+    - name: p
+      pluginConfig:
+        - {name: LowNodeUtilization, args: {thresholds: {cpu: 20}, targetThresholds: {cpu: 50}}}
+      plugins:
+        balance: {enabled: [LowNodeUtilization]}
+cluster:
+  nodes:
+    - {name: n1}
+    - {name: n2}
+  pods:
+    - {name: cache, node: n1, cpu: 0, memory: 1Gi}
+    - {name: web, node: n1, cpu: 1, priority: 5, replicas: 3}
+expect:
+  evicted: [default/web-0]
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
+name: a node with a protected pod is not emptied, but one with a DaemonSet pod is
+policy:
+  profiles:
+    - name: p
+      pluginConfig:
+        - {name: HighNodeUtilization, args: {thresholds: {cpu: 30}}}
+      plugins:
+        balance: {enabled: [HighNodeUtilization]}
+cluster:
+  nodes:
+    - {name: stuck}
+    - {name: free}
+    - {name: busy}
+  pods:
+    - {name: bare, node: stuck, owner: none}
+    - {name: a, node: stuck}
+    - {name: agent, node: free, owner: DaemonSet/agent}
+    - {name: b, node: free}
+    - {name: base, node: busy, cpu: 2}
+expect:
+  evicted: [default/b]
+  refused: {default/bare: NoOwner}
+  says: [cannot be emptied]
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
+name: a node whose pods fit elsewhere only one at a time is not emptied
+policy:
+  profiles:
+    - name: p
+      pluginConfig:
+        - {name: DefaultEvictor, args: {nodeFit: true}}
+        - {name: HighNodeUtilization, args: {thresholds: {cpu: 30}}}
+      plugins:
+        balance: {enabled: [HighNodeUtilization]}
+cluster:
+  nodes:
+    - {name: n1}
+    - {name: n2}
+  pods:
+    - {name: web, node: n1, cpu: 500m, replicas: 2}
+    - {name: base, node: n2, cpu: 3300m}
+expect:
+  evicted: []
+  says: [cannot be emptied]

@@ -11,9 +11,12 @@ mod offline {
     mod properties;
     mod released;
     mod sandbox;
+    mod settling;
+    mod v1alpha1;
 }
 
 mod live {
+    mod arrival;
     mod chart;
     mod evicting;
     mod faults;

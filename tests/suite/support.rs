@@ -458,3 +458,8 @@ pub fn query(prometheus: &str, query: &str) -> Result<Vec<Value>> {
         .json()?;
     Ok(items(&reply["data"]["result"]).to_vec())
 }
+
+/// How many seeded clusters a test tries: the number in this variable, or else `sample`.
+pub fn seeds(variable: &str, sample: u64) -> Result<std::ops::Range<u64>> {
+    Ok(0..std::env::var(variable).map_or(Ok(sample), |count| count.parse())?)
+}

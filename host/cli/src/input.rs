@@ -69,7 +69,14 @@ impl Cluster {
         let bar = progress("reading the cluster: {human_pos} objects");
         let count: Arc<dyn Fn(usize) + Send + Sync> =
             Arc::new(move |objects| bar.inc(objects as u64));
-        let (mut store, mut unreadable) = measure::load(
+        let (
+            mut store,
+            Header {
+                kinds,
+                mut unreadable,
+                ..
+            },
+        ) = measure::load(
             api,
             &collections::watched(Some(policy)),
             &policy.needs,
@@ -87,6 +94,7 @@ impl Cluster {
         let mut snapshot = Snapshot::new(
             &store,
             Header {
+                kinds,
                 unreadable,
                 ..header(api, &own, &policy.needs, flags).await?
             },

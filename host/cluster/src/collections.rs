@@ -79,7 +79,7 @@ impl Collection {
 
     /// Whether a sound cluster may lack the kind, and reseat can do without it.
     pub(crate) fn may_be_missing(&self) -> bool {
-        self.without_it.is_some() && Native::of(&self.kind).is_none()
+        self.without_it.is_some() && Native::of(&self.kind).is_none_or(Native::is_recent)
     }
 
     /// The warning for a kind that may not be read without `rule`, if reseat can go on without it.
@@ -160,6 +160,16 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
                 .map(|native| Collection::native(native, without_it)),
         );
     }
+    if policy.is_none_or(Policy::checks_fit) {
+        for collection in for_fit() {
+            if !collections
+                .iter()
+                .any(|known| known.kind == collection.kind)
+            {
+                collections.push(collection);
+            }
+        }
+    }
     let Some(policy) = policy else {
         return collections;
     };
@@ -197,6 +207,23 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
         }
     }
     collections
+}
+
+/// What `nodeFit` reads beyond the basics.
+fn for_fit() -> [Collection; 8] {
+    let templates = "fit takes a pod's own requests for those of its replacement";
+    let devices = "fit cannot judge resource claims";
+    [
+        (Native::ReplicaSet, templates),
+        (Native::StatefulSet, templates),
+        (Native::CsiNode, "fit ignores limits on attached volumes"),
+        (Native::StorageClass, "fit cannot judge ephemeral volumes"),
+        (Native::DeviceClass, devices),
+        (Native::ResourceSlice, devices),
+        (Native::ResourceClaim, devices),
+        (Native::ResourceClaimTemplate, devices),
+    ]
+    .map(|(native, without_it)| Collection::native(native, Some(without_it)))
 }
 
 /// What cannot be watched, and is listed for each cycle.

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use reseat_engine::{
     object::{FieldFault, Key, Kind, Reducer},
-    snapshot::Store,
+    snapshot::{Header, Store},
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -117,25 +117,48 @@ pub(crate) async fn current_version(api: &Api, located: &Located) -> Result<Stri
     Ok(page.metadata.resource_version)
 }
 
-/// Lists a collection once. `Ok(Some(warning))` if it may not be read and reseat can do without it.
-pub async fn once(
-    api: &Api,
-    collection: &Collection,
-    sink: &Sink,
-) -> anyhow::Result<Option<String>> {
+/// How listing a collection ended.
+#[derive(Debug)]
+pub enum Listed {
+    /// The sink has had every object.
+    Whole,
+    /// The cluster has no such kind.
+    NotServed,
+    /// reseat goes on without it, for this reason.
+    Unreadable(String),
+}
+
+impl Listed {
+    /// Says so in the header of a snapshot.
+    pub fn note(self, collection: &Collection, header: &mut Header) {
+        let kind = collection.kind.to_string();
+        match self {
+            Self::Whole => {
+                header.kinds.insert(kind);
+            }
+            Self::NotServed => {}
+            Self::Unreadable(why) => {
+                header.unreadable.insert(kind, why);
+            }
+        }
+    }
+}
+
+/// Lists a collection once. A refusal is an error only if reseat cannot do without the kind.
+pub async fn once(api: &Api, collection: &Collection, sink: &Sink) -> anyhow::Result<Listed> {
     let unlisted = |failure: Failure| {
         anyhow::anyhow!("cannot list {} objects: {failure}", collection.kind.kind)
     };
     let Some(located) = collection.locate(api).await.map_err(unlisted)? else {
-        return Ok(None);
+        return Ok(Listed::NotServed);
     };
-    match (
-        pages(api, &located, sink).await,
-        collection.warning_without(&located.rule),
-    ) {
-        (Ok(_), _) => Ok(None),
-        (Err(failure), Some(warning)) if failure.code() == Some(403) => Ok(Some(warning)),
-        (Err(failure), _) => Err(unlisted(failure)),
+    let Err(failure) = pages(api, &located, sink).await else {
+        return Ok(Listed::Whole);
+    };
+    match (failure.code(), collection.warning_without(&located.rule)) {
+        (Some(404), _) if collection.may_be_missing() => Ok(Listed::NotServed),
+        (Some(403), Some(warning)) => Ok(Listed::Unreadable(warning)),
+        _ => Err(unlisted(failure)),
     }
 }
 

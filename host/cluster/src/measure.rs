@@ -9,20 +9,26 @@ use reseat_engine::{
     base::text::one_line,
     object::{Reducer, needs::Needs},
     policy::{Policy, Prometheus, operator::Facts},
-    snapshot::{QueryAnswer, Sample, Snapshot, Store},
+    snapshot::{Header, QueryAnswer, Sample, Snapshot, Store},
 };
 use serde::Deserialize;
 
-use crate::{Api, collections::Collection, credentials::MOUNT, list};
+use crate::{
+    Api,
+    collections::Collection,
+    credentials::MOUNT,
+    list::{self, Listed},
+};
 
-/// Lists collections once. Also returns why any could not be read, by kind. If `tolerant`, every failure is such a reason.
+/// Lists collections once. The header says which were read, and why any could not be.
+/// If `tolerant`, every failure is such a reason.
 pub async fn load(
     api: &Api,
     collections: &[Collection],
     needs: &Needs,
     tolerant: bool,
     progress: Arc<dyn Fn(usize) + Send + Sync>,
-) -> Result<(Store, BTreeMap<String, String>)> {
+) -> Result<(Store, Header)> {
     let store = Arc::new(Mutex::new(Store::default()));
     let lists = collections
         .iter()
@@ -40,35 +46,27 @@ pub async fn load(
                 progress(objects.len());
             });
             async move {
-                let why = list::once(api, collection, &sink).await.or_else(|error| {
-                    if tolerant {
-                        Ok(Some(error.to_string()))
-                    } else {
-                        Err(error)
+                match list::once(api, collection, &sink).await {
+                    Err(error) if tolerant => {
+                        Ok((collection, Listed::Unreadable(error.to_string())))
                     }
-                })?;
-                anyhow::Ok(why.map(|why| (collection.kind.to_string(), why)))
+                    listed => listed.map(|listed| (collection, listed)),
+                }
             }
         });
-    let unreadable = futures::future::try_join_all(lists)
-        .await?
-        .into_iter()
-        .flatten()
-        .collect();
+    let mut header = Header::default();
+    for (collection, listed) in futures::future::try_join_all(lists).await? {
+        listed.note(collection, &mut header);
+    }
     let store = std::mem::take(&mut *store.lock());
-    Ok((store, unreadable))
+    Ok((store, header))
 }
 
 /// Reads metrics.k8s.io if it is needed. A failure stops only the strategies that need it.
 pub async fn usage(api: &Api, needs: &Needs) -> Result<(Store, BTreeMap<String, String>)> {
-    load(
-        api,
-        &crate::collections::polled(needs),
-        needs,
-        true,
-        Arc::new(drop),
-    )
-    .await
+    let polled = crate::collections::polled(needs);
+    let (store, header) = load(api, &polled, needs, true, Arc::new(drop)).await?;
+    Ok((store, header.unreadable))
 }
 
 /// Asks every query of the policy. A failure is an answer, and stops only the strategies that need it.

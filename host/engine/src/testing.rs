@@ -132,13 +132,13 @@ impl Catalog for Description {
 
 /// Enables [`Drain`] under `nodeFit`, with these further keys.
 pub fn policy(top: Value) -> Arc<Policy> {
-    let profile = json!({"name": "p", "pluginConfig": [{"name": STRATEGY}], "plugins": {"balance": {"enabled": [STRATEGY]}}});
+    let profile = json!({"name": "p", "pluginConfig": [{"name": STRATEGY}], "plugins": {"deschedule": {"enabled": [STRATEGY]}}});
     let written = json!({"apiVersion": policy::API_VERSION, "kind": "DeschedulerPolicy", "profiles": [profile], "reseat": {"nodeFit": true}});
     let catalog = Description {
         name: STRATEGY.into(),
         version: String::new(),
         summary: String::new(),
-        points: vec![Point::Balance],
+        points: vec![Point::Deschedule],
         args_schema: json!({}),
         built_in: true,
     };

@@ -85,7 +85,11 @@ fn spread(pods: &[Pod], hosts: &mut Hosts, plan: &mut Plan) {
             pods.len(),
             hosts.len()
         );
-        for pod in same.iter().rev() {
+        // Protected pods count, and are tried last, so that a refusal says why an excess stays.
+        let evictable = Pods::from_iter(same.iter().copied()).evictable().to_set();
+        let mut candidates: Vec<_> = same.iter().rev().filter(|pod| !pod.is_planned()).collect();
+        candidates.sort_by_key(|pod| !evictable.contains(**pod));
+        for pod in candidates {
             let roomy = hosts
                 .iter()
                 .copied()
@@ -107,16 +111,7 @@ fn spread(pods: &[Pod], hosts: &mut Hosts, plan: &mut Plan) {
 }
 
 fn spread_family(family: &[Pod], hosts: &mut Hosts, plan: &mut Plan) {
-    // Protected pods do not count, as upstream has it. If all are, the gate's refusals say so.
-    let evictable: Vec<_> = Pods::from_iter(family.iter().copied())
-        .evictable()
-        .iter()
-        .collect();
-    let kinds = by_images(if evictable.is_empty() {
-        family
-    } else {
-        &evictable
-    });
+    let kinds = by_images(family);
     for alike in kinds.iter().filter(|alike| has_duplicates(alike)) {
         spread(alike, hosts, plan);
     }
@@ -137,16 +132,26 @@ impl Strategy for RemoveDuplicates {
                 .collect(),
             known: BTreeMap::new(),
         };
+        let mut arriving = BTreeMap::<_, Vec<_>>::new();
+        for departure in plan.departures() {
+            if departure.pod.node().is_some() {
+                arriving
+                    .entry(departure.pod.namespace())
+                    .or_default()
+                    .push(departure.pod);
+            }
+        }
         let all = cluster.pods();
         let mut owned = all
             .iter()
-            .filter(|pod| !pod.is_finished() && pod.siblings().is_some())
+            .filter(|pod| pod.is_live() && pod.siblings().is_some())
             .peekable();
         // Siblings share a namespace, so only one namespace's pods need be in memory.
         while let Some(namespace) = owned.peek().map(|pod| pod.namespace()) {
             let mut pods = Vec::from_iter(from_fn(|| {
                 owned.next_if(|pod| pod.namespace() == namespace)
             }));
+            pods.extend(arriving.remove(&namespace).unwrap_or_default());
             // Nearly in this order already, which a stable sort makes use of.
             pods.sort_by_key(|pod| pod.siblings());
             for family in pods.chunk_by_mut(|a, b| a.siblings() == b.siblings()) {

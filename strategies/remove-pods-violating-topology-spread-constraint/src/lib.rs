@@ -56,11 +56,18 @@ impl Balancer<'_> {
                 .and_then(|node| skew.count_at(node))
                 .is_some_and(|count| count > skew.least() + skew.constraint.max_skew)
         };
+        // Nothing steers the replacement of a pod that the constraint only counts.
+        let mut carriers = BTreeMap::from([(carrier, true)]);
+        let mut is_steered = |pod: &Pod| {
+            *carriers
+                .entry(pod.group())
+                .or_insert_with(|| skew.steers(*pod))
+        };
         let pods = Pods::from_iter(
             skew.pods
                 .iter()
                 .copied()
-                .filter(|pod| self.in_scope.contains(*pod) && is_overfull(pod)),
+                .filter(|pod| self.in_scope.contains(*pod) && is_overfull(pod) && is_steered(pod)),
         );
         let subset = |pods: Pods| BTreeSet::from_iter(pods.iter());
         let evictable = subset(pods.evictable());
@@ -121,9 +128,13 @@ impl Balancer<'_> {
             .filter(|(other, skew)| *other != at && skew.counts(pod))
             .map(|(_, skew)| skew)
             .collect();
+        // A hard constraint may be restored at the cost of a soft one. Between two soft ones that
+        // would only trade one violation for another, and back.
+        let spares_soft = skew.constraint.when_unsatisfiable != HARD && self.plan.checks_fit();
         let is_safe = |to: &Node| {
             others.iter().all(|other| {
-                other.constraint.when_unsatisfiable != HARD || other.permits(from, *to)
+                (other.constraint.when_unsatisfiable != HARD && !spares_soft)
+                    || other.permits(from, *to)
             })
         };
         let (before, after) = skew

@@ -158,6 +158,13 @@ impl<'a> Skew<'a> {
         self.pods.binary_search(&pod).is_ok()
     }
 
+    /// Whether the pod has a constraint of its own that spreads it over these domains.
+    pub fn steers(&self, pod: Pod) -> bool {
+        pod.spread_constraints()
+            .iter()
+            .any(|own| own.topology_key == self.constraint.topology_key)
+    }
+
     pub fn add(&mut self, node: Node, by: i32) {
         let Some(domain) = self.domain(node) else {
             return;

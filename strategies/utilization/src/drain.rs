@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use reseat_sdk::{Cluster, Node, Nodes, Plan, Pod, Pods, Result, Taint, Verdict};
+use reseat_sdk::{Cluster, Node, Nodes, Plan, Pod, Pods, Result, Verdict};
 
-use crate::{Source, Survey};
+use crate::{
+    Source, Survey,
+    room::{self, Room},
+};
 
 /// Positions are the survey's.
 pub struct Drain<'a> {
@@ -18,39 +21,19 @@ pub struct Drain<'a> {
     pub required_resources: Vec<&'a str>,
 }
 
-/// What the targets can still take.
-struct Room {
-    /// For each column, over all targets.
-    total: Vec<i64>,
-    /// Each distinct list of taints among the targets.
-    taints: Vec<Vec<Taint>>,
-    /// Searches start where the last one ended, so that no node is offered every time.
-    cursor: usize,
-}
-
 impl Drain<'_> {
     pub fn run(mut self, cluster: &Cluster, plan: &mut Plan, mut survey: Survey<'_>) -> Result {
-        let mut taints = Vec::from_iter(self.targets.iter().map(|at| survey.node(*at).taints()));
-        taints.sort_by_cached_key(|taints| (taints.len(), format!("{taints:?}")));
-        taints.dedup();
-        let total = survey.columns.iter().map(|column| {
-            self.targets.iter().fold(0i64, |sum, at| {
-                sum.saturating_add(column.ceiling(*at) - column.used[*at])
-            })
+        let mut room = Room::new(&survey, &self.targets, plan.checks_fit());
+        self.sources.sort_by(|a, b| {
+            let (a, b) = (survey.fullness(*a), survey.fullness(*b));
+            let emptiest_first = a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1));
+            if self.empties {
+                emptiest_first
+            } else {
+                emptiest_first.reverse()
+            }
         });
-        let mut room = Room {
-            total: total.collect(),
-            taints,
-            cursor: 0,
-        };
-        let sign = if self.empties { 1 } else { -1 };
-        self.sources.sort_by_key(|at| {
-            sign * survey
-                .columns
-                .iter()
-                .map(|column| i128::from(column.used[*at]))
-                .sum::<i128>()
-        });
+        let mut stuck = Vec::new();
         // A query's value cannot be split among pods, so without a limit one pod goes from each node.
         let limit = self
             .node_limit
@@ -64,12 +47,7 @@ impl Drain<'_> {
             *gone.entry(departure.origin).or_default() += 1;
         }
         for at in &self.sources {
-            if let Some((column, _)) = survey
-                .columns
-                .iter()
-                .zip(&room.total)
-                .find(|(_, left)| **left <= 0)
-            {
+            if let Some(column) = room.spent(&survey) {
                 cluster.note(format!(
                     "the nodes that could take pods have no {} left to give",
                     column.resource
@@ -79,14 +57,28 @@ impl Drain<'_> {
             let allowance = limit
                 .unwrap_or(u32::MAX)
                 .saturating_sub(gone.get(&survey.node(*at)).copied().unwrap_or(0));
-            if !plan.is_full() {
+            if plan.is_full() {
+                break;
+            }
+            if self.empties && !self.can_empty(plan, &survey, *at)? {
+                stuck.push(survey.node(*at));
+            } else {
                 self.drain_node(plan, &mut survey, &mut room, *at, allowance)?;
             }
+        }
+        if let Some(first) = stuck.first() {
+            cluster.note(format!(
+                "left {} of {} underutilized nodes alone, such as {}: they cannot be emptied",
+                stuck.len(),
+                self.sources.len(),
+                first.name()
+            ));
         }
         Ok(())
     }
 
-    fn candidates(&self, node: Node) -> Pods {
+    /// The pods that the node would be drained of, if all could go.
+    fn load(&self, node: Node) -> Vec<Pod> {
         let pods = node.pods().cheapest_first();
         let requests = Vec::from_iter(
             self.required_resources
@@ -94,17 +86,52 @@ impl Drain<'_> {
                 .map(|resource| pods.request(resource)),
         );
         let is_wanted = |(index, pod): &(usize, Pod)| {
-            !pod.is_finished()
+            pod.is_live()
                 && (requests.is_empty()
                     || requests.iter().any(|requests| requests[*index].is_some()))
-                && (self.excluded_namespaces.is_empty()
-                    || !self.excluded_namespaces.contains(&pod.namespace().name()))
         };
         pods.iter()
             .enumerate()
             .filter(is_wanted)
             .map(|(_, pod)| pod)
             .collect()
+    }
+
+    fn is_excluded(&self, pod: Pod) -> bool {
+        !self.excluded_namespaces.is_empty()
+            && self.excluded_namespaces.contains(&pod.namespace().name())
+    }
+
+    /// Whether every pod that keeps the node in use may go, and has somewhere to go. If one of them
+    /// is the reason, it is proposed in vain, so that the gate records why.
+    fn can_empty(&self, plan: &mut Plan, survey: &Survey<'_>, at: usize) -> Result<bool> {
+        let mut load = self.load(survey.node(at));
+        load.retain(|pod| !pod.is_owned_by(&["DaemonSet", "Node"]));
+        if load.iter().any(|pod| self.is_excluded(*pod)) {
+            return Ok(false);
+        }
+        let pods: Pods = load.iter().copied().collect();
+        let targets: Nodes = self.targets.iter().map(|at| survey.node(*at)).collect();
+        let mut free = pods.evictable();
+        if plan.checks_fit() {
+            free = free.movable().fitting_elsewhere(&targets);
+        }
+        let free = free.to_set();
+        if let Some(pod) = load.iter().find(|pod| !free.contains(**pod)) {
+            plan.move_if_fits(*pod, &targets, self.reason(survey, at));
+            return Ok(false);
+        }
+        Ok(!plan.checks_fit() || room::holds_all(survey, &self.targets, &survey.pod_usage(&pods)?))
+    }
+
+    fn reason(&self, survey: &Survey<'_>, at: usize) -> String {
+        let (_, figures) = survey.worst(at, !self.empties);
+        let state = if self.empties {
+            "underutilized"
+        } else {
+            "overutilized"
+        };
+        format!("its node is {state}: {figures}")
     }
 
     fn drain_node(
@@ -115,28 +142,21 @@ impl Drain<'_> {
         at: usize,
         mut allowance: u32,
     ) -> Result {
-        let pods = self.candidates(survey.node(at));
+        let load = self.load(survey.node(at));
+        let pods: Pods = load
+            .into_iter()
+            .filter(|pod| !self.is_excluded(*pod))
+            .collect();
         let usages = survey.pod_usage(&pods)?;
         let checks_fit = plan.checks_fit();
         let evictable = std::collections::BTreeSet::from_iter(pods.evictable().iter());
-        let (_, figures) = survey.worst(at, !self.empties);
-        let reason = format!(
-            "its node is {}: {figures}",
-            if self.empties {
-                "underutilized"
-            } else {
-                "overutilized"
-            }
-        );
+        let reason = self.reason(survey, at);
         for (index, pod) in pods.iter().enumerate() {
             let is_over = survey
                 .columns
                 .iter()
                 .any(|column| column.used[at] > column.ceiling(at));
-            if allowance == 0
-                || room.total.iter().any(|left| *left <= 0)
-                || !(self.empties || is_over)
-            {
+            if allowance == 0 || room.spent(survey).is_some() || !(self.empties || is_over) {
                 break;
             }
             let Some(usage) = usages
@@ -146,6 +166,14 @@ impl Drain<'_> {
             else {
                 continue;
             };
+            let relieves = survey
+                .columns
+                .iter()
+                .zip(&usage)
+                .any(|(column, amount)| *amount > 0 && column.used[at] > column.ceiling(at));
+            if !(relieves || self.empties || matches!(survey.source, Source::Query(_))) {
+                continue;
+            }
             // With no target the gate refuses, and records why.
             let verdict = if !evictable.contains(&pod) {
                 plan.move_if_fits(pod, &Nodes::default(), &reason)
@@ -155,6 +183,12 @@ impl Drain<'_> {
                     &Nodes::default(),
                     format!("{reason}; every node with room has a taint against it"),
                 )
+            } else if let Some(column) = room.lacking(survey, &usage) {
+                let reason = format!(
+                    "{reason}; the nodes that could take it have no {} to give",
+                    column.resource
+                );
+                plan.move_if_fits(pod, &Nodes::default(), reason)
             } else if checks_fit {
                 let (before, after) = self.targets.split_at(room.cursor % self.targets.len());
                 let takes = |target: &&usize| {

@@ -1,6 +1,7 @@
 //! What LowNodeUtilization and HighNodeUtilization share: measuring nodes, and draining some into others.
 
 mod drain;
+mod room;
 mod survey;
 
 use std::collections::BTreeMap;

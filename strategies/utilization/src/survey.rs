@@ -26,6 +26,11 @@ pub(crate) struct Column {
 }
 
 impl Column {
+    /// Whether the node has any of the resource. One that has none is not idle in it.
+    pub fn is_on(&self, at: usize) -> bool {
+        self.capacity[at].is_some_and(|capacity| capacity > 0)
+    }
+
     pub fn percent(&self, at: usize) -> f64 {
         self.capacity[at]
             .filter(|capacity| *capacity > 0)
@@ -101,7 +106,29 @@ impl<'a> Survey<'a> {
         if source == Source::Measured {
             survey.discount_departures(plan)?;
         }
+        survey.discount_terminating(cluster)?;
         Ok(survey)
+    }
+
+    /// A terminating pod relieves its node with no eviction.
+    fn discount_terminating(&mut self, cluster: &Cluster) -> Result {
+        let leaving: Vec<_> = cluster
+            .all_pods()
+            .iter()
+            .filter(|pod| pod.is_terminating() && !pod.is_finished() && !pod.is_planned())
+            .collect();
+        let usages = self.pod_usage(&leaving.iter().copied().collect())?;
+        for (column, usages) in self.columns.iter_mut().zip(usages) {
+            for (pod, usage) in leaving.iter().zip(usages) {
+                if let Some(at) = pod
+                    .node()
+                    .and_then(|node| self.nodes.binary_search(&node).ok())
+                {
+                    column.used[at] = (column.used[at] - usage.unwrap_or(0)).max(0);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Measurements still include the pods that are about to go.
@@ -127,7 +154,7 @@ impl<'a> Survey<'a> {
     /// Sets the marks from each resource's name and mean usage; `None` leaves it unmarked.
     pub fn mark(&mut self, marks: impl Fn(&str, f64) -> Option<(f64, f64)>) {
         for column in &mut self.columns {
-            let having = || (0..column.used.len()).filter(|at| column.capacity[*at].is_some());
+            let having = || (0..column.used.len()).filter(|at| column.is_on(*at));
             let mean =
                 having().map(|at| column.percent(at)).sum::<f64>() / having().count().max(1) as f64;
             column.marks = marks(&column.resource, mean);
@@ -142,15 +169,29 @@ impl<'a> Survey<'a> {
         0..self.nodes.len()
     }
 
-    /// Each marked resource, with the node's usage and the two marks.
+    /// Each marked resource that the node has, with the node's usage and the two marks.
     fn figures(&self, at: usize) -> impl Iterator<Item = (&str, f64, (f64, f64))> {
-        self.columns.iter().filter_map(move |column| {
+        let present = self.columns.iter().filter(move |column| column.is_on(at));
+        present.filter_map(move |column| {
             Some((column.resource.as_str(), column.percent(at), column.marks?))
         })
     }
 
     pub fn is_under(&self, at: usize) -> bool {
-        self.figures(at).all(|(_, usage, (low, _))| usage <= low)
+        self.figures(at).next().is_some()
+            && self.figures(at).all(|(_, usage, (low, _))| usage <= low)
+    }
+
+    /// How full the node is, in percent: of its fullest marked resource, and then of all together.
+    pub(crate) fn fullness(&self, at: usize) -> (f64, f64) {
+        let fullest = self
+            .figures(at)
+            .map(|(_, usage, _)| usage)
+            .fold(0.0, f64::max);
+        (
+            fullest,
+            self.columns.iter().map(|column| column.percent(at)).sum(),
+        )
     }
 
     pub fn is_over(&self, at: usize) -> bool {
@@ -180,7 +221,7 @@ impl<'a> Survey<'a> {
     pub fn nearest(&self, high_mark: bool, eligible: impl Fn(Node) -> bool) -> String {
         let distances = self
             .positions()
-            .filter(|at| eligible(self.nodes[*at]))
+            .filter(|at| eligible(self.nodes[*at]) && self.figures(*at).next().is_some())
             .map(|at| (self.worst(at, high_mark), at));
         let nearest = distances.min_by(|a, b| a.0.0.abs().total_cmp(&b.0.0.abs()));
         nearest

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 use crate::{
     certificate, client, free_port,
-    generate::objects::resource_of,
+    generate::objects::{resource_of, with},
     process::{Process, output},
 };
 
@@ -228,11 +228,16 @@ impl ControlPlane {
 
     /// `profiles` are those of a KubeSchedulerConfiguration; `[]` is the default scheduler.
     pub fn start_scheduler(&mut self, profiles: &Value) -> Result<()> {
+        self.start_scheduler_with(json!({"profiles": profiles}))
+    }
+
+    /// `settings` are merged into the KubeSchedulerConfiguration.
+    pub fn start_scheduler_with(&mut self, settings: Value) -> Result<()> {
         let config = json!({
-            "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", "profiles": profiles,
+            "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
             "clientConnection": {"kubeconfig": self.path("admin.kubeconfig")}, "leaderElection": {"leaderElect": false},
         });
-        self.write("scheduler.json", &config.to_string())?;
+        self.write("scheduler.json", &with(config, settings).to_string())?;
         self.controllers.push(launch(
             self.home.path(),
             "kube-scheduler",

@@ -141,3 +141,42 @@ fn upstreams_and_the_operators_arguments_run_a_cycle_also_with_upstreams_permiss
     );
     Ok(())
 }
+
+#[test]
+fn a_kind_that_fit_may_not_read_is_named_once_and_listed_as_unmodelled() -> Result<()> {
+    let mut cluster = shop(0);
+    let claims = json!([{"name": "gpu", "resourceClaimTemplateName": "one-gpu"}]);
+    cluster.push(with(
+        objects::pod("shop", "train", "train-0", "n1"),
+        json!({"spec": {"resourceClaims": claims}}),
+    ));
+    let plane = ControlPlane::start(cluster)?;
+    plane.apply(&std::fs::read_to_string(repo(
+        "tests/fixtures/upstream-rbac.yaml",
+    ))?)?;
+    act_as(&plane, "kube-system", "descheduler-sa", "")?;
+    let written = policy(&[lifetime(86_400, json!({"nodeFit": true}))], json!({}));
+    let mut reseat = plane.run_for_good(&written, "--dry-run")?;
+    reseat.wait_for(CYCLE, 3)?;
+    for resource in [
+        "replicasets",
+        "csinodes",
+        "resourceslices",
+        "resourceclaimtemplates",
+    ] {
+        assert_eq!(
+            reseat.count(&format!("resources: [{resource}]")),
+            1,
+            "{}",
+            reseat.log()
+        );
+    }
+    let plan = Ran::of(&mut plane.reseat("plan --policy policy -o json"))?
+        .ends(0, &[])
+        .json()?;
+    assert_eq!(
+        plan["evictions"][0]["unmodelled"],
+        json!(["resource claims"])
+    );
+    Ok(())
+}

@@ -1,17 +1,25 @@
-//! Seeded pods before a real kube-scheduler, which must agree with reseat on whether each fits.
+//! Seeded pods before a real kube-scheduler, which must agree with reseat on every node that each fits.
 //!
 //! `RESEAT_FIT_CLUSTERS` sets how many clusters are tried, with 80 pods each. The default is 1.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use fastrand::Rng;
 use objects::{HOST, ZONE};
+use parking_lot::Mutex;
+use reseat_rig::server::{Server, reply};
 
 use crate::support::*;
 
 const NODES: usize = 6;
 const PODS: usize = 80;
 const GPU: &str = "example.com/gpu";
+const DRIVER: &str = "driver.example.com";
+const DEVICES: &str = "resource.k8s.io/v1";
+const CLAIMS: [&str; 9] = [
+    "a", "b", "c", "labelled", "listed", "shared", "spare", "solo", "deleted",
+];
+const CLAIM_TEMPLATES: [&str; 4] = ["one", "two", "big", "all"];
 
 struct Dice(Rng);
 
@@ -117,9 +125,54 @@ impl Dice {
             0..3 => pod["spec"]["affinity"] = json!({"podAntiAffinity": self.required(1)}),
             3 => pod["metadata"]["deletionTimestamp"] = "2020-01-02T00:00:00Z".into(),
             4 => pod["status"]["phase"] = "Succeeded".into(),
+            5 => {
+                pod["status"]["containerStatuses"] =
+                    json!([{"name": "main", "resources": {"requests": {"cpu": "2500m"}}}])
+            }
             _ => {}
         }
+        if namespace == "shop" {
+            pod["spec"]["volumes"] = json!([self.volume(&["shared", "spare", "solo"])]);
+        }
         pod
+    }
+
+    fn volume(&mut self, claims: &[&str]) -> Value {
+        if self.one_in(4) {
+            let target = json!({"targetPortal": "127.0.0.1", "iqn": "iqn.2020-01.com.example:disk", "lun": 0, "readOnly": self.one_in(2)});
+            json!({"name": "data", "iscsi": target})
+        } else {
+            json!({"name": "data", "persistentVolumeClaim": {"claimName": self.pick(claims)}})
+        }
+    }
+
+    /// A limit on the node's attached volumes, its devices, and maybe a claim that holds the first.
+    fn equipment(&mut self, index: usize) -> Vec<Value> {
+        let node = format!("n{index}");
+        let driver =
+            json!({"name": DRIVER, "nodeID": node, "allocatable": {"count": self.0.u8(..3)}});
+        let devices = Vec::from_iter((0..self.0.u8(1..4)).map(|at| json!({"name": format!("d{at}"), "capacity": {"memory": {"value": self.pick(&["16Gi", "80Gi"])}}})));
+        let pool = json!({"name": node, "generation": 1, "resourceSliceCount": 1});
+        let mut equipment = vec![
+            with(
+                objects::object("storage.k8s.io/v1", "CSINode", "", &node),
+                json!({"spec": {"drivers": [driver]}}),
+            ),
+            with(
+                objects::object(DEVICES, "ResourceSlice", "", &node),
+                json!({"spec": {"driver": DRIVER, "nodeName": node, "pool": pool, "devices": devices}}),
+            ),
+        ];
+        if self.one_in(2) {
+            let results =
+                json!([{"request": "gpu", "driver": DRIVER, "pool": node, "device": "d0"}]);
+            let held = json!({"spec": claim_spec("one"), "status": {"allocation": {"devices": {"results": results}}}});
+            equipment.push(with(
+                objects::object(DEVICES, "ResourceClaim", "other", &node),
+                held,
+            ));
+        }
+        equipment
     }
 
     fn spread(&mut self, app: &str, key: &str) -> Value {
@@ -143,7 +196,7 @@ impl Dice {
         let app = self.app();
         let mut pod = self.pod("shop", app, name, "");
         for _ in 0..self.0.usize(1..5) {
-            let rule = match self.0.u8(..13) {
+            let rule = match self.0.u8(..17) {
                 0 => {
                     json!({"initContainers": [with(self.container("sidecar"), json!({"restartPolicy": "Always"})), self.container("init")]})
                 }
@@ -161,8 +214,9 @@ impl Dice {
                 }
                 7 => json!({"affinity": {"podAffinity": self.required(2)}}),
                 8 | 9 => json!({"affinity": {"podAntiAffinity": self.required(2)}}),
-                10 => {
-                    json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": self.pick(&["a", "b", "c"])}}]})
+                10..13 => json!({"volumes": [self.volume(&CLAIMS)]}),
+                13 | 14 => {
+                    json!({"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": self.pick(&CLAIM_TEMPLATES)}]})
                 }
                 _ => {
                     json!({"topologySpreadConstraints": Vec::from_iter(self.pick(&[&[ZONE][..], &[HOST], &["rack", HOST]]).iter().map(|key| self.spread(app, key)))})
@@ -177,19 +231,136 @@ impl Dice {
     }
 }
 
-fn storage(zone: &str) -> [Value; 2] {
-    let reach =
-        objects::node_affinity(ZONE, "In", zone)["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
-            .take();
-    let volume = json!({"spec": {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": "/data"}, "nodeAffinity": {"required": reach}}});
-    let claim = json!({"metadata": {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}, "spec": {"volumeName": zone}, "status": {"phase": "Bound"}});
-    [
-        with(objects::object("v1", "PersistentVolume", "", zone), volume),
+fn storage(name: &str) -> [Value; 2] {
+    let attached = json!({"spec": {"csi": {"driver": DRIVER, "volumeHandle": name}}});
+    let labelled = |key: &str, zones: &str| {
         with(
-            objects::object("v1", "PersistentVolumeClaim", "shop", zone),
+            attached.clone(),
+            json!({"metadata": {"labels": {key: zones}}}),
+        )
+    };
+    let source = match name {
+        "a" | "b" | "c" => {
+            let reach = objects::node_affinity(ZONE, "In", name)["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"].take();
+            json!({"spec": {"hostPath": {"path": "/data"}, "nodeAffinity": {"required": reach}}})
+        }
+        "labelled" => labelled("failure-domain.beta.kubernetes.io/zone", "b"),
+        "listed" => labelled(ZONE, "a__c"),
+        _ => attached,
+    };
+    let modes = [if name == "solo" {
+        "ReadWriteOncePod"
+    } else {
+        "ReadWriteMany"
+    }];
+    let volume = with(
+        source,
+        json!({"spec": {"accessModes": modes, "capacity": {"storage": "1Gi"}}}),
+    );
+    let mut claim = json!({"metadata": {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}, "spec": {"volumeName": name, "accessModes": modes}, "status": {"phase": "Bound"}});
+    if name == "deleted" {
+        claim["metadata"]["deletionTimestamp"] = "2020-01-02T00:00:00Z".into();
+    }
+    [
+        with(objects::object("v1", "PersistentVolume", "", name), volume),
+        with(
+            objects::object("v1", "PersistentVolumeClaim", "shop", name),
             claim,
         ),
     ]
+}
+
+fn claim_spec(template: &str) -> Value {
+    let big = format!("device.capacity['{DRIVER}'].memory.compareTo(quantity('40Gi')) >= 0");
+    let wanted = match template {
+        "two" => json!({"count": 2}),
+        "big" => json!({"selectors": [{"cel": {"expression": big}}]}),
+        "all" => json!({"allocationMode": "All"}),
+        _ => json!({}),
+    };
+    json!({"devices": {"requests": [{"name": "gpu", "exactly": with(json!({"deviceClassName": "gpu"}), wanted)}]}})
+}
+
+/// The class, and for each template a claim that stands for one made from it.
+fn device_claims() -> Vec<Value> {
+    let selector = json!({"cel": {"expression": format!("device.driver == '{DRIVER}'")}});
+    let mut all = vec![with(
+        objects::object(DEVICES, "DeviceClass", "", "gpu"),
+        json!({"spec": {"selectors": [selector]}}),
+    )];
+    for name in CLAIM_TEMPLATES {
+        all.push(with(
+            objects::object(DEVICES, "ResourceClaimTemplate", "shop", name),
+            json!({"spec": {"spec": claim_spec(name)}}),
+        ));
+        all.push(with(
+            objects::object(DEVICES, "ResourceClaim", "shop", name),
+            json!({"spec": claim_spec(name)}),
+        ));
+    }
+    all
+}
+
+/// A scheduler whose extender sees the nodes that pass every filter, and takes none, so nothing is bound.
+struct Judge {
+    plane: ControlPlane,
+    passed: Arc<Mutex<Vec<Value>>>,
+    _extender: Server,
+}
+
+impl Judge {
+    fn start(cluster: Vec<Value>) -> Result<Self> {
+        let passed = Arc::new(Mutex::new(Vec::new()));
+        let seen = passed.clone();
+        let extender = Server::start(None, move |request| {
+            seen.lock()
+                .extend(serde_json::from_slice::<Value>(request.body()));
+            std::future::ready(reply(200, json!({"NodeNames": []})))
+        })?;
+        let mut plane = ControlPlane::start(cluster)?;
+        plane.admin.create(
+            "/apis/node.k8s.io/v1/runtimeclasses",
+            &json!({"metadata": {"name": "heavy"}, "handler": "heavy", "overhead": {"podFixed": {"cpu": "1200m"}}}),
+        )?;
+        plane.start_scheduler_with(json!({"extenders": [{"urlPrefix": extender.url, "filterVerb": "filter", "nodeCacheCapable": true}]}))?;
+        Ok(Self {
+            plane,
+            passed,
+            _extender: extender,
+        })
+    }
+
+    /// The pod as the API server admits it, and the nodes that it fits.
+    fn ask(&self, mut pod: Value) -> Result<(Value, BTreeSet<String>)> {
+        let admin = &self.plane.admin;
+        let pods = "/api/v1/namespaces/shop/pods";
+        let name = text(&pod["metadata"]["name"]).to_owned();
+        // No controller is there to make a claim from the template.
+        let claims = pod["spec"]["resourceClaims"].take();
+        if let Some(template) = claims.pointer("/0/resourceClaimTemplateName") {
+            pod["spec"]["resourceClaims"] = json!([{"name": "gpu", "resourceClaimName": template}]);
+        }
+        let mut admitted = admin.create(pods, &pod)?;
+        admitted["spec"]["resourceClaims"] = claims;
+        reseat_rig::wait_within(Duration::from_secs(120), "the scheduler", || {
+            admin
+                .get(&format!("{pods}/{name}"))
+                .ok()
+                .filter(|pod| pod["status"]["conditions"][0]["type"] == "PodScheduled")
+        })?;
+        admin.delete(&format!("{pods}/{name}"))?;
+        let passed = self.passed.lock();
+        let asked = passed
+            .iter()
+            .filter(|asked| asked["Pod"]["metadata"]["name"] == name);
+        Ok((
+            admitted,
+            asked
+                .flat_map(|asked| items(&asked["NodeNames"]))
+                .map(|node| text(node).to_owned())
+                .collect(),
+        ))
+    }
 }
 
 /// Whether reseat would move the pod, from a node that is in no domain, to one that `nodes` selects.
@@ -221,52 +392,34 @@ fn fits(cluster: &[Value], pod: &Value, nodes: &str) -> Result<(bool, Value)> {
 
 #[test]
 fn reseat_and_the_scheduler_agree_on_every_pod() -> Result<()> {
-    let clusters: u64 =
-        std::env::var("RESEAT_FIT_CLUSTERS").map_or(Ok(1), |count| count.parse())?;
     let mut answers = [0, 0];
-    for seed in 0..clusters {
+    for seed in seeds("RESEAT_FIT_CLUSTERS", 1)? {
         let mut dice = Dice(Rng::with_seed(seed));
         let mut cluster = Vec::from(["shop", "other"].map(objects::namespace));
         cluster.extend((0..NODES).map(|index| dice.node(index)));
+        cluster.extend((0..NODES).flat_map(|index| dice.equipment(index)));
         cluster.extend((0..14).map(|index| dice.resident(index)));
-        cluster.extend(["a", "b", "c"].into_iter().flat_map(storage));
-        let mut plane = ControlPlane::start(cluster.clone())?;
-        plane.admin.create(
-            "/apis/node.k8s.io/v1/runtimeclasses",
-            &json!({"metadata": {"name": "heavy"}, "handler": "heavy", "overhead": {"podFixed": {"cpu": "1200m"}}}),
-        )?;
-        plane.start_scheduler(&json!([]))?;
+        cluster.extend(CLAIMS.into_iter().flat_map(storage).chain(device_claims()));
+        let judge = Judge::start(cluster.clone())?;
         for index in 0..PODS {
-            let name = format!("probe-{index}");
-            let pods = "/api/v1/namespaces/shop/pods";
-            let pod = plane.admin.create(pods, &dice.probe(&name))?;
-            let judged =
-                reseat_rig::wait_within(Duration::from_secs(120), "the scheduler", || {
-                    plane
-                        .admin
-                        .get(&format!("{pods}/{name}"))
-                        .ok()
-                        .filter(|pod| pod["status"]["conditions"][0]["type"] == "PodScheduled")
-                })?;
-            plane.admin.delete(&format!("{pods}/{name}"))?;
-            // If the scheduler found a node, reseat must accept that very one.
-            let chosen = judged["spec"]["nodeName"].as_str();
-            let (fits, refusal) = fits(
-                &cluster,
-                &pod,
-                &chosen
-                    .map(|node| format!("{HOST}={node}"))
-                    .unwrap_or_default(),
-            )?;
-            assert_eq!(fits, chosen.is_some(), "seed {seed}: {judged}\n{refusal}");
-            answers[usize::from(fits)] += 1;
+            let (pod, passed) = judge.ask(dice.probe(&format!("probe-{index}")))?;
+            for node in (0..NODES).map(|index| format!("n{index}")) {
+                let (fits, refusal) = fits(&cluster, &pod, &format!("{HOST}={node}"))?;
+                assert_eq!(
+                    fits,
+                    passed.contains(&node),
+                    "seed {seed}, {node}: {}\n{refusal}",
+                    pod["spec"]
+                );
+                answers[usize::from(fits)] += 1;
+            }
         }
     }
     println!("agreed on all: {} fit, {} do not", answers[1], answers[0]);
     assert!(
         answers
             .iter()
-            .all(|count| *count * 4 >= answers[0] + answers[1]),
+            .all(|count| *count * 10 >= answers[0] + answers[1]),
         "both answers must be common: {answers:?}"
     );
     Ok(())

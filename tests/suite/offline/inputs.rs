@@ -156,7 +156,7 @@ fn a_v1alpha1_fault_is_reported_where_it_was_written() -> Result<()> {
         2,
         &[
             "strategies.PodLifeTime.namespaces: has no effect here",
-            "strategies.PodLifeTime.params.maxPodLifeTimeSeconds: found \"soon\"",
+            "strategies.PodLifeTime.params.podLifeTime.maxPodLifeTimeSeconds: found \"soon\"",
             "did you mean RemoveDuplicates?",
         ],
     );

@@ -28,6 +28,11 @@ subjects:
 {{- if or .Values.kubeDescheduler.enabled (contains "maxUnavailable" $text) }}
 - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
 {{- end }}
+{{- if or .Values.kubeDescheduler.enabled (contains "nodeFit" $text) }}
+- {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [list, watch]}
+- {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
+- {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates], verbs: [list, watch]}
+{{- end }}
 {{- if or (contains "KubernetesMetrics" $text) (contains "metricsCollector" $text) }}
 - {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [list]}
 {{- end }}

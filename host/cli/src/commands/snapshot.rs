@@ -124,15 +124,17 @@ async fn write(args: &SnapshotArgs, policy: Option<&Policy>) -> Result<()> {
     }
     let polled = collections::polled(&needs);
     for collection in watched.iter().chain(&polled) {
-        let unreadable =
+        let listed =
             match list::once(&api, collection, &sink(&items, collection, &needs, &bar)).await {
-                Err(error) if polled.contains(collection) => Some(error.to_string()),
+                Err(error) if polled.contains(collection) => {
+                    list::Listed::Unreadable(error.to_string())
+                }
                 listed => listed?,
             };
-        if let Some(why) = unreadable {
+        if let list::Listed::Unreadable(why) = &listed {
             tracing::warn!("{why}");
-            header.unreadable.insert(collection.kind.to_string(), why);
         }
+        listed.note(collection, &mut header);
         if let Some(failure) = items.lock().failure.take() {
             return Err(failure.into());
         }

@@ -159,6 +159,8 @@ impl Cache {
                 header
                     .unreadable
                     .insert(collection.kind.to_string(), why.clone());
+            } else if state.currency == Currency::Current {
+                header.kinds.insert(collection.kind.to_string());
             }
         }
         Ok(read(&contents.store, header))

@@ -134,7 +134,7 @@ async fn an_optional_kind_that_was_current_goes_stale_and_is_not_emptied() {
         let snapshot = cache.read(Snapshot::new).unwrap();
         assert_eq!(
             (
-                snapshot.volumes.len(),
+                snapshot.inventory.volumes.len(),
                 snapshot.objects(&machines()).unwrap().len()
             ),
             (1, 1)
@@ -166,7 +166,7 @@ async fn an_optional_kind_is_done_without_only_if_it_is_refused_from_the_start()
         );
         pass(60.0).await;
         assert_eq!(
-            cache.read(Snapshot::new).unwrap().volumes.len(),
+            cache.read(Snapshot::new).unwrap().inventory.volumes.len(),
             1,
             "a right that is granted later is used"
         );

@@ -10,12 +10,18 @@ fn segments(pointer: &str) -> Vec<String> {
         .collect()
 }
 
+fn escape(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
+}
+
 /// The pointer to one annotation.
 pub fn annotation(key: &str) -> String {
-    format!(
-        "/metadata/annotations/{}",
-        key.replace('~', "~0").replace('/', "~1")
-    )
+    format!("/metadata/annotations/{}", escape(key))
+}
+
+/// The pointer to one label.
+pub fn label(key: &str) -> String {
+    format!("/metadata/labels/{}", escape(key))
 }
 
 /// Whether everything that `inner` reaches lies within `outer`.

@@ -215,13 +215,18 @@ impl Selector {
         self.0.iter().try_for_each(Requirement::validate)
     }
 
-    /// Adds a requirement for each of `keys` that `labels` has, as `matchLabelKeys` does.
+    /// Adds a requirement for each of `keys` that `labels` has, as `matchLabelKeys` does. The API server
+    /// does that once, at creation, so a key that is here already keeps its value from then.
     pub fn narrow(&mut self, keys: &[Text], operator: Operator, labels: &Labels) {
-        let added = keys
+        let is_merged = |key: &Text| {
+            self.0
+                .iter()
+                .any(|rule| rule.key == *key && rule.operator == operator && rule.values.len() == 1)
+        };
+        let added: Vec<_> = keys
             .iter()
-            .filter_map(|key| Some(Requirement::one(key, operator, labels.get(key)?)));
-        let added: Vec<_> = added
-            .filter(|requirement| !self.0.contains(requirement))
+            .filter(|key| !is_merged(key))
+            .filter_map(|key| Some(Requirement::one(key, operator, labels.get(key)?)))
             .collect();
         if !added.is_empty() {
             self.0 = self.0.iter().cloned().chain(added).collect();

@@ -58,6 +58,14 @@ impl Baseline {
         self.live.get(workload).copied().unwrap_or(0)
     }
 
+    fn requests_of_successor(&self, pod: &Pod) -> Resources {
+        let known = self
+            .snapshot
+            .find_same(pod)
+            .map(|id| &self.snapshot.group(id).successor);
+        Resources::clone(&known.unwrap_or(&pod.template).requests)
+    }
+
     /// Remembers an eviction that happened at the time `at`, or may have.
     pub fn record(&self, history: &mut History, policy: &Policy, sent: &Sent, at: i64) {
         let Sent { pod, fate, .. } = sent;
@@ -77,7 +85,7 @@ impl Baseline {
             requests: if sent.destination.is_empty() {
                 Resources::default()
             } else {
-                (*template.requests).clone()
+                self.requests_of_successor(pod)
             },
         };
         if let Some((controller, workload)) = template.controller().zip(template.workload())

@@ -25,6 +25,7 @@ pub enum Cause {
     OwnPod,
     ProtectedNamespace,
     Terminating,
+    ClaimBeingDeleted,
     NoEvictionAnnotation,
     StaticPod,
     SystemCritical,
@@ -54,6 +55,8 @@ pub enum Cause {
     NamespaceLimit,
     NoFit,
     NoBetterNode,
+    WouldBeUndone,
+    ArrivalOrder,
 }
 
 /// What a strategy should do after a proposal.
@@ -90,6 +93,7 @@ impl Cause {
             Self::OwnPod
             | Self::ProtectedNamespace
             | Self::Terminating
+            | Self::ClaimBeingDeleted
             | Self::NoEvictionAnnotation
             | Self::StaticPod
             | Self::SystemCritical
@@ -116,7 +120,9 @@ impl Cause {
             | Self::RateLimit
             | Self::NodeLimit
             | Self::NamespaceLimit => Stage::Admission,
-            Self::NoFit | Self::NoBetterNode => Stage::Fit,
+            Self::NoFit | Self::NoBetterNode | Self::WouldBeUndone | Self::ArrivalOrder => {
+                Stage::Fit
+            }
         }
     }
 
@@ -136,7 +142,11 @@ impl Cause {
     /// The setting that would change the refusal, if there is one.
     pub fn setting(self) -> Option<&'static str> {
         Some(match self {
-            Self::OwnPod | Self::Terminating | Self::StaticPod | Self::ApiRefused => return None,
+            Self::OwnPod
+            | Self::Terminating
+            | Self::ClaimBeingDeleted
+            | Self::StaticPod
+            | Self::ApiRefused => return None,
             Self::OutOfScope => {
                 "the policy's nodeSelector, or the plugin's namespaces and labelSelector"
             }
@@ -176,7 +186,7 @@ impl Cause {
             Self::RateLimit => "reseat.maxEvictionsPerMinute",
             Self::NodeLimit => "maxNoOfPodsToEvictPerNode",
             Self::NamespaceLimit => "maxNoOfPodsToEvictPerNamespace",
-            Self::NoFit => "DefaultEvictor nodeFit",
+            Self::NoFit | Self::WouldBeUndone | Self::ArrivalOrder => "DefaultEvictor nodeFit",
             Self::NoBetterNode => "DefaultEvictor nodeFit; for spread, topologyBalanceNodeFit",
         })
     }

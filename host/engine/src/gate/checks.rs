@@ -10,7 +10,7 @@ use crate::{
     },
     breaker::Breaker,
     decision::{Cause, Objection, Stage},
-    object::{Key, Namespace, annotation},
+    object::{Namespace, annotation},
     policy::{
         Point,
         evictor::{Evictor, SYSTEM_CRITICAL_PRIORITY},
@@ -82,7 +82,8 @@ impl<'a> Candidate<'a> {
             }
             Cause::OwnPod => conditions.own_groups[row.group],
             Cause::ProtectedNamespace => conditions.protected_namespaces[group.namespace],
-            Cause::Terminating => row.terminating,
+            Cause::Terminating => row.terminating || snapshot.namespace_of(id).terminating,
+            Cause::ClaimBeingDeleted => self.claim_being_deleted().is_some(),
             Cause::NoEvictionAnnotation => {
                 evictor.annotation_binds && pod.has(annotation::PREFER_NO_EVICTION)
             }
@@ -116,7 +117,9 @@ impl<'a> Candidate<'a> {
             Cause::LocalStorage => evictor.protects_local_storage && template.local_storage,
             Cause::VolumeClaim => evictor.protects_claims && self.protected_claim().is_some(),
             Cause::NoBudget => evictor.protects_without_budget && census.budgets(id).is_empty(),
-            Cause::ResourceClaims => evictor.protects_resource_claims && template.resource_claims,
+            Cause::ResourceClaims => {
+                evictor.protects_resource_claims && !template.device_claims.is_empty()
+            }
             Cause::LabelSelector => !evictor.pods.matches(&template.labels),
             Cause::MinReplicas => {
                 evictor.min_replicas > 1
@@ -150,9 +153,11 @@ impl<'a> Candidate<'a> {
             Cause::NamespaceLimit => {
                 reached(policy.namespace_limit, ledger.by_namespace[group.namespace])
             }
-            Cause::NoFit | Cause::NoBetterNode => false,
+            Cause::NoFit | Cause::NoBetterNode | Cause::WouldBeUndone | Cause::ArrivalOrder => {
+                false
+            }
         };
-        applies && !(cause.yields_to_annotation() && pod.has(annotation::EVICT))
+        applies && !(cause.yields_to_annotation() && pod.consents_to_eviction())
     }
 
     /// The figures behind a cause that keeps the pod.
@@ -187,7 +192,14 @@ impl<'a> Candidate<'a> {
             Cause::OutOfScope => "its node is not Ready, or not selected".into(),
             Cause::OwnPod => "it is reseat's own pod, or a sibling of it".into(),
             Cause::ProtectedNamespace => format!("namespace {} is excluded", template.namespace),
-            Cause::Terminating => "it is terminating already".into(),
+            Cause::Terminating if snapshot.row(id).terminating => {
+                "it is terminating already".into()
+            }
+            Cause::Terminating => format!("namespace {} is terminating", template.namespace),
+            Cause::ClaimBeingDeleted => {
+                let claim = self.claim_being_deleted().cloned().unwrap_or_default();
+                format!("its claim {claim} is being deleted, and would go with it")
+            }
             Cause::NoEvictionAnnotation => "it has the prefer-no-eviction annotation".into(),
             Cause::StaticPod => "it is a static or mirror pod".into(),
             Cause::SystemCritical => format!("its priority {priority} is system-critical"),
@@ -252,7 +264,7 @@ impl<'a> Candidate<'a> {
                 .clone()
                 .unwrap_or_default(),
             Cause::LoopBreaker => self.breakers_objection().unwrap_or_default(),
-            Cause::DisruptionBudget => match census.budgets(id) {
+            Cause::DisruptionBudget => match &conditions.charged_budgets(id)[..] {
                 [only] => format!(
                     "budget {} allows no further disruption",
                     snapshot.budgets[*only].0.name
@@ -276,6 +288,10 @@ impl<'a> Candidate<'a> {
             Cause::NamespaceLimit => limit(policy.namespace_limit, "for its namespace"),
             Cause::NoFit => "it fits no other node".into(),
             Cause::NoBetterNode => "it fits no better node".into(),
+            Cause::WouldBeUndone => "the move would not last".into(),
+            Cause::ArrivalOrder => {
+                "beside the plan's other replacements, its own might find no node".into()
+            }
         })
     }
 
@@ -321,11 +337,8 @@ impl<'a> Candidate<'a> {
         let snapshot = &self.conditions.snapshot;
         let template = snapshot.template(self.pod);
         let classes = &self.evictor().storage_classes;
-        template.claims.iter().find(|name| {
-            let claim = snapshot.claims.get(&Key {
-                namespace: template.namespace.clone(),
-                name: name.as_str().into(),
-            });
+        template.mounts.claims.iter().find(|name| {
+            let claim = snapshot.inventory.claim(template, name);
             let class = claim
                 .map(|claim| claim.storage_class.as_str())
                 .filter(|class| !class.is_empty());
@@ -334,8 +347,19 @@ impl<'a> Candidate<'a> {
         })
     }
 
+    fn claim_being_deleted(self) -> Option<&'a Text> {
+        let snapshot = &self.conditions.snapshot;
+        let template = snapshot.template(self.pod);
+        template.mounts.claims.iter().find(|name| {
+            snapshot
+                .inventory
+                .claim(template, name)
+                .is_some_and(|claim| claim.is_being_deleted)
+        })
+    }
+
     fn lacks_budget(self) -> bool {
-        match *self.conditions.census.charged_budgets(self.pod) {
+        match self.conditions.charged_budgets(self.pod)[..] {
             [] => false,
             [only] => {
                 self.ledger.by_budget[only] >= self.conditions.snapshot.budgets[only].1.allowed
@@ -361,8 +385,8 @@ impl<'a> Candidate<'a> {
         let (number, replicas) = census.workload(self.pod)?;
         let losses = self.ledger.of_workload(number);
         let ready = replicas.ready.saturating_sub(losses.ready_gone);
-        let (wanted, down) = match snapshot.replicas.get(&replicas.workload) {
-            Some(wanted) => (*wanted, wanted.saturating_sub(ready)),
+        let (wanted, down) = match snapshot.inventory.owners.get(&replicas.workload) {
+            Some(desired) => (desired.replicas, desired.replicas.saturating_sub(ready)),
             // A pod that has gone and not been replaced yet shows only in what came before.
             None => {
                 let at_start = baseline

@@ -9,6 +9,7 @@ use crate::{
     base::text::Text,
     breaker::Baseline,
     decision::Objection,
+    object::annotation,
     policy::{Point, Policy, Profile},
     snapshot::{ById, GroupId, NamespaceId, NodeId, PodId, Snapshot},
 };
@@ -57,6 +58,7 @@ pub(super) struct Conditions {
     pub paused_home: Option<NamespaceId>,
     pub api_refusals: HashMap<PodId, Text>,
     pub baseline: Option<Arc<Baseline>>,
+    in_background: bool,
 }
 
 impl Conditions {
@@ -65,6 +67,7 @@ impl Conditions {
         let refusals = context.api_refusals.iter();
         Self {
             now: context.now.as_second(),
+            in_background: context.in_background,
             census: Census::new(snapshot.clone()),
             profiles: Vec::from_iter(
                 policy.profiles.iter().map(|profile| {
@@ -101,6 +104,27 @@ impl Conditions {
 
     pub fn profile(&self, slot: usize) -> &ProfileConditions {
         &self.profiles[self.policy.slots[slot].profile]
+    }
+
+    /// The budgets that stand between the pod and its eviction.
+    ///
+    /// KubeVirt up to 1.5 gives each virtual machine a budget that allows no disruption. Its webhook
+    /// sees the request before any budget does, and starts the migration.
+    pub fn charged_budgets(&self, pod: PodId) -> Vec<usize> {
+        let migrates =
+            self.in_background && self.snapshot.pod(pod).has(annotation::REQUEST_EVICT_ONLY);
+        let is_one_machines = |budget: usize| {
+            let mut rules = self.snapshot.budgets[budget]
+                .1
+                .selector
+                .iter()
+                .flat_map(|selector| &selector.0);
+            rules.any(|rule| rule.key == "kubevirt.io/created-by")
+        };
+        let charged = self.census.charged_budgets(pod).iter().copied();
+        charged
+            .filter(|budget| !(migrates && is_one_machines(*budget)))
+            .collect()
     }
 
     pub fn is_on_node_in_scope(&self, pod: PodId) -> bool {

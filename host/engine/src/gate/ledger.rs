@@ -96,7 +96,7 @@ impl Ledger {
             Leaving::Sent(_, Fate::Evicted | Fate::AlreadyGone) | Leaving::Earlier
         );
         // For a pod that has gone, the API server has charged the budget itself.
-        if !has_gone && let Some(&budget) = census.charged_budgets(pod).first() {
+        if !has_gone && let Some(&budget) = conditions.charged_budgets(pod).first() {
             add(&mut self.by_budget[budget]);
         }
         if policy.max_unavailable.is_some()

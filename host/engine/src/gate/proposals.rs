@@ -9,6 +9,7 @@ use super::{
     checks::Candidate,
     conditions::Conditions,
     ledger::{Leaving, Ledger},
+    vetoes::Vetoes,
 };
 use crate::{
     base::text::Text,
@@ -27,6 +28,11 @@ const PLACES_COMPARED: usize = 8;
 /// A point in the plan to roll back to.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Checkpoint(usize);
+
+impl Checkpoint {
+    /// Before the first proposal.
+    pub const START: Self = Self(0);
+}
 
 /// What the gate leaves when planning ends.
 pub(crate) struct Decided {
@@ -48,7 +54,9 @@ pub(crate) struct Gate {
     /// Pods that an earlier cycle may have evicted, each with the room promised to it. They weigh on
     /// other pods as if they were leaving, and may themselves be proposed again.
     doubted: HashMap<PodId, Option<NodeId>>,
-    accepted: Vec<Eviction>,
+    pub(super) accepted: Vec<Eviction>,
+    /// Set before any strategy runs.
+    pub vetoes: Vetoes,
     /// Only the last for each pod, so that no plugin can make them outgrow the cluster.
     refused: BTreeMap<PodId, Refusal>,
     /// Strategies that a limit has told to look no further.
@@ -84,6 +92,7 @@ impl Gate {
             departures: Vec::new(),
             doubted: HashMap::default(),
             accepted: Vec::new(),
+            vetoes: Vetoes::default(),
             refused: BTreeMap::new(),
             cut_short: HashSet::default(),
             conditions,
@@ -107,7 +116,7 @@ impl Gate {
     fn count_sent(&mut self, pod: PodId, sent: &Sent) {
         self.depart(pod, Leaving::Sent(sent.slot, sent.fate), None);
         if sent.fate == Fate::InDoubt {
-            self.placement.keep_room_of(pod);
+            self.placement.keep_room_of(pod, 1);
         }
     }
 
@@ -120,7 +129,7 @@ impl Gate {
                 && (pod.has(annotation::EVICTION_IN_PROGRESS) || migrating.contains(&pod.uid))
             {
                 self.depart(id, Leaving::InBackground, None);
-                self.placement.keep_room_of(id);
+                self.placement.keep_room_of(id, 1);
             }
         }
     }
@@ -138,14 +147,9 @@ impl Gate {
                 self.weigh_doubt(pod, 1);
             }
             (None, Some(node)) => match promise.group {
-                Some(group) => self.placement.reserve(
-                    Occupant {
-                        group,
-                        terminating: false,
-                    },
-                    node,
-                    1,
-                ),
+                Some(group) => self
+                    .placement
+                    .reserve(Occupant::replacement(group), node, 1),
                 None => self.placement.reserve_room(node, &promise.requests),
             },
             (None, None) => {}
@@ -161,14 +165,8 @@ impl Gate {
             .charge(&self.conditions, pod, Leaving::Doubted, by);
         if let Some(node) = destination {
             let group = self.snapshot().row(pod).group;
-            self.placement.reserve(
-                Occupant {
-                    group,
-                    terminating: false,
-                },
-                node,
-                by,
-            );
+            self.placement
+                .reserve(Occupant::replacement(group), node, by);
         }
     }
 
@@ -177,6 +175,7 @@ impl Gate {
         self.departures.push((pod, leaving));
         self.ledger.charge(&self.conditions, pod, leaving, 1);
         self.placement.relocate(pod, destination);
+        self.placement.offer_room_of(pod);
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
@@ -187,7 +186,6 @@ impl Gate {
     pub fn roll_back(&mut self, checkpoint: Checkpoint) -> Vec<Eviction> {
         let withdrawn = self.accepted.split_off(checkpoint.0);
         for eviction in withdrawn.iter().rev() {
-            let row = *self.snapshot().row(eviction.pod);
             self.planned[eviction.pod] = false;
             self.departures.pop();
             self.ledger.charge(
@@ -196,11 +194,27 @@ impl Gate {
                 Leaving::Proposed(eviction.slot),
                 -1,
             );
-            self.placement
-                .relocate(eviction.pod, if row.finished { None } else { row.node });
+            self.placement.restore(eviction.pod);
             self.weigh_doubt(eviction.pod, 1);
         }
         withdrawn
+    }
+
+    /// Nothing replaces a finished pod or a bare one.
+    pub fn is_replaced(&self, pod: PodId) -> bool {
+        !self.snapshot().row(pod).finished && !self.snapshot().template(pod).owners.is_empty()
+    }
+
+    /// Every pod that is on its way out, and where its replacement is expected.
+    pub fn planned_moves(&self) -> impl Iterator<Item = (PodId, Option<NodeId>)> {
+        self.departures
+            .iter()
+            .map(|(pod, _)| (*pod, self.placement.occupancy().location(*pod)))
+    }
+
+    /// The proposals that stand, in order.
+    pub fn accepted(&self) -> &[Eviction] {
+        &self.accepted
     }
 
     pub fn is_planned(&self, pod: PodId) -> bool {
@@ -244,13 +258,17 @@ impl Gate {
     }
 
     /// Where the replacement is expected, if fit is checked.
-    fn place(
+    pub(super) fn place(
         &mut self,
         slot: usize,
         pod: PodId,
         intent: Intent<'_>,
         sample: usize,
     ) -> Result<Option<NodeId>, (Cause, Text)> {
+        // A finished pod has been replaced already, if it ever will be.
+        if self.snapshot().row(pod).finished {
+            return Ok(None);
+        }
         let node_fit = self.checks_fit(slot);
         let fit_nodes = self.conditions.profile(slot).fit_nodes.clone();
         let narrowed: Vec<_>;
@@ -318,8 +336,8 @@ impl Gate {
             self.breaker
                 .moving_again(&replicas.workload, &plugin, &snapshot.pod(pod).node);
         }
-        match self.admit(slot, pod, intent, reason) {
-            Ok(_) => {
+        match self.admit_if_lasting(slot, pod, intent, reason) {
+            Ok(()) => {
                 self.refused.remove(&pod);
                 Verdict::Accepted
             }
@@ -334,6 +352,10 @@ impl Gate {
         }
     }
 
+    pub(super) fn detail(&self, slot: usize, pod: PodId, cause: Cause) -> Text {
+        self.candidate(slot, pod).detail(cause)
+    }
+
     /// As [`Self::propose`], for a pod that is not planned, and keeping no record of a refusal.
     pub fn admit(
         &mut self,
@@ -341,7 +363,7 @@ impl Gate {
         pod: PodId,
         intent: Intent<'_>,
         reason: &str,
-    ) -> Result<&Eviction, Refusal> {
+    ) -> Result<&mut Eviction, Refusal> {
         self.weigh_doubt(pod, -1);
         let first_guard = self.candidate(slot, pod).guards().next();
         let judged = match first_guard {
@@ -367,10 +389,7 @@ impl Gate {
                 });
             }
         };
-        // Nothing replaces a finished pod or a bare one, so it needs no room.
-        let is_replaced =
-            !self.snapshot().row(pod).finished && !self.snapshot().template(pod).owners.is_empty();
-        let destination = if is_replaced { place } else { None };
+        let destination = if self.is_replaced(pod) { place } else { None };
         let unmodelled = if place.is_some() {
             self.placement.unmodelled(pod)
         } else {

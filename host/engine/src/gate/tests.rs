@@ -110,7 +110,7 @@ fn replicas() -> Vec<Value> {
 
 #[test]
 fn a_failed_strategy_gives_back_its_room_and_its_slots() {
-    let profile = |name| json!({"name": name, "pluginConfig": [{"name": "Drain"}], "plugins": {"balance": {"enabled": ["Drain"]}}});
+    let profile = |name| json!({"name": name, "pluginConfig": [{"name": "Drain"}], "plugins": {"deschedule": {"enabled": ["Drain"]}}});
     let policy = policy(
         json!({"maxNoOfPodsToEvictTotal": 1, "profiles": [profile("fails"), profile("works")]}),
     );

@@ -2,7 +2,10 @@
 
 use serde::Deserialize;
 
-use super::meta::{Meta, Wire, below};
+use super::{
+    Access,
+    meta::{Meta, Wire, below},
+};
 use crate::base::text::Text;
 
 /// A PersistentVolumeClaim.
@@ -12,6 +15,12 @@ pub struct Claim {
     pub storage_class: Text,
     /// Empty until bound.
     pub volume: Text,
+    /// Who may mount it at once.
+    pub access: Option<Access>,
+    /// Whether it lives on only for the pods that use it.
+    pub is_being_deleted: bool,
+    /// Whether its volume object has gone.
+    pub is_lost: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -20,6 +29,13 @@ pub(super) struct WireClaim<'a> {
     #[serde(borrow)]
     metadata: Meta<'a>,
     spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    phase: Text,
 }
 
 #[derive(Default, Deserialize)]
@@ -27,10 +43,15 @@ pub(super) struct WireClaim<'a> {
 struct Spec {
     storage_class_name: Text,
     volume_name: Text,
+    access_modes: Vec<Text>,
 }
 
 pub(super) fn kept() -> Vec<String> {
-    below(&["/spec"], "storageClassName volumeName")
+    [
+        below(&["/spec"], "storageClassName volumeName accessModes"),
+        below(&[""], "metadata/deletionTimestamp status/phase"),
+    ]
+    .concat()
 }
 
 impl Wire for WireClaim<'_> {
@@ -44,6 +65,9 @@ impl Wire for WireClaim<'_> {
         Claim {
             storage_class: self.spec.storage_class_name,
             volume: self.spec.volume_name,
+            access: Access::of(&self.spec.access_modes),
+            is_being_deleted: self.metadata.deletion_timestamp.is_some(),
+            is_lost: self.status.phase == "Lost",
         }
     }
 }

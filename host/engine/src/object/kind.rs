@@ -58,6 +58,13 @@ pub enum Native {
     Volume,
     Deployment,
     StatefulSet,
+    ReplicaSet,
+    CsiNode,
+    StorageClass,
+    DeviceClass,
+    ResourceSlice,
+    ResourceClaim,
+    ResourceClaimTemplate,
     NodeMetrics,
     PodMetrics,
 }
@@ -75,7 +82,15 @@ pub struct NativeNames {
     pub namespaced: bool,
 }
 
+const STORAGE: &str = "storage.k8s.io/v1";
+const DEVICES: &str = "resource.k8s.io/v1";
+
 impl Native {
+    /// Whether a supported Kubernetes may be too old to serve it.
+    pub fn is_recent(self) -> bool {
+        self.names().api_version == DEVICES
+    }
+
     /// Where the API serves it.
     pub fn names(self) -> NativeNames {
         let (api_version, kind, resource, namespaced) = match self {
@@ -103,6 +118,18 @@ impl Native {
             Self::Volume => ("v1", "PersistentVolume", "persistentvolumes", false),
             Self::Deployment => ("apps/v1", "Deployment", "deployments", true),
             Self::StatefulSet => ("apps/v1", "StatefulSet", "statefulsets", true),
+            Self::ReplicaSet => ("apps/v1", "ReplicaSet", "replicasets", true),
+            Self::CsiNode => (STORAGE, "CSINode", "csinodes", false),
+            Self::StorageClass => (STORAGE, "StorageClass", "storageclasses", false),
+            Self::DeviceClass => (DEVICES, "DeviceClass", "deviceclasses", false),
+            Self::ResourceSlice => (DEVICES, "ResourceSlice", "resourceslices", false),
+            Self::ResourceClaim => (DEVICES, "ResourceClaim", "resourceclaims", true),
+            Self::ResourceClaimTemplate => (
+                DEVICES,
+                "ResourceClaimTemplate",
+                "resourceclaimtemplates",
+                true,
+            ),
             Self::NodeMetrics => ("metrics.k8s.io/v1beta1", "NodeMetrics", "nodes", false),
             Self::PodMetrics => ("metrics.k8s.io/v1beta1", "PodMetrics", "pods", true),
         };

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::meta::{Meta, Wire};
-use crate::base::{pointer, selector::Labels};
+use crate::base::{pointer, selector::Labels, text::Text};
 
 /// What selectors and the pause read of a namespace.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,6 +12,8 @@ pub struct Namespace {
     pub labels: Labels,
     /// Whether it has the annotation [`Self::PAUSE`].
     pub paused: bool,
+    /// Whether its deletion has begun. The API server then refuses every eviction in it.
+    pub terminating: bool,
 }
 
 impl Namespace {
@@ -24,11 +26,20 @@ impl Namespace {
 pub(super) struct WireNamespace<'a> {
     #[serde(borrow)]
     metadata: Meta<'a>,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    phase: Text,
 }
 
 pub(super) fn kept() -> Vec<String> {
     vec![
         "/metadata/labels".into(),
+        "/metadata/deletionTimestamp".into(),
+        "/status/phase".into(),
         pointer::annotation(Namespace::PAUSE),
     ]
 }
@@ -47,6 +58,8 @@ impl Wire for WireNamespace<'_> {
         Namespace {
             labels: self.metadata.labels,
             paused,
+            terminating: self.metadata.deletion_timestamp.is_some()
+                || self.status.phase == "Terminating",
         }
     }
 }

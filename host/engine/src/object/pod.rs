@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::{Condition, Key, NodeRules, Owner, PodRules, Resources, Workload};
+use super::{
+    Condition, DeviceClaim, Key, Mounts, NodeRules, Owner, PodRules, Resources, Sizing, Workload,
+};
 use crate::base::{
     selector::Labels,
     text::{Shared, Text},
@@ -44,6 +46,8 @@ pub struct Pod {
     pub uid: Box<str>,
     /// Empty while unscheduled.
     pub node: Text,
+    /// The node that the scheduler is clearing for it. Mostly empty.
+    pub nominated: Text,
     /// What it shares with its siblings.
     pub template: Shared<Template>,
     /// `i64::MAX` if unknown, so that it counts as young.
@@ -91,6 +95,26 @@ impl Pod {
             && self.template.namespace == other.template.namespace
     }
 
+    /// Whether the `evict` annotation lifts its protections. People write "false" to keep a pod.
+    pub fn consents_to_eviction(&self) -> bool {
+        let denials = ["false", "no", "off", "0"];
+        self.annotations
+            .find(annotation::EVICT)
+            .is_some_and(|value| {
+                !denials
+                    .iter()
+                    .any(|denial| value.trim().eq_ignore_ascii_case(denial))
+            })
+    }
+
+    /// Whether the scheduler has tried it and found no node.
+    pub fn is_unschedulable(&self) -> bool {
+        self.node.is_empty()
+            && self.conditions.iter().any(|condition| {
+                condition.kind() == "PodScheduled" && condition.reason() == "Unschedulable"
+            })
+    }
+
     /// Neither finished nor on its way out.
     pub fn is_live(&self) -> bool {
         !self.finished && !self.terminating
@@ -110,8 +134,14 @@ pub struct Template {
     pub priority: Option<i32>,
     /// As the status says, or else as the resources imply.
     pub qos: Qos,
-    /// What the scheduler counts for it.
+    /// As its spec has them.
     pub requests: Shared<Resources>,
+    /// What the scheduler counts on its node, which differs during a resize.
+    pub held: Shared<Resources>,
+    /// The requests by container.
+    pub sizing: Shared<Sizing>,
+    /// Whether its requests may have been changed in place, in a way that no replacement inherits.
+    pub is_resized: bool,
     /// In every role.
     pub containers: Box<[Container]>,
     /// The placement rules that depend only on the node.
@@ -120,12 +150,12 @@ pub struct Template {
     pub pod_rules: Shared<PodRules>,
     /// Of the containers that keep running.
     pub host_ports: Box<[HostPort]>,
-    /// The names of its PersistentVolumeClaims.
-    pub claims: Box<[Text]>,
+    /// The volumes that bear on where it can run.
+    pub mounts: Shared<Mounts>,
     /// Whether it has an emptyDir or hostPath volume.
     pub local_storage: bool,
-    /// Whether it has resource claims.
-    pub resource_claims: bool,
+    /// Its `resourceClaims`.
+    pub device_claims: Box<[DeviceClaim]>,
     /// Its account's name.
     pub service_account: Text,
     /// `schedulerName`, which may be empty.
@@ -133,6 +163,14 @@ pub struct Template {
 }
 
 impl Template {
+    /// The key of an object in the same namespace.
+    pub fn key_of(&self, name: &str) -> Key {
+        Key {
+            namespace: self.namespace.clone(),
+            name: name.into(),
+        }
+    }
+
     /// The owner that will replace the pod.
     pub fn controller(&self) -> Option<&Owner> {
         self.owners
@@ -141,8 +179,15 @@ impl Template {
             .or(self.owners.first())
     }
 
+    /// Whether a replacement is created while the pod still terminates. One of the same name, or
+    /// for the same node, has to wait.
+    pub fn is_replaced_at_once(&self) -> bool {
+        self.controller()
+            .is_some_and(|owner| owner.kind != "StatefulSet" && owner.kind != "DaemonSet")
+    }
+
     /// The controller, or the Deployment behind it. A ReplicaSet is named after its Deployment
-    /// and template hash, which saves watching every ReplicaSet.
+    /// and template hash, so no ReplicaSet need be read.
     pub fn workload(&self) -> Option<Workload> {
         let owner = self.controller()?;
         let hash = if owner.kind == "ReplicaSet" {

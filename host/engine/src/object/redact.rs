@@ -1,8 +1,9 @@
 //! What `reseat snapshot` writes of each kind. It lists what to keep, so nothing new can leak.
 
 use super::{
-    Kind, Native, annotation, budget, claim, meta::below, namespace, needs::Needs, node, pod_wire,
-    priority_class, usage, volume, workload,
+    Kind, Native, annotation, budget, claim, csi_node, device_class, meta::below, namespace,
+    needs::Needs, node, pod_wire, priority_class, resource_claim, resource_slice, storage_class,
+    usage, volume, workload,
 };
 use crate::base::pointer::{self, Projection};
 
@@ -36,7 +37,13 @@ fn kept_of(native: Native, needs: &Needs) -> Vec<String> {
         Native::Budget => budget::kept(),
         Native::Claim => claim::kept(),
         Native::Volume => volume::kept(),
-        Native::Deployment | Native::StatefulSet => workload::kept(),
+        Native::Deployment => below(&["/spec"], "replicas"),
+        Native::StatefulSet | Native::ReplicaSet => workload::kept(),
+        Native::CsiNode => csi_node::kept(),
+        Native::StorageClass => storage_class::kept(),
+        Native::DeviceClass => device_class::kept(),
+        Native::ResourceSlice => resource_slice::kept(),
+        Native::ResourceClaim | Native::ResourceClaimTemplate => resource_claim::kept(),
         Native::NodeMetrics | Native::PodMetrics => usage::kept(),
     }
 }

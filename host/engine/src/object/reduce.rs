@@ -6,15 +6,21 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Budget, Claim, Key, Kind, Namespace, Native, Node, NodeRules, Pod, Resources, annotation,
+    Budget, Claim, Desired, DeviceRequests, DeviceSelectors, Key, Kind, Namespace, Native, Node,
+    Pod, ResourceClaim, ResourceSlice, Resources, StorageClass, Volume, annotation,
     budget::WireBudget,
     claim::WireClaim,
+    csi_node::WireCsiNode,
+    device_class::WireDeviceClass,
     meta::{Meta, Wire},
     namespace::WireNamespace,
     needs::Needs,
     node::WireNode,
     pod_wire::WirePod,
     priority_class::WirePriorityClass,
+    resource_claim::{WireClaimTemplate, WireResourceClaim},
+    resource_slice::WireResourceSlice,
+    storage_class::WireStorageClass,
     usage::WireUsage,
     volume::WireVolume,
     workload::WireWorkload,
@@ -23,7 +29,6 @@ use crate::base::{
     document::drop_nulls,
     pointer::{self, Projection},
     selector::Labels,
-    text::Shared,
 };
 
 /// What is kept of one object of a [`Native`] kind.
@@ -41,10 +46,22 @@ pub enum Object {
     Budget(Arc<Budget>),
     /// A PersistentVolumeClaim.
     Claim(Arc<Claim>),
-    /// The nodes that a volume can be attached to.
-    Volume(Shared<NodeRules>),
-    /// The replicas that a workload wants.
-    Replicas(u32),
+    /// A PersistentVolume.
+    Volume(Arc<Volume>),
+    /// What an owner of pods asks for.
+    Desired(Desired),
+    /// How many volumes each driver can attach to a node.
+    AttachLimits(Arc<Resources>),
+    /// A StorageClass.
+    StorageClass(Arc<StorageClass>),
+    /// The selectors of a DeviceClass.
+    DeviceClass(Arc<DeviceSelectors>),
+    /// A ResourceSlice.
+    ResourceSlice(Arc<ResourceSlice>),
+    /// A ResourceClaim.
+    ResourceClaim(Arc<ResourceClaim>),
+    /// What the claims made from a template ask for.
+    ClaimTemplate(Arc<DeviceRequests>),
     /// What a node or a pod is measured to use.
     Usage(Arc<Resources>),
 }
@@ -176,8 +193,16 @@ impl Reducer {
             Native::Budget => json.reduce::<WireBudget, _>(Object::Budget),
             Native::Claim => json.reduce::<WireClaim, _>(Object::Claim),
             Native::Volume => json.reduce::<WireVolume, _>(Object::Volume),
-            Native::Deployment | Native::StatefulSet => {
-                json.reduce::<WireWorkload, _>(Object::Replicas)
+            Native::Deployment | Native::StatefulSet | Native::ReplicaSet => {
+                json.reduce::<WireWorkload, _>(Object::Desired)
+            }
+            Native::CsiNode => json.reduce::<WireCsiNode, _>(Object::AttachLimits),
+            Native::StorageClass => json.reduce::<WireStorageClass, _>(Object::StorageClass),
+            Native::DeviceClass => json.reduce::<WireDeviceClass, _>(Object::DeviceClass),
+            Native::ResourceSlice => json.reduce::<WireResourceSlice, _>(Object::ResourceSlice),
+            Native::ResourceClaim => json.reduce::<WireResourceClaim, _>(Object::ResourceClaim),
+            Native::ResourceClaimTemplate => {
+                json.reduce::<WireClaimTemplate, _>(Object::ClaimTemplate)
             }
             Native::NodeMetrics | Native::PodMetrics => json.reduce::<WireUsage, _>(Object::Usage),
         }

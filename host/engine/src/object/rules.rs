@@ -49,6 +49,13 @@ pub struct Toleration {
     effect: Text,
 }
 
+/// Kubernetes compares only numbers without a plus sign or a leading zero.
+fn plain_integer(text: &str) -> Option<i64> {
+    text.parse()
+        .ok()
+        .filter(|number: &i64| number.to_string() == text)
+}
+
 /// Whether any of `tolerations` covers the taint.
 pub fn tolerates(tolerations: &[Toleration], taint: &Taint) -> bool {
     tolerations.iter().any(
@@ -58,7 +65,7 @@ pub fn tolerates(tolerations: &[Toleration], taint: &Taint) -> bool {
              value,
              effect,
          }| {
-            let order = || Some(taint.value.parse::<i64>().ok()?.cmp(&value.parse().ok()?));
+            let order = || Some(plain_integer(&taint.value)?.cmp(&plain_integer(value)?));
             (effect.is_empty() || *effect == taint.effect)
                 && (key.is_empty() || *key == taint.key)
                 && match operator.as_str() {
@@ -112,6 +119,16 @@ impl NodeRules {
             effect: "NoSchedule".into(),
         });
         tolerates(&self.tolerations, &CORDON)
+    }
+
+    /// How many of the node's PreferNoSchedule taints are not tolerated.
+    pub fn soft_taints(&self, node: &Node) -> usize {
+        node.taints
+            .iter()
+            .filter(|taint| {
+                taint.effect == "PreferNoSchedule" && !tolerates(&self.tolerations, taint)
+            })
+            .count()
     }
 
     /// The summed weights of the preferred terms that the node meets.

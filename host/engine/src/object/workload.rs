@@ -1,11 +1,14 @@
-//! The owners of pods, and how many replicas they want.
+//! The owners of pods: how many replicas they want, and of what size.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::meta::{Meta, Wire, below};
-use crate::base::text::Text;
+use super::{
+    meta::{Meta, Wire, below},
+    sizing::{Lifetime, Requirements, SizedContainer, Sizing},
+};
+use crate::base::text::{Shared, Text};
 
 /// A Deployment, StatefulSet, Job or other owner of pods.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -24,6 +27,15 @@ impl fmt::Display for Workload {
     }
 }
 
+/// What a Deployment, StatefulSet or ReplicaSet asks for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Desired {
+    /// How many pods.
+    pub replicas: u32,
+    /// The requests in its pod template.
+    pub sizing: Shared<Sizing>,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct WireWorkload<'a> {
@@ -36,20 +48,82 @@ pub(super) struct WireWorkload<'a> {
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
     replicas: Option<u32>,
+    template: PodTemplate,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PodTemplate {
+    spec: PodSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodSpec {
+    init_containers: Vec<Container>,
+    containers: Vec<Container>,
+    resources: Requirements,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Container {
+    name: Text,
+    resources: Requirements,
+    restart_policy: Text,
+}
+
+impl Container {
+    fn sized(self, is_init: bool) -> SizedContainer {
+        let is_brief = is_init && self.restart_policy != "Always";
+        SizedContainer {
+            name: self.name,
+            lifetime: if is_brief {
+                Lifetime::Start
+            } else {
+                Lifetime::Whole
+            },
+            requests: self.resources.defaulted().into_iter().collect(),
+        }
+    }
 }
 
 pub(super) fn kept() -> Vec<String> {
-    below(&["/spec"], "replicas")
+    let containers = [
+        "/spec/template/spec/initContainers/*",
+        "/spec/template/spec/containers/*",
+    ];
+    [
+        below(&["/spec"], "replicas template/spec/resources"),
+        below(&containers, "name resources restartPolicy"),
+    ]
+    .concat()
 }
 
 impl Wire for WireWorkload<'_> {
-    type Reduced = u32;
+    type Reduced = Desired;
 
     fn metadata(&self) -> &Meta<'_> {
         &self.metadata
     }
 
-    fn reduce(self) -> u32 {
-        self.spec.replicas.unwrap_or(1)
+    fn reduce(self) -> Desired {
+        let pod = self.spec.template.spec;
+        let init = pod
+            .init_containers
+            .into_iter()
+            .map(|container| container.sized(true));
+        let app = pod
+            .containers
+            .into_iter()
+            .map(|container| container.sized(false));
+        Desired {
+            replicas: self.spec.replicas.unwrap_or(1),
+            sizing: Shared::new(Sizing {
+                containers: init.chain(app).collect(),
+                pod_level: pod.resources.requests,
+                ..Sizing::default()
+            }),
+        }
     }
 }

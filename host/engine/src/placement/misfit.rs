@@ -17,6 +17,14 @@ pub enum Misfit {
     HostPort,
     /// A column of the occupancy.
     Lacks(usize),
+    /// A pod on it has one of the inline disks.
+    DiskInUse,
+    /// No new pod may use one of the claims.
+    ClaimUnusable,
+    /// Another pod keeps one of the volumes attached elsewhere.
+    VolumeHeld,
+    /// It can attach no more volumes.
+    AttachLimit,
     /// It cannot reach one of the pod's volumes.
     Volume,
     /// The pod would break a hard spread constraint there.
@@ -27,6 +35,10 @@ pub enum Misfit {
     AntiAffinity,
     /// It is near a pod that must avoid this one.
     ResidentAntiAffinity,
+    /// It cannot give the pod the devices that it claims.
+    Devices,
+    /// The replacement would be bound to another node while the pod's own affinity still bars this one.
+    Predecessor,
 }
 
 impl Misfit {
@@ -48,7 +60,21 @@ impl Misfit {
             Self::HostPort => ("has", "have", "its host port in use"),
             Self::Lacks(PODS) => ("has", "have", "too many pods"),
             Self::Lacks(column) => ("lacks", "lack", occupancy.resource(column).as_str()),
-            Self::Volume => ("fails", "fail", "its volume's node affinity"),
+            Self::Volume => ("fails", "fail", "its volume's node affinity or zone"),
+            Self::DiskInUse => ("has", "have", "its disk in use"),
+            Self::ClaimUnusable => (
+                "cannot",
+                "cannot",
+                "use its claim, which is lost, being deleted or taken",
+            ),
+            Self::VolumeHeld => ("cannot", "cannot", "attach a volume that another pod keeps"),
+            Self::AttachLimit => ("has", "have", "too many volumes attached"),
+            Self::Devices => ("lacks", "lack", "the devices that it claims"),
+            Self::Predecessor => (
+                "is",
+                "are",
+                "barred by its own affinity while it terminates",
+            ),
             Self::Spread => ("breaks", "break", "its topology spread"),
             Self::Affinity => ("fails", "fail", "its pod affinity"),
             Self::AntiAffinity => ("breaks", "break", "its pod anti-affinity"),

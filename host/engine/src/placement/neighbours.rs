@@ -5,15 +5,13 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{
-    Misfit, NodeClass, Occupancy,
+    Misfit, NodeClass, Occupancy, Presence,
     node_sets::NodeSets,
+    repellers::Repellers,
     tally::{Counts, Tally, Topology},
 };
 use crate::{
-    base::{
-        selector::Operator,
-        text::{Shared, Text},
-    },
+    base::text::{Shared, Text},
     object::{AffinityTerm, PodRules, Spread},
     snapshot::{GroupId, NamespaceId, NodeId, Numbering, PodId, Snapshot},
 };
@@ -42,91 +40,6 @@ pub struct Checks {
     repelled_by_residents: Vec<usize>,
     /// With the skew left once the pod itself is counted, and `minDomains`.
     spread: Vec<(usize, u32, u32)>,
-}
-
-/// Every required anti-affinity term in the cluster, findable from the labels of a pod it may match.
-#[derive(Debug, Default)]
-struct Repellers {
-    terms: Vec<(AffinityTerm, Vec<GroupId>)>,
-    /// By the one namespace that the term looks in (else empty) and a label that it requires (else empty).
-    index: HashMap<[Text; 3], Vec<usize>>,
-}
-
-impl Repellers {
-    fn new(snapshot: &Snapshot) -> Self {
-        let mut this = Self::default();
-        let mut numbering = Numbering::default();
-        for (group, entry) in snapshot.groups.iter_enumerated() {
-            for term in entry.template.pod_rules.required(true) {
-                let at = numbering.of(term) as usize;
-                if at == this.terms.len() {
-                    this.add(term);
-                }
-                let holders = &mut this.terms[at].1;
-                if holders.last() != Some(&group) {
-                    holders.push(group);
-                }
-            }
-        }
-        this
-    }
-
-    fn add(&mut self, term: &AffinityTerm) {
-        let at = self.terms.len();
-        self.terms.push((term.clone(), Vec::new()));
-        let Some(selector) = &term.selector else {
-            return;
-        };
-        let namespace = match (&*term.namespaces, &term.namespace_selector) {
-            ([only], None) => only.clone(),
-            _ => Text::default(),
-        };
-        // Of the labels that the term requires, the one that the fewest other terms are filed under.
-        let filed = |key: &Text, value: &Text| {
-            self.index
-                .get(&[namespace.clone(), key.clone(), value.clone()])
-                .map_or(0, Vec::len)
-        };
-        let listed = selector
-            .0
-            .iter()
-            .filter(|rule| rule.operator == Operator::In);
-        let labels = match listed.min_by_key(|rule| {
-            rule.values
-                .iter()
-                .map(|value| filed(&rule.key, value))
-                .sum::<usize>()
-        }) {
-            Some(rule) => rule
-                .values
-                .iter()
-                .map(|value| (rule.key.clone(), value.clone()))
-                .collect(),
-            None => vec![Default::default()],
-        };
-        for (key, value) in labels {
-            self.index
-                .entry([namespace.clone(), key, value])
-                .or_default()
-                .push(at);
-        }
-    }
-
-    fn against(&self, snapshot: &Snapshot, group: GroupId) -> Vec<usize> {
-        let template = &snapshot.groups[group].template;
-        let mut found = Vec::new();
-        for (key, value) in template.labels.iter().chain([&Default::default()]) {
-            for namespace in [template.namespace.clone(), Text::default()] {
-                let filed = self
-                    .index
-                    .get(&[namespace, key.clone(), value.clone()])
-                    .into_iter()
-                    .flatten();
-                found.extend(filed.filter(|at| snapshot.term_matches(&self.terms[**at].0, group)));
-            }
-        }
-        found
-    }
 }
 
 #[derive(Debug, Default)]
@@ -171,7 +84,11 @@ impl Neighbours {
         let class = sets.class(snapshot, &entry.template.node_rules);
         let mut tally =
             |this: &mut Self, subject, key: TopologyKey, groups: &dyn Fn(&Self) -> Vec<GroupId>| {
-                let counts_terminating = !matches!(subject, Subject::Spread(..));
+                let unseen = match subject {
+                    Subject::Spread(..) => Some(Presence::Terminating),
+                    Subject::MatchingAll(..) => Some(Presence::Nominated),
+                    Subject::Matching(_) | Subject::Holding(_) => None,
+                };
                 let at = this.subjects.of(subject) as usize;
                 if at == this.tallies.len() {
                     let topology = this
@@ -179,16 +96,11 @@ impl Neighbours {
                         .entry(key)
                         .or_insert_with_key(|key| topology(snapshot, sets, key, &class))
                         .clone();
-                    this.tallies.push(Tally::new(
-                        snapshot,
-                        groups(this),
-                        topology,
-                        counts_terminating,
-                    ));
+                    this.tallies
+                        .push(Tally::new(snapshot, groups(this), topology, unseen));
                 }
                 at
             };
-        let plain = |term: &AffinityTerm| (term.topology_key.clone(), Vec::new(), None, None);
         let matches_all = |group: GroupId| {
             rules
                 .required(false)
@@ -272,6 +184,49 @@ impl Neighbours {
         checks
     }
 
+    /// The group's preferred terms, each with its weight, which is negative if it repels.
+    pub fn preferences(
+        &mut self,
+        snapshot: &Snapshot,
+        sets: &mut NodeSets,
+        occupancy: &Occupancy,
+        pod: PodId,
+    ) -> Vec<(Counts<'_>, i32)> {
+        let template = snapshot.template(pod);
+        let class = sets.class(snapshot, &template.node_rules);
+        let mut weighted = Vec::new();
+        for term in &template.pod_rules.terms {
+            let Some(weight) = term.weight else { continue };
+            let at = self.subjects.of(Subject::Matching(term.clone())) as usize;
+            if at == self.tallies.len() {
+                let topology = self
+                    .topologies
+                    .entry(plain(term))
+                    .or_insert_with_key(|key| topology(snapshot, sets, key, &class));
+                self.tallies.push(Tally::new(
+                    snapshot,
+                    snapshot.term_groups(term),
+                    topology.clone(),
+                    None,
+                ));
+            }
+            self.tallies[at].catch_up(snapshot, occupancy);
+            weighted.push((
+                at,
+                if term.repels {
+                    weight.saturating_neg()
+                } else {
+                    weight
+                },
+            ));
+        }
+        let counts = |at: usize| self.tallies[at].without(snapshot, occupancy, pod);
+        weighted
+            .into_iter()
+            .map(|(at, weight)| (counts(at), weight))
+            .collect()
+    }
+
     /// The checks, ready to judge nodes for a replacement of `pod`.
     pub fn view(
         &self,
@@ -296,6 +251,10 @@ impl Neighbours {
             spread: spread.collect(),
         }
     }
+}
+
+fn plain(term: &AffinityTerm) -> TopologyKey {
+    (term.topology_key.clone(), Vec::new(), None, None)
 }
 
 fn topology(
@@ -328,7 +287,25 @@ pub struct View<'a> {
     spread: Vec<(Counts<'a>, u32)>,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    /// As it is while the pod still terminates, which affinities see. `None` if that changes nothing.
+    pub fn while_terminating(&self) -> Option<Self> {
+        let affinities = [&self.attracted, &self.repelled, &self.repelled_by_residents];
+        if !affinities.into_iter().flatten().any(Counts::leaves_one_out) {
+            return None;
+        }
+        let with_it =
+            |all: &[Counts<'a>]| Vec::from_iter(all.iter().map(|counts| counts.with_it()));
+        let attracted = with_it(&self.attracted);
+        Some(Self {
+            is_first: self.is_first && attracted.iter().all(Counts::is_empty),
+            attracted,
+            repelled: with_it(&self.repelled),
+            repelled_by_residents: with_it(&self.repelled_by_residents),
+            spread: self.spread.clone(),
+        })
+    }
+
     pub fn misfit(&self, node: NodeId) -> Option<Misfit> {
         let occupied = |counts: &Counts<'_>| counts.at(node).is_some_and(|count| count > 0);
         if !self

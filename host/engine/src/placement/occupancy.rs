@@ -8,13 +8,44 @@ use crate::{
     snapshot::{ById, GroupId, NodeId, PodId, Snapshot},
 };
 
+/// How a pod is on a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    /// As the snapshot has it.
+    Running,
+    /// It keeps its room and its affinities, and no longer counts for spread.
+    Terminating,
+    /// It has yet to be created, and will have its owner's requests.
+    Replacement,
+    /// It waits for the node. It holds room and repels, but attracts nothing until it is bound.
+    Nominated,
+}
+
 /// A pod as the scheduler sees it on a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Occupant {
     /// Which pods it is like.
     pub group: GroupId,
-    /// A terminating pod keeps its room and its affinities, and no longer counts for spread.
-    pub terminating: bool,
+    /// How it is there.
+    pub presence: Presence,
+}
+
+impl Occupant {
+    /// The replacement of a pod of the group.
+    pub fn replacement(group: GroupId) -> Self {
+        Self {
+            group,
+            presence: Presence::Replacement,
+        }
+    }
+
+    pub(super) fn requests(self, snapshot: &Snapshot) -> &Resources {
+        let group = &snapshot.groups[self.group];
+        match self.presence {
+            Presence::Running | Presence::Terminating | Presence::Nominated => &group.template.held,
+            Presence::Replacement => &group.successor.requests,
+        }
+    }
 }
 
 /// An occupant joining a node, or with `by` of -1 leaving it.
@@ -38,8 +69,8 @@ struct Column {
     allocatable: ById<NodeId, i64>,
     /// What fit must leave alone.
     taken: ById<NodeId, i64>,
-    /// The part of `taken` that is on its way out, and so is no load.
-    leaving: ById<NodeId, i64>,
+    /// The part of `taken` that is only reserved, for a pod that goes or waits, and so is no load.
+    passing: ById<NodeId, i64>,
     /// No node has more free. Lets a full cluster refuse a pod without a search.
     most_free: i64,
 }
@@ -54,11 +85,13 @@ impl Column {
 #[derive(Debug)]
 pub struct Occupancy {
     location: ById<PodId, Option<NodeId>>,
-    /// Occupants that stand for no pod's location: by group, each one's node and whether it terminates.
-    reserved: HashMap<GroupId, Vec<(NodeId, bool)>>,
+    /// Whether the location is that of the pod's replacement.
+    is_replaced: ById<PodId, bool>,
+    /// Occupants that stand for no pod's location, by group.
+    reserved: HashMap<GroupId, Vec<(NodeId, Presence)>>,
     columns: Vec<Column>,
-    /// The occupants with host ports on each node.
-    listeners: HashMap<NodeId, Vec<GroupId>>,
+    /// The occupants on each node that have host ports, volumes or devices.
+    equipped: HashMap<NodeId, Vec<GroupId>>,
     /// Every change so far. Only ever appended to, so that caches can catch up from it.
     pub(super) log: Vec<Change>,
 }
@@ -70,14 +103,15 @@ impl Occupancy {
             location: vec![None; snapshot.pods.len()].into(),
             reserved: HashMap::default(),
             columns: Vec::new(),
-            listeners: HashMap::default(),
+            equipped: HashMap::default(),
+            is_replaced: vec![false; snapshot.pods.len()].into(),
             log: Vec::new(),
         };
         for resource in ["pods", "cpu", "memory"] {
             this.column(snapshot, &resource.into());
         }
         for (id, group) in snapshot.groups.iter_enumerated() {
-            let demand = this.demand(snapshot, &group.template.requests);
+            let demand = this.demand(snapshot, &group.template.held);
             for pod in snapshot.pods_of(id) {
                 let row = snapshot.row(*pod);
                 if let Some(node) = row.node
@@ -85,7 +119,7 @@ impl Occupancy {
                 {
                     this.location[*pod] = Some(node);
                     this.take(node, &demand, 1);
-                    this.listen(snapshot, id, node, 1);
+                    this.equip(snapshot, id, node, 1);
                 }
             }
         }
@@ -106,7 +140,7 @@ impl Occupancy {
                         .map(|node| node.allocatable.get(resource).unwrap_or(0))
                         .collect(),
                     taken: vec![0; snapshot.nodes.len()].into(),
-                    leaving: vec![0; snapshot.nodes.len()].into(),
+                    passing: vec![0; snapshot.nodes.len()].into(),
                     most_free: i64::MAX,
                 });
                 self.columns.len() - 1
@@ -128,31 +162,87 @@ impl Occupancy {
         self.location[pod]
     }
 
-    /// The nodes of a group's occupants, and whether each terminates.
+    /// Whether the pod itself is still where the snapshot has it.
+    pub(super) fn is_at_home(&self, pod: PodId) -> bool {
+        !self.is_replaced[pod] && self.location[pod].is_some()
+    }
+
+    /// Whether the plan has taken the pod away.
+    pub(super) fn has_left(&self, pod: PodId) -> bool {
+        self.is_replaced[pod]
+    }
+
+    /// What stands at the pod's location.
+    pub(super) fn occupant(&self, snapshot: &Snapshot, pod: PodId) -> Occupant {
+        let row = snapshot.row(pod);
+        let presence = if self.is_replaced[pod] {
+            Presence::Replacement
+        } else if row.terminating {
+            Presence::Terminating
+        } else {
+            Presence::Running
+        };
+        Occupant {
+            group: row.group,
+            presence,
+        }
+    }
+
+    /// Where a group's occupants are, and how, apart from the pod `except`.
     pub(super) fn occupants<'a>(
         &'a self,
         snapshot: &'a Snapshot,
         group: GroupId,
-    ) -> impl Iterator<Item = (NodeId, bool)> {
-        let located = snapshot
+        except: Option<PodId>,
+    ) -> impl Iterator<Item = (NodeId, Presence)> {
+        let pods = snapshot
             .pods_of(group)
             .iter()
-            .filter_map(|pod| Some((self.location(*pod)?, snapshot.row(*pod).terminating)));
+            .filter(move |pod| Some(**pod) != except);
+        let located = pods
+            .filter_map(|pod| Some((self.location(*pod)?, self.occupant(snapshot, *pod).presence)));
         located.chain(self.reserved.get(&group).into_iter().flatten().copied())
     }
 
-    /// Moves a pod, or its replacement, to a node or out of the cluster.
+    /// Takes a pod away, and puts its replacement on a node if one is given.
     pub(super) fn relocate(&mut self, snapshot: &Snapshot, pod: PodId, to: Option<NodeId>) {
+        self.put(snapshot, pod, to, true);
+    }
+
+    /// Puts the pod itself back where the snapshot has it.
+    pub(super) fn restore(&mut self, snapshot: &Snapshot, pod: PodId) {
         let row = snapshot.row(pod);
-        let occupant = Occupant {
-            group: row.group,
-            terminating: row.terminating,
-        };
-        let from = std::mem::replace(&mut self.location[pod], to);
-        for (node, by) in [(from, -1), (to, 1)] {
-            if let Some(node) = node {
-                self.apply(snapshot, Change { occupant, node, by });
-            }
+        self.put(
+            snapshot,
+            pod,
+            if row.finished { None } else { row.node },
+            false,
+        );
+    }
+
+    fn put(&mut self, snapshot: &Snapshot, pod: PodId, to: Option<NodeId>, is_replaced: bool) {
+        if let Some(node) = std::mem::replace(&mut self.location[pod], to) {
+            let occupant = self.occupant(snapshot, pod);
+            self.apply(
+                snapshot,
+                Change {
+                    occupant,
+                    node,
+                    by: -1,
+                },
+            );
+        }
+        self.is_replaced[pod] = is_replaced;
+        if let Some(node) = to {
+            let occupant = self.occupant(snapshot, pod);
+            self.apply(
+                snapshot,
+                Change {
+                    occupant,
+                    node,
+                    by: 1,
+                },
+            );
         }
     }
 
@@ -161,13 +251,16 @@ impl Occupancy {
         let Change { occupant, node, by } = change;
         adjust(
             self.reserved.entry(occupant.group).or_default(),
-            (node, occupant.terminating),
+            (node, occupant.presence),
             by,
         );
         let demand = self.apply(snapshot, change);
-        if occupant.terminating {
+        if matches!(
+            occupant.presence,
+            Presence::Terminating | Presence::Nominated
+        ) {
             for (column, amount) in demand {
-                add(&mut self.columns[column].leaving[node], amount, by);
+                add(&mut self.columns[column].passing[node], amount, by);
             }
         }
     }
@@ -179,12 +272,9 @@ impl Occupancy {
     }
 
     fn apply(&mut self, snapshot: &Snapshot, change: Change) -> Demand {
-        let demand = self.demand(
-            snapshot,
-            &snapshot.groups[change.occupant.group].template.requests,
-        );
+        let demand = self.demand(snapshot, change.occupant.requests(snapshot));
         self.take(change.node, &demand, change.by);
-        self.listen(snapshot, change.occupant.group, change.node, change.by);
+        self.equip(snapshot, change.occupant.group, change.node, change.by);
         self.log.push(change);
         demand
     }
@@ -197,9 +287,13 @@ impl Occupancy {
         }
     }
 
-    fn listen(&mut self, snapshot: &Snapshot, group: GroupId, node: NodeId, by: i32) {
-        if !snapshot.groups[group].template.host_ports.is_empty() {
-            adjust(self.listeners.entry(node).or_default(), group, by);
+    fn equip(&mut self, snapshot: &Snapshot, group: GroupId, node: NodeId, by: i32) {
+        let template = &snapshot.groups[group].template;
+        if !(template.host_ports.is_empty()
+            && template.mounts.is_empty()
+            && template.device_claims.is_empty())
+        {
+            adjust(self.equipped.entry(node).or_default(), group, by);
         }
     }
 
@@ -220,7 +314,7 @@ impl Occupancy {
             .columns
             .iter()
             .find(|column| column.resource == *resource);
-        column.map_or(0, |column| column.taken[node] - column.leaving[node])
+        column.map_or(0, |column| column.taken[node] - column.passing[node])
     }
 
     pub(super) fn resource(&self, column: usize) -> &Text {
@@ -235,6 +329,28 @@ impl Occupancy {
             .map(|(column, _)| *column)
     }
 
+    /// As [`Self::lacks`], if no pod that goes or waits held any room.
+    pub(super) fn lacks_even_unreserved(&self, node: NodeId, demand: &Demand) -> Option<usize> {
+        let free = |column: &Column| column.free(node).saturating_add(column.passing[node]);
+        demand
+            .iter()
+            .find(|(column, amount)| free(&self.columns[*column]) < *amount)
+            .map(|(column, _)| *column)
+    }
+
+    /// The part of `demand` that a pod with these requests does not leave room for.
+    pub(super) fn beyond(&self, demand: &Demand, held: &Resources) -> Demand {
+        let excess = demand.iter().map(|(column, amount)| {
+            (
+                *column,
+                amount - held.get(self.resource(*column)).unwrap_or(0),
+            )
+        });
+        excess
+            .filter(|(column, amount)| *column != PODS && *amount > 0)
+            .collect()
+    }
+
     /// A column in which every node lacks room, if that is known.
     pub(super) fn all_lack(&self, demand: &Demand) -> Option<usize> {
         demand
@@ -243,8 +359,16 @@ impl Occupancy {
             .map(|(column, _)| *column)
     }
 
-    pub(super) fn listeners(&self, node: NodeId) -> &[GroupId] {
-        self.listeners.get(&node).map_or(&[], Vec::as_slice)
+    /// The group of each occupant of the node that has host ports, volumes or devices, apart from `pod`.
+    pub(super) fn equipped_beside(
+        &self,
+        snapshot: &Snapshot,
+        node: NodeId,
+        pod: PodId,
+    ) -> impl Iterator<Item = GroupId> {
+        let mut own = (self.location(pod) == Some(node)).then(|| snapshot.row(pod).group);
+        let all = self.equipped.get(&node).into_iter().flatten().copied();
+        all.filter(move |group| own.take_if(|own| own == group).is_none())
     }
 
     /// The mean share of CPU and memory in use, in millionths, with `demand` added.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashMap;
 
-use super::{Occupancy, Occupant, node_sets::Cells};
+use super::{Occupancy, Occupant, Presence, node_sets::Cells};
 use crate::snapshot::{ById, GroupId, NodeId, PodId, Snapshot};
 
 /// The nodes that count for a rule, and the domain of each.
@@ -38,8 +38,8 @@ pub struct Tally {
     /// In order.
     groups: Vec<GroupId>,
     topology: Arc<Topology>,
-    /// Affinity sees terminating pods; spread does not.
-    counts_terminating: bool,
+    /// The occupants that its rule does not see.
+    unseen: Option<Presence>,
     size: usize,
     by_domain: HashMap<u32, u32>,
     /// How many domains hold each count, for the minimum.
@@ -54,7 +54,7 @@ impl Tally {
         snapshot: &Snapshot,
         groups: Vec<GroupId>,
         topology: Arc<Topology>,
-        counts_terminating: bool,
+        unseen: Option<Presence>,
     ) -> Self {
         let size = groups
             .iter()
@@ -63,7 +63,7 @@ impl Tally {
         Self {
             groups,
             topology,
-            counts_terminating,
+            unseen,
             size,
             by_domain: HashMap::default(),
             by_count: BTreeMap::new(),
@@ -89,8 +89,8 @@ impl Tally {
             self.by_count.clear();
             self.total = 0;
             for at in 0..self.groups.len() {
-                for (node, terminating) in occupancy.occupants(snapshot, self.groups[at]) {
-                    if self.counts_terminating || !terminating {
+                for (node, presence) in occupancy.occupants(snapshot, self.groups[at], None) {
+                    if Some(presence) != self.unseen {
                         self.change(node, 1);
                     }
                 }
@@ -100,8 +100,7 @@ impl Tally {
     }
 
     fn includes(&self, occupant: Occupant) -> bool {
-        (self.counts_terminating || !occupant.terminating)
-            && self.groups.binary_search(&occupant.group).is_ok()
+        Some(occupant.presence) != self.unseen && self.groups.binary_search(&occupant.group).is_ok()
     }
 
     fn change(&mut self, node: NodeId, by: i32) {
@@ -122,14 +121,8 @@ impl Tally {
 
     /// The counts as they will be once `pod` has gone.
     pub fn without(&self, snapshot: &Snapshot, occupancy: &Occupancy, pod: PodId) -> Counts<'_> {
-        let row = snapshot.row(pod);
         let own = match occupancy.location(pod) {
-            Some(node)
-                if self.includes(Occupant {
-                    group: row.group,
-                    terminating: row.terminating,
-                }) =>
-            {
+            Some(node) if self.includes(occupancy.occupant(snapshot, pod)) => {
                 self.topology.domain(node)
             }
             _ => None,
@@ -151,6 +144,16 @@ impl Counts<'_> {
             .topology
             .domain(node)
             .map(|domain| self.of(domain))
+    }
+
+    /// Whether the pod that is left out was among them.
+    pub fn leaves_one_out(&self) -> bool {
+        self.own.is_some()
+    }
+
+    /// The counts while that pod still terminates.
+    pub fn with_it(self) -> Self {
+        Self { own: None, ..self }
     }
 
     fn of(&self, domain: u32) -> u32 {

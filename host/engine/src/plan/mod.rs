@@ -1,11 +1,14 @@
-//! One cycle's planning: filters, then strategies, each proposal answered by the gate.
+//! One cycle's planning.
 
+mod foresight;
+mod pass;
 mod plugins;
 mod recheck;
 mod view;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use pass::{Inputs, Pass};
 pub use plugins::{Gauge, Load, Plugins, Run, Utilization};
 pub use recheck::{Outdated, Recheck};
 pub use view::{Entry, Note, by_frequency};
@@ -55,34 +58,17 @@ pub fn plan(
     context: &Context,
     plugins: &dyn Plugins,
 ) -> Plan {
-    let mut gate = Box::new(Gate::new(snapshot.clone(), policy.clone(), context));
-    let skipped = recheck::nowhere_to_go(snapshot);
-    let mut runs = Vec::new();
-    let mut observed = Vec::new();
-    let mut refused = Vec::new();
-    let mut is_stopped = vec![skipped.is_some(); policy.profiles.len()];
-    for (index, slot) in policy.slots.iter().enumerate() {
-        if is_stopped[slot.profile] {
-            continue;
-        }
-        let checkpoint = gate.checkpoint();
-        let mut run;
-        (gate, run) = plugins::call(plugins, policy, index, gate);
-        let refusals = gate.take_refusals();
-        if let Some(failure) = &mut run.failure {
-            gate.roll_back(checkpoint);
-            if slot.point.is_filter() {
-                is_stopped[slot.profile] = true;
-                failure.push_str("; its profile evicts nothing");
-            }
-        } else {
-            refused.extend(refusals);
-            if slot.observed.is_some() {
-                observed.extend(gate.roll_back(checkpoint));
-            }
-        }
-        runs.push(run);
-    }
+    let Pass {
+        mut gate,
+        runs,
+        refused,
+        observed,
+    } = foresight::lasting_pass(Inputs {
+        snapshot,
+        policy,
+        context,
+        plugins,
+    });
     let guards = guards_in_focus(&mut gate, policy, context);
     let decided = gate.finish(|plugin| has_run_everywhere(plugin, policy, &runs));
     Plan {
@@ -93,7 +79,7 @@ pub fn plan(
         refused,
         observed,
         runs,
-        skipped,
+        skipped: recheck::nowhere_to_go(snapshot),
         history: decided.history,
         new_holds: decided.new_holds,
         guards,

@@ -137,13 +137,13 @@ impl Recheck {
         let mut judged = self
             .gate
             .admit(eviction.slot, pod, first, &eviction.reason)
-            .cloned();
+            .map(|admitted| admitted.clone());
         // An earlier replacement may have taken this room, and left its own for this one.
         if judged.is_err() && planned.is_some() && eviction.purpose != Purpose::Move {
             judged = self
                 .gate
                 .admit(eviction.slot, pod, Intent::Leave, &eviction.reason)
-                .cloned();
+                .map(|admitted| admitted.clone());
         }
         match judged {
             Ok(admitted) => Ok(Sent {

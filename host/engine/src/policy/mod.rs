@@ -11,6 +11,7 @@ pub mod settings;
 mod source;
 mod strays;
 mod v1alpha1;
+mod v1alpha1_params;
 mod v1alpha2;
 pub mod window;
 
@@ -268,6 +269,11 @@ impl Policy {
             resource.check(&operator::Facts::of(snapshot), &mut problems);
         }
         problems.check().map(|()| problems)
+    }
+
+    /// Whether any profile has `nodeFit` on.
+    pub fn checks_fit(&self) -> bool {
+        self.profiles.iter().any(|profile| profile.evictor.node_fit)
     }
 
     /// The profile that the slot belongs to.

@@ -2,101 +2,17 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{evictor, strays, v1alpha2};
+use super::{
+    evictor, strays,
+    v1alpha1_params::{STRATEGIES, Strategy, sort_params},
+    v1alpha2,
+};
 use crate::base::{
     problem::Problems,
     schema::{self, Ruling, Stray},
 };
 
 pub const API_VERSION: &str = "descheduler/v1alpha1";
-
-struct Strategy {
-    name: &'static str,
-    point: &'static str,
-    /// The key under `params` that groups this strategy's own arguments.
-    block: Option<&'static str>,
-    /// The keys that it reads directly under `params`, besides those that every strategy reads.
-    direct: &'static [&'static str],
-}
-
-/// In the order that the profiles run, which a YAML map does not fix.
-const STRATEGIES: [Strategy; 10] = {
-    const fn of(
-        name: &'static str,
-        point: &'static str,
-        block: Option<&'static str>,
-        direct: &'static [&'static str],
-    ) -> Strategy {
-        Strategy {
-            name,
-            point,
-            block,
-            direct,
-        }
-    }
-    [
-        of(
-            "HighNodeUtilization",
-            "balance",
-            Some("nodeResourceUtilizationThresholds"),
-            &[],
-        ),
-        of(
-            "LowNodeUtilization",
-            "balance",
-            Some("nodeResourceUtilizationThresholds"),
-            &[],
-        ),
-        of(
-            "PodLifeTime",
-            "deschedule",
-            Some("podLifeTime"),
-            &["labelSelector"],
-        ),
-        of("RemoveDuplicates", "balance", Some("removeDuplicates"), &[]),
-        of(
-            "RemoveFailedPods",
-            "deschedule",
-            Some("failedPods"),
-            &["labelSelector"],
-        ),
-        of(
-            "RemovePodsHavingTooManyRestarts",
-            "deschedule",
-            Some("podsHavingTooManyRestarts"),
-            &["labelSelector"],
-        ),
-        of(
-            "RemovePodsViolatingInterPodAntiAffinity",
-            "deschedule",
-            None,
-            &["labelSelector"],
-        ),
-        of(
-            "RemovePodsViolatingNodeAffinity",
-            "deschedule",
-            None,
-            &["labelSelector", "nodeAffinityType"],
-        ),
-        of(
-            "RemovePodsViolatingNodeTaints",
-            "deschedule",
-            None,
-            &[
-                "labelSelector",
-                "includePreferNoSchedule",
-                "excludedTaints",
-                "includedTaints",
-            ],
-        ),
-        of(
-            "RemovePodsViolatingTopologySpreadConstraint",
-            "balance",
-            None,
-            &["labelSelector", "includeSoftConstraints"],
-        ),
-    ]
-};
 
 const EVICTOR_FLAGS: [&str; 5] = [
     "evictFailedBarePods",
@@ -145,7 +61,7 @@ fn schema() -> Value {
             common
                 .into_iter()
                 .chain(direct)
-                .chain(strategy.block.map(|key| (key, typed("object")))),
+                .chain(strategy.block.map(|block| (block.key, typed("object")))),
         );
         (
             strategy.name,
@@ -170,8 +86,8 @@ fn schema() -> Value {
 /// The v1alpha2 document, and for each of its `args` the path that it came from.
 pub(super) fn convert(mut old: Value, problems: &mut Problems) -> (Value, Vec<(String, String)>) {
     let schema = schema();
+    sort_params(&mut old, problems);
     let rule = |stray: &Stray<'_>| match stray.parent {
-        // Old files often list every key of `params`, with those of other strategies empty.
         parent if parent.ends_with(".params") && stray.is_empty => Ruling::Warn,
         parent if parent == "strategies" || parent.ends_with(".params") => Ruling::Refuse,
         _ => match strays::rule(stray, &schema, &[]) {
@@ -221,12 +137,20 @@ pub(super) fn convert(mut old: Value, problems: &mut Problems) -> (Value, Vec<(S
                 json!({"value": params["thresholdPriority"], "name": params["thresholdPriorityClassName"]}),
             );
         }
-        origins.extend([0, 1].map(|index| {
-            (
-                format!("profiles[{}].pluginConfig[{index}].args", profiles.len()),
-                at.clone(),
-            )
-        }));
+        let args_of = |index| format!("profiles[{}].pluginConfig[{index}].args", profiles.len());
+        if let Some(block) = strategy.block {
+            let written = params[block.key]
+                .as_object()
+                .into_iter()
+                .flat_map(Map::keys);
+            origins.extend(written.map(|key| {
+                (
+                    format!("{}.{key}", args_of(1)),
+                    format!("{at}.{}.{key}", block.key),
+                )
+            }));
+        }
+        origins.extend([0, 1].map(|index| (args_of(index), at.clone())));
         profiles.push(json!({
             "name": format!("strategy-{}-profile", strategy.name),
             "pluginConfig": [{"name": evictor::NAME, "args": evictor_args}, {"name": strategy.name, "args": arguments(strategy, params)}],
@@ -248,7 +172,7 @@ pub(super) fn convert(mut old: Value, problems: &mut Problems) -> (Value, Vec<(S
 fn arguments(strategy: &Strategy, params: &Value) -> Map<String, Value> {
     let mut args = strategy
         .block
-        .and_then(|key| params[key].as_object())
+        .and_then(|block| params[block.key].as_object())
         .cloned()
         .unwrap_or_default();
     args.extend(

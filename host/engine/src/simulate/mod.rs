@@ -1,21 +1,21 @@
 //! Plans, places the replacements, moves the clock on, and repeats.
 
 mod conclusion;
-mod scheduler;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use conclusion::Tracker;
 pub use conclusion::{Conclusion, Loop};
-pub use scheduler::Scheduler;
+use foldhash::HashSet;
 use serde::Serialize;
 
+pub use crate::placement::Scheduler;
 use crate::{
-    base::text::{Shared, Text},
+    base::text::Text,
     breaker::Baseline,
     decision::{Fate, Sent},
     gate::Context,
-    object::{Budget, Condition, ContainerStatus, Key, Native, Object, Owner, Pod},
+    object::{Budget, Key, Native, Object, Owner, Pod},
     placement::{Occupancy, Placement},
     plan::{Plan, Plugins, plan},
     policy::Policy,
@@ -211,6 +211,7 @@ pub fn simulate(
         failures.extend(current.failures().iter().map(ToString::to_string));
         tracker.observe(current);
         let evictions = replace(&mut store, current, &mut pending, settings.scheduler, cycle);
+        release_devices(&mut store, current);
         reduce_budgets(&mut store, start, &pending);
         cycles.push(Cycle {
             cycle,
@@ -267,26 +268,30 @@ fn replace(
     let snapshot = &*plan.snapshot;
     let now = plan.now.as_second();
     let mut placement = Placement::new(plan.snapshot.clone());
-    for eviction in &plan.evictions {
-        placement.relocate(eviction.pod, None);
+    let evicted = Vec::from_iter(plan.evictions.iter().map(|eviction| eviction.pod));
+    for pod in &evicted {
         store
             .kind_mut(&Native::Pod.kind())
-            .remove(&snapshot.pod(eviction.pod).key());
+            .remove(&snapshot.pod(*pod).key());
     }
     let waiting: Vec<_> = pending
         .drain(..)
         .filter_map(|pod| snapshot.find_pod(&pod.template.namespace, &pod.name))
         .collect();
+    let replaced = evicted
+        .iter()
+        .filter(|pod| replacer(snapshot.pod(**pod)).is_some());
+    let arriving = Vec::from_iter(waiting.iter().chain(replaced).copied());
+    scheduler.replace(snapshot, &mut placement, &evicted, &arriving);
     let mut schedule = |id: PodId, name: Arc<str>, created: i64| -> Option<NodeId> {
-        let node = scheduler.choose(snapshot, &mut placement, id);
-        placement.relocate(id, node);
-        let pod = Arc::new(fresh(
-            snapshot.pod(id),
+        let node = placement.occupancy().location(id);
+        let uid = format!("{name}@{created}").into();
+        let pod = Arc::new(Pod {
             name,
+            uid,
             created,
-            node.map(|node| snapshot.node(node).name.clone()),
-            now,
-        ));
+            ..snapshot.successor(id, node, now)
+        });
         pending.extend(node.is_none().then(|| pod.clone()));
         store.put(Native::Pod, pod.key(), Object::Pod(pod));
         node
@@ -318,35 +323,17 @@ fn replace(
     }))
 }
 
-/// A new pod of the same template: Ready at once on a node, or Pending without one.
-fn fresh(old: &Pod, name: Arc<str>, created: i64, node: Option<Text>, now: i64) -> Pod {
-    let running = |status: &ContainerStatus| ContainerStatus {
-        restarts: 0,
-        state: "running",
-        reason: Text::default(),
-        exit_code: None,
-        ..status.clone()
-    };
-    let ready = node.is_some();
-    Pod {
-        uid: format!("{name}@{created}").into(),
-        name,
-        node: node.unwrap_or_default(),
-        created,
-        started: ready.then_some(now),
-        phase: if ready { "Running" } else { "Pending" }.into(),
-        reason: Text::default(),
-        ready,
-        finished: false,
-        terminating: false,
-        conditions: [Condition::new(
-            "Ready",
-            if ready { "True" } else { "False" },
-            now,
-        )]
-        .into(),
-        statuses: Shared::new(old.statuses.iter().map(running).collect()),
-        ..old.clone()
+/// The resource claims that were made for a pod go with it.
+fn release_devices(store: &mut Store, plan: &Plan) {
+    let snapshot = &plan.snapshot;
+    let is_evicted: HashSet<_> = plan.evictions.iter().map(|eviction| eviction.pod).collect();
+    for (key, claim) in &snapshot.inventory.resource_claims {
+        if snapshot
+            .owner_of_claim(key, claim)
+            .is_some_and(|pod| is_evicted.contains(&pod))
+        {
+            store.kind_mut(&Native::ResourceClaim.kind()).remove(key);
+        }
     }
 }
 

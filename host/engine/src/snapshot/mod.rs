@@ -1,10 +1,12 @@
 //! A cluster at one instant, numbered and indexed for planning. Never changed once built.
 
 mod ids;
+mod inventory;
 mod read;
 mod select;
 mod store;
 mod stream;
+mod successors;
 mod yaml_value;
 
 use std::{
@@ -15,13 +17,14 @@ use std::{
 use foldhash::HashMap;
 use ids::Buckets;
 pub use ids::{ById, GroupId, NamespaceId, NodeId, Numbering, PodId};
+pub use inventory::Inventory;
 pub use read::read;
 pub use store::{Header, QueryAnswer, Sample, Store};
 
 use crate::{
     base::text::{Shared, Text},
     object::{
-        Budget, Claim, Key, Kind, Namespace, Native, Node, NodeRules, Object, Pod, Resources,
+        Budget, Key, Kind, Namespace, Native, Node, Object, Pod, ResourceClaim, Resources,
         Template, Workload,
         needs::{Need, Needs},
     },
@@ -49,6 +52,8 @@ pub struct Row {
 pub struct Group {
     /// What they share.
     pub template: Shared<Template>,
+    /// What their replacements will share.
+    pub successor: Shared<Template>,
     /// The template's.
     pub namespace: NamespaceId,
     /// Equal for groups with the same namespace and owners.
@@ -75,12 +80,8 @@ pub struct Snapshot {
     pub budgets: Vec<(Key, Arc<Budget>)>,
     /// Each one's value.
     pub priority_classes: HashMap<Arc<str>, i32>,
-    /// The PersistentVolumeClaims.
-    pub claims: HashMap<Key, Arc<Claim>>,
-    /// The PersistentVolumes.
-    pub volumes: HashMap<Arc<str>, Shared<NodeRules>>,
-    /// What each Deployment and StatefulSet wants, if they were read.
-    pub replicas: HashMap<Workload, u32>,
+    /// What pods refer to by name.
+    pub inventory: Arc<Inventory>,
     /// From metrics.k8s.io. Nodes have no namespace.
     pub usage: HashMap<Key, Arc<Resources>>,
     /// How it was taken.
@@ -116,6 +117,7 @@ impl Snapshot {
             ..Self::default()
         };
         let mut namespaces = BTreeMap::new();
+        let mut inventory = Inventory::default();
         for (native, key, object) in store.native_objects() {
             match object.clone() {
                 Object::Pod(pod) => snapshot.pods.push(pod),
@@ -128,25 +130,42 @@ impl Snapshot {
                     snapshot.priority_classes.insert(key.name.clone(), value);
                 }
                 Object::Claim(claim) => {
-                    snapshot.claims.insert(key.clone(), claim);
+                    inventory.claims.insert(key.clone(), claim);
                 }
-                Object::Volume(rules) => {
-                    snapshot.volumes.insert(key.name.clone(), rules);
+                Object::Volume(volume) => {
+                    inventory.volumes.insert(key.name.clone(), volume);
+                }
+                Object::AttachLimits(limits) => {
+                    inventory.attach_limits.insert((*key.name).into(), limits);
+                }
+                Object::StorageClass(class) => {
+                    inventory.storage_classes.insert(key.name.clone(), class);
+                }
+                Object::DeviceClass(class) => {
+                    inventory.device_classes.insert(key.name.clone(), class);
+                }
+                Object::ResourceSlice(slice) => inventory.slices.push(slice),
+                Object::ResourceClaim(claim) => {
+                    inventory.resource_claims.insert(key.clone(), claim);
+                }
+                Object::ClaimTemplate(requests) => {
+                    inventory.claim_templates.insert(key.clone(), requests);
                 }
                 Object::Usage(usage) => {
                     snapshot.usage.insert(key.clone(), usage);
                 }
-                Object::Replicas(replicas) => {
+                Object::Desired(desired) => {
                     let kind = native.names().kind.into();
                     let workload = Workload {
                         namespace: key.namespace.clone(),
                         kind,
                         name: (*key.name).into(),
                     };
-                    snapshot.replicas.insert(workload, replicas);
+                    inventory.owners.insert(workload, desired);
                 }
             }
         }
+        snapshot.inventory = Arc::new(inventory);
         snapshot.restore(restored);
         snapshot.index(namespaces);
         snapshot
@@ -228,6 +247,7 @@ impl Snapshot {
             let family = (!owners.is_empty()).then(|| families.of((namespace, owners)));
             self.groups.push(Group {
                 template: template.clone(),
+                successor: self.inventory.successor(template),
                 namespace,
                 family,
             });
@@ -309,6 +329,18 @@ impl Snapshot {
             .find(|id| self.pod(*id).is_same_as(pod))
     }
 
+    /// The pod that a resource claim was made for, and goes with.
+    pub fn owner_of_claim(&self, key: &Key, claim: &ResourceClaim) -> Option<PodId> {
+        let [user] = &*claim.users else { return None };
+        let pod = self.find_pod(&key.namespace, user)?;
+        let is_named = self
+            .template(pod)
+            .device_claims
+            .iter()
+            .any(|named| named.claim == &*key.name);
+        (!is_named).then_some(pod)
+    }
+
     /// The node of this name.
     pub fn find_node(&self, name: &Text) -> Option<NodeId> {
         self.node_ids.get(name).copied()
@@ -340,6 +372,17 @@ impl Snapshot {
             None => Err(format!(
                 "the snapshot has no {kind} objects, and does not say that there were none; {RETAKE}"
             )),
+        }
+    }
+
+    /// Whether the kind was read, so that an object which is not here does not exist.
+    pub fn knows(&self, native: Native) -> bool {
+        let kind = native.kind();
+        if self.header.kinds.is_empty() {
+            // A file from kubectl, or from before the list was kept, shows a kind only by its objects.
+            self.extracts.contains_key(&kind)
+        } else {
+            self.header.kinds.contains(&kind.to_string())
         }
     }
 

@@ -1,6 +1,9 @@
 //! The reduced objects of a cluster, filled from a file or kept current by watches.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +41,8 @@ pub struct Header {
     pub taken_at: Option<jiff::Timestamp>,
     /// What was kept beyond the basics. `None` for whole objects from kubectl.
     pub captured: Option<Needs>,
+    /// The kinds that were listed, by `apiVersion kind`. Of any other, no object means "unknown".
+    pub kinds: BTreeSet<String>,
     /// Why a kind could not be read, by `apiVersion kind`.
     pub unreadable: BTreeMap<String, String>,
     /// The answer to each query.

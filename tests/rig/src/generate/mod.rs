@@ -1,6 +1,7 @@
 //! Seeded clusters of any size, in which every strategy finds something to do.
 
 pub mod objects;
+pub mod tight;
 
 use std::io::Write;
 

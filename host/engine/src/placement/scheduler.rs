@@ -3,10 +3,10 @@
 use foldhash::HashMap;
 use serde::Serialize;
 
+use super::Placement;
 use crate::{
     base::text::Text,
-    object::tolerates,
-    placement::Placement,
+    object::Node,
     snapshot::{GroupId, NodeId, PodId, Snapshot},
 };
 
@@ -37,7 +37,46 @@ struct SoftSpread {
     counts: HashMap<Text, f64>,
 }
 
+const HOST: &str = "kubernetes.io/hostname";
+
+/// Every real node has the label with its name, though a typed snapshot may leave it out.
+fn domain<'a>(node: &'a Node, key: &Text) -> Option<&'a Text> {
+    node.labels
+        .get(key)
+        .or((*key == HOST).then_some(&node.name))
+}
+
 impl Scheduler {
+    /// Takes the pods away, and places a replacement for each of `replaced`. One that is created at
+    /// once finds the evicted pods still terminating, and waits for them only if it must.
+    pub fn replace(
+        self,
+        snapshot: &Snapshot,
+        placement: &mut Placement,
+        evicted: &[PodId],
+        replaced: &[PodId],
+    ) {
+        for pod in evicted {
+            placement.relocate(*pod, None);
+            placement.keep_room_of(*pod, 1);
+        }
+        for pod in replaced {
+            if snapshot.template(*pod).is_replaced_at_once() {
+                let node = self.choose(snapshot, placement, *pod);
+                placement.relocate(*pod, node);
+            }
+        }
+        for pod in evicted {
+            placement.keep_room_of(*pod, -1);
+        }
+        for pod in replaced {
+            if placement.occupancy().location(*pod).is_none() {
+                let node = self.choose(snapshot, placement, *pod);
+                placement.relocate(*pod, node);
+            }
+        }
+    }
+
     /// The node that the replacement of `pod` would get.
     pub fn choose(
         self,
@@ -54,22 +93,14 @@ impl Scheduler {
             .collect();
         let each =
             |score: &dyn Fn(NodeId) -> f64| Vec::from_iter(nodes.iter().map(|node| score(*node)));
-        let soft_taints = each(&|node| {
-            let taints = snapshot.node(node).taints.iter();
-            taints
-                .filter(|taint| {
-                    taint.effect == "PreferNoSchedule"
-                        && !tolerates(&template.node_rules.tolerations, taint)
-                })
-                .count() as f64
-        });
+        let soft_taints = each(&|node| template.node_rules.soft_taints(snapshot.node(node)) as f64);
         let preference = each(&|node| template.node_rules.preference(snapshot.node(node)).into());
         let mut crowding = vec![0.0; nodes.len()];
         for spread in &spreads {
             let domains = Vec::from_iter(
                 nodes
                     .iter()
-                    .map(|node| snapshot.node(*node).labels.get(&spread.key)),
+                    .map(|node| domain(snapshot.node(*node), &spread.key)),
             );
             let weight =
                 (foldhash::HashSet::from_iter(domains.iter().flatten()).len() as f64 + 2.0).ln();
@@ -110,7 +141,7 @@ fn soft_spreads(snapshot: &Snapshot, placement: &Placement, pod: PodId) -> Vec<S
             .iter()
             .flat_map(|group| snapshot.pods_of(*group))
             .filter_map(|pod| placement.occupancy().location(*pod));
-        for domain in nodes.filter_map(|node| snapshot.node(node).labels.get(&key)) {
+        for domain in nodes.filter_map(|node| domain(snapshot.node(node), &key)) {
             *counts.entry(domain.clone()).or_default() += 1.0;
         }
         SoftSpread {
@@ -125,7 +156,7 @@ fn soft_spreads(snapshot: &Snapshot, placement: &Placement, pod: PodId) -> Vec<S
             .filter(|other| snapshot.groups[*other].family == group.family)
             .collect();
         return vec![
-            tally("kubernetes.io/hostname".into(), 3, &siblings),
+            tally(HOST.into(), 3, &siblings),
             tally("topology.kubernetes.io/zone".into(), 5, &siblings),
         ];
     }

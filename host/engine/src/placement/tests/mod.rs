@@ -1,3 +1,8 @@
+mod devices;
+mod sizes;
+mod time;
+mod volumes;
+
 use serde_json::{Value, json};
 
 use super::{Misfit, Occupant, Placement};
@@ -10,6 +15,50 @@ const HOST: &str = "kubernetes.io/hostname";
 const FIRST: PodId = PodId(0);
 const SECOND: PodId = PodId(1);
 const N2: NodeId = NodeId(1);
+
+fn object(api_version: &str, kind: &str, name: &str, body: Value) -> Value {
+    let metadata = if kind.contains("Claim") || kind.ends_with("Set") {
+        json!({"namespace": "shop", "name": name})
+    } else {
+        json!({"name": name})
+    };
+    with(
+        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}),
+        body,
+    )
+}
+
+/// A cluster of `objects`, in which n1 has eight cores and n2 two.
+fn cluster(objects: &[Value]) -> Placement {
+    let has = |name: &str| {
+        objects
+            .iter()
+            .any(|object| object["kind"] == "Node" && object["metadata"]["name"] == name)
+    };
+    let nodes = [("n1", 8), ("n2", 2)]
+        .into_iter()
+        .filter(|(name, _)| !has(name))
+        .map(|(name, cores)| node(name, cores));
+    Placement::new(snapshot(&Vec::from_iter(
+        nodes.chain(objects.iter().cloned()),
+    )))
+}
+
+fn id(placement: &Placement, pod: &str) -> PodId {
+    placement.snapshot.find_pod("shop", pod).unwrap()
+}
+
+/// Why the replacement of `web-0` does not fit n2.
+fn misfit_on_n2(objects: &[Value]) -> Option<Misfit> {
+    let mut placement = cluster(objects);
+    let pod = id(&placement, "web-0");
+    placement.probe(pod).misfit(N2)
+}
+
+fn unmodelled(objects: &[Value]) -> Vec<String> {
+    let placement = cluster(objects);
+    placement.unmodelled(id(&placement, "web-0"))
+}
 
 /// Two replicas with this spec on n1, and an empty n2 of two cores.
 fn twins(cores: u32, spec: Value) -> Placement {
@@ -59,14 +108,7 @@ fn a_reservation_counts_as_the_pod_that_it_stands_for() {
     for (cores, spec, misfit) in exclusive_rules() {
         let mut placement = twins(cores, spec);
         for (by, expected) in [(1, Some(misfit)), (-1, None)] {
-            placement.reserve(
-                Occupant {
-                    group: 0.into(),
-                    terminating: false,
-                },
-                N2,
-                by,
-            );
+            placement.reserve(Occupant::replacement(0.into()), N2, by);
             assert_eq!(placement.probe(SECOND).misfit(N2), expected);
         }
     }
@@ -81,7 +123,7 @@ fn room_that_a_pod_may_not_leave_is_no_load_and_is_not_free() {
         pod("b-0", "n1", 2),
     ]));
     placement.relocate(FIRST, None);
-    placement.keep_room_of(FIRST);
+    placement.keep_room_of(FIRST, 1);
     assert_eq!(placement.occupancy().requested(N2, &"cpu".into()), 0);
     assert_eq!(placement.probe(SECOND).misfit(N2), Some(Misfit::Lacks(1)));
 }

@@ -1,0 +1,392 @@
+//! The rule for resource claims: whether a node has free devices for a new pod's own claims.
+
+use std::sync::{Arc, OnceLock};
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Occupancy, device_selectors::Selection};
+use crate::{
+    base::text::Text,
+    object::{Device, DeviceClaim, DeviceRequest, Key, Native, NodeRules, Template},
+    snapshot::{GroupId, NodeId, PodId, Snapshot},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Holder {
+    Nobody,
+    /// A claim that goes with this pod.
+    Pod(PodId),
+    /// A claim that outlives its pods.
+    Claim,
+}
+
+#[derive(Debug)]
+struct Offered {
+    driver: Text,
+    device: Device,
+    /// `None` if it is not one node's own.
+    node: Option<NodeId>,
+    holder: Holder,
+}
+
+/// One request, with whether each offered device would do.
+#[derive(Debug)]
+struct Want {
+    count: Option<u32>,
+    accepts: Arc<[bool]>,
+}
+
+/// What a claim made from one template needs.
+#[derive(Debug)]
+enum Need {
+    Devices(Vec<Want>),
+    /// The template or a class does not exist.
+    Impossible,
+    Unknown,
+}
+
+#[derive(Debug, Default)]
+struct Stock {
+    offered: Vec<Offered>,
+    /// Positions in `offered`.
+    by_node: HashMap<NodeId, Vec<usize>>,
+    /// The pods whose own claims have their devices.
+    served: HashSet<PodId>,
+    /// By template.
+    needs: HashMap<Key, Need>,
+}
+
+type Selections = HashMap<Vec<Text>, Option<Arc<[bool]>>>;
+
+impl Stock {
+    fn new(snapshot: &Snapshot) -> Self {
+        let mut stock = Self::default();
+        stock.add_devices(snapshot);
+        let mut selections = Selections::default();
+        for template in snapshot.groups.iter().map(|group| &group.template) {
+            for key in claim_templates(template) {
+                if !stock.needs.contains_key(&key) {
+                    let need = stock.need(snapshot, &key, &mut selections);
+                    stock.needs.insert(key, need);
+                }
+            }
+        }
+        stock
+    }
+
+    fn add_devices(&mut self, snapshot: &Snapshot) {
+        let inventory = &snapshot.inventory;
+        let mut holders = HashMap::default();
+        for (key, claim) in &inventory.resource_claims {
+            let holder = snapshot
+                .owner_of_claim(key, claim)
+                .map_or(Holder::Claim, Holder::Pod);
+            for taken in claim
+                .allocation
+                .iter()
+                .flat_map(|allocation| &allocation.devices)
+            {
+                holders.insert([&taken.driver, &taken.pool, &taken.device], holder);
+            }
+        }
+        let mut newest = HashMap::<_, i64>::default();
+        for slice in &inventory.slices {
+            let generation = newest.entry([&slice.driver, &slice.pool]).or_default();
+            *generation = slice.generation.max(*generation);
+        }
+        let current = inventory
+            .slices
+            .iter()
+            .filter(|slice| newest.get(&[&slice.driver, &slice.pool]) == Some(&slice.generation));
+        for slice in current {
+            let node = snapshot.find_node(&slice.node);
+            if node.is_none() && !slice.node.is_empty() {
+                continue;
+            }
+            for device in &slice.devices {
+                let holder = match holders.get(&[&slice.driver, &slice.pool, &device.name]) {
+                    // The claim was that of an earlier pod of the same name.
+                    Some(Holder::Pod(pod))
+                        if snapshot
+                            .row(*pod)
+                            .node
+                            .is_some_and(|own| node.is_some_and(|node| node != own)) =>
+                    {
+                        Holder::Nobody
+                    }
+                    holder => holder.copied().unwrap_or(Holder::Nobody),
+                };
+                if let Holder::Pod(pod) = holder {
+                    self.served.insert(pod);
+                }
+                if let Some(node) = node {
+                    self.by_node
+                        .entry(node)
+                        .or_default()
+                        .push(self.offered.len());
+                }
+                self.offered.push(Offered {
+                    driver: slice.driver.clone(),
+                    device: device.clone(),
+                    node,
+                    holder,
+                });
+            }
+        }
+    }
+
+    fn need(&self, snapshot: &Snapshot, template: &Key, selections: &mut Selections) -> Need {
+        let missing = |native| {
+            if snapshot.knows(native) {
+                Need::Impossible
+            } else {
+                Need::Unknown
+            }
+        };
+        let Some(requests) = snapshot.inventory.claim_templates.get(template) else {
+            return missing(Native::ResourceClaimTemplate);
+        };
+        let is_stock_known = snapshot.knows(Native::ResourceSlice)
+            && snapshot.readable(&Native::ResourceClaim.kind()).is_ok();
+        let (Some(requests), true) = (&requests.0, is_stock_known) else {
+            return Need::Unknown;
+        };
+        let mut wants = Vec::new();
+        for DeviceRequest {
+            class,
+            selectors,
+            count,
+        } in requests
+        {
+            let Some(class) = snapshot.inventory.device_classes.get(class.as_str()) else {
+                return missing(Native::DeviceClass);
+            };
+            let expressions = [&*class.0, &*selectors.0].concat();
+            match selections
+                .entry(expressions)
+                .or_insert_with_key(|expressions| self.select(expressions))
+            {
+                Some(accepts) => wants.push(Want {
+                    count: *count,
+                    accepts: accepts.clone(),
+                }),
+                None => return Need::Unknown,
+            }
+        }
+        Need::Devices(wants)
+    }
+
+    /// `None` if an expression cannot be judged, or a device that it matches cannot be counted.
+    fn select(&self, expressions: &[Text]) -> Option<Arc<[bool]>> {
+        let selection = Selection::new(expressions.iter())?;
+        let mut answers = HashMap::default();
+        let accepts = self.offered.iter().map(
+            |Offered {
+                 driver,
+                 device,
+                 node,
+                 ..
+             }| {
+                let matches = (*answers
+                    .entry((driver, &device.traits))
+                    .or_insert_with(|| selection.matches(driver, &device.traits)))?;
+                let is_countable = device.is_exclusive && node.is_some();
+                (!matches || is_countable).then_some(matches)
+            },
+        );
+        accepts.collect()
+    }
+
+    fn needs_of<'a>(&'a self, template: &'a Template) -> impl Iterator<Item = &'a Need> {
+        claim_templates(template).filter_map(|key| self.needs.get(&key))
+    }
+}
+
+fn claim_templates(template: &Template) -> impl Iterator<Item = Key> {
+    let made = template
+        .device_claims
+        .iter()
+        .filter(|claim| !claim.template.is_empty());
+    made.map(|claim| template.key_of(&claim.template))
+}
+
+fn named_claims(template: &Template) -> impl Iterator<Item = &DeviceClaim> {
+    template
+        .device_claims
+        .iter()
+        .filter(|claim| claim.template.is_empty())
+}
+
+/// The cluster's devices, indexed when a pod first claims one.
+#[derive(Debug, Default)]
+pub struct Devices(OnceLock<Stock>);
+
+impl Devices {
+    /// Ready to judge nodes for the pod's replacement. `None` if it claims no device.
+    pub fn view<'a>(
+        &'a self,
+        snapshot: &'a Snapshot,
+        occupancy: &'a Occupancy,
+        pod: PodId,
+    ) -> Option<View<'a>> {
+        let template = snapshot.template(pod);
+        if template.device_claims.is_empty() {
+            return None;
+        }
+        let stock = self.0.get_or_init(|| Stock::new(snapshot));
+        let mut view = View {
+            snapshot,
+            occupancy,
+            stock,
+            pod,
+            is_impossible: false,
+            is_unknown: false,
+            reaches: Vec::new(),
+        };
+        for need in stock.needs_of(template) {
+            view.is_impossible |= matches!(need, Need::Impossible);
+            view.is_unknown |= matches!(need, Need::Unknown);
+        }
+        // A named claim keeps its devices while the pod terminates, so the replacement follows them.
+        for named in named_claims(template) {
+            let claim = snapshot
+                .inventory
+                .resource_claims
+                .get(&template.key_of(&named.claim));
+            view.is_impossible |= claim.is_some_and(|claim| claim.is_being_deleted);
+            match claim.and_then(|claim| claim.allocation.as_ref()) {
+                Some(allocation) => view.reaches.push(&allocation.reach),
+                None => view.is_unknown = true,
+            }
+        }
+        Some(view)
+    }
+}
+
+pub struct View<'a> {
+    snapshot: &'a Snapshot,
+    occupancy: &'a Occupancy,
+    stock: &'a Stock,
+    pod: PodId,
+    is_impossible: bool,
+    /// Whether one of the claims cannot be judged.
+    pub is_unknown: bool,
+    reaches: Vec<&'a NodeRules>,
+}
+
+impl View<'_> {
+    pub fn fits(&self, node: NodeId) -> bool {
+        let own = self.snapshot.row(self.pod).group;
+        if self.is_impossible
+            || !self
+                .reaches
+                .iter()
+                .all(|reach| reach.allow(self.snapshot.node(node)))
+        {
+            return false;
+        }
+        let mut assignment = Assignment::default();
+        for group in self.unserved(node) {
+            self.assign(group, node, &mut assignment);
+        }
+        self.assign(own, node, &mut assignment)
+    }
+
+    /// The group of each other occupant of the node that has yet to get its devices.
+    fn unserved(&self, node: NodeId) -> Vec<GroupId> {
+        let Self {
+            snapshot,
+            occupancy,
+            stock,
+            pod,
+            ..
+        } = *self;
+        let mut groups: Vec<_> = occupancy.equipped_beside(snapshot, node, pod).collect();
+        let is_served = |other: &&PodId| {
+            **other != pod && stock.served.contains(other) && occupancy.is_at_home(**other)
+        };
+        for served in snapshot.pods_on(node).iter().filter(is_served) {
+            if let Some(at) = groups
+                .iter()
+                .position(|group| *group == snapshot.row(*served).group)
+            {
+                groups.remove(at);
+            }
+        }
+        groups
+    }
+
+    fn is_free(&self, at: usize) -> bool {
+        let offered = &self.stock.offered[at];
+        !offered.device.is_tainted
+            && match offered.holder {
+                Holder::Nobody => true,
+                Holder::Pod(holder) => holder == self.pod || self.occupancy.has_left(holder),
+                Holder::Claim => false,
+            }
+    }
+
+    /// Gives one pod of the group its devices, and says whether there were enough. What earlier
+    /// pods got is final, as the scheduler never takes a device back.
+    fn assign(&self, group: GroupId, node: NodeId, assignment: &mut Assignment) -> bool {
+        let on_node = self.stock.by_node.get(&node).map_or(&[][..], Vec::as_slice);
+        assignment.settle();
+        let needs = self.stock.needs_of(&self.snapshot.groups[group].template);
+        let mut wants = needs.flat_map(|need| match need {
+            Need::Devices(wants) => &wants[..],
+            Need::Impossible | Need::Unknown => &[],
+        });
+        wants.all(|want| {
+            let matching = on_node.iter().copied().filter(|at| want.accepts[*at]);
+            let count = want
+                .count
+                .map_or(matching.clone().count().max(1), |count| count as usize);
+            let free: Arc<[usize]> = matching.filter(|at| self.is_free(*at)).collect();
+            (0..count).all(|_| assignment.add(free.clone()))
+        })
+    }
+}
+
+/// A matching of wanted devices to offered ones.
+#[derive(Default)]
+struct Assignment {
+    /// For each wanted device of the pod in hand, those that would do.
+    options: Vec<Arc<[usize]>>,
+    /// For each device given to that pod, the position in `options` that it serves.
+    serves: HashMap<usize, usize>,
+    /// Those that earlier pods got.
+    taken: HashSet<usize>,
+}
+
+impl Assignment {
+    fn settle(&mut self) {
+        self.taken
+            .extend(self.serves.drain().map(|(device, _)| device));
+        self.options.clear();
+    }
+
+    fn add(&mut self, options: Arc<[usize]>) -> bool {
+        self.options.push(options);
+        self.serve(self.options.len() - 1, &mut self.taken.clone())
+    }
+
+    /// Finds a device for one want, moving the pod's other wants aside if that helps.
+    fn serve(&mut self, want: usize, tried: &mut HashSet<usize>) -> bool {
+        let options = self.options[want].clone();
+        let unused = options
+            .iter()
+            .find(|device| !tried.contains(device) && !self.serves.contains_key(device));
+        let found = unused.or_else(|| {
+            options.iter().find(|device| {
+                tried.insert(**device)
+                    && self
+                        .serves
+                        .get(device)
+                        .copied()
+                        .is_some_and(|other| self.serve(other, tried))
+            })
+        });
+        self.serves.extend(found.map(|device| (*device, want)));
+        found.is_some()
+    }
+}

@@ -1,0 +1,293 @@
+//! The cluster as a plan changes it, and the search for a node in it.
+
+use std::{cell::OnceCell, sync::Arc};
+
+use foldhash::HashMap;
+
+use super::{
+    Misfit, NodeClass, Occupancy, Occupant, Presence, Probe,
+    devices::Devices,
+    misfit::Misfits,
+    neighbours::Neighbours,
+    node_sets::NodeSets,
+    occupancy::{Change, Demand},
+    queue::Queue,
+    volumes::Volumes,
+};
+use crate::{
+    base::text::Text,
+    object::Resources,
+    snapshot::{NodeId, PodId, Snapshot},
+};
+
+/// Up to this many nodes are always all tried, so that the summary of a failure is exact.
+const SMALL_SEARCH: usize = 64;
+
+/// Which nodes a search may use.
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    /// The candidates. The pod's own node is passed over.
+    pub nodes: &'a [NodeId],
+    /// Names `nodes` if the same list is searched again, so that a failure can be remembered.
+    pub list_id: Option<usize>,
+    /// Stop after finding this many that fit, and take the emptiest of them.
+    pub sample: usize,
+    /// Try every node even if the answer is known, for an exact summary.
+    pub thorough: bool,
+}
+
+/// The cluster as a plan changes it, with what has been learnt of where pods fit.
+#[derive(Debug)]
+pub struct Placement {
+    pub(super) snapshot: Arc<Snapshot>,
+    pub(super) occupancy: Occupancy,
+    pub(super) queue: Queue,
+    pub(super) sets: NodeSets,
+    pub(super) neighbours: Neighbours,
+    volumes: Volumes,
+    devices: Devices,
+    pub(super) has_soft_taints: bool,
+    /// Searches that found no node, with the log position up to which that is still true.
+    hopeless: HashMap<(usize, u32, Demand), (Text, usize)>,
+    /// Searches start where the last one ended, as the scheduler's do.
+    cursor: usize,
+}
+
+impl Placement {
+    /// With every pod where the snapshot has it.
+    pub fn new(snapshot: Arc<Snapshot>) -> Self {
+        let mut occupancy = Occupancy::new(&snapshot);
+        let sets = NodeSets::new(&snapshot);
+        let mut taints = snapshot.nodes.iter().flat_map(|node| &node.taints);
+        Self {
+            queue: Queue::new(&snapshot, &mut occupancy),
+            has_soft_taints: taints.any(|taint| taint.effect == "PreferNoSchedule"),
+            volumes: Volumes::default(),
+            devices: Devices::default(),
+            snapshot,
+            occupancy,
+            sets,
+            neighbours: Neighbours::default(),
+            hopeless: HashMap::default(),
+            cursor: 0,
+        }
+    }
+
+    /// How the pod's node rules see the cluster.
+    pub fn class(&mut self, pod: PodId) -> NodeClass {
+        self.sets
+            .class(&self.snapshot, &self.snapshot.template(pod).node_rules)
+    }
+
+    /// Takes the pod away, and puts its replacement on a node if one is given.
+    pub fn relocate(&mut self, pod: PodId, to: Option<NodeId>) {
+        self.occupancy.relocate(&self.snapshot, pod, to);
+    }
+
+    /// Lets waiting pods claim the room that a relocated pod has left.
+    pub fn offer_room_of(&mut self, freed_by: PodId) {
+        let row = *self.snapshot.row(freed_by);
+        let (Some(node), false) = (row.node, row.finished) else {
+            return;
+        };
+        for line in 0..self.queue.line_count() {
+            while let Some((pod, demand)) = self.queue.head(line)
+                && self.occupancy.lacks_even_unreserved(node, demand).is_none()
+                && self.class(pod).allowed.contains(node)
+                && self.probe(pod).misfit(node).is_none()
+            {
+                self.queue
+                    .grant(&self.snapshot, &mut self.occupancy, line, node, freed_by);
+            }
+        }
+    }
+
+    /// Puts the pod back where the snapshot has it, and ends the claims on its room.
+    pub fn restore(&mut self, pod: PodId) {
+        self.queue.revoke(&self.snapshot, &mut self.occupancy, pod);
+        self.occupancy.restore(&self.snapshot, pod);
+    }
+
+    /// Adds a pod that the snapshot lacks, or with `by` of -1 takes it away again.
+    pub fn reserve(&mut self, occupant: Occupant, node: NodeId, by: i32) {
+        self.occupancy
+            .reserve(&self.snapshot, Change { occupant, node, by });
+    }
+
+    /// Keeps room for a pod of which only the requests are known.
+    pub fn reserve_room(&mut self, node: NodeId, requests: &Resources) {
+        self.occupancy.reserve_room(&self.snapshot, node, requests);
+    }
+
+    /// Has a relocated pod terminate on its node, or with `by` of -1 end.
+    pub fn keep_room_of(&mut self, pod: PodId, by: i32) {
+        let row = *self.snapshot.row(pod);
+        if let Some(node) = row.node
+            && !row.finished
+        {
+            self.reserve(
+                Occupant {
+                    group: row.group,
+                    presence: Presence::Terminating,
+                },
+                node,
+                by,
+            );
+        }
+    }
+
+    /// The nodes' contents as they stand.
+    pub fn occupancy(&self) -> &Occupancy {
+        &self.occupancy
+    }
+
+    /// What the pod's replacement needs, or the pod itself if it waits for a node.
+    fn demand(&mut self, pod: PodId) -> Demand {
+        let group = self.snapshot.group(pod);
+        let template = if self.snapshot.pod(pod).node.is_empty() {
+            &group.template
+        } else {
+            &group.successor
+        };
+        self.occupancy.demand(&self.snapshot, &template.requests)
+    }
+
+    /// Readies the pod's rules to judge nodes for its replacement.
+    pub fn probe(&mut self, pod: PodId) -> Probe<'_> {
+        self.queue
+            .put_before(&self.snapshot, &mut self.occupancy, pod);
+        let class = self.class(pod);
+        let demand = self.demand(pod);
+        let Self {
+            snapshot,
+            occupancy,
+            sets,
+            neighbours,
+            volumes,
+            devices,
+            ..
+        } = self;
+        let template = snapshot.template(pod);
+        let checks = neighbours.checks(snapshot, sets, occupancy, snapshot.row(pod).group);
+        let neighbours = neighbours.view(snapshot, occupancy, &checks, pod);
+        let overlaps = occupancy.is_at_home(pod) && template.is_replaced_at_once();
+        Probe {
+            snapshot,
+            occupancy,
+            pod,
+            class,
+            growth: occupancy.beyond(
+                &demand,
+                occupancy.occupant(snapshot, pod).requests(snapshot),
+            ),
+            demand,
+            volumes: volumes.view(snapshot, occupancy, pod),
+            devices: devices.view(snapshot, occupancy, pod),
+            early_neighbours: if overlaps {
+                neighbours.while_terminating()
+            } else {
+                None
+            },
+            neighbours,
+            lands_early: OnceCell::new(),
+        }
+    }
+
+    /// A node other than the pod's own that would take its replacement, or why there is none.
+    pub fn find(&mut self, pod: PodId, search: Search<'_>) -> Result<NodeId, Text> {
+        let own = self.snapshot.row(pod).node;
+        self.queue
+            .put_before(&self.snapshot, &mut self.occupancy, pod);
+        let demand = self.demand(pod);
+        let may_skip = !search.thorough && search.nodes.len() > SMALL_SEARCH;
+        if may_skip && let Some(column) = self.occupancy.all_lack(&demand) {
+            return Err(format!(
+                "all {}",
+                Misfit::Lacks(column).phrase(&self.occupancy, true)
+            )
+            .into());
+        }
+        let key = match search.list_id {
+            Some(list) if may_skip => Some((list, self.class(pod).id, demand)),
+            _ => None,
+        };
+        if let Some(why) = key.as_ref().and_then(|key| self.still_hopeless(key)) {
+            return Err(why);
+        }
+        let (before, from_cursor) = search
+            .nodes
+            .split_at(self.cursor % search.nodes.len().max(1));
+        let probe = self.probe(pod);
+        let mut misfits = Misfits::default();
+        let mut fitting = Vec::new();
+        let mut tried = 0;
+        for node in from_cursor
+            .iter()
+            .chain(before)
+            .filter(|node| Some(**node) != own)
+        {
+            tried += 1;
+            match probe.misfit(*node) {
+                Some(misfit) => misfits.add(misfit),
+                None => fitting.push((probe.load(*node), *node)),
+            }
+            if fitting.len() >= search.sample || (!fitting.is_empty() && tried > SMALL_SEARCH) {
+                break;
+            }
+        }
+        // Another pod of the class could use this pod's node, unless that is as full as the rest.
+        let own_is_full = own.is_none_or(|own| {
+            probe.misfit(own).is_some_and(Misfit::is_shared_by_class)
+                || probe.occupancy.lacks(own, &probe.demand).is_some()
+        });
+        if let Some((_, node)) = fitting.into_iter().min() {
+            self.cursor += tried;
+            return Ok(node);
+        }
+        let shared = own_is_full && misfits.are_shared_by_class();
+        let why = Text::from(misfits.summary(&self.occupancy));
+        if shared && let Some(key) = key {
+            self.occupancy.measure_free();
+            self.hopeless
+                .insert(key, (why.clone(), self.occupancy.log.len()));
+        }
+        Err(why)
+    }
+
+    /// Only a node that has lost a pod since can have become a place to go.
+    fn still_hopeless(&mut self, key: &(usize, u32, Demand)) -> Option<Text> {
+        let (why, seen) = self.hopeless.get_mut(key)?;
+        let mut freed = self.occupancy.log[*seen..]
+            .iter()
+            .filter(|change| change.by < 0)
+            .map(|change| change.node);
+        freed
+            .all(|node| self.occupancy.lacks(node, &key.2).is_some())
+            .then(|| {
+                *seen = self.occupancy.log.len();
+                why.clone()
+            })
+    }
+
+    /// What the scheduler will weigh for this pod and the fit check cannot.
+    pub fn unmodelled(&self, pod: PodId) -> Vec<String> {
+        let snapshot = &*self.snapshot;
+        let template = snapshot.template(pod);
+        let mut unknown = Vec::new();
+        if self
+            .devices
+            .view(snapshot, &self.occupancy, pod)
+            .is_some_and(|devices| devices.is_unknown)
+        {
+            unknown.push("resource claims".into());
+        }
+        if !template.scheduler.is_empty() && template.scheduler != "default-scheduler" {
+            unknown.push(format!("the rules of scheduler {}", template.scheduler));
+        }
+        if template.is_resized && snapshot.inventory.desired(template).is_none() {
+            unknown.push("the requests in its owner's template".into());
+        }
+        unknown.extend(self.volumes.unmodelled(snapshot, pod));
+        unknown
+    }
+}

@@ -1,0 +1,275 @@
+//! Looks one cycle ahead, so that no strategy makes a move which it or another would undo.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::{
+    pass::{Inputs, Pass},
+    plugins,
+};
+use crate::{
+    base::text::Text,
+    decision::{Cause, Eviction, Purpose},
+    gate::{Context, Gate, Vetoes},
+    placement::{Placement, Scheduler},
+    policy::{Point, Policy},
+    snapshot::{NodeId, PodId},
+};
+
+/// Up to this many nodes the scheduler scores them all, so its choice can be foreseen.
+const NODES_ALL_SCORED: usize = 100;
+/// How often strategies may choose again. After that, what would not last is only taken out.
+const PASSES: usize = 3;
+/// After this many rounds of that, no balancing move is left in.
+const WITHDRAWALS: usize = 4;
+
+/// A pod that a strategy would want elsewhere in the next cycle.
+struct Wish {
+    slot: usize,
+    origin: Option<NodeId>,
+    landing: Option<NodeId>,
+}
+
+/// A balancing move of the plan.
+struct Judged {
+    eviction: Eviction,
+    family: u32,
+    /// Where its replacement is foreseen.
+    landing: Option<NodeId>,
+    /// Why it would not last, if it would not.
+    fault: Option<Text>,
+}
+
+/// Plans until every balancing move lasts and every replacement has a node in any order of arrival.
+pub(super) fn lasting_pass(inputs: Inputs<'_>) -> Pass {
+    let mut vetoes = Vetoes::default();
+    let mut pass = paced_pass(inputs, &vetoes, &[]);
+    for round in 1.. {
+        let moves = judge(inputs, &pass);
+        if moves.iter().all(|judged| judged.fault.is_none()) {
+            break;
+        }
+        if round < PASSES {
+            add_vetoes(&mut vetoes, &moves, round == 1);
+            pass = paced_pass(inputs, &vetoes, &pass.runs);
+        } else {
+            let is_out = |judged: &&Judged| judged.fault.is_some() || round >= PASSES + WITHDRAWALS;
+            let withdrawn = moves
+                .iter()
+                .filter(is_out)
+                .map(|judged| judged.eviction.pod)
+                .collect();
+            pass.refused
+                .extend(pass.gate.withdraw(&withdrawn, Cause::WouldBeUndone));
+            pass.refused.extend(pass.gate.pace());
+        }
+    }
+    pass
+}
+
+fn paced_pass(inputs: Inputs<'_>, vetoes: &Vetoes, earlier: &[super::Run]) -> Pass {
+    let mut pass = Pass::run(inputs, vetoes, earlier);
+    pass.refused.extend(pass.gate.pace());
+    pass
+}
+
+/// Lets each family make only as many moves as would last. With `may_steer`, a move that fails
+/// where it was planned to land gets another chance elsewhere.
+fn add_vetoes(vetoes: &mut Vetoes, moves: &[Judged], may_steer: bool) {
+    let key = |judged: &Judged| (judged.eviction.slot, judged.family);
+    let mut lasting = HashMap::<_, usize>::default();
+    for judged in moves.iter().filter(|judged| judged.fault.is_none()) {
+        *lasting.entry(key(judged)).or_default() += 1;
+    }
+    for judged in moves {
+        let Some(fault) = &judged.fault else { continue };
+        let veto = vetoes.entry(key(judged)).or_default();
+        veto.why = fault.clone();
+        if may_steer && judged.landing == judged.eviction.destination {
+            veto.nodes.extend(judged.landing);
+        } else {
+            veto.quota = Some(lasting.get(&key(judged)).copied().unwrap_or(0));
+        }
+    }
+}
+
+/// Where the replacement of each pod that the gate lets go will be.
+fn landings(policy: &Policy, gate: &Gate) -> HashMap<PodId, Option<NodeId>> {
+    let snapshot = gate.snapshot();
+    let mut landings: HashMap<_, _> = gate.planned_moves().collect();
+    // A lone strategy has none to undo it. If its pods come back, that is for the loop breaker.
+    let is_alone = policy
+        .slots
+        .iter()
+        .filter(|slot| !slot.point.is_filter())
+        .count()
+        < 2;
+    if is_alone || snapshot.nodes.len() > NODES_ALL_SCORED || gate.accepted().is_empty() {
+        return landings;
+    }
+    // Emptying nodes works only beside a scheduler that packs.
+    let packs = policy
+        .slots
+        .iter()
+        .any(|slot| slot.plugin == "HighNodeUtilization");
+    let scheduler = if packs {
+        Scheduler::Packing
+    } else {
+        Scheduler::Spreading
+    };
+    let mut placement = Placement::new(snapshot.clone());
+    for (pod, node) in gate.planned_moves() {
+        placement.relocate(pod, node);
+    }
+    let evicted = Vec::from_iter(gate.accepted().iter().map(|eviction| eviction.pod));
+    let replaced = Vec::from_iter(evicted.iter().copied().filter(|pod| gate.is_replaced(*pod)));
+    scheduler.replace(snapshot, &mut placement, &evicted, &replaced);
+    for pod in replaced {
+        if let Some(node) = placement.occupancy().location(pod) {
+            landings.insert(pod, Some(node));
+        }
+    }
+    landings
+}
+
+fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
+    let Inputs {
+        snapshot, policy, ..
+    } = inputs;
+    let is_balancing = |eviction: &&Eviction| {
+        eviction.destination.is_some() && pass.gate.is_balancing(eviction.slot, eviction.purpose)
+    };
+    let moves: Vec<_> = pass.gate.accepted().iter().filter(is_balancing).collect();
+    if moves.is_empty() {
+        return Vec::new();
+    }
+    let landings = landings(policy, &pass.gate);
+    let wishes = next_wishes(inputs, pass, &landings);
+    let routes: HashSet<_> = landings
+        .iter()
+        .filter_map(|(pod, landing)| {
+            Some((
+                snapshot.group(*pod).family?,
+                snapshot.row(*pod).node,
+                *landing,
+            ))
+        })
+        .collect();
+    let judged = moves.into_iter().filter_map(|eviction| {
+        let family = snapshot.group(eviction.pod).family?;
+        let origin = snapshot.row(eviction.pod).node;
+        let landing = landings.get(&eviction.pod).copied().flatten();
+        let point = |slot: usize| policy.slots[slot].point;
+        let undoes = |wish: &&Wish| {
+            if wish.slot == eviction.slot {
+                // A strategy may need several steps, so only a miss or a way back counts against it.
+                let has_missed = wish.origin == landing && landing != eviction.destination;
+                has_missed || (wish.origin != origin && wish.landing == origin)
+            } else {
+                // Balance gives way to the strategies that run before it, and so will not undo them.
+                let gives_way = point(wish.slot) == Point::Balance
+                    && point(eviction.slot) == Point::Deschedule
+                    && pass.gate.is_balancing(wish.slot, Purpose::Move);
+                wish.origin == landing && !gives_way
+            }
+        };
+        let fault = if landing == origin {
+            Some("the scheduler would put it back".into())
+        } else if routes.contains(&(family, landing, origin)) {
+            Some("it would only change places with a sibling".into())
+        } else {
+            let wish = wishes.get(&family).into_iter().flatten().find(undoes);
+            wish.map(|wish| {
+                format!("{} would move it again", policy.slots[wish.slot].plugin).into()
+            })
+        };
+        Some(Judged {
+            eviction: eviction.clone(),
+            family,
+            landing,
+            fault,
+        })
+    });
+    judged.collect()
+}
+
+/// What each strategy alone would move once the plan is carried out, by the pods' family.
+fn next_wishes(
+    inputs: Inputs<'_>,
+    pass: &Pass,
+    landings: &HashMap<PodId, Option<NodeId>>,
+) -> HashMap<u32, Vec<Wish>> {
+    let Inputs {
+        snapshot,
+        policy,
+        context,
+        plugins,
+    } = inputs;
+    let mut next = snapshot.after(
+        landings.iter().map(|(pod, node)| (*pod, *node)),
+        context.now.as_second(),
+    );
+    for (_, budget) in &mut next.budgets {
+        Arc::make_mut(budget).allowed = u32::MAX;
+    }
+    let next = Arc::new(next);
+    let policy = Arc::new(without_delays(policy));
+    let context = Context {
+        now: context.now,
+        own: context.own.clone(),
+        in_background: context.in_background,
+        ..Context::default()
+    };
+    let mut gate = Box::new(Gate::new(next.clone(), policy.clone(), &context));
+    let mut wishes = HashMap::<_, Vec<_>>::default();
+    let mut wish = |pod: PodId, slot, landing| {
+        if let Some(family) = snapshot.group(pod).family {
+            wishes.entry(family).or_default().push(Wish {
+                slot,
+                origin: next.row(pod).node,
+                landing,
+            });
+        }
+    };
+    for run in &pass.runs {
+        let slot = &policy.slots[run.slot];
+        if run.failure.is_some() || slot.observed.is_some() {
+            continue;
+        }
+        let checkpoint = gate.checkpoint();
+        (gate, _) = plugins::call(plugins, &policy, run.slot, gate);
+        let landings = self::landings(&policy, &gate);
+        for eviction in gate.roll_back(checkpoint) {
+            if eviction.purpose != Purpose::Renew {
+                wish(
+                    eviction.pod,
+                    run.slot,
+                    landings.get(&eviction.pod).copied().flatten(),
+                );
+            }
+        }
+    }
+    wishes
+}
+
+/// The policy without what only puts an eviction off to a later cycle.
+fn without_delays(policy: &Policy) -> Policy {
+    let mut policy = Policy {
+        total_limit: None,
+        node_limit: None,
+        namespace_limit: None,
+        per_minute: None,
+        max_unavailable: None,
+        ..policy.clone()
+    };
+    policy.breaker.enabled = false;
+    for slot in &mut policy.slots {
+        slot.cap = None;
+    }
+    for profile in &mut policy.profiles {
+        profile.evictor.min_age_seconds = None;
+        profile.schedule = None;
+    }
+    policy
+}
