@@ -50,6 +50,9 @@ pub enum Command {
         after_help = "Example:\n  reseat run --policy-config-file policy.yaml --descheduling-interval 5m --dry-run"
     )]
     Run(Box<RunFlags>),
+    /// Undo the moves that a stopped reseat has left, and remove its webhook
+    #[command(after_help = "Example:\n  reseat undo-moves --own-namespace reseat")]
+    UndoMoves(ClusterFlags),
     /// Run test cases in the sandbox, without a cluster
     #[command(after_help = "Example:\n  reseat test . --junit report.xml")]
     Test(TestArgs),

@@ -30,6 +30,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Render(args) => commands::render(args).await,
         Command::Snapshot(args) => commands::snapshot(args).await,
         Command::Run(flags) => commands::run(*flags).await,
+        Command::UndoMoves(flags) => commands::undo_moves(flags).await,
         Command::Test(args) => cases::test(args).await,
         Command::Plugin(command) => plugin::dispatch(command).await,
         Command::Schema(args) => commands::schema(args).await,

@@ -7,10 +7,10 @@ use std::{
 };
 
 use clap::{ArgAction, Args, ValueEnum, builder::BoolishValueParser};
-use reseat_cluster::{Connection, lease};
+use reseat_cluster::{Connection, lease, webhook};
 use reseat_controller::server::{CertificateFiles, ServerConfig};
 use reseat_engine::base::{duration, problem::Problems};
-use reseat_engine::policy::operator::TlsProfile;
+use reseat_engine::{object::Key, policy::operator::TlsProfile};
 
 use crate::shared_flags::{ClusterFlags, PluginFlags};
 
@@ -49,6 +49,30 @@ fn time_limit(text: &str) -> Result<Duration, String> {
 
 fn address(text: &str) -> Result<IpAddr, std::net::AddrParseError> {
     if text.is_empty() { "0.0.0.0" } else { text }.parse()
+}
+
+fn webhook_url(text: &str) -> Result<webhook::Address, String> {
+    let url = url::Url::parse(text).ok();
+    let is_plain = |url: &url::Url| {
+        url.scheme() == "https"
+            && url.username().is_empty()
+            && url.query().is_none()
+            && url.fragment().is_none()
+    };
+    url.filter(is_plain)
+        .map(webhook::Address::Url)
+        .ok_or_else(|| {
+            "write one such as https://10.0.0.5:10258, without a user, query or fragment".into()
+        })
+}
+
+fn webhook_service(text: &str) -> Result<webhook::Address, String> {
+    match text.split('/').collect::<Vec<_>>()[..] {
+        [namespace, name] if !namespace.is_empty() && !name.is_empty() => {
+            Ok(webhook::Address::Service(Key::new(namespace, name)))
+        }
+        _ => Err("write one such as reseat/reseat-moves".into()),
+    }
 }
 
 #[derive(Args)]
@@ -172,9 +196,15 @@ struct ElectionFlags {
 pub struct ServingFlags {
     #[arg(long, default_value = "0.0.0.0", value_name = "IP", value_parser = address)]
     pub bind_address: IpAddr,
-    /// For /healthz, /readyz and /metrics; 0 serves nothing
+    /// For /healthz, /readyz, /metrics and the webhook; 0 serves nothing
     #[arg(long, default_value_t = 10258, value_name = "PORT")]
     pub secure_port: u16,
+    /// Where the API server reaches this process, for a policy with moves.steer
+    #[arg(long, value_name = "https://HOST:PORT", value_parser = webhook_url)]
+    webhook_url: Option<webhook::Address>,
+    /// The same, as a Service whose port 443 leads here
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = webhook_service, conflicts_with = "webhook_url")]
+    webhook_service: Option<webhook::Address>,
     /// Do not serve /metrics
     #[arg(long)]
     pub disable_metrics: bool,
@@ -235,6 +265,17 @@ struct GoFlags {
 }
 
 impl ServingFlags {
+    pub fn webhook(&self) -> Result<Option<webhook::Address>, Problems> {
+        let address = self.webhook_url.clone().or(self.webhook_service.clone());
+        if address.is_some() && self.secure_port == 0 {
+            return Err(bad_flag(
+                "--secure-port",
+                "is 0, so the webhook cannot be served",
+            ));
+        }
+        Ok(address)
+    }
+
     /// `None` if nothing is served.
     pub fn config(&self) -> Result<Option<ServerConfig>, Problems> {
         if self.secure_port == 0 {

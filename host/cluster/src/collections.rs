@@ -153,8 +153,8 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
             Some("fit ignores the node affinity of volumes"),
         ),
     ];
-    if policy.is_none_or(|policy| policy.max_unavailable.is_some()) {
-        let without_it = Some("reseat.maxUnavailable infers replica counts from pods");
+    if policy.is_none_or(Policy::counts_replicas) {
+        let without_it = Some("replica counts are inferred from pods, and no pod is surged");
         collections.extend(
             [Native::Deployment, Native::StatefulSet]
                 .map(|native| Collection::native(native, without_it)),
@@ -173,6 +173,12 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
     let Some(policy) = policy else {
         return collections;
     };
+    if policy.moves.surge {
+        collections.push(Collection::native(
+            Native::Quota,
+            Some("a surge into a full quota is found out only by its time-out"),
+        ));
+    }
     for need in &policy.needs.objects {
         let for_plugin = policy
             .slots

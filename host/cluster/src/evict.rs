@@ -8,7 +8,12 @@ use reseat_engine::{
 };
 use serde_json::{Value, json};
 
-use crate::{Failure, Halt, Permit, WriteError, request::Endpoint};
+use serde::de::IgnoredAny;
+
+use crate::{
+    Failure, Halt, Permit, WriteError, Writer,
+    request::{Endpoint, dry_run},
+};
 
 /// Upstream's name, which admission policies and audit rules match on.
 pub(crate) const REQUESTER: &str = "sigs.k8s.io/descheduler";
@@ -55,7 +60,7 @@ impl Reply {
         }
     }
 
-    fn of(failure: Failure, may_migrate: bool) -> Self {
+    pub(crate) fn of(failure: Failure, may_migrate: bool) -> Self {
         let migrates = matches!(&failure, Failure::Status { message, .. } if message.contains(MIGRATION_STARTED));
         match failure.code() {
             Some(429) if migrates && may_migrate => Self::Migrating,
@@ -86,6 +91,28 @@ fn body(pod: &Pod, entry: &Entry<'_>, grace_period_seconds: Option<i64>) -> Valu
         // The UID spares a new pod that has taken the name.
         "deleteOptions": {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace_period_seconds},
     })
+}
+
+/// Asks whether the eviction would succeed once a replacement is Ready, and evicts nothing.
+/// `None` if it would: a spent budget gets room from that replacement.
+pub async fn try_out(writer: &Writer, pod: &Pod, entry: &Entry<'_>) -> Result<Option<Reply>, Halt> {
+    let mut body = body(pod, entry, None);
+    body["deleteOptions"]["dryRun"] = json!(["All"]);
+    let pods = Endpoint::new("v1", "pods", Some(entry.namespace));
+    let tried = async {
+        writer
+            .write::<IgnoredAny>(dry_run(pods.evict(entry.name, &body)?)?)
+            .await
+    };
+    match tried.await {
+        Ok(_) => Ok(None),
+        Err(WriteError::Halted(halt)) => Err(halt),
+        Err(WriteError::Failed(failure)) if failure.has_cause("DisruptionBudget") => Ok(None),
+        Err(WriteError::Failed(failure)) => Ok(Some(match Reply::of(failure, false) {
+            Reply::Unconfirmed(failure) => Reply::Rejected(failure),
+            reply => reply,
+        })),
+    }
 }
 
 /// Sends once. If the server throttles, the caller waits and makes its own checks again.

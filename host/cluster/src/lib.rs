@@ -13,10 +13,13 @@ pub mod journal;
 pub mod lease;
 pub mod list;
 pub mod measure;
+pub mod move_journal;
+pub mod moving;
 mod request;
 pub mod resource;
 pub mod smoothing;
 pub mod taints;
+pub mod webhook;
 mod writer;
 
 pub use api::{Api, Connection};

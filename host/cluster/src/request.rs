@@ -2,7 +2,10 @@
 
 use kube::core::{
     ApiResource, DynamicObject, GroupVersionKind, Resource,
-    params::{GetParams, ListParams, Patch, PatchParams, PostParams, WatchParams},
+    params::{
+        DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions,
+        WatchParams,
+    },
 };
 use serde::Serialize;
 
@@ -74,6 +77,30 @@ impl Endpoint {
             .map_err(Failure::unanswered)
     }
 
+    /// Lists are merged by their keys, so that the entries of others stay.
+    pub fn strategic_patch(&self, name: &str, patch: &impl Serialize) -> Result<Request, Failure> {
+        self.0
+            .patch(name, &PatchParams::default(), &Patch::Strategic(patch))
+            .map_err(Failure::unanswered)
+    }
+
+    /// With a `version`, only if the object still has that.
+    pub fn delete(&self, name: &str, version: Option<String>) -> Result<Request, Failure> {
+        let preconditions = version.map(|version| Preconditions {
+            resource_version: Some(version),
+            uid: None,
+        });
+        self.0
+            .delete(
+                name,
+                &DeleteParams {
+                    preconditions,
+                    ..DeleteParams::default()
+                },
+            )
+            .map_err(Failure::unanswered)
+    }
+
     pub fn merge_status(&self, name: &str, patch: &impl Serialize) -> Result<Request, Failure> {
         self.0
             .patch_subresource(
@@ -90,6 +117,14 @@ impl Endpoint {
             .create_subresource("eviction", name, &PostParams::default(), body(eviction)?)
             .map_err(Failure::unanswered)
     }
+}
+
+/// The same write, which the server then admits and does not store.
+pub(crate) fn dry_run(mut request: Request) -> Result<Request, Failure> {
+    *request.uri_mut() = format!("{}?dryRun=All", request.uri().path())
+        .parse()
+        .map_err(Failure::unanswered)?;
+    Ok(request)
 }
 
 /// The RBAC rule to quote in a warning.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
     api::REQUEST_TIMEOUT,
     failure::retry_while_throttled,
     lease::{Leadership, Term},
-    request::Request,
+    request::{Endpoint, Request},
 };
 
 /// Why nothing more may be written.
@@ -36,7 +36,8 @@ pub enum WriteError {
 }
 
 impl WriteError {
-    pub(crate) fn code(&self) -> Option<u16> {
+    /// The HTTP status, if the server answered.
+    pub fn code(&self) -> Option<u16> {
         match self {
             Self::Halted(_) => None,
             Self::Failed(failure) => failure.code(),
@@ -88,6 +89,12 @@ impl Writer {
         }
     }
 
+    /// Whether no other process can have led between the two.
+    pub fn has_term_of(&self, other: &Self) -> bool {
+        let term = |writer: &Self| writer.lease.as_ref().map(|(_, term)| *term);
+        term(self) == term(other)
+    }
+
     /// Waits for the rate limit.
     pub async fn permit(&self) -> Result<Permit<'_>, Halt> {
         self.check()?;
@@ -126,6 +133,14 @@ impl Writer {
             .run_until_cancelled(self.api.read(request))
             .await
             .ok_or(Halt::Stopping)??)
+    }
+
+    /// Succeeds also if there is no such object.
+    pub(crate) async fn delete(&self, endpoint: &Endpoint, name: &str) -> Result<(), WriteError> {
+        match self.write::<IgnoredAny>(endpoint.delete(name, None)?).await {
+            Err(error) if error.code() != Some(404) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// Sends again while the server throttles, with the checks before each attempt.

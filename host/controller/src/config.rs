@@ -2,11 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use reseat_cluster::{Api, Clock, lease};
+use reseat_cluster::{Api, Clock, lease, webhook};
 use reseat_engine::gate::Identity;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Health, server::Tls};
+use crate::{Expectations, Health, server::Tls};
 
 /// The settings that no policy changes.
 #[derive(Clone, Debug)]
@@ -23,6 +23,8 @@ pub struct Config {
     pub in_background: bool,
     /// Of the ConfigMap, in reseat's own namespace.
     pub history_name: String,
+    /// Where the API server reaches this process, for steering.
+    pub webhook: Option<webhook::Address>,
     /// `None` if this process always leads.
     pub election: Option<lease::Settings>,
 }
@@ -42,6 +44,8 @@ pub struct Surroundings {
     pub health: Arc<Health>,
     /// The server's, which a KubeDescheduler can tighten.
     pub tls: Option<Arc<Tls>>,
+    /// What the webhook answers from. It also names the journal of moves.
+    pub expectations: Arc<Expectations>,
     /// Is told the log level that each loaded policy asks for.
     pub set_verbosity: fn(u8),
 }

@@ -27,8 +27,10 @@ use tracing::Instrument;
 use crate::{
     Config, PolicyFollower, Surroundings,
     cycle::{CycleInputs, Cycles, NotRun},
+    executor::Duty,
     follower::{PolicyState, Reload},
     status,
+    steering::NotSteering,
     warnings::Said,
 };
 
@@ -114,6 +116,7 @@ pub async fn run(
     };
     controller.adopt_policy();
     let result = controller.work().await;
+    controller.wind_up().await;
     if let Some(election) = election {
         election.resign().await;
     }
@@ -133,6 +136,8 @@ impl Controller {
             let writer = Writer::for_this_term(&api, self.leadership.as_ref(), &stop);
             health.metrics.leader.set(writer.is_some().into());
             let currency = health.check_caches();
+            self.look_after_moves(writer.as_ref(), currency.is_ok())
+                .await;
             match (&currency, &writer) {
                 (Ok(()), Some(writer)) => {
                     let result = self.do_what_is_due(writer).await;
@@ -176,6 +181,68 @@ impl Controller {
         }
         tracing::info!("stopping");
         Ok(())
+    }
+
+    /// The policy, if it is in force and may change the cluster.
+    fn armed_policy(&self) -> Option<Arc<Policy>> {
+        let PolicyState::Loaded(loaded) = &self.follower.state else {
+            return None;
+        };
+        let state = loaded
+            .policy
+            .resource
+            .as_ref()
+            .map(|resource| resource.management_state());
+        let is_managed = !matches!(
+            state,
+            Some(ManagementState::Unmanaged | ManagementState::Removed)
+        );
+        (is_managed && !self.only_predicts(&loaded.policy)).then(|| loaded.policy.clone())
+    }
+
+    /// Tells the executor what to drive the open moves with, and keeps the webhook as the policy needs it.
+    async fn look_after_moves(&mut self, writer: Option<&Writer>, is_current: bool) {
+        if self.config.dry_run {
+            return;
+        }
+        let policy = self.armed_policy();
+        match (writer, self.feeds.cache.clone()) {
+            (Some(writer), Some(cache)) if is_current => {
+                self.cycles.executor.assign(Some(Duty {
+                    cache,
+                    writer: writer.clone(),
+                    policy: policy.clone(),
+                }));
+            }
+            // A cache that is still being listed would show every pod as gone.
+            (Some(_), _) => {}
+            (None, _) => self.cycles.executor.assign(None),
+        }
+        let steering = &self.cycles.steering;
+        self.surroundings.health.beat(SLOW_STEP);
+        let kept = match (policy.is_some_and(|policy| policy.moves.steer), writer) {
+            (true, _) => steering.keep_current(writer).await,
+            (false, Some(writer)) => steering.withdraw(writer).await,
+            (false, None) => Ok(()),
+        };
+        if let Err(error) = kept
+            && !matches!(error, NotSteering::Halted(_))
+        {
+            self.cycles.warnings.warn_once(error);
+        }
+    }
+
+    /// Leaves no move and no webhook behind.
+    async fn wind_up(&mut self) {
+        let Surroundings { api, stop, .. } = &self.surroundings;
+        if let Some(writer) = Writer::for_this_term(api, self.leadership.as_ref(), stop)
+            && let Err(error) = self.cycles.steering.withdraw(&writer.winding_up()).await
+        {
+            self.cycles.warnings.warn_once(error);
+        }
+        if let Err(error) = self.cycles.executor.wind_up().await {
+            tracing::error!("open moves were not undone: {error}");
+        }
     }
 
     /// Never empty, since a file's policy is loaded from the start.
@@ -349,7 +416,13 @@ impl Controller {
             }
             return (Some(Status::default()), Ok(()));
         }
-        let started = Instant::now();
+        // After an overlong cycle the next starts at once, as upstream's does.
+        let next_cycle = Instant::now()
+            + self
+                .config
+                .interval
+                .or(self.follower.interval())
+                .unwrap_or(RETRY);
         let only_predicts = self.only_predicts(&loaded.policy);
         let inputs = CycleInputs {
             loaded,
@@ -357,6 +430,7 @@ impl Controller {
             cache,
             smoother: self.feeds.smoother.as_ref(),
             writer: if only_predicts { None } else { writer },
+            until: self.config.repeats.then_some(next_cycle),
         };
         match self
             .cycles
@@ -367,13 +441,7 @@ impl Controller {
             Ok(summary) => {
                 self.surroundings.health.metrics.policy_valid.set(1);
                 self.refusals.forget();
-                // After an overlong cycle the next starts at once, as upstream's does.
-                self.schedule.next_cycle = started
-                    + self
-                        .config
-                        .interval
-                        .or(self.follower.interval())
-                        .unwrap_or(RETRY);
+                self.schedule.next_cycle = next_cycle;
                 let status = status::after_cycle(&summary, only_predicts, self.surroundings.clock);
                 (
                     Some(status),

@@ -20,12 +20,13 @@ use tokio::time::Instant;
 
 use crate::{
     Config, Surroundings,
-    executor::{Assignment, Executor},
+    executor::{Assignment, Desk, Executor},
     follower::PolicyVersion,
     interruption::Interruption,
     migrations::Migrations,
     planner::Planner,
     reporter::Reporter,
+    steering::Steering,
     summary::Summary,
     warnings::Said,
 };
@@ -57,13 +58,16 @@ pub struct CycleInputs<'a> {
     pub smoother: Option<&'a Smoother>,
     /// `None` in a dry run, by flag or by a resource's Predictive mode.
     pub writer: Option<&'a Writer>,
+    /// When the next one is due, if there is one.
+    pub until: Option<Instant>,
 }
 
 /// Runs cycles, and has what one of them leaves to the next.
 pub struct Cycles {
     config: Config,
     surroundings: Surroundings,
-    executor: Executor,
+    pub executor: Executor,
+    pub steering: Arc<Steering>,
     reporter: Arc<Reporter>,
     migrations: Migrations,
     still_refused: HashMap<Key, Text>,
@@ -83,7 +87,16 @@ impl Cycles {
         let reporter = Arc::new(Reporter::new(Events::new(*clock, instance), health.clone()));
         let journal = Journal::new(api, own.home(), &config.history_name);
         Self {
-            executor: Executor::start(journal, reporter.clone(), health.clone(), *clock),
+            executor: Executor::start(
+                Desk {
+                    journal,
+                    reporter: reporter.clone(),
+                    health: health.clone(),
+                    clock: *clock,
+                },
+                &surroundings,
+            ),
+            steering: Arc::new(Steering::new(&config, &surroundings)),
             reporter,
             migrations: Migrations::default(),
             still_refused: HashMap::default(),
@@ -111,6 +124,8 @@ impl Cycles {
                 policy_version: inputs.policy_version.clone(),
                 writer: writer.clone(),
                 eviction_timeout: self.config.eviction_timeout,
+                steering: self.steering.clone(),
+                until: inputs.until,
             };
             summary.interruption = self
                 .carry_out(assignment, &mut last, &mut summary)
@@ -223,6 +238,9 @@ impl Cycles {
                         (&last.eviction(eviction)).into(),
                     );
                 }
+            }
+            for reply in &report.finished {
+                summary.count(reply);
             }
             if let Some(interruption) = report.interruption {
                 return Err(interruption);

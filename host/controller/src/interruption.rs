@@ -2,6 +2,8 @@
 
 use reseat_cluster::{Failure, Halt, WriteError, cache::Staleness};
 
+use crate::steering::NotSteering;
+
 /// Why nothing more is evicted in this cycle.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Interruption {
@@ -17,8 +19,19 @@ pub enum Interruption {
     ServerAway(Failure),
     #[error("the API server goes on throttling: {0}")]
     Throttled(Failure),
+    #[error("no move can start: {0}")]
+    CannotMove(String),
     #[error("the executor has failed")]
     ExecutorFailed,
+}
+
+impl From<NotSteering> for Interruption {
+    fn from(error: NotSteering) -> Self {
+        match error {
+            NotSteering::Halted(halt) => Self::Halted(halt),
+            error => Self::CannotMove(error.to_string()),
+        }
+    }
 }
 
 impl Interruption {

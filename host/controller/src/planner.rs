@@ -12,9 +12,11 @@ use reseat_engine::{
     gate::{Context, Progress},
     plan::{self, Plan, Recheck},
     policy::Policy,
-    snapshot::{QueryAnswer, Snapshot},
+    snapshot::{QueryAnswer, Snapshot, Store},
 };
 use reseat_plugins::LoadedPolicy;
+
+use crate::interruption::Interruption;
 
 /// One policy and one reading of the measured load, with the cache as it is at each call.
 pub struct Planner {
@@ -82,19 +84,31 @@ impl Planner {
         plan::plan(snapshot, self.policy(), context, &self.loaded.sandbox)
     }
 
-    /// The cluster as it is now, ready to judge the evictions of a plan made on `planned_on`.
-    pub fn recheck(
-        &self,
-        planned_on: &Arc<Snapshot>,
-        context: &Context,
-    ) -> Result<Recheck, Staleness> {
-        let snapshot = Arc::new(self.snapshot(context.progress.as_ref())?);
-        Ok(Recheck::new(
-            planned_on,
-            &snapshot,
-            self.policy(),
-            context,
-            &self.loaded.sandbox,
-        ))
+    /// Reads the objects, current or not.
+    pub fn peek<T>(&self, read: impl FnOnce(&Store) -> T) -> T {
+        self.cache.peek(read)
+    }
+
+    /// The cluster as it is now, ready to judge the evictions of a plan made on `planned_on`, or open moves.
+    pub async fn recheck(
+        self: &Arc<Self>,
+        planned_on: Option<Arc<Snapshot>>,
+        context: Context,
+    ) -> Result<Recheck, Interruption> {
+        let planner = self.clone();
+        let build = move || {
+            let snapshot = Arc::new(planner.snapshot(context.progress.as_ref())?);
+            let planned_on = planned_on.as_ref().unwrap_or(&snapshot);
+            Ok(Recheck::new(
+                planned_on,
+                &snapshot,
+                planner.policy(),
+                &context,
+                &planner.loaded.sandbox,
+            ))
+        };
+        tokio::task::spawn_blocking(build)
+            .await
+            .map_err(|_| Interruption::ExecutorFailed)?
     }
 }

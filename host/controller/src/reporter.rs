@@ -5,8 +5,10 @@ use std::sync::Arc;
 use reseat_cluster::{Writer, events::Events, evict::Reply};
 use reseat_engine::{
     base::text::printable,
-    decision::Eviction,
+    object::Pod,
     plan::{Entry, Plan},
+    policy::Policy,
+    record::{Ending, Hold, OpenMove},
 };
 
 use crate::{
@@ -51,7 +53,14 @@ impl Reporter {
         self.request(entry, "Evicted pod in dry run mode", "success", None);
     }
 
-    pub async fn reply(&self, writer: &Writer, plan: &Plan, eviction: &Eviction, reply: &Reply) {
+    pub async fn reply(
+        &self,
+        writer: &Writer,
+        policy: &Policy,
+        pod: &Pod,
+        entry: &Entry<'_>,
+        reply: &Reply,
+    ) {
         let (message, result) = match reply {
             Reply::Evicted => ("Evicted pod", "success"),
             Reply::Migrating => ("Eviction continues in the background", "background"),
@@ -61,24 +70,51 @@ impl Reporter {
             }
             Reply::Unconfirmed(_) => ("Eviction unconfirmed; it keeps its slot", "error"),
         };
-        let entry = plan.eviction(eviction);
-        let pod = plan.snapshot.pod(eviction.pod);
         let error = reply.failure().map(ToString::to_string);
-        self.request(&entry, message, result, error.as_deref());
+        self.request(entry, message, result, error.as_deref());
         if *reply == Reply::Evicted {
-            self.events.evicted(writer, pod, &entry).await;
+            self.events.evicted(writer, pod, entry).await;
         } else if let Some(error) = error
-            && plan.policy.failure_events
+            && policy.failure_events
         {
             self.events.failed(writer, pod, &error).await;
         }
     }
 
+    pub fn move_begun(&self, open: &OpenMove) {
+        let Entry {
+            node,
+            destination,
+            strategy,
+            profile,
+            reason,
+            ..
+        } = Entry::of_open(open);
+        tracing::info!(pod = %open.key(), node, destination, strategy, profile, reason, "Move started");
+    }
+
+    pub fn move_ended(&self, open: &OpenMove, ending: Ending, landed_on: Option<&str>) {
+        let Entry {
+            node, destination, ..
+        } = Entry::of_open(open);
+        let outcome: &str = ending.into();
+        if ending == Ending::Moved {
+            tracing::info!(pod = %open.key(), node, destination, landed_on, "Move finished");
+        } else {
+            tracing::warn!(pod = %open.key(), node, destination, landed_on, outcome, "Move given up: {ending}");
+        }
+        self.metrics().moves.ended(open, ending, landed_on);
+    }
+
+    pub fn hold_begun(&self, hold: &Hold) {
+        tracing::warn!("{}", printable(&hold.to_string()));
+        self.metrics().backoff(hold);
+    }
+
     /// The holds that a cycle's first plan has begun.
     pub async fn holds(&self, writer: &Writer, plan: &Plan) {
         for hold in &plan.new_holds {
-            tracing::warn!("{}", printable(&hold.to_string()));
-            self.metrics().backoff(hold);
+            self.hold_begun(hold);
             self.health.beat(Events::TIME_LIMIT);
             self.events.held(writer, hold, &plan.snapshot).await;
         }

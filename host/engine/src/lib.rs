@@ -25,6 +25,8 @@ pub mod gate;
 
 pub mod plan;
 
+pub mod moves;
+
 pub mod explain;
 
 pub mod simulate;

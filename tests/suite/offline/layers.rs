@@ -19,7 +19,7 @@ const CRATES: [&str; 6] = [
     "controller",
     "cli",
 ];
-const ENGINE_LAYERS: [&str; 12] = [
+const ENGINE_LAYERS: [&str; 13] = [
     "base",
     "object",
     "record",
@@ -30,6 +30,7 @@ const ENGINE_LAYERS: [&str; 12] = [
     "breaker",
     "gate",
     "plan",
+    "moves",
     "explain",
     "simulate",
 ];

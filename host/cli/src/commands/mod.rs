@@ -1,4 +1,4 @@
-//! The commands that take a policy and a cluster. Only `run` changes anything.
+//! The commands that take a policy and a cluster. Only those in `run` change anything.
 
 mod run;
 mod snapshot;
@@ -23,7 +23,7 @@ use reseat_engine::{
     simulate::{self, Conclusion, Scheduler},
 };
 use reseat_plugins::LoadedPolicy;
-pub use run::run;
+pub use run::{run, undo_moves};
 pub use snapshot::snapshot;
 
 use crate::{

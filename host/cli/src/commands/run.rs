@@ -1,11 +1,11 @@
-//! `reseat run`: sets the controller up from the flags, and runs it.
+//! The commands that change the cluster: `run`, and `undo-moves`.
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
-use reseat_cluster::{Api, Clock};
+use reseat_cluster::{Api, Clock, move_journal::MoveJournal};
 use reseat_controller::{
-    Config, Health, PolicyFollower, RunError, Surroundings,
+    Config, Expectations, Health, PolicyFollower, RunError, Surroundings,
     server::{self, Tls},
 };
 use tokio::signal::unix::{SignalKind, signal};
@@ -13,12 +13,13 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     exit::Exit,
-    input,
+    input, output,
     run_flags::{RunFlags, bad_flag},
+    shared_flags::ClusterFlags,
     telemetry,
 };
 
-/// After a stop signal and the last eviction's answer, for the history and the lease.
+/// After a stop signal and the last eviction's answer, for the open moves, the history and the lease.
 const WINDING_UP: Duration = Duration::from_secs(8);
 
 pub async fn run(flags: RunFlags) -> Result<Exit> {
@@ -27,6 +28,7 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
     flags.warn_of_go_flags();
     let in_background = flags.evicts_in_background()?;
     let serving = flags.serving.config()?;
+    let webhook = flags.serving.webhook()?;
     let tls = serving
         .as_ref()
         .map(Tls::new)
@@ -58,11 +60,20 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
         eviction_timeout: flags.eviction_timeout,
         in_background,
         history_name: flags.cluster.history_name.clone(),
+        webhook,
         election: flags.lease(&holder, repeats)?,
     };
     let health = Arc::new(Health::default());
+    let journal = MoveJournal::key_beside(own.home(), &config.history_name);
+    let expectations = Arc::new(Expectations::new(&api, journal));
     if let Some((serving, tls)) = serving.zip(tls.clone()) {
-        server::start(&serving, tls, health.clone())?;
+        let steers = config.webhook.is_some() && !config.dry_run;
+        server::start(
+            &serving,
+            tls,
+            health.clone(),
+            steers.then(|| expectations.clone()),
+        )?;
     }
     let follower = from_file.unwrap_or_else(|| {
         let namespace = flags.resource_namespace.as_deref().unwrap_or(own.home());
@@ -76,6 +87,7 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
         stop,
         health,
         tls,
+        expectations,
         set_verbosity,
     };
     match reseat_controller::run(config, follower, surroundings).await {
@@ -87,6 +99,20 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
             Ok(Exit::Failed)
         }
     }
+}
+
+pub async fn undo_moves(flags: ClusterFlags) -> Result<Exit> {
+    let api = Api::connect(&flags.connection()).await?;
+    let journal =
+        MoveJournal::key_beside(input::identity(&api, &flags).home(), &flags.history_name);
+    let freed = reseat_controller::undo_moves(&api, journal.clone()).await?;
+    output::print(|out| {
+        for pod in &freed {
+            output::line(out, format!("freed {pod}"))?;
+        }
+        output::line(out, format!("no move of the journal {journal} is left"))
+    })?;
+    Ok(Exit::Done)
 }
 
 /// Ends the process outright if it is still there after `patience`, as it is when the loop is stuck.

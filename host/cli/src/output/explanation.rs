@@ -69,6 +69,9 @@ fn pod_answer(out: &mut dyn Write, pod: &PodAnswer<'_>) -> io::Result<()> {
         if let Some(node) = entry.destination {
             line(out, format!("  Its replacement fits {node}."))?;
         }
+        if let Some(manner) = &entry.manner {
+            line(out, format!("  It is {manner}."))?;
+        }
         entry
             .unmodelled
             .iter()

@@ -67,3 +67,8 @@ pub fn document(out: &mut dyn Write, value: &impl Serialize, syntax: Syntax) -> 
 pub fn line(out: &mut dyn Write, text: impl ToString) -> io::Result<()> {
     writeln!(out, "{}", printable(&text.to_string()))
 }
+
+/// A strategy's reason, and how the pod goes if the policy has moves on.
+fn reason(reason: &str, manner: Option<&reseat_engine::plan::Manner>) -> String {
+    manner.map_or(reason.into(), |manner| format!("{reason} ({manner})"))
+}

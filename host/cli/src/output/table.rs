@@ -8,11 +8,11 @@ use std::{
 use comfy_table::{ContentArrangement, Table, presets};
 use reseat_engine::{
     base::text::{count, printable},
-    plan::{Entry, Plan},
+    plan::{Entry, Plan, by_frequency},
     simulate::{Conclusion, NodeLoad, Simulation},
 };
 
-use super::{colour_is_welcome, line};
+use super::{colour_is_welcome, line, reason};
 
 /// Wraps to the terminal's width, or to `COLUMNS`; a pipe gets whole lines.
 pub fn table<const N: usize>(
@@ -64,12 +64,10 @@ fn by_strategy(out: &mut dyn Write, title: &str, entries: &[Entry<'_>]) -> io::R
             let node = entry.destination.map_or(entry.node.into(), |destination| {
                 format!("{} -> {destination}", entry.node)
             });
-            let why = entry
-                .cause
-                .zip(entry.detail)
-                .map_or(entry.reason.into(), |(cause, detail)| {
-                    format!("{cause}: {detail}")
-                });
+            let why = entry.cause.zip(entry.detail).map_or(
+                reason(entry.reason, entry.manner.as_ref()),
+                |(cause, detail)| format!("{cause}: {detail}"),
+            );
             [format!("{}/{}", entry.namespace, entry.name), node, why]
         });
         table(out, Some(["POD", "NODE", "REASON"]), rows)?;
@@ -189,6 +187,18 @@ pub fn simulation(out: &mut dyn Write, simulation: &Simulation) -> io::Result<()
         ]
     });
     table(out, Some(["CYCLE", "EVICTIONS", "BY"]), rows)?;
+    let steps = simulation.cycles.iter().flat_map(|cycle| &cycle.evictions);
+    let manners = by_frequency(steps.filter_map(|step| Some(step.manner.as_ref()?.to_string())));
+    if !manners.is_empty() {
+        heading(out, "Moves")?;
+        table(
+            out,
+            Some(["PODS", "HOW"]),
+            manners
+                .into_iter()
+                .map(|(how, pods)| [pods.to_string(), how]),
+        )?;
+    }
     heading(out, "Requested on each node")?;
     table(
         out,

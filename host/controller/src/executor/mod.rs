@@ -1,63 +1,88 @@
-//! The task that carries plans out. It alone has the journal, and sends evictions.
+//! The task that carries plans out and drives moves. It alone has the journals, and changes pods.
 
+mod desk;
+mod finishing;
+mod mover;
+mod queue;
 mod round;
+mod starting;
 
-use std::sync::Arc;
-
-use reseat_cluster::{Clock, Failure, journal::Journal};
+pub use desk::Desk;
+pub use mover::Duty;
+use mover::Mover;
+use reseat_cluster::{Failure, move_journal::MoveJournal};
 use reseat_engine::record::History;
 use round::Round;
 pub use round::{Assignment, RoundReport};
 use tokio::{
-    sync::{mpsc, oneshot},
+    sync::{mpsc, oneshot, watch},
     task::JoinSet,
 };
 use tracing::{Instrument, Span};
 
-use crate::{Health, interruption::Interruption, reporter::Reporter};
+use crate::{Surroundings, interruption::Interruption};
 
 enum Order {
     Recall(oneshot::Sender<Result<History, Failure>>),
     Execute(Box<Assignment>, Span, oneshot::Sender<RoundReport>),
+    WindUp(oneshot::Sender<()>),
 }
 
 /// A handle on the task, which ends when this is dropped.
 pub struct Executor {
     orders: mpsc::Sender<Order>,
+    duty: watch::Sender<Option<Duty>>,
     _task: JoinSet<()>,
 }
 
+/// Nobody waits for an answer only if the whole controller has been dropped.
+async fn serve(order: Order, desk: &mut Desk, mover: &mut Mover) {
+    match order {
+        Order::Recall(answer) => {
+            mover.endings.clear();
+            mover.replies.clear();
+            let loaded = desk.journal.load().await;
+            desk.health
+                .metrics
+                .history_stored
+                .set(desk.journal.is_stored().into());
+            let _ = answer.send(loaded.map(|()| desk.journal.history.clone()));
+        }
+        Order::Execute(assignment, span, answer) => {
+            let mut round = Round::new(*assignment, desk, mover);
+            let carried_out = queue::carry_out(&mut round).instrument(span.clone()).await;
+            let _ = answer.send(round.report(carried_out).instrument(span).await);
+        }
+        Order::WindUp(answer) => {
+            mover.wind_up(desk).await;
+            let _ = answer.send(());
+        }
+    }
+}
+
 impl Executor {
-    pub fn start(
-        mut journal: Journal,
-        reporter: Arc<Reporter>,
-        health: Arc<Health>,
-        clock: Clock,
-    ) -> Self {
+    pub fn start(mut desk: Desk, surroundings: &Surroundings) -> Self {
         let (orders, mut queue) = mpsc::channel(1);
+        let (duty, duties) = watch::channel(None);
+        let expectations = surroundings.expectations.clone();
+        let journal = MoveJournal::new(&surroundings.api, expectations.journal().clone());
+        let mut mover = Mover::new(journal, duties, expectations);
         let mut task = JoinSet::new();
         task.spawn(async move {
-            // Nobody waits for an answer only if the whole controller has been dropped.
-            while let Some(order) = queue.recv().await {
-                match order {
-                    Order::Recall(answer) => {
-                        let loaded = journal.load().await;
-                        health
-                            .metrics
-                            .history_stored
-                            .set(journal.is_stored().into());
-                        let _ = answer.send(loaded.map(|()| journal.history.clone()));
-                    }
-                    Order::Execute(assignment, span, answer) => {
-                        let round =
-                            Round::new(*assignment, &mut journal, &reporter, &health, clock);
-                        let _ = answer.send(round.run().instrument(span).await);
-                    }
+            loop {
+                tokio::select! {
+                    biased;
+                    order = queue.recv() => match order {
+                        Some(order) => serve(order, &mut desk, &mut mover).await,
+                        None => break,
+                    },
+                    () = mover.wait() => mover.tick(&mut desk).await,
                 }
             }
         });
         Self {
             orders,
+            duty,
             _task: task,
         }
     }
@@ -74,6 +99,11 @@ impl Executor {
         answered.await.map_err(|_| Interruption::ExecutorFailed)
     }
 
+    /// Says what the open moves are driven with from now on. `None` while another process does that.
+    pub fn assign(&self, duty: Option<Duty>) {
+        self.duty.send_replace(duty);
+    }
+
     /// The history, with whatever others have stored since the last time.
     pub async fn recall(&self) -> Result<Result<History, Failure>, Interruption> {
         self.ask(Order::Recall).await
@@ -82,5 +112,10 @@ impl Executor {
     pub async fn execute(&self, assignment: Assignment) -> Result<RoundReport, Interruption> {
         self.ask(|answer| Order::Execute(Box::new(assignment), Span::current(), answer))
             .await
+    }
+
+    /// Undoes the open moves, before the process ends.
+    pub async fn wind_up(&self) -> Result<(), Interruption> {
+        self.ask(Order::WindUp).await
     }
 }

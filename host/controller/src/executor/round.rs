@@ -1,27 +1,26 @@
 //! One pass over one plan. For each eviction: store the intent, wait for the rate limit, check
 //! again, send, and record the answer. The order matters: nothing slow comes between check and send.
 
-use std::{sync::Arc, time::Duration};
+use std::{ops::Range, sync::Arc, time::Duration};
 
 use reseat_cluster::{
-    Clock, Failure, MAX_RETRIES, Writer,
+    Failure, MAX_RETRIES, Writer,
     evict::{self, Reply},
-    journal::Journal,
 };
 use reseat_engine::{
-    base::text::printable,
+    base::text::{Text, printable},
     breaker::Baseline,
     decision::{Fate, Sent},
     gate::{Context, Progress},
     plan::{Outdated, Plan, Recheck},
-    record::History,
+    record::{self, History},
 };
 use tokio::time::Instant;
 use tracing::Instrument;
 
+use super::{Desk, finishing::Finisher, mover::Mover};
 use crate::{
-    Health, follower::PolicyVersion, interruption::Interruption, planner::Planner,
-    reporter::Reporter,
+    follower::PolicyVersion, interruption::Interruption, planner::Planner, steering::Steering,
 };
 
 /// One write of the journal announces this many evictions...
@@ -43,6 +42,9 @@ pub struct Assignment {
     pub policy_version: PolicyVersion,
     pub writer: Writer,
     pub eviction_timeout: Duration,
+    pub steering: Arc<Steering>,
+    /// When the next cycle is due. Open moves go on without this one, and those not begun are planned again.
+    pub until: Option<Instant>,
 }
 
 pub struct RoundReport {
@@ -50,6 +52,8 @@ pub struct RoundReport {
     pub context: Context,
     /// Each request's position in the plan, and its answer.
     pub replies: Vec<(usize, Reply)>,
+    /// The answers to the evictions that have ended surged moves.
+    pub finished: Vec<Reply>,
     /// Whether an eviction has given its slot and its room back.
     pub fell_short: bool,
     pub interruption: Option<Interruption>,
@@ -57,17 +61,25 @@ pub struct RoundReport {
 
 /// The evictions that the stored history announces.
 struct Intent {
-    /// The position in the plan of the first that it does not.
-    end: usize,
+    /// In the plan.
+    positions: Range<usize>,
     until: i64,
 }
 
+/// What became of one entry of the plan.
+pub(super) enum Sending {
+    /// Its first request has had an answer, whichever.
+    Answered,
+    /// Nothing was sent.
+    Outdated(Outdated),
+}
+
 pub(super) struct Round<'a> {
-    assignment: Assignment,
-    journal: &'a mut Journal,
-    reporter: &'a Reporter,
-    health: &'a Health,
-    clock: Clock,
+    pub assignment: Assignment,
+    pub desk: &'a mut Desk,
+    pub mover: &'a mut Mover,
+    /// The namespaces in which the rights for a move have been checked.
+    pub may_move_in: Vec<Text>,
     intent: Option<Intent>,
     /// With the instant up to which it may be used.
     recheck: Option<(Recheck, Instant)>,
@@ -75,20 +87,38 @@ pub(super) struct Round<'a> {
     fell_short: bool,
 }
 
+impl Assignment {
+    fn options(&self) -> evict::Options {
+        evict::Options {
+            grace_period_seconds: self.plan.policy.grace_period_seconds,
+            in_background: self.context.in_background,
+            timeout: self.eviction_timeout,
+        }
+    }
+}
+
 impl<'a> Round<'a> {
-    pub fn new(
-        assignment: Assignment,
-        journal: &'a mut Journal,
-        reporter: &'a Reporter,
-        health: &'a Health,
-        clock: Clock,
-    ) -> Self {
+    pub fn new(assignment: Assignment, desk: &'a mut Desk, mover: &'a mut Mover) -> Self {
+        let Assignment { plan, context, .. } = &assignment;
+        // Only a cycle's first plan judges earlier moves. Others may have ended while it was made.
+        if context.progress.is_none() {
+            desk.journal.history =
+                record::merge(&context.history, &plan.history, &desk.journal.history);
+            mover.finisher = plan.policy.moves.surge.then(|| Finisher {
+                planner: assignment.planner.clone(),
+                policy_version: assignment.policy_version.clone(),
+                context: Context {
+                    history: History::default(),
+                    ..context.clone()
+                },
+                options: assignment.options(),
+            });
+        }
         Self {
             assignment,
-            journal,
-            reporter,
-            health,
-            clock,
+            desk,
+            mover,
+            may_move_in: Vec::new(),
             intent: None,
             recheck: None,
             replies: Vec::new(),
@@ -96,38 +126,35 @@ impl<'a> Round<'a> {
         }
     }
 
-    pub async fn run(mut self) -> RoundReport {
-        // Only a cycle's first plan judges earlier moves.
-        if self.assignment.context.progress.is_none() {
-            self.journal.history = self.assignment.plan.history.clone();
-        }
-        let evicted = self.evict_all().await;
-        self.health.beat(STEP_ALLOWANCE);
+    pub async fn report(mut self, carried_out: Result<(), Interruption>) -> RoundReport {
+        self.desk.health.beat(STEP_ALLOWANCE);
+        self.update_fates();
         // This takes back the intents that came to nothing, so it is done after a stop signal too.
-        let stored = self
-            .journal
-            .store(&self.assignment.writer.winding_up(), self.now(), |_| {})
+        let now = self.desk.now();
+        let journal = &mut self.desk.journal;
+        let stored = journal
+            .store(&self.assignment.writer.winding_up(), now, |_| {})
             .await;
-        self.health
+        self.desk
+            .health
             .metrics
             .history_stored
-            .set((stored.is_ok() && self.journal.is_stored()).into());
+            .set((stored.is_ok() && journal.is_stored()).into());
         RoundReport {
             context: Context {
-                history: self.journal.history.clone(),
+                history: journal.history.clone(),
                 ..self.assignment.context
             },
             replies: self.replies,
+            finished: std::mem::take(&mut self.mover.replies),
             fell_short: self.fell_short,
-            interruption: evicted.and(stored.map_err(Interruption::of_journal)).err(),
+            interruption: carried_out
+                .and(stored.map_err(Interruption::of_journal))
+                .err(),
         }
     }
 
-    fn now(&self) -> i64 {
-        self.clock.now().as_second()
-    }
-
-    fn progress(&mut self) -> &mut Progress {
+    pub fn progress(&mut self) -> &mut Progress {
         let Assignment { context, plan, .. } = &mut self.assignment;
         context.progress.get_or_insert_with(|| Progress {
             baseline: Arc::new(Baseline::new(plan.snapshot.clone())),
@@ -135,22 +162,37 @@ impl<'a> Round<'a> {
         })
     }
 
-    async fn evict_all(&mut self) -> Result<(), Interruption> {
-        for position in 0..self.assignment.plan.evictions.len() {
-            self.evict(position).await?;
-        }
-        Ok(())
+    pub fn beat(&self) {
+        let Assignment {
+            planner,
+            eviction_timeout,
+            ..
+        } = &self.assignment;
+        self.desk.health.beat(
+            STEP_ALLOWANCE
+                .saturating_add(*eviction_timeout)
+                .saturating_add(planner.time_limit()),
+        );
+    }
+
+    /// Leaves an entry to the next plan.
+    pub fn give_up(&mut self, position: usize, why: &Outdated) {
+        let plan = &self.assignment.plan;
+        let pod = plan.snapshot.pod(plan.evictions[position].pod);
+        tracing::info!(pod = %pod.key(), "not evicting after all: {}", printable(&why.to_string()));
+        self.fell_short = true;
     }
 
     /// Sends it again only if the server asks for that, and then with every check again.
-    async fn evict(&mut self, position: usize) -> Result<(), Interruption> {
+    pub async fn evict(&mut self, position: usize) -> Result<Sending, Interruption> {
         let mut retries = 0..MAX_RETRIES;
         // An attempt that was answered with a 5xx, and so may have taken effect.
         let mut doubtful = None;
         let result = loop {
             let (sent, reply) = match self.attempt(position).await {
-                Ok(Some(answered)) => answered,
-                not_sent => break not_sent.map(drop),
+                Ok(Ok(answered)) => answered,
+                Ok(Err(outdated)) => break Ok(Sending::Outdated(outdated)),
+                Err(interruption) => break Err(interruption),
             };
             let Some((failure, wait)) = reply
                 .failure()
@@ -162,9 +204,12 @@ impl<'a> Round<'a> {
                         Reply::Gone(_) | Reply::Declined(_) | Reply::Rejected(_)
                     )
                 {
-                    break Ok(());
+                    break Ok(Sending::Answered);
                 }
-                return self.conclude(position, sent, reply).await;
+                return self
+                    .conclude(position, sent, reply)
+                    .await
+                    .map(|()| Sending::Answered);
             };
             if matches!(reply, Reply::Unconfirmed(_)) {
                 doubtful = Some((sent, reply));
@@ -184,107 +229,94 @@ impl<'a> Round<'a> {
         result
     }
 
-    /// `None` if the eviction no longer stands.
-    async fn attempt(&mut self, position: usize) -> Result<Option<(Sent, Reply)>, Interruption> {
-        let Assignment {
-            plan,
-            planner,
-            writer,
-            eviction_timeout,
-            ..
-        } = &self.assignment;
-        let plan = plan.clone();
-        let writer = writer.clone();
-        let options = evict::Options {
-            grace_period_seconds: plan.policy.grace_period_seconds,
-            in_background: self.assignment.context.in_background,
-            timeout: *eviction_timeout,
-        };
-        self.health.beat(
-            STEP_ALLOWANCE
-                .saturating_add(*eviction_timeout)
-                .saturating_add(planner.time_limit()),
-        );
+    async fn attempt(
+        &mut self,
+        position: usize,
+    ) -> Result<Result<(Sent, Reply), Outdated>, Interruption> {
+        let plan = self.assignment.plan.clone();
+        let writer = self.assignment.writer.clone();
+        self.beat();
         self.store_intent(position).await?;
         let permit = writer.permit().await?;
-        let admitted = self.recheck(position).await?;
-        self.assignment.policy_version.check()?;
-        self.assignment.planner.check_cache()?;
+        let sent = match self.check_again(position).await? {
+            Ok(sent) => sent,
+            Err(outdated) => return Ok(Err(outdated)),
+        };
         let eviction = &plan.evictions[position];
         let pod = plan.snapshot.pod(eviction.pod);
-        let sent = match admitted {
-            Ok(sent) => sent,
-            Err(outdated) => {
-                tracing::info!(pod = %pod.key(), "not evicting after all: {}", printable(&outdated.to_string()));
-                self.fell_short = true;
-                return Ok(None);
-            }
-        };
         let entry = plan.eviction(eviction);
         let span = tracing::info_span!("EvictPod", pod = %pod.key(), reason = entry.reason);
-        Ok(Some((
-            sent,
-            evict::send(permit, pod, &entry, options)
-                .instrument(span)
-                .await?,
-        )))
+        let reply = evict::send(permit, pod, &entry, self.assignment.options())
+            .instrument(span)
+            .await?;
+        Ok(Ok((sent, reply)))
     }
 
     async fn store_intent(&mut self, position: usize) -> Result<(), Interruption> {
-        let now = self.now();
+        let now = self.desk.now();
         if self
             .intent
             .as_ref()
-            .is_some_and(|intent| position < intent.end && now < intent.until)
+            .is_some_and(|intent| intent.positions.contains(&position) && now < intent.until)
         {
             return Ok(());
         }
         let baseline = self.progress().baseline.clone();
         let Assignment { plan, writer, .. } = &self.assignment;
+        // Moves do not keep the plan's order, and their own writes of the history drop any intent.
+        let is_kept = !plan.policy.moves.are_on();
+        let size = if is_kept { INTENT_SIZE } else { 1 };
         let intent = Intent {
-            end: (position + INTENT_SIZE).min(plan.evictions.len()),
+            positions: position..(position + size).min(plan.evictions.len()),
             until: now + INTENT_SECONDS,
         };
         let announce = |history: &mut History| {
-            for eviction in &plan.evictions[position..intent.end] {
+            for eviction in &plan.evictions[intent.positions.clone()] {
                 let sent = Sent::new(&plan.snapshot, eviction, Fate::InDoubt);
                 baseline.record(history, &plan.policy, &sent, intent.until);
             }
         };
-        self.journal
+        self.desk
+            .journal
             .store(writer, now, announce)
             .await
             .map_err(Interruption::of_journal)?;
-        self.intent = Some(intent);
+        self.intent = is_kept.then_some(intent);
         // The write may have taken in another writer's evictions.
         self.recheck = None;
         Ok(())
     }
 
-    async fn recheck(&mut self, position: usize) -> Result<Result<Sent, Outdated>, Interruption> {
+    /// A gate on the cache as it is now, with all that this cycle has sent.
+    pub async fn fresh_recheck(&mut self) -> Result<Recheck, Interruption> {
+        self.recheck = None;
+        self.update_fates();
+        let Assignment {
+            plan,
+            planner,
+            context,
+            ..
+        } = &self.assignment;
+        let context = Context {
+            now: self.desk.clock.whole_second(),
+            history: self.desk.journal.history.clone(),
+            ..context.clone()
+        };
+        planner.recheck(Some(plan.snapshot.clone()), context).await
+    }
+
+    /// The last thing before a request.
+    pub async fn check_again(
+        &mut self,
+        position: usize,
+    ) -> Result<Result<Sent, Outdated>, Interruption> {
         let (mut recheck, usable_until) = match self.recheck.take() {
             Some((recheck, usable_until)) if Instant::now() < usable_until => {
                 (recheck, usable_until)
             }
             _ => {
                 let began = Instant::now();
-                let Assignment {
-                    plan,
-                    planner,
-                    context,
-                    ..
-                } = &self.assignment;
-                let context = Context {
-                    now: self.clock.whole_second(),
-                    history: self.journal.history.clone(),
-                    ..context.clone()
-                };
-                let planned_on = plan.snapshot.clone();
-                let planner = planner.clone();
-                let built =
-                    tokio::task::spawn_blocking(move || planner.recheck(&planned_on, &context))
-                        .await;
-                let recheck = built.map_err(|_| Interruption::ExecutorFailed)??;
+                let recheck = self.fresh_recheck().await?;
                 (
                     recheck,
                     Instant::now() + (2 * began.elapsed()).min(LONGEST_REUSE),
@@ -293,10 +325,12 @@ impl<'a> Round<'a> {
         };
         let admitted = recheck.admit(&self.assignment.plan.evictions[position]);
         self.recheck = Some((recheck, usable_until));
+        self.assignment.policy_version.check()?;
+        self.assignment.planner.check_cache()?;
         Ok(admitted)
     }
 
-    async fn conclude(
+    pub async fn conclude(
         &mut self,
         position: usize,
         sent: Sent,
@@ -317,9 +351,9 @@ impl<'a> Round<'a> {
         };
         if let Some(fate) = fate {
             let sent = Sent { fate, ..sent };
-            let now = self.now();
+            let now = self.desk.now();
             self.progress().baseline.clone().record(
-                &mut self.journal.history,
+                &mut self.desk.journal.history,
                 &plan.policy,
                 &sent,
                 now,
@@ -330,11 +364,15 @@ impl<'a> Round<'a> {
         if fate != Some(Fate::Evicted) {
             self.recheck = None;
         }
-        self.reporter
+        let eviction = &plan.evictions[position];
+        let pod = plan.snapshot.pod(eviction.pod);
+        self.desk
+            .reporter
             .reply(
                 &self.assignment.writer,
-                &plan,
-                &plan.evictions[position],
+                &plan.policy,
+                pod,
+                &plan.eviction(eviction),
                 &reply,
             )
             .await;

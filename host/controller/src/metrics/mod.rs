@@ -1,5 +1,6 @@
 //! Upstream's metrics, those of OpenShift's fork, and reseat's own. Names and labels never change.
 
+mod moves;
 mod series;
 
 use std::{sync::atomic::AtomicU64, time::Duration};
@@ -15,6 +16,7 @@ use reseat_engine::{
     record::Hold,
 };
 
+use moves::MoveMetrics;
 use series::{Labels, Series, labels};
 
 type Level = Gauge<f64, AtomicU64>;
@@ -73,6 +75,7 @@ pub struct Metrics {
     cache_age: Level,
     cache_current: Gauge,
     last_good_cycle: Gauge,
+    pub moves: MoveMetrics,
     pub policy_valid: Gauge,
     pub history_stored: Gauge,
     pub leader: Gauge,
@@ -234,6 +237,7 @@ impl Default for Metrics {
             ),
             leader: new(r, "reseat_leader", "1 while this process may run cycles"),
             dry_run: new(r, "reseat_dry_run", "1 while evictions are only counted"),
+            moves: MoveMetrics::register(r),
             registry,
         }
     }

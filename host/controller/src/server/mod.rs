@@ -1,5 +1,6 @@
-//! HTTPS for probes and metrics.
+//! HTTPS for probes, metrics and the webhook.
 
+mod admission;
 mod config;
 mod tls;
 
@@ -7,8 +8,9 @@ use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 pub use config::{CertificateFiles, ServerConfig};
-use http::{Response, StatusCode, header::CONTENT_TYPE};
-use hyper::service::service_fn;
+use http::{Method, Request, Response, StatusCode, header::CONTENT_TYPE};
+use http_body_util::{BodyExt, Limited};
+use hyper::{body::Incoming, service::service_fn};
 use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     server::conn::auto,
@@ -17,11 +19,13 @@ pub use tls::Tls;
 use tokio::{net::TcpSocket, sync::Semaphore, time::timeout};
 use tokio_rustls::TlsAcceptor;
 
-use crate::Health;
+use crate::{Expectations, Health};
 
 /// The port is open to the whole pod network, so connections are few and do not last.
 const MAX_CONNECTIONS: usize = 256;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
+/// More than the API server takes for one object.
+const MAX_REVIEW_BYTES: usize = 4 << 20;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
 
 fn answer(health: &Health, path: &str, serves_metrics: bool) -> Response<String> {
@@ -42,8 +46,37 @@ fn answer(health: &Health, path: &str, serves_metrics: bool) -> Response<String>
     response
 }
 
-/// Binds now, and serves in the background.
-pub fn start(config: &ServerConfig, tls: Arc<Tls>, health: Arc<Health>) -> Result<()> {
+/// Whatever goes wrong here, the API server then admits the object as it is.
+async fn admit(expectations: &Expectations, request: Request<Incoming>) -> Response<String> {
+    let body = timeout(
+        HANDSHAKE_TIMEOUT,
+        Limited::new(request.into_body(), MAX_REVIEW_BYTES).collect(),
+    )
+    .await;
+    let review = match body {
+        Ok(Ok(body)) => serde_json::from_slice(&body.to_bytes()).ok(),
+        _ => None,
+    };
+    let Some(review) = review else {
+        let mut response = Response::new("not an AdmissionReview of at most 4 MiB".into());
+        *response.status_mut() = StatusCode::BAD_REQUEST;
+        return response;
+    };
+    let mut response = Response::new(admission::review(expectations, &review).await.to_string());
+    response.headers_mut().insert(
+        CONTENT_TYPE,
+        http::HeaderValue::from_static("application/json"),
+    );
+    response
+}
+
+/// Binds now, and serves in the background. With `expectations`, any POST is for the webhook.
+pub fn start(
+    config: &ServerConfig,
+    tls: Arc<Tls>,
+    health: Arc<Health>,
+    expectations: Option<Arc<Expectations>>,
+) -> Result<()> {
     let address = config.address;
     let listen = |address: SocketAddr| {
         let socket = if address.is_ipv4() {
@@ -89,17 +122,25 @@ pub fn start(config: &ServerConfig, tls: Arc<Tls>, health: Arc<Health>) -> Resul
             let acceptor = TlsAcceptor::from(tls.config());
             let http = http.clone();
             let health = health.clone();
+            let expectations = expectations.clone();
+            // The creation of a pod waits for the answer. A socket that refuses this is only slower.
+            let _ = stream.set_nodelay(true);
             tokio::spawn(async move {
                 let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await
                 else {
                     return;
                 };
-                let service = service_fn(move |request| {
-                    std::future::ready(Ok::<_, Infallible>(answer(
-                        &health,
-                        request.uri().path(),
-                        serves_metrics,
-                    )))
+                let service = service_fn(move |request: Request<Incoming>| {
+                    let health = health.clone();
+                    let expectations = expectations.clone();
+                    async move {
+                        Ok::<_, Infallible>(match expectations {
+                            Some(expectations) if request.method() == Method::POST => {
+                                admit(&expectations, request).await
+                            }
+                            _ => answer(&health, request.uri().path(), serves_metrics),
+                        })
+                    }
                 });
                 if let Err(error) = http.serve_connection(TokioIo::new(stream), service).await {
                     tracing::trace!("a connection ended: {error}");

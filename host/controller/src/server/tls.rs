@@ -1,9 +1,10 @@
 //! The server's TLS settings and certificates. A setting that cannot be met is refused, never weakened.
 
-use std::{fs, path::PathBuf, sync::Arc};
+use std::{fs, net::IpAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
+use reseat_cluster::webhook::Certificate;
 use reseat_engine::policy::operator::TlsProfile;
 use rustls::{
     SignatureAlgorithm, SupportedCipherSuite,
@@ -35,6 +36,8 @@ struct Current {
     profile: TlsProfile,
     /// What the files held when last read, whether or not that loaded.
     seen: Vec<Pair>,
+    /// With the host that it is for.
+    webhook: Option<(Pair, String)>,
     config: Arc<rustls::ServerConfig>,
 }
 
@@ -44,7 +47,10 @@ impl Tls {
         let profile = settings.profile.clone();
         let self_signed = match settings.default_certificate {
             Some(_) => None,
-            None => Some(self_signed(&provider(&profile, &settings.curves)?)?),
+            None => Some(self_signed(
+                &provider(&profile, &settings.curves)?,
+                &["localhost", "127.0.0.1"],
+            )?),
         };
         let files = Vec::from_iter(
             settings
@@ -66,17 +72,44 @@ impl Tls {
             current: Mutex::new(Current {
                 profile,
                 seen,
+                webhook: None,
                 config,
             }),
         })
     }
 
-    fn rebuild(&self, profile: &TlsProfile, pairs: &[Pair]) -> Result<Arc<rustls::ServerConfig>> {
-        build(
-            &self.settings,
-            profile,
-            named(self.self_signed.as_ref(), pairs, &self.files),
-        )
+    fn rebuild(
+        &self,
+        profile: &TlsProfile,
+        pairs: &[Pair],
+        webhook: Option<&(Pair, String)>,
+    ) -> Result<Arc<rustls::ServerConfig>> {
+        let mut all: Vec<_> = named(self.self_signed.as_ref(), pairs, &self.files).collect();
+        if let Some((pair, host)) = webhook {
+            // A client sends no name for an IP address, so only the default certificate can serve one.
+            let at = usize::from(host.parse::<IpAddr>().is_err());
+            all.insert(at, (pair, std::slice::from_ref(host)));
+        }
+        build(&self.settings, profile, all.into_iter())
+    }
+
+    /// A new self-signed certificate that the server's suites can use.
+    pub(crate) fn certificate_for(&self, host: &str) -> Result<Certificate> {
+        let profile = self.current.lock().profile.clone();
+        let (public, private) = self_signed(&provider(&profile, &self.settings.curves)?, &[host])?;
+        Ok(Certificate { public, private })
+    }
+
+    /// Answers the API server with this certificate from now on.
+    pub(crate) fn serve_webhook(&self, host: &str, certificate: &Certificate) -> Result<()> {
+        let webhook = (
+            (certificate.public.clone(), certificate.private.clone()),
+            host.to_owned(),
+        );
+        let mut current = self.current.lock();
+        current.config = self.rebuild(&current.profile, &current.seen, Some(&webhook))?;
+        current.webhook = Some(webhook);
+        Ok(())
     }
 
     /// For a new connection. A rotated pair that does not load, perhaps half written, leaves the last one in use.
@@ -86,7 +119,7 @@ impl Tls {
             .ok()
             .filter(|pairs| *pairs != current.seen)
         {
-            match self.rebuild(&current.profile, &pairs) {
+            match self.rebuild(&current.profile, &pairs, current.webhook.as_ref()) {
                 Ok(config) => {
                     tracing::info!("serving the rotated certificate");
                     current.config = config;
@@ -111,7 +144,7 @@ impl Tls {
         };
         let mut current = self.current.lock();
         if profile != current.profile {
-            current.config = self.rebuild(&profile, &current.seen)?;
+            current.config = self.rebuild(&profile, &current.seen, current.webhook.as_ref())?;
             current.profile = profile;
         }
         Ok(())
@@ -197,7 +230,7 @@ fn provider(profile: &TlsProfile, curves: &[u16]) -> Result<CryptoProvider> {
     Ok(provider)
 }
 
-fn self_signed(provider: &CryptoProvider) -> Result<Pair> {
+fn self_signed(provider: &CryptoProvider, hosts: &[&str]) -> Result<Pair> {
     let takes_ecdsa = |suite: &SupportedCipherSuite| {
         suite.usable_for_signature_algorithm(SignatureAlgorithm::ECDSA)
     };
@@ -213,7 +246,7 @@ fn self_signed(provider: &CryptoProvider) -> Result<Pair> {
     };
     let key = rcgen::KeyPair::generate_for(algorithm)?;
     let certificate =
-        rcgen::CertificateParams::new(["localhost".to_owned(), "127.0.0.1".to_owned()])?
+        rcgen::CertificateParams::new(Vec::from_iter(hosts.iter().map(|host| host.to_string())))?
             .self_signed(&key)?;
     Ok((certificate.pem().into(), key.serialize_pem().into()))
 }

@@ -5,8 +5,8 @@ use std::{
     time::Duration,
 };
 
-use reseat_cluster::{Api, Clock, Connection, lease};
-use reseat_controller::{Config, Health, PolicyFollower, RunError, Surroundings};
+use reseat_cluster::{Api, Clock, Connection, lease, move_journal::MoveJournal};
+use reseat_controller::{Config, Expectations, Health, PolicyFollower, RunError, Surroundings};
 use reseat_plugins::Loader;
 pub use reseat_rig::{
     generate::objects::{self, with},
@@ -55,6 +55,7 @@ pub fn once() -> Config {
         in_background: false,
         history_name: "history".into(),
         election: None,
+        webhook: None,
     }
 }
 
@@ -107,8 +108,11 @@ impl World {
             .unwrap();
         let stop = CancellationToken::new();
         let health = Arc::new(Health::default());
+        let api = Api::with_client(self.server.client(), &Connection::default());
+        let journal = MoveJournal::key_beside("kube-system", &config.history_name);
         let surroundings = Surroundings {
-            api: Api::with_client(self.server.client(), &Connection::default()),
+            expectations: Arc::new(Expectations::new(&api, journal)),
+            api,
             own: Default::default(),
             clock: self.clock,
             stop: stop.clone(),

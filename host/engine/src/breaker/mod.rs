@@ -24,16 +24,6 @@ use crate::{
 
 /// A move whose replacement has not shown up by then is forgotten.
 const MOVE_LIFETIME: i64 = 3600;
-/// A container that waits for one of these has failed to start, however young it is.
-const START_FAILURES: [&str; 7] = [
-    "CrashLoopBackOff",
-    "CreateContainerConfigError",
-    "CreateContainerError",
-    "ErrImageNeverPull",
-    "ErrImagePull",
-    "ImagePullBackOff",
-    "InvalidImageName",
-];
 
 /// A workload, and a strategy that moves it.
 type Pairing = (Workload, Text);
@@ -43,6 +33,31 @@ type Pairing = (Workload, Text);
 struct Landing {
     moves: Vec<Move>,
     nodes: HashSet<Text>,
+}
+
+/// The hold for one more miss. `None` if the breaker is off, or the earlier hold is still in force.
+pub(crate) fn next_hold(
+    earlier: Option<&Hold>,
+    (workload, strategy): Pairing,
+    miss: Miss,
+    times: BreakerTimes,
+    now: i64,
+) -> Option<Hold> {
+    if !times.enabled || earlier.is_some_and(|hold| hold.until > now) {
+        return None;
+    }
+    let strikes = earlier.map_or(0, |hold| hold.strikes);
+    let length = times
+        .backoff
+        .saturating_mul(1 << strikes.min(40))
+        .min(times.max_backoff);
+    Some(Hold {
+        workload,
+        strategy,
+        miss,
+        strikes: strikes.saturating_add(1),
+        until: now + length,
+    })
 }
 
 #[derive(Debug)]
@@ -129,11 +144,7 @@ impl Breaker {
             .iter()
             .find(|pod| !pod.node.is_empty() && !pod.ready)
         {
-            let has_failed = is_overdue(pod)
-                || pod
-                    .statuses
-                    .iter()
-                    .any(|status| START_FAILURES.contains(&&*status.reason));
+            let has_failed = is_overdue(pod) || pod.fails_to_start();
             if came_back && !has_failed {
                 self.strike(pairing, Miss::CameBack);
             } else if has_failed
@@ -197,26 +208,16 @@ impl Breaker {
     }
 
     fn strike(&mut self, pairing: Pairing, miss: Miss) {
-        let earlier = self.holds.get(&pairing);
-        if !self.times.enabled || earlier.is_some_and(|hold| hold.until > self.now) {
-            return;
-        }
-        let strikes = earlier.map_or(0, |hold| hold.strikes);
-        let length = self
-            .times
-            .backoff
-            .saturating_mul(1 << strikes.min(40))
-            .min(self.times.max_backoff);
-        let (workload, strategy) = pairing.clone();
-        let hold = Hold {
-            workload,
-            strategy,
+        if let Some(hold) = next_hold(
+            self.holds.get(&pairing),
+            pairing.clone(),
             miss,
-            strikes: strikes.saturating_add(1),
-            until: self.now + length,
-        };
-        self.new_holds.push(hold.clone());
-        self.holds.insert(pairing, hold);
+            self.times,
+            self.now,
+        ) {
+            self.new_holds.push(hold.clone());
+            self.holds.insert(pairing, hold);
+        }
     }
 
     /// Whether there is nothing to look up, which is nearly always.

@@ -48,6 +48,8 @@ pub enum Cause {
     LoopBreaker,
     DisruptionBudget,
     WorkloadCap,
+    MinAvailable,
+    Unsettled,
     TotalLimit,
     PluginLimit,
     RateLimit,
@@ -115,6 +117,8 @@ impl Cause {
             | Self::LoopBreaker
             | Self::DisruptionBudget
             | Self::WorkloadCap
+            | Self::MinAvailable
+            | Self::Unsettled
             | Self::TotalLimit
             | Self::PluginLimit
             | Self::RateLimit
@@ -129,6 +133,11 @@ impl Cause {
     /// Whether the `evict` annotation lifts it.
     pub(crate) fn yields_to_annotation(self) -> bool {
         (Self::NoEvictionAnnotation..=Self::MinPodAge).contains(&self)
+    }
+
+    /// Whether it may lift by itself as other moves end.
+    pub fn may_pass(self) -> bool {
+        self.stage() == Stage::Fit || (Self::DisruptionBudget..=Self::Unsettled).contains(&self)
     }
 
     pub(crate) fn verdict(self) -> Verdict {
@@ -181,6 +190,8 @@ impl Cause {
             Self::LoopBreaker => "reseat.loopBreaker",
             Self::DisruptionBudget => "the PodDisruptionBudget",
             Self::WorkloadCap => "reseat.maxUnavailable",
+            Self::MinAvailable => "reseat.minAvailable",
+            Self::Unsettled => "reseat.moves.surge",
             Self::TotalLimit => "maxNoOfPodsToEvictTotal",
             Self::PluginLimit => "maxEvictions under reseat.plugins",
             Self::RateLimit => "reseat.maxEvictionsPerMinute",

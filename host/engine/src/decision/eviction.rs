@@ -45,6 +45,17 @@ impl Intent<'_> {
     }
 }
 
+/// Whether a pod's replacement comes before it goes.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Surge {
+    /// The policy does not ask for that, or nothing replaces the pod.
+    Off,
+    /// It does.
+    On,
+    /// It cannot, for this cause.
+    Impossible(Text),
+}
+
 /// A proposal that the gate has accepted.
 #[derive(Clone, Debug)]
 pub struct Eviction {
@@ -60,6 +71,22 @@ pub struct Eviction {
     pub purpose: Purpose,
     /// What the fit check could not weigh.
     pub unmodelled: Vec<String>,
+    /// Whether the replacement is sent to the destination.
+    pub is_steered: bool,
+    /// Whether it comes first.
+    pub surge: Surge,
+}
+
+impl Eviction {
+    /// Whether its replacement is Ready before the pod goes.
+    pub fn is_surged(&self) -> bool {
+        self.surge == Surge::On
+    }
+
+    /// Whether it takes more than one request, and so has an entry in the journal.
+    pub fn is_move(&self) -> bool {
+        self.is_steered || self.is_surged()
+    }
 }
 
 /// What is known of a pod whose eviction was not refused.
@@ -67,6 +94,10 @@ pub struct Eviction {
 pub enum Fate {
     /// The API server has evicted it.
     Evicted,
+    /// The same, and it still holds room that a move may need.
+    Terminating,
+    /// It goes once its replacement is Ready.
+    Surging,
     /// It may go or stay, so it counts against every limit and keeps its room too.
     InDoubt,
     /// It had gone before the request came. It uses no limit, and is a missing replica all the same.

@@ -6,5 +6,5 @@ mod refusal;
 
 pub(crate) use cause::Stage;
 pub use cause::{Cause, Verdict};
-pub use eviction::{Eviction, Fate, Intent, Purpose, Sent};
+pub use eviction::{Eviction, Fate, Intent, Purpose, Sent, Surge};
 pub use refusal::{Objection, Refusal};

@@ -17,6 +17,10 @@ pub struct Replicas {
     pub live: u32,
     pub ready: u32,
     pub terminating: u32,
+    /// Those of `live` that have no node.
+    pub unbound: u32,
+    /// The owners of the live ones, of which a rollout has two.
+    pub controllers: Vec<Text>,
 }
 
 #[derive(Debug)]
@@ -140,6 +144,8 @@ impl Census {
                             live: 0,
                             ready: 0,
                             terminating: 0,
+                            unbound: 0,
+                            controllers: Vec::new(),
                         });
                     }
                     let replicas = &mut all[at as usize];
@@ -150,6 +156,13 @@ impl Census {
                         .filter(|row| !row.finished)
                     {
                         replicas.terminating += u32::from(row.terminating);
+                        replicas.unbound += u32::from(!row.terminating && row.node.is_none());
+                        if let Some(owner) = entry.template.controller()
+                            && !row.terminating
+                            && !replicas.controllers.contains(&owner.name)
+                        {
+                            replicas.controllers.push(owner.name.clone());
+                        }
                         replicas.live += u32::from(!row.terminating);
                         replicas.ready += u32::from(!row.terminating && row.ready);
                     }

@@ -2,7 +2,7 @@
 
 use strum::VariantArray;
 
-use super::{conditions::Conditions, ledger::Ledger};
+use super::{conditions::Conditions, ledger::Ledger, surge::Prospect};
 use crate::{
     base::{
         duration,
@@ -26,6 +26,8 @@ pub(super) struct Candidate<'a> {
     pub breaker: &'a Breaker,
     pub slot: usize,
     pub pod: PodId,
+    /// Set if its replacement would come first.
+    pub surge: Option<&'a Prospect<'a>>,
 }
 
 /// How many replicas of a workload are down, and how many may be.
@@ -143,6 +145,8 @@ impl<'a> Candidate<'a> {
             Cause::WorkloadCap => self
                 .unavailable()
                 .is_some_and(|unavailable| unavailable.down >= unavailable.cap),
+            Cause::MinAvailable => self.too_few_left().is_some(),
+            Cause::Unsettled => self.surge.is_some_and(|surge| surge.delay().is_some()),
             Cause::TotalLimit => reached(policy.total_limit, ledger.total),
             Cause::PluginLimit => reached(slot.cap, ledger.of_plugin(&slot.plugin)),
             Cause::RateLimit => reached(policy.per_minute.map(u64::from), ledger.this_minute),
@@ -281,6 +285,14 @@ impl<'a> Candidate<'a> {
                     count(down as usize, "replica")
                 )
             }
+            Cause::MinAvailable => {
+                let (left, least) = self.too_few_left().unwrap_or_default();
+                format!("it would leave its workload with {left} Ready, fewer than {least}")
+            }
+            Cause::Unsettled => format!(
+                "it cannot be surged now: {}",
+                self.surge.and_then(Prospect::delay).unwrap_or_default()
+            ),
             Cause::TotalLimit => limit(policy.total_limit, "in a cycle"),
             Cause::PluginLimit => limit(slot.cap, "for this strategy"),
             Cause::RateLimit => limit(policy.per_minute.map(u64::from), "a minute"),
@@ -361,6 +373,11 @@ impl<'a> Candidate<'a> {
     fn lacks_budget(self) -> bool {
         match self.conditions.charged_budgets(self.pod)[..] {
             [] => false,
+            // The replacement makes room in the budget, which its owner may have meant never to have any.
+            [only] if self.surge.is_some() => {
+                let budget = &self.conditions.snapshot.budgets[only].1;
+                budget.forbids_all || !budget.is_met
+            }
             [only] => {
                 self.ledger.by_budget[only] >= self.conditions.snapshot.budgets[only].1.allowed
             }
@@ -379,7 +396,7 @@ impl<'a> Candidate<'a> {
         } = self.conditions;
         let cap = policy.max_unavailable?;
         let pod = snapshot.pod(self.pod);
-        if !pod.ready || !pod.is_live() {
+        if !pod.ready || !pod.is_live() || self.surge.is_some() {
             return None;
         }
         let (number, replicas) = census.workload(self.pod)?;
@@ -409,6 +426,50 @@ impl<'a> Candidate<'a> {
             down: down + losses.ready_to_go,
             cap: cap.of(wanted),
         })
+    }
+
+    /// The Ready pods that its workload would be left with, and the fewest that it must have, if that is more.
+    fn too_few_left(self) -> Option<(u32, u32)> {
+        let Conditions {
+            snapshot,
+            policy,
+            census,
+            ..
+        } = self.conditions;
+        let least = policy.min_available?;
+        let pod = snapshot.pod(self.pod);
+        if !pod.ready || !pod.is_live() || self.surge.is_some() {
+            return None;
+        }
+        let (number, replicas) = census.workload(self.pod)?;
+        let losses = self.ledger.of_workload(number);
+        let left = replicas
+            .ready
+            .saturating_sub(losses.ready_gone + losses.ready_to_go + 1);
+        let desired = snapshot.inventory.owners.get(&replicas.workload);
+        let least = least.of(desired.map_or(replicas.live, |desired| desired.replicas));
+        (left < least).then_some((left, least))
+    }
+
+    /// The first cause that keeps a detached pod. Its limits and its fit were judged when its move began.
+    pub fn guard_of_detached(self) -> Option<(Cause, Text)> {
+        let forbids_all = |budget: &usize| self.conditions.snapshot.budgets[*budget].1.forbids_all;
+        let keeps = |cause: &Cause| match cause {
+            // It is the only pod that its Deployment owns directly.
+            Cause::MinReplicas => false,
+            Cause::DisruptionBudget => self
+                .conditions
+                .charged_budgets(self.pod)
+                .iter()
+                .any(forbids_all),
+            Cause::Paused | Cause::Window => self.is_kept_by(*cause),
+            _ => {
+                matches!(cause.stage(), Stage::Filter | Stage::PreEviction)
+                    && self.is_kept_by(*cause)
+            }
+        };
+        let cause = Cause::VARIANTS.iter().copied().find(keeps)?;
+        Some((cause, self.detail(cause)))
     }
 
     fn breakers_objection(self) -> Option<String> {

@@ -27,6 +27,8 @@ pub struct Context {
     pub api_refusals: HashMap<Key, Text>,
     /// Set when looking at the cluster again within a cycle.
     pub progress: Option<Progress>,
+    /// Whether detached pods are to be judged again, and so do not count as planned.
+    pub judges_detached: bool,
     /// Pods to record every guard for. It changes no decision.
     pub focus: HashSet<PodId>,
 }

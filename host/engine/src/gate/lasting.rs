@@ -1,6 +1,6 @@
 //! Keeps a balancing move off the nodes where its replacement would not stay.
 
-use super::Gate;
+use super::{Gate, Proposal, destination::Wanted};
 use crate::{
     base::text::Text,
     decision::{Cause, Intent, Purpose, Refusal, Stage},
@@ -29,7 +29,12 @@ impl Gate {
             Intent::Move { targets, .. } => targets,
             Intent::Leave | Intent::Renew => &fit_nodes,
         };
-        let preferred = self.placement.not_passed_over(pod, targets);
+        let is_steered = self.conditions.policy.moves.steer;
+        let preferred = if is_steered {
+            None
+        } else {
+            self.placement.not_passed_over(pod, targets)
+        };
         let family = |pod| self.snapshot().group(pod).family;
         match family(pod).and_then(|own| self.vetoes.get(&(slot, own))) {
             Some(veto) => {
@@ -51,49 +56,45 @@ impl Gate {
     }
 
     /// As [`Self::admit`], to a node where the replacement would stay.
-    pub(super) fn admit_if_lasting(
-        &mut self,
-        slot: usize,
-        pod: PodId,
-        intent: Intent<'_>,
-        reason: &str,
-    ) -> Result<(), Refusal> {
-        let purpose = intent.purpose();
-        let narrowed = if self.is_balancing(slot, purpose) && self.is_replaced(pod) {
-            self.lasting_targets(slot, pod, intent)
-        } else {
-            None
-        };
-        let Some((targets, why)) = narrowed else {
-            return self.admit(slot, pod, intent, reason).map(drop);
-        };
-        match self.admit(
+    /// A steered move that is needed anyway goes elsewhere if there is none.
+    pub(super) fn admit_if_lasting(&mut self, proposal: Proposal<'_>) -> Result<(), Refusal> {
+        let Proposal {
             slot,
             pod,
-            Intent::Move {
-                targets: &targets,
-                must_fit: true,
-            },
-            reason,
-        ) {
-            Ok(eviction) => {
-                eviction.purpose = purpose;
-                Ok(())
-            }
+            intent,
+            purpose,
+            ..
+        } = proposal;
+        let is_balancing = self.is_balancing(slot, purpose);
+        let narrowed =
+            if (is_balancing || self.conditions.policy.moves.steer) && self.is_replaced(pod) {
+                self.lasting_targets(slot, pod, intent)
+            } else {
+                None
+            };
+        let Some((targets, why)) = narrowed else {
+            return self.admit(proposal);
+        };
+        match self.admit_as(proposal.to(&targets), self.prospect(pod).surge()) {
+            Err(_) if !is_balancing => self.admit(proposal),
             Err(refusal) if refusal.cause.stage() == Stage::Fit => {
-                let (cause, detail) = self.place(slot, pod, intent, 1).err().unwrap_or_else(|| {
-                    (
-                        Cause::WouldBeUndone,
-                        format!("{}: {why}", self.detail(slot, pod, Cause::WouldBeUndone)).into(),
-                    )
-                });
+                let (cause, detail) = self
+                    .place(slot, pod, intent, Wanted::AnyPlace)
+                    .err()
+                    .unwrap_or_else(|| {
+                        (
+                            Cause::WouldBeUndone,
+                            format!("{}: {why}", self.detail(slot, pod, Cause::WouldBeUndone))
+                                .into(),
+                        )
+                    });
                 Err(Refusal {
                     cause,
                     detail,
                     ..refusal
                 })
             }
-            Err(refusal) => Err(refusal),
+            admitted => admitted,
         }
     }
 }

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::conditions::Conditions;
 use crate::{
     base::text::Text,
-    decision::Fate,
+    decision::{Eviction, Fate},
     snapshot::{ById, NamespaceId, NodeId, PodId, Snapshot},
 };
 
@@ -14,6 +14,10 @@ use crate::{
 pub(super) enum Leaving {
     /// This plan has accepted it from the strategy in a slot.
     Proposed(usize),
+    /// The same, and its replacement will come first.
+    ProposedSurge(usize),
+    /// An earlier cycle has detached it, and waits for its replacement.
+    Detached,
     /// This cycle has sent its eviction for the strategy in a slot.
     Sent(usize, Fate),
     /// Its eviction runs in the background. It holds a place in the limits.
@@ -25,12 +29,30 @@ pub(super) enum Leaving {
 }
 
 impl Leaving {
+    pub fn of(accepted: &Eviction) -> Self {
+        if accepted.is_surged() {
+            Self::ProposedSurge(accepted.slot)
+        } else {
+            Self::Proposed(accepted.slot)
+        }
+    }
+
+    /// Whether it has been detached, and has yet to be evicted.
+    pub fn is_surging(self) -> bool {
+        matches!(self, Self::Detached | Self::Sent(_, Fate::Surging))
+    }
+
     /// The slot of the strategy whose own limits it counts against.
     pub fn slot(self) -> Option<usize> {
         match self {
-            Self::Proposed(slot) | Self::Sent(slot, Fate::Evicted | Fate::InDoubt) => Some(slot),
+            Self::Proposed(slot)
+            | Self::ProposedSurge(slot)
+            | Self::Sent(slot, Fate::Evicted | Fate::Terminating | Fate::Surging | Fate::InDoubt) => {
+                Some(slot)
+            }
             Self::Sent(_, Fate::AlreadyGone)
             | Self::InBackground
+            | Self::Detached
             | Self::Earlier
             | Self::Doubted => None,
         }
@@ -93,13 +115,19 @@ impl Ledger {
         let row = snapshot.row(pod);
         let has_gone = matches!(
             leaving,
-            Leaving::Sent(_, Fate::Evicted | Fate::AlreadyGone) | Leaving::Earlier
+            Leaving::Sent(_, Fate::Evicted | Fate::Terminating | Fate::AlreadyGone)
+                | Leaving::Earlier
         );
+        let will_surge = matches!(leaving, Leaving::ProposedSurge(_));
         // For a pod that has gone, the API server has charged the budget itself.
-        if !has_gone && let Some(&budget) = conditions.charged_budgets(pod).first() {
+        if !has_gone
+            && !will_surge
+            && let Some(&budget) = conditions.charged_budgets(pod).first()
+        {
             add(&mut self.by_budget[budget]);
         }
-        if policy.max_unavailable.is_some()
+        if policy.counts_replicas()
+            && !will_surge
             && snapshot.pod(pod).is_live()
             && let Some((workload, _)) = census.workload(pod)
         {
@@ -115,7 +143,8 @@ impl Ledger {
                 });
             }
         }
-        if leaving.slot().is_some() || leaving == Leaving::InBackground {
+        if leaving.slot().is_some() || matches!(leaving, Leaving::InBackground | Leaving::Detached)
+        {
             add(&mut self.total);
             add(&mut self.by_namespace[snapshot.group(pod).namespace]);
             if let Some(node) = row.node {
@@ -129,7 +158,7 @@ impl Ledger {
                 .or_default());
         }
         // The history counts those that have been sent.
-        if let Leaving::Proposed(_) = leaving {
+        if matches!(leaving, Leaving::Proposed(_)) || will_surge || leaving.is_surging() {
             add(&mut self.this_minute);
         }
     }

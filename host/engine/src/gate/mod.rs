@@ -4,18 +4,21 @@ mod census;
 mod checks;
 mod conditions;
 mod context;
+mod destination;
 mod lasting;
 mod ledger;
 mod own;
 mod proposals;
 mod revision;
+mod surge;
 #[cfg(test)]
 mod tests;
+mod under_way;
 mod vetoes;
 mod view;
 
 pub use context::{Context, Progress};
 pub use own::Identity;
-pub(crate) use proposals::Gate;
-pub(crate) use vetoes::Vetoes;
+pub(crate) use proposals::{Gate, Proposal};
+pub(crate) use vetoes::{Earmarks, Vetoes};
 pub use view::GateView;

@@ -8,22 +8,62 @@ use super::{
     Context,
     checks::Candidate,
     conditions::Conditions,
+    destination::Wanted,
     ledger::{Leaving, Ledger},
-    vetoes::Vetoes,
+    surge::Prospect,
+    vetoes::{Earmarks, Vetoes},
 };
 use crate::{
     base::text::Text,
-    breaker::{Breaker, Promise},
-    decision::{Cause, Eviction, Fate, Intent, Objection, Purpose, Refusal, Sent, Stage, Verdict},
+    breaker::Breaker,
+    decision::{Cause, Eviction, Intent, Objection, Purpose, Refusal, Stage, Surge, Verdict},
     object::annotation,
-    placement::{Occupant, Placement, Search},
+    placement::Placement,
     policy::Policy,
     record::{History, Hold},
     snapshot::{ById, NodeId, PodId, Snapshot},
 };
 
-/// How many fitting nodes are compared for a replacement's place.
-const PLACES_COMPARED: usize = 8;
+/// One request to the gate.
+#[derive(Clone, Copy)]
+pub(crate) struct Proposal<'a> {
+    pub slot: usize,
+    pub pod: PodId,
+    /// Where the replacement may go, which the gate may have narrowed.
+    pub intent: Intent<'a>,
+    /// What the strategy asked for.
+    pub purpose: Purpose,
+    pub reason: &'a str,
+}
+
+impl<'a> Proposal<'a> {
+    /// To judge an accepted eviction again, on any node that would do.
+    pub fn repeating(eviction: &'a Eviction) -> Self {
+        let intent = if eviction.purpose == Purpose::Renew {
+            Intent::Renew
+        } else {
+            Intent::Leave
+        };
+        Self {
+            slot: eviction.slot,
+            pod: eviction.pod,
+            intent,
+            purpose: eviction.purpose,
+            reason: &eviction.reason,
+        }
+    }
+
+    /// The same, if one of these nodes takes the replacement.
+    pub fn to(self, targets: &'a [NodeId]) -> Self {
+        Self {
+            intent: Intent::Move {
+                targets,
+                must_fit: true,
+            },
+            ..self
+        }
+    }
+}
 
 /// A point in the plan to roll back to.
 #[derive(Clone, Copy, Debug)]
@@ -45,18 +85,20 @@ pub(crate) struct Decided {
 pub(crate) struct Gate {
     pub(super) conditions: Conditions,
     pub(super) placement: Placement,
-    ledger: Ledger,
+    pub(super) ledger: Ledger,
     breaker: Breaker,
-    focus: HashSet<PodId>,
+    pub(super) focus: HashSet<PodId>,
     planned: ById<PodId, bool>,
     /// Every planned pod, in the order that they became so.
     pub(super) departures: Vec<(PodId, Leaving)>,
     /// Pods that an earlier cycle may have evicted, each with the room promised to it. They weigh on
     /// other pods as if they were leaving, and may themselves be proposed again.
-    doubted: HashMap<PodId, Option<NodeId>>,
+    pub(super) doubted: HashMap<PodId, Option<NodeId>>,
     pub(super) accepted: Vec<Eviction>,
     /// Set before any strategy runs.
     pub vetoes: Vetoes,
+    /// The same.
+    pub earmarks: Option<Earmarks>,
     /// Only the last for each pod, so that no plugin can make them outgrow the cluster.
     refused: BTreeMap<PodId, Refusal>,
     /// Strategies that a limit has told to look no further.
@@ -93,6 +135,7 @@ impl Gate {
             doubted: HashMap::default(),
             accepted: Vec::new(),
             vetoes: Vetoes::default(),
+            earmarks: None,
             refused: BTreeMap::new(),
             cut_short: HashSet::default(),
             conditions,
@@ -102,6 +145,9 @@ impl Gate {
         }
         if context.in_background {
             gate.count_migrations(&context.migrating);
+        }
+        if !context.judges_detached {
+            gate.count_detached();
         }
         for promise in promises {
             gate.keep_promise(promise);
@@ -113,64 +159,7 @@ impl Gate {
         &self.conditions.snapshot
     }
 
-    fn count_sent(&mut self, pod: PodId, sent: &Sent) {
-        self.depart(pod, Leaving::Sent(sent.slot, sent.fate), None);
-        if sent.fate == Fate::InDoubt {
-            self.placement.keep_room_of(pod, 1);
-        }
-    }
-
-    fn count_migrations(&mut self, migrating: &HashSet<Box<str>>) {
-        for id in self.snapshot().pod_ids() {
-            let pod = self.snapshot().pod(id);
-            let takes_part =
-                !pod.finished && pod.has(annotation::REQUEST_EVICT_ONLY) && !self.is_planned(id);
-            if takes_part
-                && (pod.has(annotation::EVICTION_IN_PROGRESS) || migrating.contains(&pod.uid))
-            {
-                self.depart(id, Leaving::InBackground, None);
-                self.placement.keep_room_of(id, 1);
-            }
-        }
-    }
-
-    fn keep_promise(&mut self, promise: Promise) {
-        match (promise.live_pod, promise.destination) {
-            (Some(pod), destination) if self.is_planned(pod) => {
-                self.placement.relocate(pod, destination)
-            }
-            (Some(pod), destination) if promise.confirmed => {
-                self.depart(pod, Leaving::Earlier, destination)
-            }
-            (Some(pod), destination) => {
-                self.doubted.insert(pod, destination);
-                self.weigh_doubt(pod, 1);
-            }
-            (None, Some(node)) => match promise.group {
-                Some(group) => self
-                    .placement
-                    .reserve(Occupant::replacement(group), node, 1),
-                None => self.placement.reserve_room(node, &promise.requests),
-            },
-            (None, None) => {}
-        }
-    }
-
-    /// Counts a doubted pod as leaving, or with `by` of -1 stops doing so.
-    fn weigh_doubt(&mut self, pod: PodId, by: i32) {
-        let Some(destination) = self.doubted.get(&pod).copied() else {
-            return;
-        };
-        self.ledger
-            .charge(&self.conditions, pod, Leaving::Doubted, by);
-        if let Some(node) = destination {
-            let group = self.snapshot().row(pod).group;
-            self.placement
-                .reserve(Occupant::replacement(group), node, by);
-        }
-    }
-
-    fn depart(&mut self, pod: PodId, leaving: Leaving, destination: Option<NodeId>) {
+    pub(super) fn depart(&mut self, pod: PodId, leaving: Leaving, destination: Option<NodeId>) {
         self.planned[pod] = true;
         self.departures.push((pod, leaving));
         self.ledger.charge(&self.conditions, pod, leaving, 1);
@@ -188,12 +177,8 @@ impl Gate {
         for eviction in withdrawn.iter().rev() {
             self.planned[eviction.pod] = false;
             self.departures.pop();
-            self.ledger.charge(
-                &self.conditions,
-                eviction.pod,
-                Leaving::Proposed(eviction.slot),
-                -1,
-            );
+            self.ledger
+                .charge(&self.conditions, eviction.pod, Leaving::of(eviction), -1);
             self.placement.restore(eviction.pod);
             self.weigh_doubt(eviction.pod, 1);
         }
@@ -233,7 +218,7 @@ impl Gate {
 
     pub(super) fn checks_fit(&self, slot: usize) -> bool {
         let policy = &self.conditions.policy;
-        policy.profile(&policy.slots[slot]).evictor.node_fit
+        policy.moves.are_on() || policy.profile(&policy.slots[slot]).evictor.node_fit
     }
 
     fn candidate(&self, slot: usize, pod: PodId) -> Candidate<'_> {
@@ -243,6 +228,7 @@ impl Gate {
             breaker: &self.breaker,
             slot,
             pod,
+            surge: None,
         }
     }
 
@@ -252,62 +238,11 @@ impl Gate {
 
     pub(super) fn fits_elsewhere(&mut self, slot: usize, pod: PodId) -> bool {
         self.weigh_doubt(pod, -1);
-        let fits = self.place(slot, pod, Intent::Leave, 1).is_ok();
+        let fits = self
+            .place(slot, pod, Intent::Leave, Wanted::AnyPlace)
+            .is_ok();
         self.weigh_doubt(pod, 1);
         fits
-    }
-
-    /// Where the replacement is expected, if fit is checked.
-    pub(super) fn place(
-        &mut self,
-        slot: usize,
-        pod: PodId,
-        intent: Intent<'_>,
-        sample: usize,
-    ) -> Result<Option<NodeId>, (Cause, Text)> {
-        // A finished pod has been replaced already, if it ever will be.
-        if self.snapshot().row(pod).finished {
-            return Ok(None);
-        }
-        let node_fit = self.checks_fit(slot);
-        let fit_nodes = self.conditions.profile(slot).fit_nodes.clone();
-        let narrowed: Vec<_>;
-        let (cause, nodes, list_id) = match intent {
-            Intent::Move { targets, .. }
-                if node_fit && fit_nodes.len() < self.snapshot().nodes.len() =>
-            {
-                narrowed = targets
-                    .iter()
-                    .copied()
-                    .filter(|node| fit_nodes.binary_search(node).is_ok())
-                    .collect();
-                (Cause::NoBetterNode, &narrowed[..], None)
-            }
-            Intent::Move { targets, must_fit } if node_fit || must_fit => {
-                (Cause::NoBetterNode, targets, None)
-            }
-            _ if node_fit => (
-                Cause::NoFit,
-                &fit_nodes[..],
-                Some(self.conditions.policy.slots[slot].profile),
-            ),
-            _ => return Ok(None),
-        };
-        match self.placement.find(
-            pod,
-            Search {
-                nodes,
-                list_id,
-                sample,
-                thorough: self.focus.contains(&pod),
-            },
-        ) {
-            Ok(node) => Ok(Some(node)),
-            Err(why) => Err((
-                cause,
-                format!("{}: {why}", self.candidate(slot, pod).detail(cause)).into(),
-            )),
-        }
     }
 
     /// Runs every check in order. An accepted pod is in the plan at once, with its replacement's room
@@ -336,7 +271,13 @@ impl Gate {
             self.breaker
                 .moving_again(&replicas.workload, &plugin, &snapshot.pod(pod).node);
         }
-        match self.admit_if_lasting(slot, pod, intent, reason) {
+        match self.admit_if_lasting(Proposal {
+            slot,
+            pod,
+            intent,
+            purpose: intent.purpose(),
+            reason,
+        }) {
             Ok(()) => {
                 self.refused.remove(&pod);
                 Verdict::Accepted
@@ -356,19 +297,62 @@ impl Gate {
         self.candidate(slot, pod).detail(cause)
     }
 
-    /// As [`Self::propose`], for a pod that is not planned, and keeping no record of a refusal.
-    pub fn admit(
-        &mut self,
+    pub(super) fn prospect(&self, pod: PodId) -> Prospect<'_> {
+        Prospect {
+            conditions: &self.conditions,
+            ledger: &self.ledger,
+            departures: &self.departures,
+            pod,
+        }
+    }
+
+    /// The causes that keep the pod, fit aside: the first so many.
+    fn first_guards(
+        &self,
         slot: usize,
         pod: PodId,
-        intent: Intent<'_>,
-        reason: &str,
-    ) -> Result<&mut Eviction, Refusal> {
+        surge: &Surge,
+        most: usize,
+    ) -> Vec<(Cause, Text)> {
+        let prospect = self.prospect(pod);
+        let candidate = Candidate {
+            surge: (*surge == Surge::On).then_some(&prospect),
+            ..self.candidate(slot, pod)
+        };
+        candidate.guards().take(most).collect()
+    }
+
+    /// As [`Self::propose`], for a pod that is not planned, and keeping no record of a refusal.
+    pub fn admit(&mut self, proposal: Proposal<'_>) -> Result<(), Refusal> {
+        let Proposal {
+            slot, pod, purpose, ..
+        } = proposal;
+        let surge = self.prospect(pod).surge();
+        // A move that is only for a better place is not worth a gap in its workload.
+        let may_go_first = surge == Surge::On && !self.is_balancing(slot, purpose);
+        match self.admit_as(proposal, surge) {
+            Err(refusal) if may_go_first && refusal.cause.stage() == Stage::Fit => self.admit_as(
+                proposal,
+                Surge::Impossible("its replacement fits only once it has gone".into()),
+            ),
+            admitted => admitted,
+        }
+    }
+
+    /// As [`Self::admit`], with or without surge as has been decided.
+    pub fn admit_as(&mut self, proposal: Proposal<'_>, surge: Surge) -> Result<(), Refusal> {
+        let Proposal {
+            slot,
+            pod,
+            intent,
+            purpose,
+            reason,
+        } = proposal;
         self.weigh_doubt(pod, -1);
-        let first_guard = self.candidate(slot, pod).guards().next();
-        let judged = match first_guard {
+        let judged = match self.first_guards(slot, pod, &surge, 1).pop() {
             Some(guard) => Err(guard),
-            None => self.place(slot, pod, intent, PLACES_COMPARED),
+            None if surge == Surge::On => self.place(slot, pod, intent, Wanted::PlaceBeside),
+            None => self.place(slot, pod, intent, Wanted::Place),
         };
         let place = match judged {
             Ok(place) => place,
@@ -390,21 +374,49 @@ impl Gate {
             }
         };
         let destination = if self.is_replaced(pod) { place } else { None };
-        let unmodelled = if place.is_some() {
+        let mut unmodelled = if place.is_some() {
             self.placement.unmodelled(pod)
         } else {
             Vec::new()
         };
-        self.depart(pod, Leaving::Proposed(slot), destination);
-        let purpose = intent.purpose();
-        Ok(self.accepted.push_mut(Eviction {
+        if surge == Surge::On && self.prospect(pod).is_assumed() {
+            unmodelled.push("the strategy of its Deployment".into());
+        }
+        let is_steered = destination.is_some() && self.can_steer(pod);
+        let eviction = Eviction {
             pod,
             slot,
             reason: reason.into(),
             destination,
             purpose,
             unmodelled,
-        }))
+            is_steered,
+            surge,
+        };
+        self.depart(pod, Leaving::of(&eviction), destination);
+        self.accepted.push(eviction);
+        Ok(())
+    }
+
+    /// A DaemonSet's replacement has one node only, and a migration makes its own.
+    fn can_steer(&self, pod: PodId) -> bool {
+        let pod = self.snapshot().pod(pod);
+        self.conditions.policy.moves.steer
+            && !pod.has(annotation::REQUEST_EVICT_ONLY)
+            && pod
+                .template
+                .controller()
+                .is_some_and(|owner| owner.controller && owner.kind != "DaemonSet")
+    }
+
+    /// Has a planned pod hold its room, as it does while its move is under way.
+    pub fn keep_room_of(&mut self, pod: PodId) {
+        self.placement.keep_room_of(pod, 1);
+    }
+
+    /// What keeps a pod whose replacement is Ready, if anything does.
+    pub fn guard_of_detached(&self, slot: usize, pod: PodId) -> Option<(Cause, Text)> {
+        self.candidate(slot, pod).guard_of_detached()
     }
 
     /// The refusals since the last call, by pod.
@@ -415,8 +427,8 @@ impl Gate {
     /// Every cause that keeps the pod now, where `propose` stops at the first.
     pub fn guards(&mut self, slot: usize, pod: PodId) -> Vec<(Cause, Text)> {
         self.weigh_doubt(pod, -1);
-        let mut guards: Vec<_> = self.candidate(slot, pod).guards().collect();
-        guards.extend(self.place(slot, pod, Intent::Leave, 1).err());
+        let mut guards = self.first_guards(slot, pod, &self.prospect(pod).surge(), usize::MAX);
+        guards.extend(self.place(slot, pod, Intent::Leave, Wanted::AnyPlace).err());
         self.weigh_doubt(pod, 1);
         guards
     }

@@ -2,9 +2,9 @@
 
 use foldhash::HashSet;
 
-use super::{Gate, proposals::Checkpoint};
+use super::{Gate, Proposal, proposals::Checkpoint};
 use crate::{
-    decision::{Cause, Eviction, Intent, Purpose, Refusal},
+    decision::{Cause, Eviction, Purpose, Refusal},
     placement::Leaver,
     snapshot::PodId,
 };
@@ -22,6 +22,10 @@ impl Gate {
     /// Withdraws evictions until no rehearsed order of arrival leaves a replacement Pending.
     pub fn pace(&mut self) -> Vec<Refusal> {
         let mut refusals = Vec::new();
+        // Steered replacements come in the plan's order, and take the plan's nodes.
+        if self.conditions.policy.moves.steer {
+            return refusals;
+        }
         for rehearsal in 0.. {
             let leaver = |eviction: &Eviction| Leaver {
                 pod: eviction.pod,
@@ -58,41 +62,28 @@ impl Gate {
         cause: Cause,
     ) -> Vec<Refusal> {
         let mut refusals = Vec::new();
-        for Eviction {
-            pod,
-            slot,
-            reason,
-            destination,
-            purpose,
-            ..
-        } in planned
-        {
+        for eviction in planned {
+            let Eviction { pod, slot, .. } = eviction;
             if withdrawn.contains(&pod) {
                 let detail = self.detail(slot, pod, cause);
                 refusals.push(Refusal {
                     pod,
                     slot,
-                    reason,
+                    reason: eviction.reason,
                     cause,
                     detail,
                     objection: None,
                 });
                 continue;
             }
-            let intent = match &destination {
-                Some(node) => Intent::Move {
-                    targets: std::slice::from_ref(node),
-                    must_fit: true,
-                },
-                None => Intent::Leave,
+            let anywhere = Proposal::repeating(&eviction);
+            let as_planned = match &eviction.destination {
+                Some(node) => anywhere.to(std::slice::from_ref(node)),
+                None => anywhere,
             };
-            let mut admit = |intent| {
-                self.admit(slot, pod, intent, &reason)
-                    .map(|eviction| eviction.purpose = purpose)
-            };
-            let mut admitted = admit(intent);
-            if admitted.is_err() && purpose != Purpose::Move {
-                admitted = admit(Intent::Leave);
+            let mut admitted = self.admit_as(as_planned, eviction.surge.clone());
+            if admitted.is_err() && eviction.purpose != Purpose::Move {
+                admitted = self.admit_as(anywhere, eviction.surge.clone());
             }
             refusals.extend(admitted.err());
         }

@@ -1,6 +1,6 @@
-//! Balancing moves that a look at the next cycle has ruled out.
+//! What a look ahead has ruled out: moves that would be undone, and nodes that are needed later.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::{base::text::Text, snapshot::NodeId};
 
@@ -31,3 +31,15 @@ impl Veto {
 
 /// By slot and family.
 pub(crate) type Vetoes = HashMap<(usize, u32), Veto>;
+
+/// The nodes that a later strategy will fill, and how full it lets any node get.
+///
+/// An earlier move that took such a node could lift it just over the low mark, and the strategy
+/// would then leave the rest of its room unused.
+#[derive(Clone, Debug)]
+pub(crate) struct Earmarks {
+    pub slot: usize,
+    pub nodes: HashSet<NodeId>,
+    /// By resource, in percent.
+    pub ceilings: Vec<(Text, f64)>,
+}

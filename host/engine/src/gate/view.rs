@@ -142,18 +142,7 @@ impl GateView {
 
     /// Whether the pod's replacement fits one of the nodes, other than the pod's own.
     pub fn fits_one_of(&mut self, pod: PodId, nodes: &[NodeId]) -> bool {
-        self.gate
-            .placement
-            .find(
-                pod,
-                Search {
-                    nodes,
-                    list_id: None,
-                    sample: 1,
-                    thorough: false,
-                },
-            )
-            .is_ok()
+        self.gate.placement.find(pod, Search::any_of(nodes)).is_ok()
     }
 
     /// Runs every check in order. An accepted pod is in the plan at once, so later proposals are

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::meta::{Meta, Wire, below};
+use super::meta::{CountOrPercent, Meta, Wire, below};
 use crate::base::{selector::Selector, text::Text};
 
 /// The API server refuses evictions while a budget lists more disrupted pods than this.
@@ -19,6 +19,10 @@ pub struct Budget {
     pub allowed: u32,
     /// Whether a pod that is not Ready may go without using up a disruption.
     pub frees_unhealthy: bool,
+    /// Whether it has the healthy pods that it wants, so that one more would let one go.
+    pub is_met: bool,
+    /// Whether it allows no disruption however many pods there are.
+    pub forbids_all: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -35,6 +39,8 @@ pub(super) struct WireBudget<'a> {
 struct Spec {
     selector: Option<Selector>,
     unhealthy_pod_eviction_policy: Text,
+    min_available: Option<CountOrPercent>,
+    max_unavailable: Option<CountOrPercent>,
 }
 
 #[derive(Default, Deserialize)]
@@ -77,6 +83,9 @@ impl Wire for WireBudget<'_> {
         let is_healthy =
             status.current_healthy >= status.desired_healthy && status.desired_healthy > 0;
         Budget {
+            is_met: is_usable && status.current_healthy >= status.desired_healthy,
+            forbids_all: spec.min_available.is_some_and(|least| least.is_all())
+                || spec.max_unavailable.is_some_and(|most| most.is_zero()),
             selector: spec.selector,
             allowed: if is_usable {
                 u32::try_from(status.disruptions_allowed).unwrap_or(0)

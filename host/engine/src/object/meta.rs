@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::Key;
@@ -19,6 +19,27 @@ pub(super) struct Time(pub i64);
 impl From<jiff::Timestamp> for Time {
     fn from(time: jiff::Timestamp) -> Self {
         Self(time.as_second())
+    }
+}
+
+/// Such as `1` or `"25%"`.
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub(super) enum CountOrPercent {
+    Count(i64),
+    Percent(String),
+}
+
+impl CountOrPercent {
+    pub fn is_zero(&self) -> bool {
+        match self {
+            Self::Count(count) => *count == 0,
+            Self::Percent(text) => text.trim_end_matches('%').parse() == Ok(0),
+        }
+    }
+
+    pub fn is_all(&self) -> bool {
+        matches!(self, Self::Percent(text) if text == "100%")
     }
 }
 
@@ -81,7 +102,7 @@ pub(super) fn kept_of_conditions() -> Vec<String> {
 }
 
 /// One of an object's `ownerReferences`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Owner {
     /// The owner's.

@@ -5,6 +5,7 @@
 mod budget;
 mod claim;
 mod csi_node;
+mod deployment;
 mod device_class;
 mod kind;
 mod meta;
@@ -15,6 +16,7 @@ mod node;
 mod pod;
 mod pod_wire;
 mod priority_class;
+mod quota;
 pub mod redact;
 mod reduce;
 mod resource_claim;
@@ -35,7 +37,11 @@ pub use meta::{Condition, Owner};
 pub use mounts::{Attachment, Disk, Ephemeral, Mounts};
 pub use namespace::Namespace;
 pub use node::{Node, Taint};
-pub use pod::{Container, ContainerStatus, HostPort, Pod, Qos, Role, Template, annotation};
+pub use pod::{
+    Container, ContainerStatus, HostPort, Limits, Pod, Qos, Role, STEERING_GATE, Template,
+    annotation,
+};
+pub use quota::Quota;
 pub use reduce::{FieldFault, Object, Reduced, Reducer};
 pub use resource_claim::{DeviceClaim, DeviceRequest, DeviceRequests, ResourceClaim};
 pub use resource_slice::{Attribute, Device, DeviceTraits, ResourceSlice};
@@ -44,4 +50,4 @@ pub use rules::{AffinityTerm, NodeRules, NodeTerm, PodRules, Spread, Toleration,
 pub use sizing::Sizing;
 pub use storage_class::StorageClass;
 pub use volume::{Access, Volume};
-pub use workload::{Desired, Workload};
+pub use workload::{Desired, Rollout, Workload};

@@ -26,8 +26,11 @@ pub mod annotation {
     pub const MIRROR: &str = "kubernetes.io/config.mirror";
     /// Where the kubelet got the pod from.
     pub const SOURCE: &str = "kubernetes.io/config.source";
+    /// reseat's own, on a pod that a move has detached or gated.
+    pub const MOVE: &str = "reseat.dev/move";
     /// Every one of the above.
-    pub const ALL: [&str; 6] = [
+    pub const ALL: [&str; 7] = [
+        MOVE,
         EVICT,
         PREFER_NO_EVICTION,
         REQUEST_EVICT_ONLY,
@@ -36,6 +39,9 @@ pub mod annotation {
         SOURCE,
     ];
 }
+
+/// The scheduling gate that holds a replacement until it is nominated.
+pub const STEERING_GATE: &str = "reseat.dev/steer";
 
 /// One pod. Times are seconds since the epoch.
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +70,8 @@ pub struct Pod {
     pub finished: bool,
     /// Whether its deletion has begun.
     pub terminating: bool,
+    /// Whether it has the [`STEERING_GATE`].
+    pub awaits_steering: bool,
     /// All of them.
     pub conditions: Box<[Condition]>,
     /// Of its containers, in every role.
@@ -115,6 +123,31 @@ impl Pod {
             })
     }
 
+    /// Whether a container waits for a cause that shows that it has failed to start, however young it is.
+    pub fn fails_to_start(&self) -> bool {
+        const CAUSES: [&str; 7] = [
+            "CrashLoopBackOff",
+            "CreateContainerConfigError",
+            "CreateContainerError",
+            "ErrImageNeverPull",
+            "ErrImagePull",
+            "ImagePullBackOff",
+            "InvalidImageName",
+        ];
+        self.statuses
+            .iter()
+            .any(|status| CAUSES.contains(&&*status.reason))
+    }
+
+    /// Whether a move has taken it from its ReplicaSet, which then makes a replacement.
+    pub fn is_detached(&self) -> bool {
+        self.has(annotation::MOVE)
+            && self
+                .template
+                .controller()
+                .is_some_and(|owner| owner.kind == "Deployment")
+    }
+
     /// Neither finished nor on its way out.
     pub fn is_live(&self) -> bool {
         !self.finished && !self.terminating
@@ -138,6 +171,8 @@ pub struct Template {
     pub requests: Shared<Resources>,
     /// What the scheduler counts on its node, which differs during a resize.
     pub held: Shared<Resources>,
+    /// The limits of the containers that keep running, as a quota counts them.
+    pub limits: Limits,
     /// The requests by container.
     pub sizing: Shared<Sizing>,
     /// Whether its requests may have been changed in place, in a way that no replacement inherits.
@@ -206,6 +241,15 @@ impl Template {
             name,
         })
     }
+}
+
+/// A pod's limits, added up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Limits {
+    /// In millicores.
+    pub cpu: i64,
+    /// In bytes.
+    pub memory: i64,
 }
 
 /// In the order of eviction.

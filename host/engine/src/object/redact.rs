@@ -1,9 +1,9 @@
 //! What `reseat snapshot` writes of each kind. It lists what to keep, so nothing new can leak.
 
 use super::{
-    Kind, Native, annotation, budget, claim, csi_node, device_class, meta::below, namespace,
-    needs::Needs, node, pod_wire, priority_class, resource_claim, resource_slice, storage_class,
-    usage, volume, workload,
+    Kind, Native, annotation, budget, claim, csi_node, deployment, device_class, meta::below,
+    namespace, needs::Needs, node, pod_wire, priority_class, quota, resource_claim, resource_slice,
+    storage_class, usage, volume, workload,
 };
 use crate::base::pointer::{self, Projection};
 
@@ -37,7 +37,8 @@ fn kept_of(native: Native, needs: &Needs) -> Vec<String> {
         Native::Budget => budget::kept(),
         Native::Claim => claim::kept(),
         Native::Volume => volume::kept(),
-        Native::Deployment => below(&["/spec"], "replicas"),
+        Native::Deployment => deployment::kept(),
+        Native::Quota => quota::kept(),
         Native::StatefulSet | Native::ReplicaSet => workload::kept(),
         Native::CsiNode => csi_node::kept(),
         Native::StorageClass => storage_class::kept(),

@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::{
     Budget, Claim, Desired, DeviceRequests, DeviceSelectors, Key, Kind, Namespace, Native, Node,
-    Pod, ResourceClaim, ResourceSlice, Resources, StorageClass, Volume, annotation,
+    Pod, Quota, ResourceClaim, ResourceSlice, Resources, StorageClass, Volume, annotation,
     budget::WireBudget,
     claim::WireClaim,
     csi_node::WireCsiNode,
+    deployment::WireDeployment,
     device_class::WireDeviceClass,
     meta::{Meta, Wire},
     namespace::WireNamespace,
@@ -18,6 +19,7 @@ use super::{
     node::WireNode,
     pod_wire::WirePod,
     priority_class::WirePriorityClass,
+    quota::WireQuota,
     resource_claim::{WireClaimTemplate, WireResourceClaim},
     resource_slice::WireResourceSlice,
     storage_class::WireStorageClass,
@@ -50,6 +52,8 @@ pub enum Object {
     Volume(Arc<Volume>),
     /// What an owner of pods asks for.
     Desired(Desired),
+    /// A ResourceQuota.
+    Quota(Arc<Quota>),
     /// How many volumes each driver can attach to a node.
     AttachLimits(Arc<Resources>),
     /// A StorageClass.
@@ -193,7 +197,9 @@ impl Reducer {
             Native::Budget => json.reduce::<WireBudget, _>(Object::Budget),
             Native::Claim => json.reduce::<WireClaim, _>(Object::Claim),
             Native::Volume => json.reduce::<WireVolume, _>(Object::Volume),
-            Native::Deployment | Native::StatefulSet | Native::ReplicaSet => {
+            Native::Quota => json.reduce::<WireQuota, _>(Object::Quota),
+            Native::Deployment => json.reduce::<WireDeployment, _>(Object::Desired),
+            Native::StatefulSet | Native::ReplicaSet => {
                 json.reduce::<WireWorkload, _>(Object::Desired)
             }
             Native::CsiNode => json.reduce::<WireCsiNode, _>(Object::AttachLimits),

@@ -34,6 +34,23 @@ pub struct Desired {
     pub replicas: u32,
     /// The requests in its pod template.
     pub sizing: Shared<Sizing>,
+    /// Only for a Deployment.
+    pub rollout: Option<Box<Rollout>>,
+}
+
+/// How a Deployment replaces its pods.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rollout {
+    /// The Deployment's.
+    pub uid: Text,
+    /// Changes with its pod template. Empty until its controller has seen it.
+    pub revision: Text,
+    /// Whether its strategy allows one pod more than it wants.
+    pub may_surge: bool,
+    /// Whether it is being deleted, or its controller has yet to see its spec.
+    pub is_changing: bool,
+    /// How long a pod must be Ready to count as available.
+    pub min_ready_seconds: u32,
 }
 
 #[derive(Default, Deserialize)]
@@ -119,6 +136,7 @@ impl Wire for WireWorkload<'_> {
             .map(|container| container.sized(false));
         Desired {
             replicas: self.spec.replicas.unwrap_or(1),
+            rollout: None,
             sizing: Shared::new(Sizing {
                 containers: init.chain(app).collect(),
                 pod_level: pod.resources.requests,

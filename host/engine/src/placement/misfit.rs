@@ -39,6 +39,8 @@ pub enum Misfit {
     Devices,
     /// The replacement would be bound to another node while the pod's own affinity still bars this one.
     Predecessor,
+    /// The pod's own rules bar its replacement there for as long as it runs itself.
+    BesidePredecessor,
 }
 
 impl Misfit {
@@ -75,6 +77,7 @@ impl Misfit {
                 "are",
                 "barred by its own affinity while it terminates",
             ),
+            Self::BesidePredecessor => ("is", "are", "barred by its own rules while it still runs"),
             Self::Spread => ("breaks", "break", "its topology spread"),
             Self::Affinity => ("fails", "fail", "its pod affinity"),
             Self::AntiAffinity => ("breaks", "break", "its pod anti-affinity"),

@@ -227,15 +227,18 @@ impl Neighbours {
             .collect()
     }
 
-    /// The checks, ready to judge nodes for a replacement of `pod`.
+    /// The checks, ready to judge nodes for a pod that comes once `gone` has, or beside all pods.
     pub fn view(
         &self,
         snapshot: &Snapshot,
         occupancy: &Occupancy,
         checks: &Checks,
-        pod: PodId,
+        gone: Option<PodId>,
     ) -> View<'_> {
-        let counts = |tally: &usize| self.tallies[*tally].without(snapshot, occupancy, pod);
+        let counts = |tally: &usize| match gone {
+            Some(pod) => self.tallies[*tally].without(snapshot, occupancy, pod),
+            None => self.tallies[*tally].whole(),
+        };
         let attracted: Vec<_> = checks.attracted.iter().map(counts).collect();
         let spread = checks.spread.iter().map(|(tally, skew, min_domains)| {
             (

@@ -19,6 +19,8 @@ pub struct Probe<'a> {
     pub(super) neighbours: neighbours::View<'a>,
     /// As a replacement finds them that is created while the pod terminates, if that differs.
     pub(super) early_neighbours: Option<neighbours::View<'a>>,
+    /// As a surged replacement finds them.
+    pub(super) surge_neighbours: Option<neighbours::View<'a>>,
     pub(super) lands_early: OnceCell<bool>,
 }
 
@@ -29,6 +31,9 @@ impl Probe<'_> {
         let demand = if is_own { &self.growth } else { &self.demand };
         self.misfit_among(node, demand, &self.neighbours)
             .or_else(|| {
+                if let Some(beside) = &self.surge_neighbours {
+                    return beside.misfit(node).map(|_| Misfit::BesidePredecessor);
+                }
                 let early = self.early_neighbours.as_ref()?;
                 (early.misfit(node).is_some() && self.lands_early(early))
                     .then_some(Misfit::Predecessor)

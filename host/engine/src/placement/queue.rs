@@ -78,7 +78,7 @@ impl Queue {
             .filter(|pod| snapshot.row(*pod).node.is_none())
         {
             let pod = snapshot.pod(id);
-            if !pod.node.is_empty() || !pod.is_live() || is_gated(pod) {
+            if !pod.node.is_empty() || !pod.is_live() {
                 continue;
             }
             match snapshot.find_node(&pod.nominated) {
@@ -91,6 +91,7 @@ impl Queue {
                         origin: None,
                     },
                 ),
+                None if is_gated(pod) => {}
                 None => waiting.push(id),
             }
         }

@@ -7,6 +7,7 @@ use super::Placement;
 use crate::{
     base::text::Text,
     object::Node,
+    policy::Policy,
     snapshot::{GroupId, NodeId, PodId, Snapshot},
 };
 
@@ -84,13 +85,35 @@ impl Scheduler {
         placement: &mut Placement,
         pod: PodId,
     ) -> Option<NodeId> {
-        let template = snapshot.template(pod);
-        let spreads = soft_spreads(snapshot, placement, pod);
         let probe = placement.probe(pod);
         let nodes: Vec<_> = snapshot
             .node_ids()
             .filter(|node| probe.misfit(*node).is_none())
             .collect();
+        self.best_of(snapshot, placement, pod, &nodes)
+    }
+
+    /// The one that suits a policy: emptying nodes works only if pods are packed.
+    pub fn suiting(policy: &Policy) -> Self {
+        if policy.packs() {
+            Self::Packing
+        } else {
+            Self::Spreading
+        }
+    }
+
+    /// The node that scores highest for the replacement of `pod`, among some that fit.
+    pub fn best_of(
+        self,
+        snapshot: &Snapshot,
+        placement: &mut Placement,
+        pod: PodId,
+        nodes: &[NodeId],
+    ) -> Option<NodeId> {
+        let template = snapshot.template(pod);
+        let spreads = soft_spreads(snapshot, placement, pod);
+        let probe = placement.probe(pod);
+
         let each =
             |score: &dyn Fn(NodeId) -> f64| Vec::from_iter(nodes.iter().map(|node| score(*node)));
         let soft_taints = each(&|node| template.node_rules.soft_taints(snapshot.node(node)) as f64);

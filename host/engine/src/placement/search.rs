@@ -34,6 +34,21 @@ pub struct Search<'a> {
     pub sample: usize,
     /// Try every node even if the answer is known, for an exact summary.
     pub thorough: bool,
+    /// Whether the replacement comes while the pod still runs.
+    pub surges: bool,
+}
+
+impl<'a> Search<'a> {
+    /// For any one of these nodes.
+    pub fn any_of(nodes: &'a [NodeId]) -> Self {
+        Self {
+            nodes,
+            list_id: None,
+            sample: 1,
+            thorough: false,
+            surges: false,
+        }
+    }
 }
 
 /// The cluster as a plan changes it, with what has been learnt of where pods fit.
@@ -154,6 +169,10 @@ impl Placement {
 
     /// Readies the pod's rules to judge nodes for its replacement.
     pub fn probe(&mut self, pod: PodId) -> Probe<'_> {
+        self.probe_for(pod, false)
+    }
+
+    fn probe_for(&mut self, pod: PodId, surges: bool) -> Probe<'_> {
         self.queue
             .put_before(&self.snapshot, &mut self.occupancy, pod);
         let class = self.class(pod);
@@ -169,7 +188,8 @@ impl Placement {
         } = self;
         let template = snapshot.template(pod);
         let checks = neighbours.checks(snapshot, sets, occupancy, snapshot.row(pod).group);
-        let neighbours = neighbours.view(snapshot, occupancy, &checks, pod);
+        let surge_neighbours = surges.then(|| neighbours.view(snapshot, occupancy, &checks, None));
+        let neighbours = neighbours.view(snapshot, occupancy, &checks, Some(pod));
         let overlaps = occupancy.is_at_home(pod) && template.is_replaced_at_once();
         Probe {
             snapshot,
@@ -189,12 +209,18 @@ impl Placement {
                 None
             },
             neighbours,
+            surge_neighbours,
             lands_early: OnceCell::new(),
         }
     }
 
     /// A node other than the pod's own that would take its replacement, or why there is none.
     pub fn find(&mut self, pod: PodId, search: Search<'_>) -> Result<NodeId, Text> {
+        self.find_several(pod, search).map(|nodes| nodes[0])
+    }
+
+    /// As [`Self::find`], with all of the sample, the emptiest first. It is never empty.
+    pub fn find_several(&mut self, pod: PodId, search: Search<'_>) -> Result<Vec<NodeId>, Text> {
         let own = self.snapshot.row(pod).node;
         self.queue
             .put_before(&self.snapshot, &mut self.occupancy, pod);
@@ -217,7 +243,7 @@ impl Placement {
         let (before, from_cursor) = search
             .nodes
             .split_at(self.cursor % search.nodes.len().max(1));
-        let probe = self.probe(pod);
+        let probe = self.probe_for(pod, search.surges);
         let mut misfits = Misfits::default();
         let mut fitting = Vec::new();
         let mut tried = 0;
@@ -231,7 +257,9 @@ impl Placement {
                 Some(misfit) => misfits.add(misfit),
                 None => fitting.push((probe.load(*node), *node)),
             }
-            if fitting.len() >= search.sample || (!fitting.is_empty() && tried > SMALL_SEARCH) {
+            if fitting.len() >= search.sample
+                || (!fitting.is_empty() && tried > SMALL_SEARCH.max(search.sample))
+            {
                 break;
             }
         }
@@ -240,9 +268,10 @@ impl Placement {
             probe.misfit(own).is_some_and(Misfit::is_shared_by_class)
                 || probe.occupancy.lacks(own, &probe.demand).is_some()
         });
-        if let Some((_, node)) = fitting.into_iter().min() {
+        if !fitting.is_empty() {
             self.cursor += tried;
-            return Ok(node);
+            fitting.sort_unstable();
+            return Ok(fitting.into_iter().map(|(_, node)| node).collect());
         }
         let shared = own_is_full && misfits.are_shared_by_class();
         let why = Text::from(misfits.summary(&self.occupancy));

@@ -119,6 +119,14 @@ impl Tally {
         self.total = self.total.saturating_add_signed(by);
     }
 
+    /// The counts as they are.
+    pub fn whole(&self) -> Counts<'_> {
+        Counts {
+            tally: self,
+            own: None,
+        }
+    }
+
     /// The counts as they will be once `pod` has gone.
     pub fn without(&self, snapshot: &Snapshot, occupancy: &Occupancy, pod: PodId) -> Counts<'_> {
         let own = match occupancy.location(pod) {

@@ -31,9 +31,11 @@ struct Wish {
     landing: Option<NodeId>,
 }
 
-/// A balancing move of the plan.
+/// A balancing or steered move of the plan.
 struct Judged {
     eviction: Eviction,
+    /// Whether the pod must go even if no place would last.
+    is_needed: bool,
     family: u32,
     /// Where its replacement is foreseen.
     landing: Option<NodeId>,
@@ -46,7 +48,8 @@ pub(super) fn lasting_pass(inputs: Inputs<'_>) -> Pass {
     let mut vetoes = Vetoes::default();
     let mut pass = paced_pass(inputs, &vetoes, &[]);
     for round in 1.. {
-        let moves = judge(inputs, &pass);
+        let mut moves = judge(inputs, &pass);
+        moves.retain(|judged| round < PASSES || !judged.is_needed);
         if moves.iter().all(|judged| judged.fault.is_none()) {
             break;
         }
@@ -86,7 +89,7 @@ fn add_vetoes(vetoes: &mut Vetoes, moves: &[Judged], may_steer: bool) {
         let Some(fault) = &judged.fault else { continue };
         let veto = vetoes.entry(key(judged)).or_default();
         veto.why = fault.clone();
-        if may_steer && judged.landing == judged.eviction.destination {
+        if judged.is_needed || (may_steer && judged.landing == judged.eviction.destination) {
             veto.nodes.extend(judged.landing);
         } else {
             veto.quota = Some(lasting.get(&key(judged)).copied().unwrap_or(0));
@@ -105,19 +108,14 @@ fn landings(policy: &Policy, gate: &Gate) -> HashMap<PodId, Option<NodeId>> {
         .filter(|slot| !slot.point.is_filter())
         .count()
         < 2;
-    if is_alone || snapshot.nodes.len() > NODES_ALL_SCORED || gate.accepted().is_empty() {
+    if is_alone
+        || policy.moves.steer
+        || snapshot.nodes.len() > NODES_ALL_SCORED
+        || gate.accepted().is_empty()
+    {
         return landings;
     }
-    // Emptying nodes works only beside a scheduler that packs.
-    let packs = policy
-        .slots
-        .iter()
-        .any(|slot| slot.plugin == "HighNodeUtilization");
-    let scheduler = if packs {
-        Scheduler::Packing
-    } else {
-        Scheduler::Spreading
-    };
+    let scheduler = Scheduler::suiting(policy);
     let mut placement = Placement::new(snapshot.clone());
     for (pod, node) in gate.planned_moves() {
         placement.relocate(pod, node);
@@ -137,10 +135,12 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
     let Inputs {
         snapshot, policy, ..
     } = inputs;
-    let is_balancing = |eviction: &&Eviction| {
-        eviction.destination.is_some() && pass.gate.is_balancing(eviction.slot, eviction.purpose)
+    let is_balancing =
+        |eviction: &Eviction| pass.gate.is_balancing(eviction.slot, eviction.purpose);
+    let is_judged = |eviction: &&Eviction| {
+        eviction.destination.is_some() && (is_balancing(eviction) || eviction.is_steered)
     };
-    let moves: Vec<_> = pass.gate.accepted().iter().filter(is_balancing).collect();
+    let moves: Vec<_> = pass.gate.accepted().iter().filter(is_judged).collect();
     if moves.is_empty() {
         return Vec::new();
     }
@@ -174,9 +174,9 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
                 wish.origin == landing && !gives_way
             }
         };
-        let fault = if landing == origin {
+        let fault = if landing == origin && is_balancing(eviction) {
             Some("the scheduler would put it back".into())
-        } else if routes.contains(&(family, landing, origin)) {
+        } else if routes.contains(&(family, landing, origin)) && is_balancing(eviction) {
             Some("it would only change places with a sibling".into())
         } else {
             let wish = wishes.get(&family).into_iter().flatten().find(undoes);
@@ -186,6 +186,7 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
         };
         Some(Judged {
             eviction: eviction.clone(),
+            is_needed: !is_balancing(eviction),
             family,
             landing,
             fault,
@@ -261,6 +262,7 @@ fn without_delays(policy: &Policy) -> Policy {
         namespace_limit: None,
         per_minute: None,
         max_unavailable: None,
+        min_available: None,
         ..policy.clone()
     };
     policy.breaker.enabled = false;
@@ -270,6 +272,8 @@ fn without_delays(policy: &Policy) -> Policy {
     for profile in &mut policy.profiles {
         profile.evictor.min_age_seconds = None;
         profile.schedule = None;
+        profile.evictor.node_fit |= policy.moves.are_on();
     }
+    policy.moves.surge = false;
     policy
 }

@@ -11,7 +11,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use pass::{Inputs, Pass};
 pub use plugins::{Gauge, Load, Plugins, Run, Utilization};
 pub use recheck::{Outdated, Recheck};
-pub use view::{Entry, Note, by_frequency};
+pub use view::{Entry, Manner, Note, by_frequency};
 
 use crate::{
     base::text::Text,

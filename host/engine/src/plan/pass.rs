@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Plugins, Run, plugins, recheck};
+use super::{Load, Plugins, Run, plugins, recheck};
 use crate::{
     decision::{Eviction, Refusal},
-    gate::{Context, Gate, Vetoes},
-    policy::Policy,
+    gate::{Context, Earmarks, Gate, Vetoes},
+    policy::{Policy, Slot},
     snapshot::Snapshot,
 };
 
@@ -54,6 +54,14 @@ impl Pass {
                 runs.push(failed.clone());
                 continue;
             }
+            if policy.moves.steer
+                && !slot.point.is_filter()
+                && runs
+                    .iter()
+                    .all(|run: &Run| policy.slots[run.slot].point.is_filter())
+            {
+                gate = earmark(inputs, gate, index);
+            }
             let checkpoint = gate.checkpoint();
             let mut run;
             (gate, run) = plugins::call(plugins, policy, index, gate);
@@ -79,4 +87,45 @@ impl Pass {
             observed,
         }
     }
+}
+
+/// Asks LowNodeUtilization, if it runs after the slot `first`, which nodes it would fill.
+fn earmark(
+    Inputs {
+        policy, plugins, ..
+    }: Inputs<'_>,
+    gate: Box<Gate>,
+    first: usize,
+) -> Box<Gate> {
+    let fills = |slot: &Slot| slot.plugin == "LowNodeUtilization" && slot.observed.is_none();
+    let Some(slot) = policy
+        .slots
+        .iter()
+        .position(fills)
+        .filter(|slot| *slot > first)
+    else {
+        return gate;
+    };
+    let checkpoint = gate.checkpoint();
+    let (mut gate, run) = plugins::call(plugins, policy, slot, gate);
+    gate.take_refusals();
+    if !gate.roll_back(checkpoint).is_empty()
+        && let Some(found) = run.utilization
+    {
+        let under = found
+            .nodes
+            .iter()
+            .zip(&found.loads)
+            .filter(|(_, load)| **load == Load::Under);
+        gate.earmarks = Some(Earmarks {
+            slot,
+            nodes: under.map(|(node, _)| *node).collect(),
+            ceilings: found
+                .gauges
+                .iter()
+                .map(|gauge| (gauge.resource.as_str().into(), gauge.high))
+                .collect(),
+        });
+    }
+    gate
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::{Plugins, plugins};
 use crate::{
     base::text::Text,
-    decision::{Cause, Eviction, Fate, Intent, Purpose, Sent},
-    gate::{Context, Gate},
+    decision::{Cause, Eviction, Fate, Purpose, Sent},
+    gate::{Context, Gate, Proposal},
     object::Node,
-    policy::Policy,
+    policy::{Policy, Slot},
+    record::OpenMove,
     snapshot::{NodeId, Snapshot},
 };
 
@@ -122,35 +123,56 @@ impl Recheck {
             .destination
             .map(|node| &self.planned_on.node(node).name);
         let promised = Vec::from_iter(planned.and_then(|name| snapshot.find_node(name)));
-        let first = match (planned, &self.nodes_after_a_closure) {
-            (Some(_), _) => Intent::Move {
-                targets: &promised,
-                must_fit: true,
-            },
-            // The plan named no node, but its strategy may have counted on the one that has closed.
-            (None, Some(all)) if eviction.purpose != Purpose::Renew => Intent::Move {
-                targets: all,
-                must_fit: true,
-            },
-            (None, _) => Intent::Leave,
+        let anywhere = Proposal {
+            pod,
+            ..Proposal::repeating(eviction)
         };
-        let mut judged = self
-            .gate
-            .admit(eviction.slot, pod, first, &eviction.reason)
-            .map(|admitted| admitted.clone());
+        let stays = eviction.destination == self.planned_on.row(eviction.pod).node;
+        let first = match (planned, &self.nodes_after_a_closure) {
+            (Some(_), _) if !stays => anywhere.to(&promised),
+            // The plan named no node, but its strategy may have counted on the one that has closed.
+            (None, Some(all)) if eviction.purpose != Purpose::Renew => anywhere.to(all),
+            _ => anywhere,
+        };
+        let mut judged = self.gate.admit_as(first, eviction.surge.clone());
         // An earlier replacement may have taken this room, and left its own for this one.
-        if judged.is_err() && planned.is_some() && eviction.purpose != Purpose::Move {
-            judged = self
-                .gate
-                .admit(eviction.slot, pod, Intent::Leave, &eviction.reason)
-                .map(|admitted| admitted.clone());
+        if judged.is_err()
+            && planned.is_some()
+            && eviction.purpose != Purpose::Move
+            && !self.policy.moves.are_on()
+        {
+            judged = self.gate.admit_as(anywhere, eviction.surge.clone());
         }
-        match judged {
-            Ok(admitted) => Ok(Sent {
-                purpose: eviction.purpose,
-                ..Sent::new(&snapshot, &admitted, Fate::InDoubt)
-            }),
-            Err(refusal) => Err(Outdated::Refused(refusal.cause, refusal.detail)),
+        judged.map_err(|refusal| Outdated::Refused(refusal.cause, refusal.detail))?;
+        if self.policy.moves.are_on() {
+            self.gate.keep_room_of(pod);
+        }
+        let admitted = self.gate.accepted().last().ok_or(Outdated::Gone)?;
+        Ok(Sent::new(&snapshot, admitted, Fate::InDoubt))
+    }
+
+    /// Whether the old pod of a surged move may go now. The context must have `judges_detached`.
+    pub fn may_finish(&self, open: &OpenMove) -> Result<(), Outdated> {
+        let snapshot = self.gate.snapshot();
+        let mut named = snapshot.pods_named(&open.workload.namespace, &open.name);
+        let pod = named
+            .find(|pod| snapshot.pod(*pod).uid == open.uid)
+            .ok_or(Outdated::Gone)?;
+        let proposed_it = |slot: &Slot| {
+            slot.plugin == open.strategy
+                && self.policy.profile(slot).name == open.profile
+                && slot.observed.is_none()
+        };
+        let slot = self.policy.slots.iter().position(proposed_it);
+        let slot = slot.ok_or_else(|| {
+            Outdated::Stopped(format!("the policy no longer lets {} evict", open.strategy))
+        })?;
+        if let Some(why) = &self.stops[self.policy.slots[slot].profile] {
+            return Err(Outdated::Stopped(why.clone()));
+        }
+        match self.gate.guard_of_detached(slot, pod) {
+            Some((cause, detail)) => Err(Outdated::Refused(cause, detail)),
+            None => Ok(()),
         }
     }
 }

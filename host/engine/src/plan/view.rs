@@ -7,12 +7,13 @@ use serde::{Serialize, Serializer, ser::SerializeMap};
 use super::Plan;
 use crate::{
     base::text::{Text, count},
-    decision::{Cause, Eviction, Refusal},
+    decision::{Cause, Eviction, Refusal, Surge},
+    record::OpenMove,
     snapshot::PodId,
 };
 
 /// One eviction, refusal or observed proposal.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Entry<'a> {
     /// The pod's.
     pub namespace: &'a str,
@@ -32,6 +33,9 @@ pub struct Entry<'a> {
     /// Where the replacement is expected, if fit was checked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub destination: Option<&'a str>,
+    /// How it goes, if the policy has moves on.
+    #[serde(flatten)]
+    pub manner: Option<Manner>,
     /// What the fit check could not weigh.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub unmodelled: &'a [String],
@@ -41,6 +45,50 @@ pub struct Entry<'a> {
     /// The figures behind the cause.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<&'a str>,
+}
+
+impl<'a> Entry<'a> {
+    /// For the old pod of a move, which may have outlasted its plan.
+    pub fn of_open(open: &'a OpenMove) -> Self {
+        Self {
+            namespace: &open.workload.namespace,
+            name: &open.name,
+            node: &open.source,
+            profile: &open.profile,
+            strategy: &open.strategy,
+            reason: &open.reason,
+            workload: Some(format!("{}/{}", open.workload.kind, open.workload.name)),
+            destination: Some(&open.destination),
+            ..Self::default()
+        }
+    }
+}
+
+/// How one pod goes under a policy with moves.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manner {
+    /// Whether its replacement is sent to the destination.
+    pub steered: bool,
+    /// Whether that is Ready before the pod goes.
+    pub surged: bool,
+    /// Why not, if the policy asks for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_surged: Option<Text>,
+}
+
+impl std::fmt::Display for Manner {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match (self.steered, self.surged) {
+            (true, true) => "steered and surged",
+            (true, false) => "steered, not surged",
+            (false, true) => "surged, not steered",
+            (false, false) => "only evicted",
+        })?;
+        self.not_surged
+            .iter()
+            .try_for_each(|why| write!(f, ": {why}"))
+    }
 }
 
 /// A sentence about one plugin's run, or about the whole plan.
@@ -79,6 +127,7 @@ impl Plan {
                 .workload()
                 .map(|workload| format!("{}/{}", workload.kind, workload.name)),
             destination: None,
+            manner: None,
             unmodelled: &[],
             cause: None,
             detail: None,
@@ -92,6 +141,14 @@ impl Plan {
             .map(|node| self.snapshot.node(node).name.as_str());
         Entry {
             destination,
+            manner: self.policy.moves.are_on().then(|| Manner {
+                steered: eviction.is_steered,
+                surged: eviction.is_surged(),
+                not_surged: match &eviction.surge {
+                    Surge::Impossible(why) => Some(why.clone()),
+                    Surge::On | Surge::Off => None,
+                },
+            }),
             unmodelled: &eviction.unmodelled,
             ..self.entry(eviction.pod, eviction.slot, &eviction.reason)
         }

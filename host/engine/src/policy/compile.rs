@@ -91,6 +91,11 @@ impl Draft {
                         .max_unavailable
                         .as_ref()
                         .and_then(|cap| cap.share("reseat.maxUnavailable", &mut problems)),
+                    min_available: settings
+                        .min_available
+                        .as_ref()
+                        .and_then(|least| least.share("reseat.minAvailable", &mut problems)),
+                    moves: settings.moves.read(&mut problems),
                     per_minute: settings.max_evictions_per_minute,
                     paused: settings.paused,
                     breaker: breaker(&settings.loop_breaker, &mut problems),

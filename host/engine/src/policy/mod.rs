@@ -5,6 +5,7 @@ mod conflicts;
 mod editor;
 pub mod evictor;
 mod guards;
+mod moves;
 pub mod operator;
 mod profile;
 pub mod settings;
@@ -18,6 +19,7 @@ pub mod window;
 use std::time::Duration;
 
 pub use editor::editor_schema;
+pub use moves::Moves;
 use serde_json::Value;
 pub use source::Draft;
 pub use v1alpha2::API_VERSION;
@@ -236,6 +238,10 @@ pub struct Policy {
     pub namespaces: GateNamespaces,
     /// How many replicas of a workload may be down.
     pub max_unavailable: Option<Share>,
+    /// How many replicas of a workload must stay Ready.
+    pub min_available: Option<Share>,
+    /// Whether and how pods are moved.
+    pub moves: Moves,
     /// The most evictions in any 60 seconds.
     pub per_minute: Option<u32>,
     /// Whether nothing may be evicted.
@@ -271,9 +277,21 @@ impl Policy {
         problems.check().map(|()| problems)
     }
 
-    /// Whether any profile has `nodeFit` on.
+    /// Whether it depends on how many replicas a workload wants and has.
+    pub fn counts_replicas(&self) -> bool {
+        self.max_unavailable.is_some() || self.min_available.is_some() || self.moves.surge
+    }
+
+    /// Whether a strategy empties nodes, and so wants pods packed.
+    pub fn packs(&self) -> bool {
+        self.slots
+            .iter()
+            .any(|slot| slot.plugin == "HighNodeUtilization")
+    }
+
+    /// Whether any profile has `nodeFit` on. Moves imply it.
     pub fn checks_fit(&self) -> bool {
-        self.profiles.iter().any(|profile| profile.evictor.node_fit)
+        self.moves.are_on() || self.profiles.iter().any(|profile| profile.evictor.node_fit)
     }
 
     /// The profile that the slot belongs to.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::window::Windows;
+use super::{moves::MoveSettings, window::Windows};
 use crate::{
     base::{
         problem::Problems,
@@ -29,6 +29,10 @@ pub struct Settings {
     pub namespaces: GateNamespaces,
     /// The most replicas of one workload that may be unavailable: a number, or a percentage such as "25%".
     pub max_unavailable: Option<NumberOrText>,
+    /// The fewest Ready pods that an eviction may leave a workload with: a number, or a percentage.
+    pub min_available: Option<NumberOrText>,
+    /// Move pods, and do not only evict them.
+    pub moves: MoveSettings,
     /// The most evictions in any 60 seconds.
     pub max_evictions_per_minute: Option<u32>,
     /// Evict nothing.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Departure, Hold, Move};
 
@@ -41,15 +41,30 @@ impl Default for History {
     }
 }
 
-/// A stored history that must be left as it is.
+/// A stored history or journal that must be left as it is.
 #[derive(Debug, thiserror::Error)]
 pub enum UnreadableHistory {
-    /// It is not the JSON of a history.
+    /// It is not the JSON that it should be.
     #[error("it is damaged ({0})")]
     Damaged(#[from] serde_json::Error),
     /// A later reseat wrote it, in this version.
     #[error("its format version {0} is newer than {known}", known = History::VERSION)]
     Newer(u64),
+}
+
+pub(super) fn parse_versioned<T: DeserializeOwned>(
+    json: &str,
+    known: u32,
+) -> Result<T, UnreadableHistory> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u64,
+    }
+    let Versioned { version } = serde_json::from_str(json)?;
+    if version > known.into() {
+        return Err(UnreadableHistory::Newer(version));
+    }
+    Ok(serde_json::from_str(json)?)
 }
 
 impl History {
@@ -58,15 +73,7 @@ impl History {
 
     /// Reads the stored JSON.
     pub fn parse(json: &str) -> Result<Self, UnreadableHistory> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u64,
-        }
-        let Versioned { version } = serde_json::from_str(json)?;
-        if version > Self::VERSION.into() {
-            return Err(UnreadableHistory::Newer(version));
-        }
-        Ok(serde_json::from_str(json)?)
+        parse_versioned(json, Self::VERSION)
     }
 
     /// What counts against `maxEvictionsPerMinute` at `now`.

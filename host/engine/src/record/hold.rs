@@ -17,6 +17,8 @@ pub enum Miss {
     Pending,
     /// A replacement got a node, and did not become Ready there.
     NotReady,
+    /// A surged move had to be undone.
+    Undone,
 }
 
 /// A workload that one strategy must leave alone for a while.
@@ -44,6 +46,7 @@ impl fmt::Display for Hold {
             Miss::CameBack => "came back to the same node",
             Miss::NoBetter => "landed on a node that is no better",
             Miss::Pending => "stayed Pending",
+            Miss::Undone => "did not take over from its pod",
             Miss::NotReady => {
                 return write!(
                     f,

@@ -7,9 +7,11 @@ mod history;
 mod hold;
 mod merge;
 mod moves;
+mod open_move;
 
 pub use departure::Departure;
 pub use history::{History, UnreadableHistory};
 pub use hold::{Hold, Miss};
 pub use merge::merge;
 pub use moves::Move;
+pub use open_move::{Ending, Mark, OpenMove, OpenMoves, Phase, Surged};

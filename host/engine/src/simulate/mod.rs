@@ -1,12 +1,14 @@
 //! Plans, places the replacements, moves the clock on, and repeats.
 
 mod conclusion;
+mod moving;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use conclusion::Tracker;
 pub use conclusion::{Conclusion, Loop};
 use foldhash::HashSet;
+use moving::Stage;
 use serde::Serialize;
 
 pub use crate::placement::Scheduler;
@@ -15,9 +17,10 @@ use crate::{
     breaker::Baseline,
     decision::{Fate, Sent},
     gate::Context,
+    moves,
     object::{Budget, Key, Native, Object, Owner, Pod},
     placement::{Occupancy, Placement},
-    plan::{Plan, Plugins, plan},
+    plan::{Manner, Plan, Plugins, plan},
     policy::Policy,
     snapshot::{NodeId, PodId, Snapshot, Store},
 };
@@ -142,6 +145,9 @@ pub struct SimulatedEviction {
     pub workload: Option<String>,
     /// Where the model put the replacement.
     pub destination: Option<Text>,
+    /// How the pod went, if the policy has moves on.
+    #[serde(flatten)]
+    pub manner: Option<Manner>,
 }
 
 /// One simulated cycle.
@@ -210,7 +216,14 @@ pub fn simulate(
         let current: &Plan = later.as_ref().unwrap_or(&first);
         failures.extend(current.failures().iter().map(ToString::to_string));
         tracker.observe(current);
-        let evictions = replace(&mut store, current, &mut pending, settings.scheduler, cycle);
+        let stage = Stage {
+            store: &mut store,
+            placement: &mut Placement::new(current.snapshot.clone()),
+            plan: current,
+            scheduler: settings.scheduler,
+            home: context.own.home(),
+        };
+        let evictions = replace(stage, &mut pending, cycle);
         release_devices(&mut store, current);
         reduce_budgets(&mut store, start, &pending);
         cycles.push(Cycle {
@@ -257,60 +270,90 @@ pub fn simulate(
     }
 }
 
-/// Applies a plan to the store: its pods go, and their replacements and the waiting ones are scheduled.
+/// Applies a plan: its pods go, and their replacements and the waiting ones are scheduled.
 fn replace(
-    store: &mut Store,
-    plan: &Plan,
+    mut stage: Stage<'_>,
     pending: &mut Vec<Arc<Pod>>,
-    scheduler: Scheduler,
     cycle: u32,
 ) -> Vec<SimulatedEviction> {
+    let plan = stage.plan;
     let snapshot = &*plan.snapshot;
     let now = plan.now.as_second();
-    let mut placement = Placement::new(plan.snapshot.clone());
-    let evicted = Vec::from_iter(plan.evictions.iter().map(|eviction| eviction.pod));
-    for pod in &evicted {
-        store
-            .kind_mut(&Native::Pod.kind())
-            .remove(&snapshot.pod(*pod).key());
-    }
     let waiting: Vec<_> = pending
         .drain(..)
         .filter_map(|pod| snapshot.find_pod(&pod.template.namespace, &pod.name))
         .collect();
+    // Moves keep the plan's order. Plain evictions all come at once.
+    let at_once = if plan.policy.moves.are_on() {
+        &[]
+    } else {
+        &plan.evictions[..]
+    };
+    let evicted = Vec::from_iter(at_once.iter().map(|eviction| eviction.pod));
     let replaced = evicted
         .iter()
         .filter(|pod| replacer(snapshot.pod(**pod)).is_some());
     let arriving = Vec::from_iter(waiting.iter().chain(replaced).copied());
-    scheduler.replace(snapshot, &mut placement, &evicted, &arriving);
-    let mut schedule = |id: PodId, name: Arc<str>, created: i64| -> Option<NodeId> {
-        let node = placement.occupancy().location(id);
-        let uid = format!("{name}@{created}").into();
-        let pod = Arc::new(Pod {
-            name,
-            uid,
-            created,
-            ..snapshot.successor(id, node, now)
-        });
-        pending.extend(node.is_none().then(|| pod.clone()));
-        store.put(Native::Pod, pod.key(), Object::Pod(pod));
-        node
+    stage
+        .scheduler
+        .replace(snapshot, stage.placement, &evicted, &arriving);
+    let successor = |id: PodId, name: &Arc<str>, created: i64, node: Option<NodeId>| Pod {
+        name: name.clone(),
+        uid: format!("{name}@{created}").into(),
+        created,
+        ..snapshot.successor(id, node, now)
     };
     for id in waiting {
-        schedule(id, snapshot.pod(id).name.clone(), snapshot.pod(id).created);
+        let pod = snapshot.pod(id);
+        let pod = successor(
+            id,
+            &pod.name,
+            pod.created,
+            stage.placement.occupancy().location(id),
+        );
+        pending.extend(pod.node.is_empty().then(|| Arc::new(pod.clone())));
+        stage.put(pod);
     }
-    Vec::from_iter(plan.evictions.iter().enumerate().map(|(index, eviction)| {
-        let pod = snapshot.pod(eviction.pod);
-        let entry = plan.eviction(eviction);
-        let destination = replacer(pod).and_then(|controller| {
-            let name = if controller.kind == "StatefulSet" {
+    let mut played = Vec::new();
+    for (index, eviction) in plan.evictions.iter().enumerate() {
+        let id = eviction.pod;
+        let pod = snapshot.pod(id);
+        let name = replacer(pod).map(|controller| {
+            if controller.kind == "StatefulSet" {
                 pod.name.clone()
             } else {
                 format!("{}-sim{cycle}-{index}", controller.name).into()
-            };
-            schedule(eviction.pod, name, now)
+            }
         });
-        SimulatedEviction {
+        match (&name, moves::open(plan, eviction, stage.store, now)) {
+            (Some(name), Some(open)) => {
+                if !stage.play(eviction, open, |node| successor(id, name, now, node)) {
+                    continue;
+                }
+            }
+            (Some(name), None) => {
+                stage.remove(pod);
+                if at_once.is_empty() {
+                    stage.schedule(eviction, None);
+                }
+                stage.put(successor(
+                    id,
+                    name,
+                    now,
+                    stage.placement.occupancy().location(id),
+                ));
+            }
+            (None, _) => {
+                stage.remove(pod);
+                stage.placement.relocate(id, None);
+            }
+        }
+        let destination = stage.placement.occupancy().location(id);
+        if let (Some(name), None) = (&name, destination) {
+            pending.push(Arc::new(successor(id, name, now, None)));
+        }
+        let entry = plan.eviction(eviction);
+        played.push(SimulatedEviction {
             namespace: pod.template.namespace.clone(),
             name: pod.name.clone(),
             node: pod.node.clone(),
@@ -319,8 +362,10 @@ fn replace(
             reason: eviction.reason.clone(),
             workload: entry.workload,
             destination: destination.map(|node| snapshot.node(node).name.clone()),
-        }
-    }))
+            manner: entry.manner,
+        });
+    }
+    played
 }
 
 /// The resource claims that were made for a pod go with it.

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use crate::{
     base::text::{Shared, Text},
     object::{
-        Claim, Desired, DeviceRequests, DeviceSelectors, Key, ResourceClaim, ResourceSlice,
+        Claim, Desired, DeviceRequests, DeviceSelectors, Key, Quota, ResourceClaim, ResourceSlice,
         Resources, StorageClass, Template, Volume, Workload,
     },
 };
@@ -17,6 +17,8 @@ use crate::{
 pub struct Inventory {
     /// The Deployments, StatefulSets and ReplicaSets.
     pub owners: HashMap<Workload, Desired>,
+    /// The ResourceQuotas, by namespace.
+    pub quotas: HashMap<Text, Vec<Arc<Quota>>>,
     /// The PersistentVolumeClaims.
     pub claims: HashMap<Key, Arc<Claim>>,
     /// The PersistentVolumes.

@@ -135,6 +135,13 @@ impl Snapshot {
                 Object::Volume(volume) => {
                     inventory.volumes.insert(key.name.clone(), volume);
                 }
+                Object::Quota(quota) => {
+                    inventory
+                        .quotas
+                        .entry(key.namespace.clone())
+                        .or_default()
+                        .push(quota);
+                }
                 Object::AttachLimits(limits) => {
                     inventory.attach_limits.insert((*key.name).into(), limits);
                 }

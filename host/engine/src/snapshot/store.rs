@@ -8,7 +8,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    object::{Key, Kind, Native, Object, Reduced, needs::Needs},
+    base::text::Text,
+    object::{Key, Kind, Native, Object, Pod, Reduced, needs::Needs},
     record::History,
 };
 
@@ -64,6 +65,13 @@ pub struct Store {
     kinds: BTreeMap<Kind, BTreeMap<Key, Reduced>>,
 }
 
+fn as_pod(reduced: &Reduced) -> Option<&Arc<Pod>> {
+    match &reduced.object {
+        Some(Object::Pod(pod)) => Some(pod),
+        _ => None,
+    }
+}
+
 impl Store {
     /// The objects of one kind. Asking marks the kind as present, even if it stays empty.
     pub fn kind_mut(&mut self, kind: &Kind) -> &mut BTreeMap<Key, Reduced> {
@@ -78,6 +86,29 @@ impl Store {
     /// The objects of one kind, in name order.
     pub fn all(&self, kind: &Kind) -> impl Iterator<Item = &Reduced> + use<'_> {
         self.kinds.get(kind).into_iter().flat_map(BTreeMap::values)
+    }
+
+    /// One native object.
+    pub fn object(&self, native: Native, key: &Key) -> Option<&Object> {
+        self.get(&native.kind(), key)?.object.as_ref()
+    }
+
+    /// The pods, in name order.
+    pub fn pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.all(&Native::Pod.kind()).filter_map(as_pod)
+    }
+
+    /// One namespace's pods, in name order.
+    pub fn pods_in<'a>(&'a self, namespace: &'a Text) -> impl Iterator<Item = &'a Arc<Pod>> {
+        let all = self.kinds.get(&Native::Pod.kind()).into_iter();
+        all.flat_map(|pods| pods.range(Key::new(namespace, "")..))
+            .take_while(move |(key, _)| key.namespace == *namespace)
+            .filter_map(|(_, reduced)| as_pod(reduced))
+    }
+
+    /// This very pod as it is now, and not a successor of the same name.
+    pub fn pod(&self, key: &Key, uid: &str) -> Option<&Arc<Pod>> {
+        as_pod(self.get(&Native::Pod.kind(), key)?).filter(|pod| *pod.uid == *uid)
     }
 
     pub(super) fn native_objects(&self) -> impl Iterator<Item = (Native, &Key, &Object)> {

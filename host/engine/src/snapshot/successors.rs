@@ -34,6 +34,7 @@ impl Snapshot {
             ready,
             finished: false,
             terminating: false,
+            awaits_steering: false,
             conditions: [Condition::new(
                 "Ready",
                 if ready { "True" } else { "False" },

@@ -4,6 +4,7 @@ mod chart;
 
 use std::collections::BTreeMap;
 
+use super::reason;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use reseat_engine::{
@@ -92,7 +93,7 @@ fn by_strategy<'a>(entries: impl Iterator<Item = Entry<'a>>) -> Markup {
             entry.workload.unwrap_or_default(),
             format!("{}/{}", entry.namespace, entry.name),
             route(entry.node, entry.destination),
-            entry.reason.into(),
+            reason(entry.reason, entry.manner.as_ref()),
         ];
         groups
             .entry(format!("{} (profile {})", entry.strategy, entry.profile))
@@ -194,7 +195,7 @@ pub fn simulation(simulation: &Simulation) -> String {
         @for cycle in cycles.iter().filter(|cycle| !cycle.evictions.is_empty()) {
             @let mut rows = Vec::from_iter(cycle.evictions.iter().map(|step| {
                 let pod = format!("{}/{}", step.namespace, step.name);
-                [step.strategy.to_string(), step.workload.clone().unwrap_or_default(), pod, route(&step.node, step.destination.as_deref()), step.reason.to_string()]
+                [step.strategy.to_string(), step.workload.clone().unwrap_or_default(), pod, route(&step.node, step.destination.as_deref()), reason(&step.reason, step.manner.as_ref())]
             }));
             @let () = rows.sort();
             @let title = format!("Cycle {}: {}", cycle.cycle, tally(cycle.evictions.iter().map(|step| step.strategy.as_str())));

@@ -51,7 +51,7 @@ pub(super) fn kept() -> Vec<String> {
             &["/spec"],
             "topologySpreadConstraints resourceClaims serviceAccountName",
         ),
-        below(&["/spec"], "schedulerName hostNetwork"),
+        below(&["/spec"], "schedulerName hostNetwork schedulingGates"),
         mounts::kept(),
         below(&containers, "name image resources ports restartPolicy"),
         below(
@@ -94,6 +94,7 @@ impl WirePod<'_> {
             metadata.namespace
         };
         let node = spec.node_name.clone();
+        let awaits_steering = spec.awaits_steering();
         let mut template = spec.template(
             namespace,
             metadata.labels,
@@ -114,6 +115,7 @@ impl WirePod<'_> {
                 .iter()
                 .any(|condition| condition.kind() == "Ready" && condition.is_true()),
             terminating: metadata.deletion_timestamp.is_some(),
+            awaits_steering,
             statuses: Shared::new(status.containers()),
             phase: status.phase,
             reason: status.reason,

@@ -13,7 +13,8 @@ use crate::{
         text::{Shared, Text},
     },
     object::{
-        Container, DeviceClaim, HostPort, Owner, Qos, Role, Template, Toleration,
+        Container, DeviceClaim, HostPort, Limits, Owner, Qos, Role, STEERING_GATE, Template,
+        Toleration,
         resources::Quantities,
         sizing::{Lifetime, Requirements, SizedContainer, Sizing},
     },
@@ -38,6 +39,13 @@ pub(super) struct Spec {
     service_account_name: Text,
     scheduler_name: Text,
     host_network: bool,
+    scheduling_gates: Vec<SchedulingGate>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SchedulingGate {
+    name: Text,
 }
 
 #[derive(Default, Deserialize)]
@@ -67,6 +75,12 @@ impl WireContainer {
 }
 
 impl Spec {
+    pub fn awaits_steering(&self) -> bool {
+        self.scheduling_gates
+            .iter()
+            .any(|gate| gate.name == STEERING_GATE)
+    }
+
     pub fn template(
         mut self,
         namespace: Text,
@@ -84,6 +98,7 @@ impl Spec {
             qos: status.qos_class.unwrap_or_else(|| self.qos()),
             requests,
             held,
+            limits: self.limits(),
             sizing: Shared::new(sizing),
             is_resized: false,
             containers: self.containers(),
@@ -151,12 +166,31 @@ impl Spec {
         }
     }
 
-    fn host_ports(&self) -> Box<[HostPort]> {
-        let running = self
-            .containers
+    fn running(&self) -> impl Iterator<Item = &WireContainer> {
+        self.containers
             .iter()
-            .chain(self.init_containers.iter().filter(|init| init.is_sidecar()));
-        let ports = running
+            .chain(self.init_containers.iter().filter(|init| init.is_sidecar()))
+    }
+
+    fn limits(&self) -> Limits {
+        let sum = |resource: &str| {
+            let all = self
+                .running()
+                .flat_map(|container| &container.resources.limits);
+            all.filter(|(name, _)| **name == resource)
+                .fold(0i64, |sum, (_, limit)| {
+                    sum.saturating_add(limit.amount(resource))
+                })
+        };
+        Limits {
+            cpu: sum("cpu"),
+            memory: sum("memory"),
+        }
+    }
+
+    fn host_ports(&self) -> Box<[HostPort]> {
+        let ports = self
+            .running()
             .flat_map(|container| &container.ports)
             .filter_map(|port| {
                 let number = if self.host_network {

@@ -1,0 +1,143 @@
+//! Chooses the node for a replacement.
+
+use super::Gate;
+use crate::{
+    base::text::Text,
+    decision::{Cause, Intent},
+    placement::{Scheduler, Search},
+    snapshot::{NodeId, PodId},
+};
+
+/// How many fitting nodes are compared for a place that is only hoped for.
+const PLACES_COMPARED: usize = 8;
+/// How many for one that a pod is steered to. The scheduler compares at least as many.
+const PLACES_SCORED: usize = 100;
+
+/// What a search for a node is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wanted {
+    /// Only whether there is one.
+    AnyPlace,
+    /// A good one, for a replacement that comes once the pod is evicted.
+    Place,
+    /// A good one, for a replacement that comes while the pod runs.
+    PlaceBeside,
+}
+
+impl Gate {
+    /// Those of `nodes` that are not earmarked and stay under the ceilings, or all if there is none.
+    fn sparing_earmarked(&self, slot: usize, pod: PodId, nodes: Vec<NodeId>) -> Vec<NodeId> {
+        let Some(earmarks) = self
+            .earmarks
+            .as_ref()
+            .filter(|earmarks| slot < earmarks.slot)
+        else {
+            return nodes;
+        };
+        let snapshot = self.snapshot();
+        let has_room = |node: NodeId| {
+            earmarks.ceilings.iter().all(|(resource, percent)| {
+                let added = snapshot
+                    .group(pod)
+                    .successor
+                    .requests
+                    .get(resource)
+                    .unwrap_or((*resource == "pods").into());
+                let used = self
+                    .placement
+                    .occupancy()
+                    .requested(node, resource)
+                    .saturating_add(added);
+                100.0 * used as f64
+                    <= percent * snapshot.node(node).allocatable.get(resource).unwrap_or(0) as f64
+            })
+        };
+        let others = Vec::from_iter(
+            nodes
+                .iter()
+                .copied()
+                .filter(|node| !earmarks.nodes.contains(node) && has_room(*node)),
+        );
+        if others.is_empty() { nodes } else { others }
+    }
+
+    /// Where the replacement is expected, if fit is checked.
+    pub(super) fn place(
+        &mut self,
+        slot: usize,
+        pod: PodId,
+        intent: Intent<'_>,
+        wanted: Wanted,
+    ) -> Result<Option<NodeId>, (Cause, Text)> {
+        // A finished pod has been replaced already, if it ever will be.
+        if self.snapshot().row(pod).finished {
+            return Ok(None);
+        }
+        let node_fit = self.checks_fit(slot);
+        let fit_nodes = self.conditions.profile(slot).fit_nodes.clone();
+        let narrowed: Vec<_>;
+        let (cause, nodes, list_id) = match intent {
+            Intent::Move { targets, .. }
+                if node_fit && fit_nodes.len() < self.snapshot().nodes.len() =>
+            {
+                narrowed = targets
+                    .iter()
+                    .copied()
+                    .filter(|node| fit_nodes.binary_search(node).is_ok())
+                    .collect();
+                (Cause::NoBetterNode, &narrowed[..], None)
+            }
+            Intent::Move { targets, must_fit } if node_fit || must_fit => {
+                (Cause::NoBetterNode, targets, None)
+            }
+            _ if node_fit => (
+                Cause::NoFit,
+                &fit_nodes[..],
+                Some(self.conditions.policy.slots[slot].profile),
+            ),
+            _ => return Ok(None),
+        };
+        let is_scored = self.conditions.policy.moves.steer && wanted != Wanted::AnyPlace;
+        let sample = match wanted {
+            Wanted::AnyPlace => 1,
+            _ if is_scored => PLACES_SCORED,
+            _ => PLACES_COMPARED,
+        };
+        let surges = wanted == Wanted::PlaceBeside;
+        let search = Search {
+            nodes,
+            list_id,
+            sample,
+            thorough: self.focus.contains(&pod),
+            surges,
+        };
+        match self.placement.find_several(pod, search) {
+            Ok(nodes) if is_scored => {
+                let nodes = self.sparing_earmarked(slot, pod, nodes);
+                let scheduler = Scheduler::suiting(&self.conditions.policy);
+                Ok(scheduler.best_of(&self.conditions.snapshot, &mut self.placement, pod, &nodes))
+            }
+            Ok(nodes) => Ok(nodes.first().copied()),
+            Err(why) => {
+                if matches!(intent, Intent::Renew)
+                    && !surges
+                    && let Some(own) = self.renews_in_place(slot, pod)
+                {
+                    return Ok(Some(own));
+                }
+                Err((
+                    cause,
+                    format!("{}: {why}", self.detail(slot, pod, cause)).into(),
+                ))
+            }
+        }
+    }
+
+    /// A pod that moves nowhere else can be renewed on its own node, unless its profile has `nodeFit`.
+    fn renews_in_place(&mut self, slot: usize, pod: PodId) -> Option<NodeId> {
+        let policy = &self.conditions.policy;
+        let own = self.snapshot().row(pod).node?;
+        let may_stay = !policy.profile(&policy.slots[slot]).evictor.node_fit;
+        (may_stay && self.placement.probe(pod).misfit(own).is_none()).then_some(own)
+    }
+}

@@ -1,0 +1,161 @@
+//! Whether a pod's replacement can be Ready before the pod goes.
+
+use super::{
+    conditions::Conditions,
+    ledger::{Leaving, Ledger},
+};
+use crate::{
+    base::text::Text,
+    decision::Surge,
+    object::{Access, Desired, Native},
+    snapshot::PodId,
+};
+
+/// One pod, as a surge would find it.
+pub(super) struct Prospect<'a> {
+    pub conditions: &'a Conditions,
+    pub ledger: &'a Ledger,
+    pub departures: &'a [(PodId, Leaving)],
+    pub pod: PodId,
+}
+
+impl Prospect<'_> {
+    /// How the pod would go, if nothing else stood against it.
+    pub fn surge(&self) -> Surge {
+        let Conditions {
+            snapshot, policy, ..
+        } = self.conditions;
+        if !policy.moves.surge
+            || snapshot.row(self.pod).finished
+            || snapshot.template(self.pod).owners.is_empty()
+        {
+            return Surge::Off;
+        }
+        // Pods that are on their way out may be what fills the quota.
+        let quota = if self.others_leaving().next().is_none() {
+            self.lack_of_quota()
+        } else {
+            None
+        };
+        self.obstacle()
+            .or(quota)
+            .map_or(Surge::On, |why| Surge::Impossible(why.into()))
+    }
+
+    /// Why a surge must wait for a later cycle, if it must.
+    pub fn delay(&self) -> Option<String> {
+        let Conditions {
+            snapshot, census, ..
+        } = self.conditions;
+        if let Err(why) = snapshot.readable(&Native::Deployment.kind()) {
+            return Some(format!("reseat {why}"));
+        }
+        if let Some(why) = self.obstacle().or_else(|| self.lack_of_quota()) {
+            return Some(why);
+        }
+        let (number, replicas) = census.workload(self.pod)?;
+        let losses = self.ledger.of_workload(number);
+        let live = replicas.live.saturating_sub(losses.gone);
+        let ready = replicas.ready.saturating_sub(losses.ready_gone);
+        let wanted = self.deployment().map_or(live, |desired| desired.replicas);
+        let rollout = self
+            .deployment()
+            .and_then(|desired| desired.rollout.as_ref());
+        if replicas.controllers.len() > 1 || rollout.is_some_and(|rollout| rollout.is_changing) {
+            Some("its Deployment has a rollout or a move under way".into())
+        } else if live != wanted || ready != wanted {
+            Some(format!(
+                "its Deployment wants {wanted} and has {live}, {ready} of them Ready"
+            ))
+        } else {
+            None
+        }
+    }
+
+    /// Whether the snapshot leaves open what its Deployment allows.
+    pub fn is_assumed(&self) -> bool {
+        self.deployment().is_none()
+    }
+
+    fn deployment(&self) -> Option<&Desired> {
+        let (_, replicas) = self.conditions.census.workload(self.pod)?;
+        self.conditions
+            .snapshot
+            .inventory
+            .owners
+            .get(&replicas.workload)
+    }
+
+    /// What rules a surge out for good.
+    fn obstacle(&self) -> Option<String> {
+        let snapshot = &self.conditions.snapshot;
+        let template = snapshot.template(self.pod);
+        let kind = &self.conditions.census.workload(self.pod)?.1.workload.kind;
+        let rollout = self
+            .deployment()
+            .and_then(|desired| desired.rollout.as_ref());
+        if *kind != "Deployment" {
+            Some(format!(
+                "it belongs to a {kind}, and only a Deployment can have one pod more"
+            ))
+        } else if rollout.is_none() && snapshot.knows(Native::Deployment) {
+            Some("its ReplicaSet has no Deployment".into())
+        } else if rollout.is_some_and(|rollout| !rollout.may_surge) {
+            Some("its Deployment's strategy is Recreate, or has maxSurge 0".into())
+        } else if let Some(claim) = self.exclusive_claim() {
+            Some(format!("its claim {claim} cannot be mounted on two nodes"))
+        } else if template.mounts.disks.iter().any(|disk| !disk.is_shareable) {
+            Some("its inline disk cannot be mounted twice".into())
+        } else if !snapshot.row(self.pod).ready {
+            Some("it is not Ready, so its workload loses nothing".into())
+        } else {
+            None
+        }
+    }
+
+    fn exclusive_claim(&self) -> Option<&Text> {
+        let snapshot = &self.conditions.snapshot;
+        let template = snapshot.template(self.pod);
+        template.mounts.claims.iter().find(|name| {
+            let access = snapshot
+                .inventory
+                .claim(template, name)
+                .and_then(|claim| claim.access);
+            matches!(access, Some(Access::OnePod | Access::OneNode))
+        })
+    }
+
+    /// The pods of the namespace whose eviction or move has begun.
+    fn others_leaving(&self) -> impl Iterator<Item = (PodId, Leaving)> {
+        let snapshot = &self.conditions.snapshot;
+        let has_quota = snapshot
+            .inventory
+            .quotas
+            .contains_key(&snapshot.template(self.pod).namespace);
+        let departures = if has_quota { self.departures } else { &[] };
+        departures.iter().copied().filter(|(other, leaving)| {
+            matches!(leaving, Leaving::Sent(..) | Leaving::Detached)
+                && snapshot.group(*other).namespace == snapshot.group(self.pod).namespace
+        })
+    }
+
+    /// The replacement of an open surge is counted even if the quota shows it already.
+    fn lack_of_quota(&self) -> Option<String> {
+        let snapshot = &self.conditions.snapshot;
+        let quotas = snapshot
+            .inventory
+            .quotas
+            .get(&snapshot.template(self.pod).namespace)?;
+        let surging = self
+            .others_leaving()
+            .filter(|(_, leaving)| leaving.is_surging())
+            .map(|(pod, _)| pod);
+        let pods = Vec::from_iter(
+            surging
+                .chain([self.pod])
+                .map(|pod| &*snapshot.group(pod).successor),
+        );
+        let resource = quotas.iter().find_map(|quota| quota.exceeded_by(&pods))?;
+        Some(format!("its namespace's quota of {resource} is full"))
+    }
+}

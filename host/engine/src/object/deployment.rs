@@ -1,0 +1,97 @@
+//! What is kept of a Deployment. Its pods' sizes come from its ReplicaSets.
+
+use serde::Deserialize;
+
+use super::{
+    Desired, Rollout, Sizing,
+    meta::{CountOrPercent, Meta, Wire, below},
+};
+use crate::base::{
+    pointer,
+    text::{Shared, Text},
+};
+
+const REVISION: &str = "deployment.kubernetes.io/revision";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct WireDeployment<'a> {
+    #[serde(borrow)]
+    metadata: Meta<'a>,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    replicas: Option<u32>,
+    min_ready_seconds: u32,
+    strategy: Strategy,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Strategy {
+    r#type: Text,
+    rolling_update: RollingUpdate,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RollingUpdate {
+    max_surge: Option<CountOrPercent>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    observed_generation: Option<i64>,
+}
+
+pub(super) fn kept() -> Vec<String> {
+    [
+        below(&["/spec"], "replicas minReadySeconds strategy"),
+        below(&["/metadata"], "generation deletionTimestamp"),
+        below(&["/status"], "observedGeneration"),
+        vec![pointer::annotation(REVISION)],
+    ]
+    .concat()
+}
+
+impl Wire for WireDeployment<'_> {
+    type Reduced = Desired;
+
+    fn metadata(&self) -> &Meta<'_> {
+        &self.metadata
+    }
+
+    fn reduce(self) -> Desired {
+        let Self {
+            metadata,
+            spec,
+            status,
+        } = self;
+        let forbids_surge = spec.strategy.r#type == "Recreate"
+            || spec
+                .strategy
+                .rolling_update
+                .max_surge
+                .is_some_and(|surge| surge.is_zero());
+        let rollout = Rollout {
+            uid: (*metadata.uid).into(),
+            revision: metadata.annotation(REVISION).unwrap_or_default(),
+            may_surge: !forbids_surge,
+            is_changing: metadata.deletion_timestamp.is_some()
+                || status
+                    .observed_generation
+                    .is_some_and(|seen| seen < metadata.generation),
+            min_ready_seconds: spec.min_ready_seconds,
+        };
+        Desired {
+            replicas: spec.replicas.unwrap_or(1),
+            sizing: Shared::new(Sizing::default()),
+            rollout: Some(Box::new(rollout)),
+        }
+    }
+}
