@@ -10,3 +10,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: reseat evicts nothing until its policy is mended. The log says how.}
+  - interval: 1m
+    input_series:
+      - {series: reseat_gated_pod_age_seconds, values: 0 1 0 30 90 150 210}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: ReseatPodGated, exp_alerts: []}
+      - eval_time: 6m
+        alertname: ReseatPodGated
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: A pod that reseat has gated cannot be scheduled. The log says why it is not released.}

@@ -24,6 +24,7 @@ mod live {
     mod helping;
     mod kubevirt;
     mod monitoring;
+    mod moves;
     mod profiles;
     mod promises;
     mod registry;

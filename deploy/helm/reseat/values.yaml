@@ -58,6 +58,10 @@ deschedulerPolicy:
         balance:
           enabled: [RemoveDuplicates, RemovePodsViolatingTopologySpreadConstraint, LowNodeUtilization]
 
+# What moves need is installed if deschedulerPolicy has `reseat.moves`. Set this if a policy from elsewhere has.
+moves:
+  enabled: false
+
 # Take the policy from a KubeDescheduler resource instead. This always runs as a Deployment.
 kubeDescheduler:
   enabled: false

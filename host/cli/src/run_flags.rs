@@ -66,10 +66,10 @@ fn webhook_url(text: &str) -> Result<webhook::Address, String> {
         })
 }
 
-fn webhook_service(text: &str) -> Result<webhook::Address, String> {
+fn webhook_service(text: &str) -> Result<Key, String> {
     match text.split('/').collect::<Vec<_>>()[..] {
         [namespace, name] if !namespace.is_empty() && !name.is_empty() => {
-            Ok(webhook::Address::Service(Key::new(namespace, name)))
+            Ok(Key::new(namespace, name))
         }
         _ => Err("write one such as reseat/reseat-moves".into()),
     }
@@ -202,9 +202,9 @@ pub struct ServingFlags {
     /// Where the API server reaches this process, for a policy with moves.steer
     #[arg(long, value_name = "https://HOST:PORT", value_parser = webhook_url)]
     webhook_url: Option<webhook::Address>,
-    /// The same, as a Service whose port 443 leads here
+    /// The same, as a Service that has --secure-port as its port
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = webhook_service, conflicts_with = "webhook_url")]
-    webhook_service: Option<webhook::Address>,
+    webhook_service: Option<Key>,
     /// Do not serve /metrics
     #[arg(long)]
     pub disable_metrics: bool,
@@ -266,7 +266,11 @@ struct GoFlags {
 
 impl ServingFlags {
     pub fn webhook(&self) -> Result<Option<webhook::Address>, Problems> {
-        let address = self.webhook_url.clone().or(self.webhook_service.clone());
+        let service = self
+            .webhook_service
+            .clone()
+            .map(|service| webhook::Address::Service(service, self.secure_port));
+        let address = self.webhook_url.clone().or(service);
         if address.is_some() && self.secure_port == 0 {
             return Err(bad_flag(
                 "--secure-port",

@@ -22,8 +22,8 @@ const TIMEOUT_SECONDS: u32 = 3;
 pub enum Address {
     /// With the scheme `https` and a host.
     Url(url::Url),
-    /// Port 443 of this Service.
-    Service(Key),
+    /// A Service, and its port.
+    Service(Key, u16),
 }
 
 impl Address {
@@ -35,7 +35,7 @@ impl Address {
                 .unwrap_or_default()
                 .trim_matches(['[', ']'])
                 .into(),
-            Self::Service(service) => format!("{}.{}.svc", service.name, service.namespace),
+            Self::Service(service, _) => format!("{}.{}.svc", service.name, service.namespace),
         }
     }
 }
@@ -106,8 +106,8 @@ impl Registration {
     fn webhooks(&self, address: &Address, certificate: &Certificate) -> Value {
         let mut client = match address {
             Address::Url(url) => json!({"url": url.as_str()}),
-            Address::Service(service) => {
-                json!({"service": {"namespace": service.namespace, "name": service.name, "port": 443}})
+            Address::Service(service, port) => {
+                json!({"service": {"namespace": service.namespace, "name": service.name, "port": port}})
             }
         };
         client["caBundle"] = STANDARD.encode(&certificate.public).into();

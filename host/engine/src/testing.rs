@@ -174,3 +174,38 @@ pub fn refused(plan: &Plan) -> Vec<(&str, Cause)> {
         .map(|refusal| (&*plan.snapshot.pod(refusal.pod).name, refusal.cause))
         .collect()
 }
+
+/// A Deployment `web` with these settings, and its pods `web-0`, `web-1`... of one core on n1.
+pub fn deployment(replicas: usize, spec: Value) -> Vec<Value> {
+    let owner = json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "spec": with(json!({"replicas": replicas}), spec),
+        "metadata": {"namespace": "shop", "name": "web", "uid": "web", "annotations": {"deployment.kubernetes.io/revision": "1"}},
+    });
+    let pods = (0..replicas).map(|index| replica(&format!("web-{index}"), "n1"));
+    pods.chain([owner]).collect()
+}
+
+/// A pod of that Deployment.
+pub fn replica(name: &str, node: &str) -> Value {
+    let owner =
+        json!({"kind": "ReplicaSet", "name": "web-abc", "uid": "web-abc", "controller": true});
+    with(
+        pod(name, node, 1),
+        json!({"metadata": {"labels": {"pod-template-hash": "abc"}, "ownerReferences": [owner]}}),
+    )
+}
+
+/// That pod once a move to n2 has detached it.
+pub fn detached(name: &str) -> Value {
+    let mark = json!({"journal": "home/moves", "source": "n1", "destination": "n2", "deadline": time(-600)});
+    let owner = json!({"kind": "Deployment", "name": "web", "uid": "web", "controller": true});
+    with(
+        replica(name, "n1"),
+        json!({"metadata": {"annotations": {"reseat.dev/move": mark.to_string()}, "ownerReferences": [owner]}}),
+    )
+}
+
+/// The top-level keys of a policy that steers and surges, with these further settings.
+pub fn moving(settings: Value) -> Value {
+    json!({"reseat": with(json!({"moves": {"steer": true, "surge": true}}), settings)})
+}

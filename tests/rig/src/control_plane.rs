@@ -246,10 +246,10 @@ impl ControlPlane {
         Ok(())
     }
 
-    /// Those for Deployments, ReplicaSets and disruption budgets.
+    /// Those for Deployments, ReplicaSets, StatefulSets and disruption budgets.
     pub fn start_controllers(&mut self) -> Result<()> {
         let flags = "--kubeconfig=admin.kubeconfig --bind-address=127.0.0.1 --secure-port=0 --leader-elect=false \
-                     --controllers=deployment,replicaset,disruption --kube-api-qps=200";
+                     --controllers=deployment,replicaset,statefulset,disruption --kube-api-qps=200";
         self.controllers
             .push(launch(self.home.path(), "kube-controller-manager", flags)?);
         Ok(())
@@ -293,6 +293,7 @@ impl ControlPlane {
         let is_eviction = |request: &Value| {
             request["objectRef"]["subresource"] == "eviction"
                 && request["responseStatus"]["code"] == 201
+                && !request["requestURI"].to_string().contains("dryRun")
         };
         let name = |request: Value| {
             ["namespace", "name"]

@@ -22,7 +22,17 @@ impl Kubelet {
     pub fn start(
         admin: &Admin,
         pace: Duration,
+        observe: impl FnMut(&[Value]) + Send + 'static,
+    ) -> Self {
+        Self::start_choosy(admin, pace, observe, |_| true)
+    }
+
+    /// As [`Self::start`], and a pod stays Pending for as long as `may_start` says no.
+    pub fn start_choosy(
+        admin: &Admin,
+        pace: Duration,
         mut observe: impl FnMut(&[Value]) + Send + 'static,
+        may_start: impl Fn(&Value) -> bool + Send + 'static,
     ) -> Self {
         let admin = admin.clone();
         let (running, stopped) = mpsc::channel();
@@ -45,7 +55,7 @@ impl Kubelet {
                     // Whatever fails is tried again in the next round.
                     if !text("deletionTimestamp").is_empty() {
                         let _ = admin.delete(&path);
-                    } else if pod["status"]["phase"] == "Pending" {
+                    } else if pod["status"]["phase"] == "Pending" && may_start(pod) {
                         let now = format!("{:.0}", jiff::Timestamp::now());
                         let status = json!({"phase": "Running", "startTime": now, "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": now}]});
                         let _ = admin.patch(&format!("{path}/status"), &json!({"status": status}));

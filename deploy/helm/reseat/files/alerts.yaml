@@ -38,3 +38,9 @@ groups:
         labels: {severity: info}
         annotations:
           summary: The loop breaker forgets at each restart. The log says why.
+      - alert: ReseatPodGated
+        expr: reseat_gated_pod_age_seconds > 60
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A pod that reseat has gated cannot be scheduled. The log says why it is not released.

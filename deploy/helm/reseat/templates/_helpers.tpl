@@ -56,3 +56,23 @@ metadata:
 {{- $image := ternary (dict "repository" "reseat") .Values.image (hasSuffix "/descheduler/descheduler" .Values.image.repository) -}}
 {{ $image.repository }}:{{ $image.tag | default .Chart.AppVersion }}
 {{- end }}
+
+{{/* "true" if the policy may steer, or surge; otherwise nothing. */}}
+{{- define "reseat.steers" -}}
+{{- $moves := ((.Values.deschedulerPolicy | default dict).reseat | default dict).moves | default dict -}}
+{{ if or $moves.steer (.Values.moves | default dict).enabled }}true{{ end }}
+{{- end }}
+
+{{- define "reseat.surges" -}}
+{{- $moves := ((.Values.deschedulerPolicy | default dict).reseat | default dict).moves | default dict -}}
+{{ if or $moves.surge (.Values.moves | default dict).enabled }}true{{ end }}
+{{- end }}
+
+{{- define "reseat.moves" -}}
+{{ or (include "reseat.steers" .) (include "reseat.surges" .) }}
+{{- end }}
+
+{{/* The name that reseat gives its MutatingWebhookConfiguration. */}}
+{{- define "reseat.webhook" -}}
+{{ include "reseat.fullname" . }}-moves.{{ include "reseat.namespace" . }}
+{{- end }}

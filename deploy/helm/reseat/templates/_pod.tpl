@@ -9,6 +9,9 @@
 {{- end }}
 {{- end }}
 - --history-name={{ include "reseat.fullname" . }}-history
+{{- if include "reseat.steers" . }}
+- --webhook-service={{ include "reseat.namespace" . }}/{{ include "reseat.fullname" . }}-moves
+{{- end }}
 {{- with include "reseat.lease" . }}
 - --leader-elect=true
 - --leader-elect-resource-name={{ (fromJson .).name }}

@@ -1,7 +1,7 @@
-{{/* A Role, or without `namespace` a ClusterRole, and its binding. Takes `root`, `name`, `namespace` and `rules`. */}}
+{{/* A Role, or without `namespace` a ClusterRole, and its binding. Takes `root`, `name`, `namespace` and `rules`, and optionally `account` and `annotations`. */}}
 {{- define "reseat.role" -}}
 {{- $kind := ternary "ClusterRole" "Role" (not .namespace) }}
-{{- $metadata := include "reseat.metadata" (dict "root" .root "name" .name "namespace" .namespace "clusterWide" (not .namespace)) }}
+{{- $metadata := include "reseat.metadata" (dict "root" .root "name" .name "namespace" .namespace "clusterWide" (not .namespace) "annotations" .annotations) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
@@ -13,7 +13,7 @@ kind: {{ $kind }}Binding
 {{ $metadata }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ include "reseat.account" .root }}, namespace: {{ include "reseat.namespace" .root }}}
+  - {kind: ServiceAccount, name: {{ .account | default (include "reseat.account" .root) }}, namespace: {{ include "reseat.namespace" .root }}}
 {{- end }}
 
 {{- define "reseat.clusterRules" -}}
@@ -25,10 +25,10 @@ subjects:
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [deployments], verbs: [get]}
-{{- if or .Values.kubeDescheduler.enabled (contains "maxUnavailable" $text) }}
+{{- if or .Values.kubeDescheduler.enabled (contains "maxUnavailable" $text) (contains "minAvailable" $text) (include "reseat.surges" .) }}
 - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
 {{- end }}
-{{- if or .Values.kubeDescheduler.enabled (contains "nodeFit" $text) }}
+{{- if or .Values.kubeDescheduler.enabled (contains "nodeFit" $text) (include "reseat.moves" .) }}
 - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [list, watch]}
 - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
 - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates], verbs: [list, watch]}

@@ -164,6 +164,7 @@ impl Mover {
                 self.journal.forget();
                 self.expectations.set(None);
                 desk.reporter.metrics().moves.open(&[]);
+                desk.reporter.metrics().moves.gated_for(0);
             }
         }
     }
@@ -173,14 +174,13 @@ impl Mover {
         let Some(duty) = self.duties.borrow().clone() else {
             return;
         };
-        let had_moves_on = duty.has_moves_on() || self.loaded_for.is_some();
         let duty = Duty {
             writer: duty.writer.winding_up(),
             policy: None,
             ..duty
         };
         let until = Instant::now() + WINDING_UP;
-        while had_moves_on && Instant::now() < until {
+        while Instant::now() < until {
             self.next_sweep = Instant::now();
             self.attend(&duty, desk).await;
             // The watch may have yet to show a pod that was gated.

@@ -12,6 +12,8 @@ mod proposals;
 mod revision;
 mod surge;
 #[cfg(test)]
+mod surge_tests;
+#[cfg(test)]
 mod tests;
 mod under_way;
 mod vetoes;

@@ -1,0 +1,7 @@
+//! Moves beside a real scheduler and real controllers.
+
+mod changes;
+mod chart;
+mod kills;
+mod steering;
+mod yard;
