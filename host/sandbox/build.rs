@@ -14,10 +14,12 @@ use anyhow::{Context, Result, ensure};
 #[path = "src/component.rs"]
 mod component;
 
-const BUILT_INS: [&str; 11] = [
+const BUILT_INS: [&str; 13] = [
+    "consolidate-nodes",
     "high-node-utilization",
     "kubevirt-migration-aware",
     "low-node-utilization",
+    "make-room-for-pending-pods",
     "pod-life-time",
     "remove-duplicates",
     "remove-failed-pods",
@@ -30,11 +32,14 @@ const BUILT_INS: [&str; 11] = [
 
 fn main() -> Result<()> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../..");
-    for input in
-        BUILT_INS
-            .iter()
-            .chain(&["sdk", "utilization", "Cargo.toml", "Cargo.lock", "../wit"])
-    {
+    for input in BUILT_INS.iter().chain(&[
+        "sdk",
+        "packing",
+        "utilization",
+        "Cargo.toml",
+        "Cargo.lock",
+        "../wit",
+    ]) {
         println!(
             "cargo::rerun-if-changed={}",
             root.join("strategies").join(input).display()

@@ -58,7 +58,8 @@ deschedulerPolicy:
         balance:
           enabled: [RemoveDuplicates, RemovePodsViolatingTopologySpreadConstraint, LowNodeUtilization]
 
-# What moves need is installed if deschedulerPolicy has `reseat.moves`. Set this if a policy from elsewhere has.
+# What moves and groups need is installed as deschedulerPolicy asks for it. This installs all of it, for a policy from
+# elsewhere or a plugin of your own that proposes groups.
 moves:
   enabled: false
 

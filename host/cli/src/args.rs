@@ -50,7 +50,7 @@ pub enum Command {
         after_help = "Example:\n  reseat run --policy-config-file policy.yaml --descheduling-interval 5m --dry-run"
     )]
     Run(Box<RunFlags>),
-    /// Undo the moves that a stopped reseat has left, and remove its webhook
+    /// Undo the moves that a stopped reseat has left, and remove its webhook and taints
     #[command(after_help = "Example:\n  reseat undo-moves --own-namespace reseat")]
     UndoMoves(ClusterFlags),
     /// Run test cases in the sandbox, without a cluster

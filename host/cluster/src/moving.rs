@@ -84,20 +84,28 @@ pub async fn give_back(writer: &Writer, pod: &Pod) -> Result<(), WriteError> {
     .await
 }
 
-/// The scheduler tries a nominated node first. A pod that cannot be nominated is released all the same.
+/// The scheduler tries a nominated node first, and keeps its room from pods of no higher priority.
+/// A pod does without if this fails.
+pub async fn nominate(writer: &Writer, pod: &Pod, node: &str) {
+    let patch = json!({"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node}});
+    let written = async {
+        writer
+            .write::<IgnoredAny>(pods(pod).merge_status(&pod.name, &patch)?)
+            .await
+    };
+    if let Err(error) = written.await {
+        tracing::warn!(pod = %pod.key(), "the pod was not nominated: {error}");
+    }
+}
+
+/// Nominates the destination, if there is one, and lifts the gate.
 pub async fn release(
     writer: &Writer,
     pod: &Pod,
     destination: Option<&str>,
 ) -> Result<(), WriteError> {
     if let Some(node) = destination {
-        let patch = json!({"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node}});
-        if let Err(error) = writer
-            .write::<IgnoredAny>(pods(pod).merge_status(&pod.name, &patch)?)
-            .await
-        {
-            tracing::warn!(pod = %pod.key(), "the replacement was not nominated: {error}");
-        }
+        nominate(writer, pod, node).await;
     }
     unmark(
         writer,

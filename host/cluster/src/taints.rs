@@ -1,7 +1,11 @@
-//! Writes the soft taints of the KubeVirt profile.
+//! Writes taints: the soft ones of the KubeVirt profile, and reseat's own.
 
+use std::time::Duration;
+
+use backon::{ConstantBuilder, Retryable};
 use futures::StreamExt;
 use reseat_engine::{
+    object::Handover,
     policy::operator::soft_taints::{EFFECT, KEYS},
     snapshot::{NodeId, Snapshot},
 };
@@ -14,6 +18,7 @@ use crate::{
 };
 
 const AT_ONCE: usize = 20;
+const MAX_CONFLICTS: usize = 5;
 
 /// Why a soft taint was not written.
 #[derive(Debug, thiserror::Error)]
@@ -21,7 +26,7 @@ pub enum TaintUnwritten {
     /// A permission is missing.
     #[error(
         "may not change nodes, so there are no soft taints; {}",
-        rule("", "nodes", "get, patch")
+        rights_needed()
     )]
     Forbidden,
     /// A request has failed.
@@ -59,23 +64,62 @@ pub async fn apply(
 }
 
 async fn set(writer: &Writer, name: &str, wanted: usize) -> Result<(), WriteError> {
-    let nodes = Endpoint::new("v1", "nodes", None);
-    let node: Value = writer.read(nodes.get(name)?).await?;
     let is_soft =
         |taint: &Value| taint["effect"] == EFFECT && KEYS.iter().any(|key| taint["key"] == *key);
+    let taints = KEYS
+        .iter()
+        .take(wanted)
+        .map(|key| json!({"key": key, "value": "true", "effect": EFFECT}));
+    replace(writer, name, is_soft, taints.collect()).await
+}
+
+/// What to grant if a taint is refused.
+pub fn rights_needed() -> String {
+    rule("", "nodes", "get, patch")
+}
+
+/// Sets reseat's own taint on a node, or with `None` lifts it.
+pub async fn hand_over(
+    writer: &Writer,
+    name: &str,
+    handover: Option<Handover>,
+) -> Result<(), WriteError> {
+    let taint = handover.map(
+        |handover| json!({"key": Handover::KEY, "value": handover.value(), "effect": "NoSchedule"}),
+    );
+    let attempt = || {
+        replace(
+            writer,
+            name,
+            |taint| taint["key"] == Handover::KEY,
+            Vec::from_iter(taint.clone()),
+        )
+    };
+    // The kubelet's own updates are the usual conflict.
+    let attempts = ConstantBuilder::new()
+        .with_delay(Duration::ZERO)
+        .with_max_times(MAX_CONFLICTS);
+    attempt
+        .retry(attempts)
+        .when(|error| error.code() == Some(409))
+        .await
+}
+
+/// Taints are one list without keys, so the patch names the version that it was made from.
+async fn replace(
+    writer: &Writer,
+    name: &str,
+    is_own: impl Fn(&Value) -> bool,
+    own: Vec<Value>,
+) -> Result<(), WriteError> {
+    let nodes = Endpoint::new("v1", "nodes", None);
+    let node: Value = writer.read(nodes.get(name)?).await?;
     let others = node["spec"]["taints"]
         .as_array()
         .into_iter()
         .flatten()
-        .filter(|taint| !is_soft(taint))
-        .cloned();
-    let taints: Vec<_> = others
-        .chain(
-            KEYS.iter()
-                .take(wanted)
-                .map(|key| json!({"key": key, "value": "true", "effect": EFFECT})),
-        )
-        .collect();
+        .filter(|taint| !is_own(taint));
+    let taints: Vec<_> = others.cloned().chain(own).collect();
     let patch = json!({"metadata": {"resourceVersion": node["metadata"]["resourceVersion"]}, "spec": {"taints": taints}});
     writer
         .write::<IgnoredAny>(nodes.merge_patch(name, &patch)?)

@@ -9,13 +9,14 @@ use reseat_cluster::{
     collections::Collection,
     evict,
     move_journal::MoveJournal,
-    moving,
+    moving, taints,
     webhook::Registration,
 };
 use reseat_engine::{
     moves::{self, Action},
-    object::{Key, Native, needs::Needs},
+    object::{Key, Native, Object, needs::Needs},
     plan::Entry,
+    snapshot::Store,
 };
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -63,13 +64,29 @@ pub(crate) async fn free(writer: &Writer, action: &Action) -> Result<()> {
     })
 }
 
-/// Removes the webhook and the journal of one installation, and frees all of its pods. Returns those.
+fn tainted_nodes(store: &Store) -> Vec<Key> {
+    let nodes = store
+        .all(&Native::Node.kind())
+        .filter_map(|reduced| match &reduced.object {
+            Some(Object::Node(node)) if node.handover.is_some() => Some(Key::new("", &node.name)),
+            _ => None,
+        });
+    nodes.collect()
+}
+
+/// Removes the webhook and the journal of one installation, and frees all of its pods and every node
+/// with reseat's taint. Returns those.
 pub async fn undo_moves(api: &Api, journal: Key) -> Result<Vec<Key>> {
     let writer = Writer::for_this_term(api, None, &CancellationToken::new())
         .ok_or_else(|| anyhow!("may not write"))?;
     let withdrawn = Registration::new(journal.clone()).withdraw(&writer).await;
-    let kinds = [Native::Pod, Native::Deployment, Native::ReplicaSet]
-        .map(|native| Collection::native(native, None));
+    let kinds = [
+        Native::Pod,
+        Native::Node,
+        Native::Deployment,
+        Native::ReplicaSet,
+    ]
+    .map(|native| Collection::native(native, None));
     let cache = Cache::start(api, kinds.into(), Needs::default(), None);
     let mut freed = Vec::new();
     let mut failure = anyhow!("pods are still being moved; stop reseat first");
@@ -82,6 +99,10 @@ pub async fn undo_moves(api: &Api, journal: Key) -> Result<Vec<Key>> {
             moves::strays(store, &journal, &[], Clock::System.now().as_second())
         })?;
         if strays.is_empty() {
+            for node in cache.peek(tainted_nodes) {
+                taints::hand_over(&writer, &node.name, None).await?;
+                freed.push(node);
+            }
             MoveJournal::new(api, journal).remove(&writer).await?;
             withdrawn?;
             freed.sort();

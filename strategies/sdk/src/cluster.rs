@@ -31,6 +31,11 @@ impl Cluster {
         Pods(host::pods::all())
     }
 
+    /// The pods that wait for a node, and have no claim on one.
+    pub fn pending_pods(&self) -> Pods {
+        Pods(host::survey::pending())
+    }
+
     /// The nodes that are Ready and match the policy's `nodeSelector`.
     pub fn nodes(&self) -> Nodes {
         ALL_NODES

@@ -29,6 +29,7 @@
 mod cluster;
 #[doc(hidden)]
 pub mod export;
+mod group;
 mod node;
 mod plan;
 mod pod;
@@ -44,7 +45,7 @@ mod topology;
 mod bindings {
     wit_bindgen::generate!({
         path: "wit",
-        inline: "package reseat:sdk; world imports { include reseat:plugin/reader@1.0.0; import reseat:plugin/evictions@1.0.0; }",
+        inline: "package reseat:sdk; world imports { include reseat:plugin/reader@1.0.0; import reseat:plugin/evictions@1.0.0; import reseat:plugin/groups@1.0.0; }",
         world: "reseat:sdk/imports",
         additional_derives: [PartialEq],
         generate_all,
@@ -53,8 +54,10 @@ mod bindings {
 
 use bindings::reseat::plugin as host;
 pub use cluster::{Cluster, Gauge, Load, Sample};
+pub use group::{MoveGroup, Refusal};
 pub use host::{
     pods::{Container, Owner, Qos, Role},
+    survey::Replicas,
     types::{Condition, Requirement, Taint},
 };
 pub use node::{Node, Nodes};
@@ -62,7 +65,7 @@ pub use plan::{Departure, Objections, Plan, Verdict};
 pub use pod::{AffinityTerm, Group, Namespace, NodeClass, Pod, Siblings, SpreadConstraint};
 pub use pods::{PodSet, Pods, Rule};
 pub use setup::Setup;
-pub use text::{amount, span};
+pub use text::{amount, parse_selector, span};
 pub use topology::{Domain, Topology};
 
 /// A run's outcome. An error withdraws all of its proposals.

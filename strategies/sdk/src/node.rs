@@ -55,7 +55,7 @@ impl Node {
         host::nodes::labels(self.0)
     }
 
-    /// `spec.taints`.
+    /// `spec.taints`, apart from reseat's own; see [`Nodes::open`].
     pub fn taints(self) -> Vec<Taint> {
         host::nodes::taints(self.0)
     }
@@ -63,6 +63,11 @@ impl Node {
     /// `status.conditions`.
     pub fn conditions(self) -> Vec<Condition> {
         host::nodes::conditions(self.0)
+    }
+
+    /// The pods that keep it in use and are not planned. DaemonSet, static, finished and terminating ones do not.
+    pub fn holders(self) -> Pods {
+        Pods(host::survey::holders(self.0))
     }
 
     /// Every pod bound to it that is not planned yet.
@@ -102,6 +107,11 @@ impl Nodes {
     /// Those whose labels match.
     pub fn matching(&self, selector: &[Requirement]) -> Self {
         Self(host::nodes::matching(&self.0, selector))
+    }
+
+    /// Those that are neither being emptied nor held for a Pending pod.
+    pub fn open(&self) -> Self {
+        Self(host::survey::open_nodes(&self.0))
     }
 
     /// Each one's value of a label. With a topology key, that is its domain.

@@ -195,6 +195,18 @@ impl Pod {
         host::placement::misfit(self.0.id, node.0)
     }
 
+    /// Those of `nodes` that would take it if they had the room.
+    pub fn fits_but_for_room(self, nodes: &Nodes) -> Nodes {
+        Nodes(host::survey::fit_but_for_room(self.0.id, &nodes.0))
+    }
+
+    /// How many pods its workload wants, and how many are Ready. `None` without an owner.
+    pub fn replicas(self) -> Option<crate::Replicas> {
+        host::survey::workload_replicas(&[self.0.id])
+            .pop()
+            .flatten()
+    }
+
     /// Whether its replacement fits one of `nodes` other than its own.
     pub fn fits_elsewhere(self, nodes: &Nodes) -> bool {
         !host::placement::fit_elsewhere(&[self.0.id], &nodes.0).is_empty()

@@ -1,4 +1,4 @@
-//! Figures for reasons.
+//! Figures for reasons, and other text.
 
 /// A length of time in its two largest units: `3d4h`, `25m`, `59s`.
 pub fn span(seconds: i64) -> String {
@@ -37,4 +37,9 @@ pub(crate) fn decode<T: serde::de::DeserializeOwned>(
         .iter()
         .map(|json| json.as_deref().map(serde_json::from_str).transpose())
         .collect::<Result<_, _>>()?)
+}
+
+/// Reads a selector as kubectl takes it, such as `pool=blue,zone in (a,b)`. It works in `configure` too.
+pub fn parse_selector(text: &str) -> Result<Vec<crate::Requirement>, String> {
+    crate::host::survey::parse_selector(text)
 }

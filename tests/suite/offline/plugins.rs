@@ -129,6 +129,7 @@ fn a_failing_case_shows_the_plugins_log() -> Result<()> {
 #[test]
 fn the_rust_examples_pass_their_cases() -> Result<()> {
     for name in [
+        "drain-node",
         "honor-do-not-disrupt",
         "make-room-for-daemon-set",
         "preferred-anti-affinity",
@@ -142,7 +143,10 @@ fn the_rust_examples_pass_their_cases() -> Result<()> {
             repo(&format!("strategies/examples/{name}/example.case.yaml")),
             scratch.path("example.case.yaml"),
         )?;
-        scratch.run("test .")?.ends(0, &["1 passed"]);
+        let cases = if name == "drain-node" { 3 } else { 1 };
+        scratch
+            .run("test .")?
+            .ends(0, &[&format!("{cases} passed")]);
     }
     Ok(())
 }

@@ -30,7 +30,10 @@ fn seeded_clusters_settle() -> Result<()> {
         };
         let simulation = simulate(&cluster.policy, &cluster.objects, scheduler)?;
         evictions += items(&simulation["cycles"][0]["evictions"]).len();
-        if simulation["verdict"]["result"] != "settles" || !items(&simulation["pending"]).is_empty()
+        if simulation["verdict"]["result"] != "settles"
+            || items(&simulation["pending"])
+                .iter()
+                .any(|pod| !text(pod).contains("/waiting-"))
         {
             restless.push(format!(
                 "{} {scheduler}: {} {}",

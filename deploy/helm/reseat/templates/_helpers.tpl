@@ -72,6 +72,12 @@ metadata:
 {{ or (include "reseat.steers" .) (include "reseat.surges" .) }}
 {{- end }}
 
+{{/* "true" if a strategy may have reseat taint nodes; otherwise nothing. */}}
+{{- define "reseat.taints" -}}
+{{- $text := toJson (.Values.deschedulerPolicy | default dict) -}}
+{{ if or (contains "ConsolidateNodes" $text) (contains "MakeRoomForPendingPods" $text) (.Values.moves | default dict).enabled }}true{{ end }}
+{{- end }}
+
 {{/* The name that reseat gives its MutatingWebhookConfiguration. */}}
 {{- define "reseat.webhook" -}}
 {{ include "reseat.fullname" . }}-moves.{{ include "reseat.namespace" . }}

@@ -73,3 +73,26 @@ validations:
 {{- define "reseat.narrowPods" -}}
 {{ include "reseat.admissionPolicy" (dict "root" .root "name" .name "account" .account "annotations" .annotations "group" "" "operations" (list "UPDATE") "resources" (list "pods" "pods/status") "validations" (include "reseat.podValidations" .root)) }}
 {{- end }}
+
+{{- define "reseat.nodeValidations" -}}
+variables:
+  {{- range $side, $object := dict "new" "object" "old" "oldObject" }}
+  - {name: {{ $side }}, expression: "dyn({{ $object }})"}
+  - name: {{ $side }}Taints
+    expression: >-
+      dyn({{ $object }}.spec.?taints.orValue([])).filter(taint, taint.effect == 'NoExecute' || !(
+        taint.key == 'status-taint.cluster-autoscaler.kubernetes.io/reseat'
+        || taint.key.startsWith('nodeutilization.descheduler.openshift.io/')))
+  {{- end }}
+validations:
+  - message: reseat may only change its own taints on a node
+    expression: >-
+      {{ include "reseat.sameBut" (list "variables.new.spec" "variables.old.spec" (list "taints")) }}
+      && {{ include "reseat.sameBut" (list "variables.new.metadata" "variables.old.metadata" (list "managedFields" "resourceVersion")) }}
+      && variables.newTaints == variables.oldTaints
+{{- end }}
+
+{{/* Takes the same. */}}
+{{- define "reseat.narrowNodes" -}}
+{{ include "reseat.admissionPolicy" (dict "root" .root "name" .name "account" .account "annotations" .annotations "group" "" "operations" (list "UPDATE") "resources" (list "nodes") "validations" (include "reseat.nodeValidations" .root)) }}
+{{- end }}

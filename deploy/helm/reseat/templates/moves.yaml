@@ -45,3 +45,6 @@ type: Opaque
 {{ include "reseat.role" (dict "root" . "name" $name "rules" (include "reseat.moveRules" .)) }}
 {{ include "reseat.role" (dict "root" . "name" $name "namespace" (include "reseat.namespace" .) "rules" (include "reseat.journalRules" .)) }}
 {{- end }}
+{{- if and (include "reseat.taints" .) .Values.rbac.create }}
+{{ include "reseat.narrowNodes" (dict "root" . "name" (printf "%s-nodes" $name) "account" (include "reseat.account" .)) }}
+{{- end }}

@@ -28,7 +28,7 @@ subjects:
 {{- if or .Values.kubeDescheduler.enabled (contains "maxUnavailable" $text) (contains "minAvailable" $text) (include "reseat.surges" .) }}
 - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
 {{- end }}
-{{- if or .Values.kubeDescheduler.enabled (contains "nodeFit" $text) (include "reseat.moves" .) }}
+{{- if or .Values.kubeDescheduler.enabled (contains "nodeFit" $text) (include "reseat.moves" .) (include "reseat.taints" .) }}
 - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [list, watch]}
 - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
 - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates], verbs: [list, watch]}
@@ -44,7 +44,7 @@ subjects:
 {{- if or .Values.kubeDescheduler.kubeVirt (contains "KubevirtMigrationAware" $text) }}
 - {apiGroups: [kubevirt.io], resources: [virtualmachineinstances, virtualmachineinstancemigrations], verbs: [list, watch]}
 {{- end }}
-{{- if .Values.kubeDescheduler.kubeVirt }}
+{{- if or .Values.kubeDescheduler.kubeVirt (include "reseat.taints" .) }}
 - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
 {{- end }}
 {{- range .Values.rbac.extraRules }}

@@ -1,12 +1,13 @@
 {{- /* It runs once the release has gone, when reseat has lost its rights and can begin no further move. */}}
 {{- define "reseat.undoRules" -}}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
+- {apiGroups: [""], resources: [nodes], verbs: [list, watch{{ if include "reseat.taints" . }}, get, patch{{ end }}]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [list, watch]}
 - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [{{ include "reseat.webhook" . }}], verbs: [delete]}
 {{- end }}
 
-{{- if and (include "reseat.moves" .) .Values.rbac.create }}
+{{- if and (or (include "reseat.moves" .) (include "reseat.taints" .)) .Values.rbac.create }}
 {{- $release := include "reseat.fullname" . }}
 {{- $name := printf "%s-undo" $release }}
 {{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
@@ -15,6 +16,7 @@ apiVersion: v1
 kind: ServiceAccount
 {{ include "reseat.metadata" (dict "root" . "name" $name "annotations" $hook) }}
 {{ include "reseat.narrowPods" (dict "root" . "name" $name "account" $name "annotations" $hook) }}
+{{ include "reseat.narrowNodes" (dict "root" . "name" (printf "%s-nodes" $name) "account" $name "annotations" $hook) }}
 {{ include "reseat.role" (dict "root" . "name" $name "account" $name "annotations" $hook "rules" (include "reseat.undoRules" .)) }}
 {{ include "reseat.role" (dict "root" . "name" $name "account" $name "annotations" $hook "namespace" (include "reseat.namespace" .) "rules" $journal) }}
 ---

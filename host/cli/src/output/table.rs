@@ -86,6 +86,9 @@ pub fn plan(out: &mut dyn Write, plan: &Plan, every_refusal: bool) -> io::Result
             plan.refused.len()
         ),
     )?;
+    if let Some(gains) = plan.gains() {
+        line(out, gains)?;
+    }
     by_strategy(
         out,
         "",

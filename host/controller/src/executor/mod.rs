@@ -6,6 +6,7 @@ mod mover;
 mod queue;
 mod round;
 mod starting;
+mod wave;
 
 pub use desk::Desk;
 pub use mover::Duty;

@@ -15,7 +15,7 @@ use reseat_engine::{
     record::{Ending, OpenMove},
 };
 
-use super::round::{Round, Sending};
+use super::round::{Assignment, Round, Sending};
 use crate::interruption::Interruption;
 
 /// For a Service to have endpoints, and the API server to load a webhook's configuration.
@@ -35,6 +35,18 @@ impl Round<'_> {
                 self.mover.journal_key()
             )),
         }
+    }
+
+    pub(super) async fn confirm_steering(&self) -> Result<(), Interruption> {
+        let Assignment {
+            plan,
+            steering,
+            writer,
+            ..
+        } = &self.assignment;
+        let patience =
+            Duration::from_secs(WEBHOOK_PATIENCE.min(plan.policy.moves.timeout.unsigned_abs()));
+        Ok(steering.confirm(writer, patience).await?)
     }
 
     pub(super) async fn start(&mut self, position: usize) -> Result<Sending, Interruption> {
@@ -85,9 +97,7 @@ impl Round<'_> {
         let eviction = &plan.evictions[position];
         let pod = plan.snapshot.pod(eviction.pod);
         if eviction.is_steered {
-            let patience =
-                Duration::from_secs(WEBHOOK_PATIENCE.min(plan.policy.moves.timeout.unsigned_abs()));
-            self.assignment.steering.confirm(&writer, patience).await?;
+            self.confirm_steering().await?;
         }
         if !self.may_move_in.contains(&pod.template.namespace) {
             match moving::check_rights(&writer, pod, plan.policy.moves.steer).await {

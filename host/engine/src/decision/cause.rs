@@ -59,6 +59,7 @@ pub enum Cause {
     NoBetterNode,
     WouldBeUndone,
     ArrivalOrder,
+    GroupRefused,
 }
 
 /// What a strategy should do after a proposal.
@@ -124,9 +125,11 @@ impl Cause {
             | Self::RateLimit
             | Self::NodeLimit
             | Self::NamespaceLimit => Stage::Admission,
-            Self::NoFit | Self::NoBetterNode | Self::WouldBeUndone | Self::ArrivalOrder => {
-                Stage::Fit
-            }
+            Self::NoFit
+            | Self::NoBetterNode
+            | Self::WouldBeUndone
+            | Self::ArrivalOrder
+            | Self::GroupRefused => Stage::Fit,
         }
     }
 
@@ -155,6 +158,7 @@ impl Cause {
             | Self::Terminating
             | Self::ClaimBeingDeleted
             | Self::StaticPod
+            | Self::GroupRefused
             | Self::ApiRefused => return None,
             Self::OutOfScope => {
                 "the policy's nodeSelector, or the plugin's namespaces and labelSelector"

@@ -75,6 +75,8 @@ pub struct Eviction {
     pub is_steered: bool,
     /// Whether it comes first.
     pub surge: Surge,
+    /// The position in the plan's groups of the one that it belongs to.
+    pub group: Option<usize>,
 }
 
 impl Eviction {

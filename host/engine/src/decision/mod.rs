@@ -2,9 +2,11 @@
 
 mod cause;
 mod eviction;
+mod group;
 mod refusal;
 
 pub(crate) use cause::Stage;
 pub use cause::{Cause, Verdict};
 pub use eviction::{Eviction, Fate, Intent, Purpose, Sent, Surge};
+pub use group::{Aim, Group};
 pub use refusal::{Objection, Refusal};

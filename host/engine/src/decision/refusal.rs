@@ -1,6 +1,6 @@
 //! Why a pod stays.
 
-use super::Cause;
+use super::{Cause, Eviction};
 use crate::{base::text::Text, snapshot::PodId};
 
 /// A proposal that the gate has turned down.
@@ -33,4 +33,21 @@ pub struct Objection {
     pub code: Text,
     /// The whole length of the objection, if it ends by itself.
     pub hold_seconds: Option<u32>,
+}
+
+impl Refusal {
+    /// For a proposal that had been accepted.
+    pub(crate) fn of(eviction: Eviction, cause: Cause, detail: Text) -> Self {
+        let Eviction {
+            pod, slot, reason, ..
+        } = eviction;
+        Self {
+            pod,
+            slot,
+            reason,
+            cause,
+            detail,
+            objection: None,
+        }
+    }
 }

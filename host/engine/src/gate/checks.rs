@@ -89,13 +89,7 @@ impl<'a> Candidate<'a> {
             Cause::NoEvictionAnnotation => {
                 evictor.annotation_binds && pod.has(annotation::PREFER_NO_EVICTION)
             }
-            Cause::StaticPod => {
-                pod.has(annotation::MIRROR)
-                    || pod
-                        .annotations
-                        .find(annotation::SOURCE)
-                        .is_some_and(|source| *source != "api")
-            }
+            Cause::StaticPod => pod.is_static(),
             Cause::SystemCritical => {
                 evictor.protects_critical && template.priority >= Some(SYSTEM_CRITICAL_PRIORITY)
             }
@@ -157,9 +151,11 @@ impl<'a> Candidate<'a> {
             Cause::NamespaceLimit => {
                 reached(policy.namespace_limit, ledger.by_namespace[group.namespace])
             }
-            Cause::NoFit | Cause::NoBetterNode | Cause::WouldBeUndone | Cause::ArrivalOrder => {
-                false
-            }
+            Cause::NoFit
+            | Cause::NoBetterNode
+            | Cause::WouldBeUndone
+            | Cause::ArrivalOrder
+            | Cause::GroupRefused => false,
         };
         applies && !(cause.yields_to_annotation() && pod.consents_to_eviction())
     }
@@ -301,6 +297,7 @@ impl<'a> Candidate<'a> {
             Cause::NoFit => "it fits no other node".into(),
             Cause::NoBetterNode => "it fits no better node".into(),
             Cause::WouldBeUndone => "the move would not last".into(),
+            Cause::GroupRefused => "its group of moves cannot be made whole".into(),
             Cause::ArrivalOrder => {
                 "beside the plan's other replacements, its own might find no node".into()
             }

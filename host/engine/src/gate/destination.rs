@@ -112,7 +112,7 @@ impl Gate {
             surges,
         };
         match self.placement.find_several(pod, search) {
-            Ok(nodes) if is_scored => {
+            Ok(nodes) if is_scored && nodes.len() > 1 => {
                 let nodes = self.sparing_earmarked(slot, pod, nodes);
                 let scheduler = Scheduler::suiting(&self.conditions.policy);
                 Ok(scheduler.best_of(&self.conditions.snapshot, &mut self.placement, pod, &nodes))

@@ -5,6 +5,8 @@ mod checks;
 mod conditions;
 mod context;
 mod destination;
+mod groups;
+mod handover;
 mod lasting;
 mod ledger;
 mod own;

@@ -16,7 +16,9 @@ use super::{
 use crate::{
     base::text::Text,
     breaker::Breaker,
-    decision::{Cause, Eviction, Intent, Objection, Purpose, Refusal, Stage, Surge, Verdict},
+    decision::{
+        Cause, Eviction, Group, Intent, Objection, Purpose, Refusal, Stage, Surge, Verdict,
+    },
     object::annotation,
     placement::Placement,
     policy::Policy,
@@ -67,16 +69,24 @@ impl<'a> Proposal<'a> {
 
 /// A point in the plan to roll back to.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Checkpoint(usize);
+pub(crate) struct Checkpoint {
+    pub(super) evictions: usize,
+    pub(super) groups: usize,
+}
 
 impl Checkpoint {
     /// Before the first proposal.
-    pub const START: Self = Self(0);
+    pub const START: Self = Self {
+        evictions: 0,
+        groups: 0,
+    };
 }
 
 /// What the gate leaves when planning ends.
 pub(crate) struct Decided {
     pub evictions: Vec<Eviction>,
+    pub groups: Vec<Group>,
+    pub lifts: Vec<NodeId>,
     pub history: History,
     pub new_holds: Vec<Hold>,
 }
@@ -95,6 +105,10 @@ pub(crate) struct Gate {
     /// other pods as if they were leaving, and may themselves be proposed again.
     pub(super) doubted: HashMap<PodId, Option<NodeId>>,
     pub(super) accepted: Vec<Eviction>,
+    /// The last may still be open.
+    pub groups: Vec<Group>,
+    /// Where the open group began.
+    pub(super) open_group: Option<Checkpoint>,
     /// Set before any strategy runs.
     pub vetoes: Vetoes,
     /// The same.
@@ -134,6 +148,8 @@ impl Gate {
             departures: Vec::new(),
             doubted: HashMap::default(),
             accepted: Vec::new(),
+            groups: Vec::new(),
+            open_group: None,
             vetoes: Vetoes::default(),
             earmarks: None,
             refused: BTreeMap::new(),
@@ -168,12 +184,15 @@ impl Gate {
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint(self.accepted.len())
+        Checkpoint {
+            evictions: self.accepted.len(),
+            groups: self.groups.len(),
+        }
     }
 
     /// Takes back every proposal accepted since the checkpoint, and returns them.
     pub fn roll_back(&mut self, checkpoint: Checkpoint) -> Vec<Eviction> {
-        let withdrawn = self.accepted.split_off(checkpoint.0);
+        let withdrawn = self.accepted.split_off(checkpoint.evictions);
         for eviction in withdrawn.iter().rev() {
             self.planned[eviction.pod] = false;
             self.departures.pop();
@@ -181,6 +200,9 @@ impl Gate {
                 .charge(&self.conditions, eviction.pod, Leaving::of(eviction), -1);
             self.placement.restore(eviction.pod);
             self.weigh_doubt(eviction.pod, 1);
+        }
+        for group in self.groups.split_off(checkpoint.groups) {
+            self.give_up(group.aim);
         }
         withdrawn
     }
@@ -218,7 +240,9 @@ impl Gate {
 
     pub(super) fn checks_fit(&self, slot: usize) -> bool {
         let policy = &self.conditions.policy;
-        policy.moves.are_on() || policy.profile(&policy.slots[slot]).evictor.node_fit
+        self.open_group.is_some()
+            || policy.moves.are_on()
+            || policy.profile(&policy.slots[slot]).evictor.node_fit
     }
 
     fn candidate(&self, slot: usize, pod: PodId) -> Candidate<'_> {
@@ -264,7 +288,9 @@ impl Gate {
             ..
         } = &self.conditions;
         let plugin = policy.slots[slot].plugin.clone();
+        // A group may only be trying the pod, and its aim is not the pod's own place.
         if intent.purpose() != Purpose::Renew
+            && self.open_group.is_none()
             && !self.breaker.is_idle()
             && let Some((_, replicas)) = census.workload(pod)
         {
@@ -392,6 +418,7 @@ impl Gate {
             unmodelled,
             is_steered,
             surge,
+            group: self.open_group.map(|start| start.groups),
         };
         self.depart(pod, Leaving::of(&eviction), destination);
         self.accepted.push(eviction);
@@ -419,6 +446,16 @@ impl Gate {
         self.candidate(slot, pod).guard_of_detached()
     }
 
+    /// Why the pod's last proposal in this call was refused, if it was.
+    pub fn refusal_of(&self, pod: PodId) -> Option<&Refusal> {
+        self.refused.get(&pod)
+    }
+
+    pub(super) fn record_refusals(&mut self, refusals: Vec<Refusal>) {
+        self.refused
+            .extend(refusals.into_iter().map(|refusal| (refusal.pod, refusal)));
+    }
+
     /// The refusals since the last call, by pod.
     pub fn take_refusals(&mut self) -> Vec<Refusal> {
         std::mem::take(&mut self.refused).into_values().collect()
@@ -434,12 +471,15 @@ impl Gate {
     }
 
     /// `has_run` says whether a strategy ran to its end, wherever it is enabled.
-    pub fn finish(self, has_run: impl Fn(&Text) -> bool) -> Decided {
+    pub fn finish(mut self, has_run: impl Fn(&Text) -> bool) -> Decided {
+        let lifts = self.due_to_lift();
         let (history, new_holds) = self
             .breaker
             .finish(|plugin| has_run(plugin) && !self.cut_short.contains(plugin));
         Decided {
             evictions: self.accepted,
+            groups: self.groups,
+            lifts,
             history,
             new_holds,
         }

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::{Gate, Proposal, proposals::Checkpoint};
 use crate::{
-    decision::{Cause, Eviction, Purpose, Refusal},
+    decision::{Cause, Eviction, Group, Purpose, Refusal},
     placement::Leaver,
     snapshot::PodId,
 };
@@ -13,10 +13,11 @@ use crate::{
 const PATIENT_REHEARSALS: usize = 24;
 
 impl Gate {
-    /// Refuses these pods after all, and any other whose place relied on their going.
+    /// Refuses these pods after all, and their groups, and any other whose place relied on their going.
     pub fn withdraw(&mut self, pods: &HashSet<PodId>, cause: Cause) -> Vec<Refusal> {
+        let groups = self.groups.clone();
         let planned = self.roll_back(Checkpoint::START);
-        self.admit_again(planned, pods, cause)
+        self.admit_again(planned, groups, pods, cause)
     }
 
     /// Withdraws evictions until no rehearsed order of arrival leaves a replacement Pending.
@@ -30,7 +31,8 @@ impl Gate {
             let leaver = |eviction: &Eviction| Leaver {
                 pod: eviction.pod,
                 is_replaced: self.is_replaced(eviction.pod),
-                is_promised: eviction.destination.is_some() && self.checks_fit(eviction.slot),
+                is_promised: eviction.destination.is_some()
+                    && (eviction.group.is_some() || self.checks_fit(eviction.slot)),
             };
             let leavers: Vec<_> = self.accepted.iter().map(leaver).collect();
             let promised: Vec<_> = leavers
@@ -41,12 +43,19 @@ impl Gate {
             if promised.is_empty() {
                 break;
             }
+            let groups = self.groups.clone();
             let planned = self.roll_back(Checkpoint::START);
+            for group in &groups {
+                self.pursue(group.aim);
+            }
             let mut stranded = HashSet::from_iter(self.placement.rehearse(&leavers));
+            for group in &groups {
+                self.give_up(group.aim);
+            }
             if rehearsal >= PATIENT_REHEARSALS && !stranded.is_empty() {
                 stranded.extend(&promised[promised.len() / 2..]);
             }
-            let refused = self.admit_again(planned, &stranded, Cause::ArrivalOrder);
+            let refused = self.admit_again(planned, groups, &stranded, Cause::ArrivalOrder);
             if refused.is_empty() {
                 break;
             }
@@ -58,35 +67,83 @@ impl Gate {
     fn admit_again(
         &mut self,
         planned: Vec<Eviction>,
+        groups: Vec<Group>,
         withdrawn: &HashSet<PodId>,
         cause: Cause,
     ) -> Vec<Refusal> {
         let mut refusals = Vec::new();
-        for eviction in planned {
-            let Eviction { pod, slot, .. } = eviction;
-            if withdrawn.contains(&pod) {
-                let detail = self.detail(slot, pod, cause);
-                refusals.push(Refusal {
-                    pod,
-                    slot,
-                    reason: eviction.reason,
-                    cause,
-                    detail,
-                    objection: None,
-                });
-                continue;
+        let mut planned = planned.into_iter().enumerate().peekable();
+        for (number, group) in groups.into_iter().enumerate() {
+            while let Some((_, eviction)) = planned.next_if(|(at, _)| *at < group.start) {
+                refusals.extend(self.readmit(&eviction, withdrawn, cause).err());
             }
-            let anywhere = Proposal::repeating(&eviction);
-            let as_planned = match &eviction.destination {
-                Some(node) => anywhere.to(std::slice::from_ref(node)),
-                None => anywhere,
-            };
-            let mut admitted = self.admit_as(as_planned, eviction.surge.clone());
-            if admitted.is_err() && eviction.purpose != Purpose::Move {
-                admitted = self.admit_as(anywhere, eviction.surge.clone());
-            }
-            refusals.extend(admitted.err());
+            let members = std::iter::from_fn(|| {
+                planned.next_if(|(_, eviction)| eviction.group == Some(number))
+            });
+            let members = members.map(|(_, eviction)| eviction).collect();
+            refusals.extend(self.readmit_group(group, members, withdrawn, cause));
         }
+        for (_, eviction) in planned {
+            refusals.extend(self.readmit(&eviction, withdrawn, cause).err());
+        }
+        refusals
+    }
+
+    fn readmit(
+        &mut self,
+        eviction: &Eviction,
+        withdrawn: &HashSet<PodId>,
+        cause: Cause,
+    ) -> Result<(), Refusal> {
+        if withdrawn.contains(&eviction.pod) {
+            return Err(Refusal::of(
+                eviction.clone(),
+                cause,
+                self.detail(eviction.slot, eviction.pod, cause),
+            ));
+        }
+        let anywhere = Proposal::repeating(eviction);
+        let as_planned = match &eviction.destination {
+            Some(node) => anywhere.to(std::slice::from_ref(node)),
+            None => anywhere,
+        };
+        match self.admit_as(as_planned, eviction.surge.clone()) {
+            Err(_) if eviction.purpose != Purpose::Move => {
+                self.admit_as(anywhere, eviction.surge.clone())
+            }
+            admitted => admitted,
+        }
+    }
+
+    fn readmit_group(
+        &mut self,
+        group: Group,
+        members: Vec<Eviction>,
+        withdrawn: &HashSet<PodId>,
+        cause: Cause,
+    ) -> Vec<Refusal> {
+        let mut first = None;
+        if self.begin_group(group.slot, group.aim).is_ok() {
+            first = members
+                .iter()
+                .find_map(|eviction| self.readmit(eviction, withdrawn, cause).err());
+            if first.is_none() {
+                return self
+                    .commit_group()
+                    .err()
+                    .map(|(_, refusals)| refusals)
+                    .unwrap_or_default();
+            }
+            self.abandon_group();
+        }
+        let others = members
+            .into_iter()
+            .filter(|eviction| first.as_ref().is_none_or(|first| first.pod != eviction.pod));
+        let mut refusals = Vec::from_iter(others.map(|eviction| {
+            let detail = self.detail(group.slot, eviction.pod, Cause::GroupRefused);
+            Refusal::of(eviction, Cause::GroupRefused, detail)
+        }));
+        refusals.extend(first);
         refusals
     }
 }

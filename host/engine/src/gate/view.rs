@@ -3,7 +3,7 @@
 use super::{Gate, ledger::Leaving};
 use crate::{
     base::text::Text,
-    decision::{Intent, Stage, Verdict},
+    decision::{Aim, Intent, Refusal, Stage, Verdict},
     object::annotation,
     placement::{Occupancy, Search},
     policy::{Profile, Slot},
@@ -23,7 +23,8 @@ impl GateView {
         Self { gate, slot }
     }
 
-    pub(crate) fn into_gate(self) -> Box<Gate> {
+    pub(crate) fn into_gate(mut self) -> Box<Gate> {
+        self.gate.abandon_group();
         self.gate
     }
 
@@ -149,5 +150,69 @@ impl GateView {
     /// judged with it gone. A refusal is recorded with its cause.
     pub fn propose(&mut self, pod: PodId, intent: Intent<'_>, reason: &str) -> Verdict {
         self.gate.propose(self.slot, pod, intent, reason)
+    }
+
+    /// Why the pod's last proposal in this call was refused, if it was.
+    pub fn refusal_of(&self, pod: PodId) -> Option<&Refusal> {
+        self.gate.refusal_of(pod)
+    }
+
+    /// How many pods the pod's workload wants, and how many are Ready in the snapshot.
+    pub fn replicas(&self, pod: PodId) -> Option<(u32, u32)> {
+        let (_, replicas) = self.gate.conditions.census.workload(pod)?;
+        let desired = self.snapshot().inventory.owners.get(&replicas.workload);
+        Some((
+            desired.map_or(replicas.live, |desired| desired.replicas),
+            replicas.ready,
+        ))
+    }
+
+    /// The pods that wait for a node, and have no claim on one.
+    pub fn pending(&self) -> Vec<PodId> {
+        self.gate.placement.waiting()
+    }
+
+    /// The pods that keep the node in use, and are not in the plan.
+    pub fn holders(&self, node: NodeId) -> Vec<PodId> {
+        self.gate.holders(node).collect()
+    }
+
+    /// Keeps those of `nodes` that would take the pod if they had the room.
+    pub fn keep_fitting_but_for_room(&mut self, pod: PodId, nodes: &mut Vec<NodeId>) {
+        let probe = self.gate.placement.probe(pod);
+        nodes.retain(|node| probe.fits_but_for_room(*node));
+    }
+
+    /// Whether a group has been begun, and neither committed nor abandoned.
+    pub fn has_open_group(&self) -> bool {
+        self.gate.open_group.is_some()
+    }
+
+    /// Proposals belong to this group until it is committed or abandoned. None may be open.
+    pub fn begin_group(&mut self, aim: Aim) -> Result<(), Text> {
+        self.gate.begin_group(self.slot, aim)
+    }
+
+    /// Takes back the open group's last move. False if it has none.
+    pub fn take_back_last(&mut self) -> bool {
+        self.gate.take_back_last()
+    }
+
+    /// Keeps the open group if it reaches its aim. Otherwise nothing is left of it.
+    pub fn commit_group(&mut self) -> Result<(), Text> {
+        self.gate.commit_group().map_err(|(why, refusals)| {
+            self.gate.record_refusals(refusals);
+            why
+        })
+    }
+
+    /// Leaves nothing of the open group.
+    pub fn abandon_group(&mut self) {
+        self.gate.abandon_group();
+    }
+
+    /// Takes back the plugin's last group, and all that came after. None may be open.
+    pub fn revoke_group(&mut self) -> bool {
+        self.gate.revoke_group(self.slot)
     }
 }

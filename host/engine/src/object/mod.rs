@@ -36,7 +36,7 @@ pub use kind::{Key, Kind, Native, NativeNames};
 pub use meta::{Condition, Owner};
 pub use mounts::{Attachment, Disk, Ephemeral, Mounts};
 pub use namespace::Namespace;
-pub use node::{Node, Taint};
+pub use node::{Handover, Node, Taint};
 pub use pod::{
     Container, ContainerStatus, HostPort, Limits, Pod, Qos, Role, STEERING_GATE, Template,
     annotation,

@@ -28,6 +28,38 @@ impl Taint {
     }
 }
 
+/// The taint with which reseat keeps new pods off a node.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Handover {
+    /// True if the node is being emptied for an autoscaler, false if room on it is held for a pod.
+    pub empties: bool,
+    /// In seconds since the epoch.
+    pub since: i64,
+}
+
+impl Handover {
+    /// cluster-autoscaler does not copy a taint with this prefix into its templates for new nodes.
+    pub const KEY: &str = "status-taint.cluster-autoscaler.kubernetes.io/reseat";
+
+    /// The taint's value, such as `empty-1767225600`.
+    pub fn value(self) -> String {
+        format!(
+            "{}-{}",
+            if self.empties { "empty" } else { "room" },
+            self.since
+        )
+    }
+
+    /// A value that cannot be read counts as long overdue.
+    fn of(taint: &Taint) -> Self {
+        let (aim, since) = taint.value.split_once('-').unwrap_or_default();
+        Self {
+            empties: aim != "room",
+            since: since.parse().unwrap_or(0),
+        }
+    }
+}
+
 /// A node, without what changes with each heartbeat.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
@@ -37,8 +69,10 @@ pub struct Node {
     pub created: i64,
     /// All of them.
     pub labels: Labels,
-    /// All of them, in their order.
+    /// All but reseat's own, in their order.
     pub taints: Box<[Taint]>,
+    /// reseat's own. It is kept apart, so that no strategy takes it for a reason to evict.
+    pub handover: Option<Handover>,
     /// Whether it is cordoned.
     pub unschedulable: bool,
     /// True also without a Ready condition, as upstream has it.
@@ -98,11 +132,16 @@ impl WireNode<'_> {
             &status.allocatable
         };
         let key = Key::new("", &metadata.name);
+        let (own, taints): (Vec<_>, Vec<_>) = spec
+            .taints
+            .into_iter()
+            .partition(|taint| taint.key == Handover::KEY);
         let node = Node {
             name: (*metadata.name).into(),
             created: metadata.creation_timestamp.map_or(0, |time| time.0),
             labels: metadata.labels,
-            taints: spec.taints,
+            taints: taints.into(),
+            handover: own.first().map(Handover::of),
             unschedulable: spec.unschedulable,
             ready: status
                 .conditions

@@ -148,6 +148,28 @@ impl Pod {
                 .is_some_and(|owner| owner.kind == "Deployment")
     }
 
+    /// Whether a scheduling gate, anyone's, keeps it from the scheduler.
+    pub fn is_gated(&self) -> bool {
+        self.conditions
+            .iter()
+            .any(|condition| condition.reason() == "SchedulingGated")
+    }
+
+    /// Whether the kubelet runs it from a file or a URL.
+    pub fn is_static(&self) -> bool {
+        self.has(annotation::MIRROR)
+            || self
+                .annotations
+                .find(annotation::SOURCE)
+                .is_some_and(|source| *source != "api")
+    }
+
+    /// Whether it keeps its node in use. One that goes with the node, or has ended, does not.
+    pub fn holds_its_node(&self) -> bool {
+        let goes_with_it = |owner: &Owner| owner.kind == "DaemonSet" || owner.kind == "Node";
+        self.is_live() && !self.is_static() && !self.template.owners.iter().any(goes_with_it)
+    }
+
     /// Neither finished nor on its way out.
     pub fn is_live(&self) -> bool {
         !self.finished && !self.terminating

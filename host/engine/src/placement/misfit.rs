@@ -9,6 +9,8 @@ pub enum Misfit {
     NotReady,
     /// It is cordoned.
     Cordoned,
+    /// It is being emptied, or its room is held for a Pending pod.
+    Closed,
     /// It has a taint that the pod does not tolerate.
     Taint,
     /// It fails the pod's node selector or required affinity.
@@ -48,7 +50,12 @@ impl Misfit {
     pub(super) fn is_shared_by_class(self) -> bool {
         matches!(
             self,
-            Self::NotReady | Self::Cordoned | Self::Taint | Self::NodeRules | Self::Lacks(_)
+            Self::NotReady
+                | Self::Cordoned
+                | Self::Closed
+                | Self::Taint
+                | Self::NodeRules
+                | Self::Lacks(_)
         )
     }
 
@@ -57,6 +64,7 @@ impl Misfit {
         let (one, many, rest) = match self {
             Self::NotReady => ("is", "are", "not Ready"),
             Self::Cordoned => ("is", "are", "cordoned"),
+            Self::Closed => ("is", "are", "being emptied, or held for a Pending pod"),
             Self::Taint => ("has", "have", "an untolerated taint"),
             Self::NodeRules => ("fails", "fail", "the pod's node selector or affinity"),
             Self::HostPort => ("has", "have", "its host port in use"),

@@ -92,6 +92,10 @@ pub struct Occupancy {
     columns: Vec<Column>,
     /// The occupants on each node that have host ports, volumes or devices.
     equipped: HashMap<NodeId, Vec<GroupId>>,
+    /// How many replacements each node expects.
+    arrivals: ById<NodeId, i32>,
+    /// For how many reasons each node takes no replacement.
+    closures: ById<NodeId, i32>,
     /// Every change so far. Only ever appended to, so that caches can catch up from it.
     pub(super) log: Vec<Change>,
 }
@@ -105,6 +109,12 @@ impl Occupancy {
             columns: Vec::new(),
             equipped: HashMap::default(),
             is_replaced: vec![false; snapshot.pods.len()].into(),
+            arrivals: vec![0; snapshot.nodes.len()].into(),
+            closures: snapshot
+                .nodes
+                .iter()
+                .map(|node| node.handover.is_some().into())
+                .collect(),
             log: Vec::new(),
         };
         for resource in ["pods", "cpu", "memory"] {
@@ -155,6 +165,20 @@ impl Occupancy {
             }
         }
         demand
+    }
+
+    /// Whether a replacement is expected on the node.
+    pub fn expects_any(&self, node: NodeId) -> bool {
+        self.arrivals[node] > 0
+    }
+
+    /// Whether the node is being emptied, or its room is held for a Pending pod.
+    pub fn is_closed(&self, node: NodeId) -> bool {
+        self.closures[node] > 0
+    }
+
+    pub(super) fn close(&mut self, node: NodeId, by: i32) {
+        self.closures[node] += by;
     }
 
     /// Where the pod is, or its replacement is expected.
@@ -275,6 +299,9 @@ impl Occupancy {
         let demand = self.demand(snapshot, change.occupant.requests(snapshot));
         self.take(change.node, &demand, change.by);
         self.equip(snapshot, change.occupant.group, change.node, change.by);
+        if change.occupant.presence == Presence::Replacement {
+            self.arrivals[change.node] += change.by;
+        }
         self.log.push(change);
         demand
     }

@@ -40,6 +40,12 @@ impl Probe<'_> {
             })
     }
 
+    /// Whether the node would take the pod if it had the room.
+    pub fn fits_but_for_room(&self, node: NodeId) -> bool {
+        self.misfit_among(node, &Demand::new(), &self.neighbours)
+            .is_none()
+    }
+
     /// Whether some node takes the replacement at once. If none does, it waits until the pod has gone.
     fn lands_early(&self, early: &neighbours::View<'_>) -> bool {
         let own = self.occupancy.location(self.pod);
@@ -64,6 +70,9 @@ impl Probe<'_> {
             Some(Misfit::NotReady)
         } else if node.unschedulable && !self.class.tolerates_cordon {
             Some(Misfit::Cordoned)
+        } else if self.occupancy.is_closed(id) && !self.snapshot.pod(self.pod).node.is_empty() {
+            // For a pod that waits, reseat would lift its taint.
+            Some(Misfit::Closed)
         } else if !self.class.tolerated.contains(id) {
             Some(Misfit::Taint)
         } else if !self.class.allowed.contains(id) {

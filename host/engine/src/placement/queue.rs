@@ -9,10 +9,7 @@ use super::{
     Occupancy, Occupant, Presence,
     occupancy::{Change, Demand},
 };
-use crate::{
-    object::Pod,
-    snapshot::{NodeId, PodId, Snapshot},
-};
+use crate::snapshot::{NodeId, PodId, Snapshot};
 
 /// The waiting pods of one group that have no claim yet, the oldest last.
 #[derive(Debug)]
@@ -22,8 +19,8 @@ struct Line {
 }
 
 #[derive(Debug)]
-struct Claim {
-    pod: PodId,
+pub struct Claim {
+    pub pod: PodId,
     node: NodeId,
     /// The line that the pod left, and the pod whose room it takes. `None` if the scheduler nominated it.
     origin: Option<(usize, PodId)>,
@@ -40,12 +37,6 @@ pub struct Queue {
 
 pub fn priority(snapshot: &Snapshot, pod: PodId) -> i32 {
     snapshot.template(pod).priority.unwrap_or(0)
-}
-
-fn is_gated(pod: &Pod) -> bool {
-    pod.conditions
-        .iter()
-        .any(|condition| condition.reason() == "SchedulingGated")
 }
 
 impl Claim {
@@ -91,7 +82,7 @@ impl Queue {
                         origin: None,
                     },
                 ),
-                None if is_gated(pod) => {}
+                None if pod.is_gated() => {}
                 None => waiting.push(id),
             }
         }
@@ -173,9 +164,47 @@ impl Queue {
         }
     }
 
+    /// Gives a waiting pod a claim on the node. False if it does not wait, or has one.
+    pub fn nominate(
+        &mut self,
+        snapshot: &Snapshot,
+        occupancy: &mut Occupancy,
+        pod: PodId,
+        node: NodeId,
+    ) -> bool {
+        let mut lines = self.lines.iter().enumerate();
+        let Some((line, at)) = lines.find_map(|(line, pods)| {
+            Some((line, pods.pods.iter().position(|other| *other == pod)?))
+        }) else {
+            return false;
+        };
+        self.lines[line].pods.remove(at);
+        // No other pod's return ends this claim, so it stands as its own cause.
+        self.add(
+            snapshot,
+            occupancy,
+            Claim {
+                pod,
+                node,
+                origin: Some((line, pod)),
+            },
+        );
+        true
+    }
+
     /// Ends the claims on the room that a pod would have freed.
     pub fn revoke(&mut self, snapshot: &Snapshot, occupancy: &mut Occupancy, freed_by: PodId) {
-        let is_ended = |claim: &mut Claim| claim.origin.is_some_and(|(_, pod)| pod == freed_by);
+        self.end_claims(snapshot, occupancy, |claim| {
+            claim.origin.is_some_and(|(_, pod)| pod == freed_by)
+        });
+    }
+
+    pub fn end_claims(
+        &mut self,
+        snapshot: &Snapshot,
+        occupancy: &mut Occupancy,
+        is_ended: impl FnMut(&mut Claim) -> bool,
+    ) {
         for claim in self.claims.extract_if(.., is_ended) {
             if priority(snapshot, claim.pod) >= self.least_counted {
                 claim.weigh(snapshot, occupancy, -1);

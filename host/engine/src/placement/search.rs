@@ -105,6 +105,9 @@ impl Placement {
         let (Some(node), false) = (row.node, row.finished) else {
             return;
         };
+        if self.occupancy.is_closed(node) {
+            return;
+        }
         for line in 0..self.queue.line_count() {
             while let Some((pod, demand)) = self.queue.head(line)
                 && self.occupancy.lacks_even_unreserved(node, demand).is_none()
@@ -115,6 +118,35 @@ impl Placement {
                     .grant(&self.snapshot, &mut self.occupancy, line, node, freed_by);
             }
         }
+    }
+
+    /// Keeps replacements off the node, or with `by` of -1 stops doing so.
+    pub fn close(&mut self, node: NodeId, by: i32) {
+        self.occupancy.close(node, by);
+        if by < 0 {
+            self.hopeless.clear();
+        }
+    }
+
+    /// The pods that wait for a node, and have no claim on one.
+    pub fn waiting(&self) -> Vec<PodId> {
+        let mut waiting: Vec<_> = self.queue.waiting().collect();
+        waiting.sort_unstable();
+        waiting
+    }
+
+    /// Ends a waiting pod's own claim for good, so that it can be given a node.
+    pub fn release_claim_of(&mut self, pod: PodId) {
+        self.queue
+            .end_claims(&self.snapshot, &mut self.occupancy, |claim| {
+                claim.pod == pod
+            });
+    }
+
+    /// Holds room on the node for one of those, until it is restored. False for any other pod.
+    pub fn nominate(&mut self, pod: PodId, node: NodeId) -> bool {
+        self.queue
+            .nominate(&self.snapshot, &mut self.occupancy, pod, node)
     }
 
     /// Puts the pod back where the snapshot has it, and ends the claims on its room.

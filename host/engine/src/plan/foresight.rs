@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     base::text::Text,
-    decision::{Cause, Eviction, Purpose},
+    decision::{Aim, Cause, Eviction, Purpose},
     gate::{Context, Gate, Vetoes},
     placement::{Placement, Scheduler},
     policy::{Point, Policy},
@@ -89,6 +89,7 @@ fn add_vetoes(vetoes: &mut Vetoes, moves: &[Judged], may_steer: bool) {
         let Some(fault) = &judged.fault else { continue };
         let veto = vetoes.entry(key(judged)).or_default();
         veto.why = fault.clone();
+        let may_steer = may_steer && judged.eviction.group.is_none();
         if judged.is_needed || (may_steer && judged.landing == judged.eviction.destination) {
             veto.nodes.extend(judged.landing);
         } else {
@@ -110,6 +111,7 @@ fn landings(policy: &Policy, gate: &Gate) -> HashMap<PodId, Option<NodeId>> {
         < 2;
     if is_alone
         || policy.moves.steer
+        || !gate.groups.is_empty()
         || snapshot.nodes.len() > NODES_ALL_SCORED
         || gate.accepted().is_empty()
     {
@@ -135,8 +137,9 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
     let Inputs {
         snapshot, policy, ..
     } = inputs;
-    let is_balancing =
-        |eviction: &Eviction| pass.gate.is_balancing(eviction.slot, eviction.purpose);
+    let is_balancing = |eviction: &Eviction| {
+        eviction.group.is_some() || pass.gate.is_balancing(eviction.slot, eviction.purpose)
+    };
     let is_judged = |eviction: &&Eviction| {
         eviction.destination.is_some() && (is_balancing(eviction) || eviction.is_steered)
     };
@@ -145,7 +148,14 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
         return Vec::new();
     }
     let landings = landings(policy, &pass.gate);
-    let wishes = next_wishes(inputs, pass, &landings);
+    // A group's aim is not its pods' places, so its own strategy has no say in them.
+    let has_a_say = |slot| {
+        moves
+            .iter()
+            .any(|eviction| eviction.slot != slot || eviction.group.is_none())
+    };
+    let wishes = next_wishes(inputs, pass, &landings, has_a_say);
+    let refilled = refilled_nodes(pass, &wishes);
     let routes: HashSet<_> = landings
         .iter()
         .filter_map(|(pod, landing)| {
@@ -162,7 +172,9 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
         let landing = landings.get(&eviction.pod).copied().flatten();
         let point = |slot: usize| policy.slots[slot].point;
         let undoes = |wish: &&Wish| {
-            if wish.slot == eviction.slot {
+            if wish.slot == eviction.slot && eviction.group.is_some() {
+                false
+            } else if wish.slot == eviction.slot {
                 // A strategy may need several steps, so only a miss or a way back counts against it.
                 let has_missed = wish.origin == landing && landing != eviction.destination;
                 has_missed || (wish.origin != origin && wish.landing == origin)
@@ -176,7 +188,15 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
         };
         let fault = if landing == origin && is_balancing(eviction) {
             Some("the scheduler would put it back".into())
-        } else if routes.contains(&(family, landing, origin)) && is_balancing(eviction) {
+        } else if let Some(slot) = eviction
+            .group
+            .and_then(|group| refilled.get(&pass.gate.groups[group].aim.node()?))
+        {
+            Some(format!("{} would fill its node again", policy.slots[*slot].plugin).into())
+        } else if eviction.group.is_none()
+            && routes.contains(&(family, landing, origin))
+            && is_balancing(eviction)
+        {
             Some("it would only change places with a sibling".into())
         } else {
             let wish = wishes.get(&family).into_iter().flatten().find(undoes);
@@ -195,11 +215,35 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
     judged.collect()
 }
 
+/// The nodes that the plan empties and another strategy would send a pod to, each with that one's slot.
+fn refilled_nodes(pass: &Pass, wishes: &HashMap<u32, Vec<Wish>>) -> HashMap<NodeId, usize> {
+    let emptied: HashMap<_, _> = pass
+        .gate
+        .groups
+        .iter()
+        .filter_map(|group| match group.aim {
+            Aim::Empties(node, _) => Some((node, group.slot)),
+            Aim::Together | Aim::RoomFor(..) => None,
+        })
+        .collect();
+    let mut refilled = HashMap::<_, usize>::default();
+    for wish in wishes.values().flatten() {
+        if let Some(node) = wish.landing
+            && emptied.get(&node).is_some_and(|slot| *slot != wish.slot)
+        {
+            let first = refilled.entry(node).or_insert(wish.slot);
+            *first = wish.slot.min(*first);
+        }
+    }
+    refilled
+}
+
 /// What each strategy alone would move once the plan is carried out, by the pods' family.
 fn next_wishes(
     inputs: Inputs<'_>,
     pass: &Pass,
     landings: &HashMap<PodId, Option<NodeId>>,
+    has_a_say: impl Fn(usize) -> bool,
 ) -> HashMap<u32, Vec<Wish>> {
     let Inputs {
         snapshot,
@@ -207,6 +251,13 @@ fn next_wishes(
         context,
         plugins,
     } = inputs;
+    if !pass
+        .runs
+        .iter()
+        .any(|run| !policy.slots[run.slot].point.is_filter() && has_a_say(run.slot))
+    {
+        return HashMap::default();
+    }
     let mut next = snapshot.after(
         landings.iter().map(|(pod, node)| (*pod, *node)),
         context.now.as_second(),
@@ -235,7 +286,7 @@ fn next_wishes(
     };
     for run in &pass.runs {
         let slot = &policy.slots[run.slot];
-        if run.failure.is_some() || slot.observed.is_some() {
+        if run.failure.is_some() || slot.observed.is_some() || !has_a_say(run.slot) {
             continue;
         }
         let checkpoint = gate.checkpoint();

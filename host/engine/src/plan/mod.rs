@@ -1,6 +1,7 @@
 //! One cycle's planning.
 
 mod foresight;
+mod outcome;
 mod pass;
 mod plugins;
 mod recheck;
@@ -15,11 +16,11 @@ pub use view::{Entry, Manner, Note, by_frequency};
 
 use crate::{
     base::text::Text,
-    decision::{Cause, Eviction, Refusal},
+    decision::{Cause, Eviction, Group, Refusal},
     gate::{Context, Gate},
     policy::Policy,
     record::{History, Hold},
-    snapshot::{PodId, Snapshot},
+    snapshot::{NodeId, PodId, Snapshot},
 };
 
 /// What to evict from one snapshot, what stays, and why.
@@ -33,6 +34,10 @@ pub struct Plan {
     pub now: jiff::Timestamp,
     /// In the order to send them. Each may rely on those before it.
     pub evictions: Vec<Eviction>,
+    /// The sets of those that stand or fall together.
+    pub groups: Vec<Group>,
+    /// The nodes that are due to lose reseat's own taint.
+    pub lifts: Vec<NodeId>,
     /// For each pod and strategy, the last refusal, unless a later proposal was accepted.
     pub refused: Vec<Refusal>,
     /// What observed strategies would have evicted.
@@ -76,6 +81,8 @@ pub fn plan(
         policy: policy.clone(),
         now: context.now,
         evictions: decided.evictions,
+        groups: decided.groups,
+        lifts: decided.lifts,
         refused,
         observed,
         runs,

@@ -75,7 +75,11 @@ impl Pass {
             } else {
                 refused.extend(refusals);
                 if slot.observed.is_some() {
-                    observed.extend(gate.roll_back(checkpoint));
+                    let withdrawn = gate.roll_back(checkpoint).into_iter();
+                    observed.extend(withdrawn.map(|eviction| Eviction {
+                        group: None,
+                        ..eviction
+                    }));
                 }
             }
             runs.push(run);

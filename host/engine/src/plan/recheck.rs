@@ -114,9 +114,13 @@ impl Recheck {
             .row(eviction.pod)
             .node
             .map(|node| self.planned_on.node(node));
-        if before != snapshot.pod(pod)
-            || node_before != snapshot.row(pod).node.map(|node| snapshot.node(node))
-        {
+        let node_now = snapshot.row(pod).node.map(|node| snapshot.node(node));
+        // The plan's own taint is no change.
+        let untainted = |node: &Node| Node {
+            handover: None,
+            ..node.clone()
+        };
+        if before != snapshot.pod(pod) || node_before.map(untainted) != node_now.map(untainted) {
             return Err(Outdated::Changed);
         }
         let planned = eviction

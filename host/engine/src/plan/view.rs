@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer, ser::SerializeMap};
 
-use super::Plan;
+use super::{Plan, outcome::Outcome};
 use crate::{
     base::text::{Text, count},
     decision::{Cause, Eviction, Refusal, Surge},
+    policy::Moves,
     record::OpenMove,
     snapshot::PodId,
 };
@@ -36,6 +37,9 @@ pub struct Entry<'a> {
     /// How it goes, if the policy has moves on.
     #[serde(flatten)]
     pub manner: Option<Manner>,
+    /// Its position in the plan's groups, if it belongs to one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<usize>,
     /// What the fit check could not weigh.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub unmodelled: &'a [String],
@@ -128,10 +132,25 @@ impl Plan {
                 .map(|workload| format!("{}/{}", workload.kind, workload.name)),
             destination: None,
             manner: None,
+            group: None,
             unmodelled: &[],
             cause: None,
             detail: None,
         }
+    }
+
+    fn outcome(&self) -> Outcome<'_> {
+        Outcome {
+            snapshot: &self.snapshot,
+            evictions: &self.evictions,
+            groups: &self.groups,
+        }
+    }
+
+    /// What its groups gain, as a sentence. `None` if they gain nothing.
+    pub fn gains(&self) -> Option<String> {
+        let gains = self.outcome().gains();
+        (!gains.is_empty()).then(|| format!("It {}.", gains.join(", and ")))
     }
 
     /// An eviction or observed proposal of this plan, by name.
@@ -149,6 +168,7 @@ impl Plan {
                     Surge::On | Surge::Off => None,
                 },
             }),
+            group: eviction.group,
             unmodelled: &eviction.unmodelled,
             ..self.entry(eviction.pod, eviction.slot, &eviction.reason)
         }
@@ -238,6 +258,16 @@ impl Plan {
                 notes.push(self.note(run.slot, "found no pod to propose".into()));
             }
         }
+        if !self.groups.is_empty() && !self.policy.moves.steer {
+            notes.push(general(Moves::LOST_UNSTEERED.into()));
+        }
+        if let Some(first) = self.lifts.first() {
+            let nodes = count(self.lifts.len(), "node");
+            notes.push(general(format!(
+                "reseat's taint is due to be lifted from {nodes}, such as {}",
+                self.snapshot.node(*first).name
+            )));
+        }
         let mut unweighed = self
             .evictions
             .iter()
@@ -295,6 +325,8 @@ impl Serialize for Plan {
             "observed",
             &Lazily(self.observed.iter().map(|eviction| self.eviction(eviction))),
         )?;
+        map.serialize_entry("groups", &self.outcome().groups())?;
+        map.serialize_entry("nodes", &self.outcome().nodes().raw)?;
         map.serialize_entry("failures", &self.failures())?;
         map.serialize_entry("notes", &self.notes())?;
         map.end()

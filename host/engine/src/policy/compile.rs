@@ -68,7 +68,8 @@ impl Draft {
                 }
                 check_names(&written, &mut problems);
                 guards::warn_of_empty_lists(&as_written, "", &mut problems);
-                conflicts::warn(&slots, &mut problems);
+                let moves = settings.moves.read(&mut problems);
+                conflicts::warn(&slots, moves, &mut problems);
                 Policy {
                     document,
                     resource,
@@ -95,7 +96,7 @@ impl Draft {
                         .min_available
                         .as_ref()
                         .and_then(|least| least.share("reseat.minAvailable", &mut problems)),
-                    moves: settings.moves.read(&mut problems),
+                    moves,
                     per_minute: settings.max_evictions_per_minute,
                     paused: settings.paused,
                     breaker: breaker(&settings.loop_breaker, &mut problems),

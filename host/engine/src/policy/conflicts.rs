@@ -1,9 +1,10 @@
-//! Warns of strategies that undo each other's work.
+//! Warns of strategies that undo each other's work, or that need steering to do all of theirs.
 
-use super::Slot;
+use super::{Moves, Slot};
 use crate::base::problem::Problems;
 
-const PACKS: &str = "HighNodeUtilization";
+pub(super) const PACK: [&str; 2] = ["ConsolidateNodes", "HighNodeUtilization"];
+pub(super) const GROUP: [&str; 2] = ["ConsolidateNodes", "MakeRoomForPendingPods"];
 const SPREAD: [&str; 3] = [
     "LowNodeUtilization",
     "RemoveDuplicates",
@@ -11,20 +12,30 @@ const SPREAD: [&str; 3] = [
 ];
 
 /// All profiles work on the same nodes, so the pairs conflict across profiles too.
-pub(super) fn warn(slots: &[Slot], problems: &mut Problems) {
+pub(super) fn warn(slots: &[Slot], moves: Moves, problems: &mut Problems) {
     let evicting = |name: &str| {
         slots
             .iter()
             .find(|slot| slot.plugin == name && slot.observed.is_none())
     };
-    let Some(packer) = evicting(PACKS) else {
+    let path = |slot: &Slot| format!("profiles[{}].plugins.balance", slot.profile);
+    for packer in PACK.into_iter().filter_map(evicting) {
+        for spreader in SPREAD.into_iter().filter(|name| evicting(name).is_some()) {
+            problems.warn(
+                &path(packer),
+                format!("{} packs the nodes that {spreader} spreads over, so pods can move back and forth", packer.plugin),
+                "keep one of them, or check with `reseat simulate`",
+            );
+        }
+    }
+    if moves.steer {
         return;
-    };
-    for spreader in SPREAD.into_iter().filter(|name| evicting(name).is_some()) {
+    }
+    for slot in GROUP.into_iter().filter_map(evicting) {
         problems.warn(
-            &format!("profiles[{}].plugins.balance", packer.profile),
-            format!("{PACKS} packs the nodes that {spreader} spreads over, so pods can move back and forth"),
-            "keep one of them, or check with `reseat simulate`",
+            &path(slot),
+            format!("{}: {}", slot.plugin, Moves::LOST_UNSTEERED),
+            "set reseat.moves.steer",
         );
     }
 }

@@ -286,12 +286,17 @@ impl Policy {
     pub fn packs(&self) -> bool {
         self.slots
             .iter()
-            .any(|slot| slot.plugin == "HighNodeUtilization")
+            .any(|slot| conflicts::PACK.contains(&&*slot.plugin))
     }
 
-    /// Whether any profile has `nodeFit` on. Moves imply it.
+    /// Whether any profile has `nodeFit` on. Moves and groups imply it.
     pub fn checks_fit(&self) -> bool {
-        self.moves.are_on() || self.profiles.iter().any(|profile| profile.evictor.node_fit)
+        self.moves.are_on()
+            || self
+                .slots
+                .iter()
+                .any(|slot| conflicts::GROUP.contains(&&*slot.plugin))
+            || self.profiles.iter().any(|profile| profile.evictor.node_fit)
     }
 
     /// The profile that the slot belongs to.

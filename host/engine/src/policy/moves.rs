@@ -36,6 +36,9 @@ pub struct Moves {
 }
 
 impl Moves {
+    /// What groups of moves lose without `steer`.
+    pub const LOST_UNSTEERED: &str = "without steering only taints guide the scheduler, so a replacement may take any other node, an empty one too, fewer moves are safe, and freed room may go to another pod";
+
     /// False if pods are only evicted.
     pub fn are_on(self) -> bool {
         self.steer || self.surge

@@ -3,7 +3,7 @@
 mod conclusion;
 mod moving;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc, time::Duration};
 
 use conclusion::Tracker;
 pub use conclusion::{Conclusion, Loop};
@@ -172,7 +172,7 @@ pub struct Simulation {
     pub verdict: Conclusion,
     /// In order.
     pub cycles: Vec<Cycle>,
-    /// Replacements that no node took.
+    /// The pods that no node took: replacements, and those that were Pending at the start.
     pub pending: Vec<String>,
     /// Each distinct failure of a plugin.
     pub failures: Vec<String>,
@@ -209,7 +209,8 @@ pub fn simulate(
     let first = plan(start, &policy, &context, plugins);
     let mut later = None;
     let mut cycles = Vec::new();
-    let mut pending = Vec::new();
+    let waits = |pod: &&Arc<Pod>| pod.node.is_empty() && pod.is_live() && !pod.is_gated();
+    let mut pending = Vec::from_iter(start.pods.iter().filter(waits).cloned());
     let mut failures = Vec::new();
     let mut tracker = Tracker::default();
     for cycle in 1..=settings.cycles {
@@ -279,10 +280,18 @@ fn replace(
     let plan = stage.plan;
     let snapshot = &*plan.snapshot;
     let now = plan.now.as_second();
-    let waiting: Vec<_> = pending
+    let mut waiting: Vec<_> = pending
         .drain(..)
-        .filter_map(|pod| snapshot.find_pod(&pod.template.namespace, &pod.name))
+        .filter_map(|pod| snapshot.find_same(&pod))
         .collect();
+    waiting.sort_by_key(|pod| {
+        (
+            Reverse(snapshot.template(*pod).priority),
+            snapshot.row(*pod).created,
+            *pod,
+        )
+    });
+    stage.hand_over();
     // Moves keep the plan's order. Plain evictions all come at once.
     let at_once = if plan.policy.moves.are_on() {
         &[]
@@ -293,27 +302,18 @@ fn replace(
     let replaced = evicted
         .iter()
         .filter(|pod| replacer(snapshot.pod(**pod)).is_some());
-    let arriving = Vec::from_iter(waiting.iter().chain(replaced).copied());
-    stage
-        .scheduler
-        .replace(snapshot, stage.placement, &evicted, &arriving);
+    stage.scheduler.replace(
+        snapshot,
+        stage.placement,
+        &evicted,
+        &Vec::from_iter(replaced.copied()),
+    );
     let successor = |id: PodId, name: &Arc<str>, created: i64, node: Option<NodeId>| Pod {
         name: name.clone(),
         uid: format!("{name}@{created}").into(),
         created,
         ..snapshot.successor(id, node, now)
     };
-    for id in waiting {
-        let pod = snapshot.pod(id);
-        let pod = successor(
-            id,
-            &pod.name,
-            pod.created,
-            stage.placement.occupancy().location(id),
-        );
-        pending.extend(pod.node.is_empty().then(|| Arc::new(pod.clone())));
-        stage.put(pod);
-    }
     let mut played = Vec::new();
     for (index, eviction) in plan.evictions.iter().enumerate() {
         let id = eviction.pod;
@@ -334,7 +334,7 @@ fn replace(
             (Some(name), None) => {
                 stage.remove(pod);
                 if at_once.is_empty() {
-                    stage.schedule(eviction, None);
+                    stage.schedule(id, None);
                 }
                 stage.put(successor(
                     id,
@@ -365,6 +365,13 @@ fn replace(
             manner: entry.manner,
         });
     }
+    for (id, node) in stage.schedule_waiting(waiting) {
+        let pod = snapshot.pod(id);
+        match node {
+            Some(_) => stage.put(successor(id, &pod.name, pod.created, node)),
+            None => pending.push(snapshot.pods[id].clone()),
+        }
+    }
     played
 }
 
@@ -386,7 +393,8 @@ fn release_devices(store: &mut Store, plan: &Plan) {
 fn reduce_budgets(store: &mut Store, start: &Snapshot, pending: &[Arc<Pod>]) {
     for (key, budget) in &start.budgets {
         let selects = |pod: &&Arc<Pod>| {
-            pod.template.namespace == key.namespace
+            start.find_same(pod).is_none()
+                && pod.template.namespace == key.namespace
                 && budget
                     .selector
                     .as_ref()

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use crate::{
     base::text::Shared,
-    decision::Eviction,
+    decision::{Aim, Eviction},
     moves::{self, Action, Circumstances, Next},
-    object::{Key, Native, Object, Owner, Pod, Template, annotation},
+    object::{Handover, Key, Native, Node, Object, Owner, Pod, Template, annotation},
     placement::{Placement, Scheduler},
     plan::Plan,
     record::OpenMove,
-    snapshot::{NodeId, Store},
+    snapshot::{NodeId, PodId, Store},
 };
 
 /// The cluster while a plan is played.
@@ -52,15 +52,72 @@ impl Stage<'_> {
     }
 
     /// The nominated node if it fits, as for the scheduler.
-    pub fn schedule(&mut self, eviction: &Eviction, nominated: Option<NodeId>) -> Option<NodeId> {
-        let probe = self.placement.probe(eviction.pod);
+    pub fn schedule(&mut self, pod: PodId, nominated: Option<NodeId>) -> Option<NodeId> {
+        let probe = self.placement.probe(pod);
         let node = nominated.filter(|node| probe.misfit(*node).is_none());
         let node = node.or_else(|| {
             self.scheduler
-                .choose(&self.plan.snapshot, self.placement, eviction.pod)
+                .choose(&self.plan.snapshot, self.placement, pod)
         });
-        self.placement.relocate(eviction.pod, node);
+        self.placement.relocate(pod, node);
         node
+    }
+
+    /// Lifts the taints that are due, and closes the nodes of the plan's groups. An emptied one stays so.
+    pub fn hand_over(&mut self) {
+        let plan = self.plan;
+        for node in &plan.lifts {
+            self.placement.close(*node, -1);
+            self.set_handover(*node, None);
+        }
+        for group in &plan.groups {
+            match group.aim {
+                Aim::Together => {}
+                Aim::Empties(node, _) => {
+                    self.placement.close(node, 1);
+                    self.set_handover(
+                        node,
+                        Some(Handover {
+                            empties: true,
+                            since: plan.now.as_second(),
+                        }),
+                    );
+                }
+                Aim::RoomFor(_, node) => self.placement.close(node, 1),
+            }
+        }
+    }
+
+    fn set_handover(&mut self, node: NodeId, handover: Option<Handover>) {
+        let node = Node {
+            handover,
+            ..self.plan.snapshot.node(node).clone()
+        };
+        self.store.put(
+            Native::Node,
+            Key::new("", &node.name),
+            Object::Node(Arc::new(node)),
+        );
+    }
+
+    /// Tries the pods that waited before the plan, first those that it has made room for.
+    pub fn schedule_waiting(&mut self, mut waiting: Vec<PodId>) -> Vec<(PodId, Option<NodeId>)> {
+        let plan = self.plan;
+        let room = |pod: PodId| {
+            plan.groups.iter().find_map(|group| match group.aim {
+                Aim::RoomFor(other, node) if other == pod => Some(node),
+                _ => None,
+            })
+        };
+        waiting.sort_by_cached_key(|pod| room(*pod).is_none());
+        let mut place = |pod: PodId| {
+            self.placement.release_claim_of(pod);
+            self.schedule(
+                pod,
+                room(pod).or(plan.snapshot.find_node(&plan.snapshot.pod(pod).nominated)),
+            )
+        };
+        waiting.into_iter().map(|pod| (pod, place(pod))).collect()
     }
 
     /// Steps the move to its end. `successor` makes the replacement, with or without a node.
@@ -84,7 +141,7 @@ impl Stage<'_> {
                 ..successor(None)
             }
         } else {
-            successor(self.schedule(eviction, None))
+            successor(self.schedule(eviction.pod, None))
         };
         self.put(first);
         let mut now = open.started;
@@ -114,7 +171,7 @@ impl Stage<'_> {
                     }
                     Action::Release(_, nominated) => {
                         let node = self.schedule(
-                            eviction,
+                            eviction.pod,
                             nominated.and_then(|node| plan.snapshot.find_node(&node)),
                         );
                         self.put(successor(node));

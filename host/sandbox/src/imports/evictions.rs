@@ -16,10 +16,10 @@ use crate::{
 };
 
 impl State {
-    fn check_is_strategy(&self) -> Result<()> {
+    pub(super) fn check_is_strategy(&self) -> Result<()> {
         ensure!(
             !self.slot()?.point.is_filter(),
-            "a filter called the `evictions` interface, which is for strategies"
+            "a filter called the `evictions` interface or `groups`, which are for strategies"
         );
         Ok(())
     }
@@ -46,16 +46,21 @@ impl State {
         Ok(kept)
     }
 
-    fn submit(&mut self, pod: u32, intent: Intent<'_>, reason: &str) -> Result<evictions::Verdict> {
-        self.check_is_strategy()?;
-        let pod = self.pod_id(pod)?;
-        let started = Instant::now();
+    pub(super) fn count_proposal(&mut self) -> Result<()> {
         ensure!(
             self.proposals < self.limits.proposals,
             "it passed its limit of {} proposals (limits.proposals)",
             self.limits.proposals
         );
         self.proposals += 1;
+        Ok(())
+    }
+
+    fn submit(&mut self, pod: u32, intent: Intent<'_>, reason: &str) -> Result<evictions::Verdict> {
+        self.check_turn(false)?;
+        self.count_proposal()?;
+        let pod = self.pod_id(pod)?;
+        let started = Instant::now();
         let verdict = self
             .gate_mut()?
             .propose(pod, intent, &one_line(reason, MAX_LINE_BYTES));

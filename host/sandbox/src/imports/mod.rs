@@ -3,9 +3,11 @@
 
 mod convert;
 mod evictions;
+mod groups;
 mod nodes;
 mod placement;
 mod pods;
+mod survey;
 
 use convert::{MAX_TERMS, pairs};
 use reseat_engine::{

@@ -109,7 +109,9 @@ impl placement::Host for State {
     }
 
     fn tolerated(&mut self, pod: u32, nodes: Vec<u32>) -> Result<Vec<u32>> {
-        self.nodes_where(pod, nodes, NodeRules::tolerate)
+        self.nodes_where(pod, nodes, |rules, node| {
+            rules.tolerate(node) && node.handover.is_none()
+        })
     }
 
     fn preference(&mut self, pod: u32, nodes: Vec<u32>) -> Result<Vec<i32>> {

@@ -138,6 +138,7 @@ pub fn plan(plan: &Plan) -> String {
     ];
     let body = html! {
         (list("failures", plan.failures()))
+        @if let Some(gains) = plan.gains() { p { (printable(&gains)) } }
         (chart::utilization(plan, &before, &NodeLoad::after(plan)))
         (search_box())
         h2 { "Evictions by strategy" }

@@ -1,0 +1,111 @@
+//! The arguments of ConsolidateNodes.
+
+use reseat_packing::opt_outs::{Scalar, annotation_pointer};
+use reseat_sdk::{Nodes, Result, Setup};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// In the public GPU trace that the project measures with, a cluster has about this many cores for each GPU.
+const CORES_FOR_A_GPU: f64 = 20.0;
+const GPUS: [&str; 4] = [
+    "amd.com/gpu",
+    "gpu.intel.com/i915",
+    "gpu.intel.com/xe",
+    "nvidia.com/gpu",
+];
+
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+pub enum Measure {
+    /// Every node is worth the same.
+    Count,
+    /// Its cores, and 20 for each GPU.
+    #[default]
+    Size,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Cost {
+    Measure(Measure),
+    /// A price in this label of each node.
+    Label {
+        label: String,
+    },
+    /// A price in this annotation of each node.
+    Annotation {
+        annotation: String,
+    },
+}
+
+impl Default for Cost {
+    fn default() -> Self {
+        Self::Measure(Measure::default())
+    }
+}
+
+impl Cost {
+    pub fn configure(&self, setup: &mut Setup) {
+        if let Self::Annotation { annotation } = self {
+            setup.need_node_field(&annotation_pointer(annotation));
+        }
+    }
+
+    pub fn is_price(&self) -> bool {
+        !matches!(self, Self::Measure(_))
+    }
+
+    /// What freeing each node saves. `None` for a node without a price that can be read.
+    pub fn of(&self, nodes: &Nodes) -> Result<Vec<Option<f64>>> {
+        let price = |text: Option<String>| {
+            text?
+                .trim()
+                .parse()
+                .ok()
+                .filter(|price: &f64| price.is_finite() && *price >= 0.0)
+        };
+        Ok(match self {
+            Self::Measure(Measure::Count) => vec![Some(1.0); nodes.len()],
+            Self::Measure(Measure::Size) => {
+                let mut sizes = vec![0.0; nodes.len()];
+                for (resource, cores) in GPUS
+                    .map(|gpu| (gpu, CORES_FOR_A_GPU))
+                    .into_iter()
+                    .chain([("cpu", 0.001)])
+                {
+                    for (size, amount) in sizes.iter_mut().zip(nodes.allocatable(resource)) {
+                        *size += cores * amount.unwrap_or(0) as f64;
+                    }
+                }
+                sizes.into_iter().map(Some).collect()
+            }
+            Self::Label { label } => nodes.label(label).into_iter().map(price).collect(),
+            Self::Annotation { annotation } => {
+                let values = nodes.field::<Scalar>(&annotation_pointer(annotation))?;
+                values
+                    .into_iter()
+                    .map(|value| price(value.map(Scalar::text)))
+                    .collect()
+            }
+        })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Share {
+    Count(u32),
+    Percent(#[schemars(regex(pattern = r"^(100|[1-9]?[0-9])%$|^[0-9]{1,6}$"))] String),
+}
+
+impl Share {
+    /// A percentage rounds up.
+    pub fn of(&self, nodes: usize) -> usize {
+        match self {
+            Self::Count(count) => *count as usize,
+            Self::Percent(text) => match text.strip_suffix('%') {
+                Some(percent) => (nodes * percent.parse().unwrap_or(0)).div_ceil(100),
+                None => text.parse().unwrap_or(0),
+            },
+        }
+    }
+}

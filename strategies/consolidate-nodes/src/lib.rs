@@ -1,0 +1,244 @@
+//! ConsolidateNodes: empties whole nodes into the others, so that an autoscaler can remove them.
+
+mod args;
+mod search;
+
+use std::collections::BTreeSet;
+
+use args::{Cost, Share};
+use reseat_packing::{Amounts, Item, Model, opt_outs};
+use reseat_sdk::{Cluster, Node, Plan, Pod, Point, Result, Setup, Strategy, parse_selector};
+use schemars::JsonSchema;
+use search::{Candidate, Problem};
+use serde::Deserialize;
+
+/// How often it searches again after the gate has refused some of its nodes.
+const ROUNDS: usize = 4;
+const REASON: &str = "its node can be emptied into the others";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ConsolidateNodes {
+    /// What is to be saved: `Count`, `Size` (the default), `{label: KEY}` or `{annotation: KEY}`.
+    #[serde(default)]
+    cost: Cost,
+    /// The most nodes to empty in one cycle: a number, or a percentage. Default: 10%.
+    max_nodes: Option<Share>,
+    /// Only matching nodes are emptied, as in `pool=blue`.
+    #[serde(default)]
+    node_selector: String,
+    /// No move takes a node's requests past this percentage of any resource. Default: 100.
+    #[schemars(range(min = 1, max = 100))]
+    max_utilization: Option<f64>,
+    /// The percentage of the remaining nodes' CPU and memory that stays unrequested. Default: 0.
+    #[serde(default)]
+    #[schemars(range(min = 0, max = 99))]
+    headroom: f64,
+}
+
+/// One run, over its rounds.
+struct Run<'a> {
+    args: &'a ConsolidateNodes,
+    model: Model,
+    /// For each node.
+    worth: Vec<Option<f64>>,
+    /// The nodes that may be emptied, as far as the nodes themselves go.
+    eligible: BTreeSet<Node>,
+    /// Those that the gate has refused once.
+    doubtful: BTreeSet<Node>,
+    most: usize,
+    emptied: usize,
+}
+
+/// Each move counts as one, and a priority tips the scale.
+fn disruption(pod: Pod) -> f64 {
+    1.0 + 0.01 * f64::from(pod.priority().unwrap_or(0).max(0)).ln_1p()
+}
+
+fn cpu_and_memory(amounts: Amounts) -> Amounts {
+    Amounts(std::array::from_fn(
+        |at| if at < 2 { amounts.0[at] } else { 0 },
+    ))
+}
+
+impl Run<'_> {
+    /// The eligible nodes whose pods may all move, and the empty ones.
+    fn candidates(&mut self, cluster: &Cluster) -> (Vec<Candidate>, Vec<Item>) {
+        let movable = opt_outs::movable(&cluster.pods());
+        let mut candidates = Vec::new();
+        let mut items = Vec::new();
+        for node in self.eligible.iter().copied() {
+            let index = node.index();
+            let holders: Vec<_> = node.holders().iter().collect();
+            if !holders.iter().all(|pod| movable.contains(*pod))
+                || (holders.is_empty() && !self.model.takes_pods[index])
+            {
+                continue;
+            }
+            let first = items.len();
+            items.extend(holders.iter().map(|pod| self.model.item(*pod)));
+            let moved: Amounts = items[first..].iter().map(Item::size).sum();
+            let spare = if self.model.takes_pods[index] {
+                self.beyond_headroom(index) + moved
+            } else {
+                moved
+            };
+            candidates.push(Candidate {
+                node: index,
+                worth: self.worth[index].unwrap_or(0.0),
+                holders: (first..items.len()).collect(),
+                disruption: holders.iter().copied().map(disruption).sum(),
+                spare: cpu_and_memory(spare),
+            });
+        }
+        (candidates, items)
+    }
+
+    fn beyond_headroom(&self, node: usize) -> Amounts {
+        self.model.free[node] - self.model.capacity[node].times(self.args.headroom / 100.0)
+    }
+
+    fn problem<'a>(&'a self, candidates: &'a [Candidate], items: &'a [Item]) -> Problem<'a> {
+        let model = &self.model;
+        let reserved = 1.0 - self.args.max_utilization.unwrap_or(100.0) / 100.0;
+        let nodes = 0..model.nodes.len();
+        let spare = nodes
+            .clone()
+            .filter(|node| model.takes_pods[*node])
+            .map(|node| self.beyond_headroom(node));
+        Problem {
+            model,
+            items,
+            candidates,
+            room: nodes
+                .map(|node| (model.free[node] - model.capacity[node].times(reserved)).positive())
+                .collect(),
+            spare: (self.args.headroom > 0.0).then(|| cpu_and_memory(spare.sum())),
+            most: self.most - self.emptied,
+        }
+    }
+
+    /// Searches, and proposes what it finds. False if another round would find no more.
+    fn round(&mut self, cluster: &Cluster, plan: &mut Plan) -> bool {
+        let (candidates, items) = self.candidates(cluster);
+        let problem = self.problem(&candidates, &items);
+        let Some(mut solution) = problem.solve() else {
+            return false;
+        };
+        let mut admitted = Vec::new();
+        let mut refused = Vec::new();
+        for candidate in solution.emptied.iter().copied() {
+            let node = self.model.nodes[candidate.node];
+            let price = self.args.cost.is_price().then_some(candidate.worth);
+            let proposed = match plan.empty_node(node, price) {
+                Ok(group) => solution
+                    .packer
+                    .propose(group, &candidate.holders, REASON)
+                    .map_err(|(_, refusal)| refusal),
+                Err(refusal) => {
+                    solution.packer.give_up(&candidate.holders);
+                    Err(refusal)
+                }
+            };
+            match proposed {
+                Ok(()) => admitted.push(candidate),
+                Err(refusal) => refused.push((node, refusal)),
+            }
+        }
+        let mut in_use = Vec::from_iter(
+            self.eligible
+                .iter()
+                .copied()
+                .filter(|node| solution.packer.has_newcomers(node.index())),
+        );
+        // Without the refused nodes, the empty ones that were taken into use may outweigh the rest.
+        if problem.gain(&admitted, &solution.packer) <= 0.0 {
+            for _ in admitted.drain(..) {
+                plan.revoke_last_group();
+            }
+            in_use.clear();
+        }
+        self.emptied += admitted.len();
+        for node in in_use {
+            self.eligible.remove(&node);
+        }
+        for (node, refusal) in &refused {
+            // With other neighbours, a pod that found no place may find one.
+            if refusal.cause != "NoBetterNode" || !self.doubtful.insert(*node) {
+                self.eligible.remove(node);
+            }
+        }
+        self.model.refresh();
+        !refused.is_empty()
+    }
+}
+
+impl ConsolidateNodes {
+    fn eligible(&self, cluster: &Cluster, worth: &[Option<f64>]) -> Result<BTreeSet<Node>> {
+        let selected = cluster
+            .nodes()
+            .matching(&parse_selector(&self.node_selector)?);
+        let unpriced = Vec::from_iter(selected.iter().filter(|node| worth[node.index()].is_none()));
+        if let Some(first) = unpriced.first() {
+            cluster.note(format!(
+                "left {} of {} nodes alone that have no price, such as {}",
+                unpriced.len(),
+                selected.len(),
+                first.name()
+            ));
+        }
+        let nodes = selected.iter().zip(opt_outs::kept_nodes(&selected)?);
+        let free_to_go = nodes.filter(|(node, is_kept)| {
+            !is_kept && worth[node.index()].is_some() && !opt_outs::is_an_autoscalers(*node)
+        });
+        Ok(free_to_go.map(|(node, _)| node).collect())
+    }
+}
+
+impl Strategy for ConsolidateNodes {
+    const NAME: &str = "ConsolidateNodes";
+    const SUMMARY: &str = "Empties whole nodes into the others";
+    const POINT: Point = Point::Balance;
+
+    fn configure(&self, setup: &mut Setup) {
+        if let Err(cause) = parse_selector(&self.node_selector) {
+            setup.refuse("nodeSelector", cause, "write one such as pool=blue");
+        }
+        self.cost.configure(setup);
+        opt_outs::need_for_pods(setup);
+        opt_outs::need_for_nodes(setup);
+    }
+
+    fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
+        let worth = self.cost.of(&cluster.all_nodes())?;
+        let own = plan
+            .departures()
+            .into_iter()
+            .filter(|departure| departure.is_own);
+        let left: BTreeSet<_> = own.map(|departure| departure.origin).collect();
+        let mut run = Run {
+            args: self,
+            model: Model::read(cluster),
+            eligible: self.eligible(cluster, &worth)?,
+            doubtful: BTreeSet::new(),
+            worth,
+            most: self
+                .max_nodes
+                .as_ref()
+                .unwrap_or(&Share::Percent("10%".into()))
+                .of(cluster.nodes().len()),
+            emptied: left.iter().filter(|node| node.holders().is_empty()).count(),
+        };
+        for _ in 0..ROUNDS {
+            if run.emptied >= run.most || !run.round(cluster, plan) {
+                break;
+            }
+        }
+        if run.emptied == 0 {
+            cluster.note("no node can be emptied: each has opted out, has a pod that must stay, or has pods that the others cannot take");
+        }
+        Ok(())
+    }
+}
+
+reseat_sdk::strategy!(ConsolidateNodes);

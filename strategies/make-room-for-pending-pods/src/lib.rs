@@ -1,0 +1,209 @@
+//! MakeRoomForPendingPods: moves the fewest pods that open a place for one that only fragmentation holds back.
+
+mod search;
+
+use std::{cmp::Reverse, ops::Range};
+
+use reseat_packing::{Item, Model, opt_outs};
+use reseat_sdk::{Cluster, Nodes, Plan, Pod, Point, Result, Setup, Strategy, span};
+use schemars::JsonSchema;
+use search::{Bans, Search};
+use serde::Deserialize;
+
+/// How often it searches again after the gate has refused a move.
+const ROUNDS: usize = 8;
+const MOST_NOTES: usize = 10;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct MakeRoomForPendingPods {
+    /// How long a pod must have waited, so that an autoscaler can answer first.
+    min_pending_seconds: u32,
+    /// The most pods that are moved for one.
+    #[schemars(range(min = 1))]
+    max_moves_per_pod: u32,
+    /// The most Pending pods that are looked at in one cycle.
+    #[schemars(range(min = 1))]
+    max_pods: u32,
+}
+
+impl Default for MakeRoomForPendingPods {
+    fn default() -> Self {
+        Self {
+            min_pending_seconds: 60,
+            max_moves_per_pod: 16,
+            max_pods: 100,
+        }
+    }
+}
+
+fn name(pod: Pod) -> String {
+    format!("{}/{}", pod.namespace().name(), pod.name())
+}
+
+/// Since the scheduler first turned it down, or else since its creation.
+fn waited(cluster: &Cluster, pod: Pod) -> i64 {
+    let scheduled = pod
+        .conditions()
+        .into_iter()
+        .find(|condition| condition.kind == "PodScheduled");
+    let since = scheduled.and_then(|condition| condition.last_transition);
+    since.map_or(pod.age(), |since| cluster.now().saturating_sub(since))
+}
+
+/// A Pending pod, and the nodes that would take it if they had the room.
+struct Waiter {
+    item: Item,
+    nodes: Nodes,
+}
+
+/// The pods that may move, and where each node's are among them.
+fn residents(cluster: &Cluster, model: &mut Model) -> (Vec<Item>, Vec<Range<usize>>) {
+    let movable = opt_outs::movable(&cluster.pods());
+    let mut items = Vec::new();
+    let mut ranges = Vec::new();
+    for node in model.nodes.clone() {
+        let first = items.len();
+        let holders = node.holders().cheapest_first();
+        items.extend(
+            holders
+                .iter()
+                .filter(|pod| movable.contains(*pod))
+                .map(|pod| model.item(pod)),
+        );
+        ranges.push(first..items.len());
+    }
+    (items, ranges)
+}
+
+impl MakeRoomForPendingPods {
+    /// By priority, then age. Those that need no moves, or are not due any, go to `passed_over`.
+    fn waiters(
+        &self,
+        cluster: &Cluster,
+        model: &mut Model,
+        passed_over: &mut Vec<(Pod, String)>,
+    ) -> Vec<Waiter> {
+        let mut pending: Vec<_> = cluster.pending_pods().iter().collect();
+        pending.sort_by_key(|pod| (Reverse(pod.priority().unwrap_or(0)), Reverse(pod.age())));
+        let all = cluster.nodes();
+        let mut waiters = Vec::new();
+        for pod in pending {
+            if waiters.len() == self.max_pods as usize {
+                break;
+            }
+            let waited = waited(cluster, pod);
+            if waited < self.min_pending_seconds.into() {
+                passed_over.push((pod, format!("it has waited only {}", span(waited.max(0)))));
+            } else if pod.fits_elsewhere(&all) {
+                passed_over.push((pod, "it fits a node as it is".into()));
+            } else {
+                let item = model.item(pod);
+                let nodes = pod.fits_but_for_room(&all);
+                // Pods that nothing can help must not use up the places of those behind them.
+                if nodes
+                    .iter()
+                    .any(|node| model.capacity[node.index()].covers(&item.size()))
+                {
+                    waiters.push(Waiter { item, nodes });
+                } else {
+                    passed_over.push((pod, "no node would take it even if it had the room".into()));
+                }
+            }
+        }
+        waiters
+    }
+
+    /// Returns the pods that get no room, each with the cause.
+    fn make_room(
+        &self,
+        cluster: &Cluster,
+        plan: &mut Plan,
+        model: &mut Model,
+        waiters: &[Waiter],
+    ) -> Vec<(Pod, String)> {
+        let (items, residents) = residents(cluster, model);
+        let mut bans = Bans::default();
+        let mut unhelped = Vec::new();
+        for _ in 0..ROUNDS {
+            while plan.revoke_last_group() {}
+            unhelped.clear();
+            let mut search = Search::new(
+                model,
+                &items,
+                &residents,
+                &bans,
+                self.max_moves_per_pod as usize,
+            );
+            let mut openings = Vec::new();
+            for Waiter { item, nodes } in waiters {
+                match search.open(item, nodes) {
+                    Some(opening) => openings.push(opening),
+                    None => unhelped.push((item.pod, "on every node the pods in its way must stay, are too many, or fit nowhere else".into())),
+                }
+            }
+            let mut refused = Vec::new();
+            for opening in openings {
+                let reason = format!(
+                    "it is in the way of {}, Pending for {}",
+                    name(opening.pending),
+                    span(waited(cluster, opening.pending))
+                );
+                let group = plan
+                    .make_room(opening.pending, model.nodes[opening.node])
+                    .map_err(|refusal| (None, refusal));
+                if let Err((pod, refusal)) =
+                    group.and_then(|group| search.packer.propose(group, &opening.leavers, &reason))
+                {
+                    unhelped.push((opening.pending, refusal.to_string()));
+                    refused.push((opening, pod));
+                }
+            }
+            if refused.is_empty() {
+                break;
+            }
+            for (opening, pod) in refused {
+                match pod {
+                    Some(pod) => bans.pods.insert(pod),
+                    None => bans.places.insert((opening.pending, opening.node)),
+                };
+            }
+        }
+        unhelped
+    }
+}
+
+impl Strategy for MakeRoomForPendingPods {
+    const NAME: &str = "MakeRoomForPendingPods";
+    const SUMMARY: &str = "Moves the fewest pods that open a place for a Pending one";
+    const POINT: Point = Point::Balance;
+
+    fn configure(&self, setup: &mut Setup) {
+        opt_outs::need_for_pods(setup);
+    }
+
+    fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
+        if cluster.pending_pods().is_empty() {
+            cluster.note("no pod is Pending");
+            return Ok(());
+        }
+        let mut model = Model::read(cluster);
+        let mut unhelped = Vec::new();
+        let waiters = self.waiters(cluster, &mut model, &mut unhelped);
+        if !waiters.is_empty() {
+            unhelped.splice(..0, self.make_room(cluster, plan, &mut model, &waiters));
+        }
+        for (pod, why) in unhelped.iter().take(MOST_NOTES) {
+            cluster.note(format!("no moves for {}: {why}", name(*pod)));
+        }
+        if unhelped.len() > MOST_NOTES {
+            cluster.note(format!(
+                "no moves for {} more Pending pods",
+                unhelped.len() - MOST_NOTES
+            ));
+        }
+        Ok(())
+    }
+}
+
+reseat_sdk::strategy!(MakeRoomForPendingPods);
