@@ -7,6 +7,7 @@ mod offline {
     mod commands;
     mod inputs;
     mod layers;
+    mod packing;
     mod plugins;
     mod properties;
     mod released;

@@ -7,13 +7,16 @@ use std::collections::BTreeSet;
 
 use args::{Cost, Share};
 use reseat_packing::{Amounts, Item, Model, opt_outs};
-use reseat_sdk::{Cluster, Node, Plan, Pod, Point, Result, Setup, Strategy, parse_selector};
+use reseat_sdk::{
+    Cluster, Node, Plan, Pod, PodSet, Point, Result, Setup, Strategy, parse_selector,
+};
 use schemars::JsonSchema;
 use search::{Candidate, Problem};
 use serde::Deserialize;
 
-/// How often it searches again after the gate has refused some of its nodes.
-const ROUNDS: usize = 4;
+/// It searches again after the gate has refused some of its nodes: so often, and within this effort in all.
+const ROUNDS: usize = 32;
+const ALLOWANCE: usize = 200_000_000;
 const REASON: &str = "its node can be emptied into the others";
 
 #[derive(Deserialize, JsonSchema)]
@@ -40,6 +43,7 @@ struct ConsolidateNodes {
 struct Run<'a> {
     args: &'a ConsolidateNodes,
     model: Model,
+    movable: PodSet,
     /// For each node.
     worth: Vec<Option<f64>>,
     /// The nodes that may be emptied, as far as the nodes themselves go.
@@ -48,6 +52,7 @@ struct Run<'a> {
     doubtful: BTreeSet<Node>,
     most: usize,
     emptied: usize,
+    effort: usize,
 }
 
 /// Each move counts as one, and a priority tips the scale.
@@ -63,14 +68,13 @@ fn cpu_and_memory(amounts: Amounts) -> Amounts {
 
 impl Run<'_> {
     /// The eligible nodes whose pods may all move, and the empty ones.
-    fn candidates(&mut self, cluster: &Cluster) -> (Vec<Candidate>, Vec<Item>) {
-        let movable = opt_outs::movable(&cluster.pods());
+    fn candidates(&mut self) -> (Vec<Candidate>, Vec<Item>) {
         let mut candidates = Vec::new();
         let mut items = Vec::new();
         for node in self.eligible.iter().copied() {
             let index = node.index();
             let holders: Vec<_> = node.holders().iter().collect();
-            if !holders.iter().all(|pod| movable.contains(*pod))
+            if !holders.iter().all(|pod| self.movable.contains(*pod))
                 || (holders.is_empty() && !self.model.takes_pods[index])
             {
                 continue;
@@ -119,12 +123,13 @@ impl Run<'_> {
     }
 
     /// Searches, and proposes what it finds. False if another round would find no more.
-    fn round(&mut self, cluster: &Cluster, plan: &mut Plan) -> bool {
-        let (candidates, items) = self.candidates(cluster);
+    fn round(&mut self, plan: &mut Plan) -> bool {
+        let (candidates, items) = self.candidates();
         let problem = self.problem(&candidates, &items);
         let Some(mut solution) = problem.solve() else {
             return false;
         };
+        let effort = solution.effort;
         let mut admitted = Vec::new();
         let mut refused = Vec::new();
         for candidate in solution.emptied.iter().copied() {
@@ -159,6 +164,7 @@ impl Run<'_> {
             in_use.clear();
         }
         self.emptied += admitted.len();
+        self.effort += effort;
         for node in in_use {
             self.eligible.remove(&node);
         }
@@ -219,8 +225,10 @@ impl Strategy for ConsolidateNodes {
         let mut run = Run {
             args: self,
             model: Model::read(cluster),
+            movable: opt_outs::movable(cluster),
             eligible: self.eligible(cluster, &worth)?,
             doubtful: BTreeSet::new(),
+            effort: 0,
             worth,
             most: self
                 .max_nodes
@@ -230,7 +238,7 @@ impl Strategy for ConsolidateNodes {
             emptied: left.iter().filter(|node| node.holders().is_empty()).count(),
         };
         for _ in 0..ROUNDS {
-            if run.emptied >= run.most || !run.round(cluster, plan) {
+            if run.emptied >= run.most || run.effort > ALLOWANCE || !run.round(plan) {
                 break;
             }
         }

@@ -50,6 +50,8 @@ pub struct Solution<'a> {
     /// Their worth, less that of the empty nodes that get pods.
     gain: f64,
     disruption: f64,
+    /// Of the whole search for it.
+    pub effort: usize,
 }
 
 type Shares = [f64; BOUNDS];
@@ -73,7 +75,7 @@ impl<'a> Problem<'a> {
                 order.sort_by_key(|at| !self.candidates[*at].holders.is_empty());
             }
             let solution = self.attempt(&order, &shares);
-            effort += solution.packer.effort + 100 * self.room.len();
+            effort += solution.effort;
             if solution.gain > 1e-9 && best.as_ref().is_none_or(|best| solution.beats(best)) {
                 best = Some(solution);
             }
@@ -81,7 +83,7 @@ impl<'a> Problem<'a> {
                 break;
             }
         }
-        best
+        best.map(|best| Solution { effort, ..best })
     }
 
     fn bins(&self) -> impl Iterator<Item = usize> {
@@ -188,6 +190,7 @@ impl<'a> Problem<'a> {
         Solution {
             gain: self.gain(&emptied, &packer),
             disruption: emptied.iter().map(|candidate| candidate.disruption).sum(),
+            effort: packer.effort + 100 * self.room.len(),
             packer,
             emptied,
         }

@@ -59,7 +59,7 @@ struct Waiter {
 
 /// The pods that may move, and where each node's are among them.
 fn residents(cluster: &Cluster, model: &mut Model) -> (Vec<Item>, Vec<Range<usize>>) {
-    let movable = opt_outs::movable(&cluster.pods());
+    let movable = opt_outs::movable(cluster);
     let mut items = Vec::new();
     let mut ranges = Vec::new();
     for node in model.nodes.clone() {

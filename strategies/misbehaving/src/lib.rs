@@ -4,7 +4,7 @@
 use std::hint::black_box;
 
 use exports::reseat::plugin::{plugin, strategy};
-use reseat::plugin::{cluster, evictions, log, needs, pods};
+use reseat::plugin::{cluster, evictions, groups, log, needs, pods};
 
 wit_bindgen::generate!({ path: "../../wit", world: "strategy-plugin" });
 
@@ -85,6 +85,11 @@ impl strategy::Guest for Misbehaving {
                 for attempt in 0..499_000 {
                     evictions::propose(3, &format!("{attempt:0480}"));
                 }
+            }
+            "commit-no-group" => _ = groups::commit(),
+            "propose-in-a-group" => {
+                _ = groups::begin(groups::Aim::Together);
+                evictions::propose(0, reason);
             }
             "bad-id" => _ = pods::name(u32::MAX),
             "long-list" => _ = pods::get(&vec![0; 1_000_000]),

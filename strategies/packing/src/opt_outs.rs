@@ -1,6 +1,6 @@
 //! How people tell Karpenter and cluster-autoscaler to leave something alone, and how those mark a node.
 
-use reseat_sdk::{Node, Nodes, PodSet, Pods, Result, Setup};
+use reseat_sdk::{Cluster, Node, Nodes, PodSet, Pods, Result, Setup};
 
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
@@ -37,9 +37,24 @@ pub fn need_for_nodes(setup: &mut Setup) {
     }
 }
 
-/// Those of `pods` that the profile does not protect, and that have not opted out.
-pub fn movable(pods: &Pods) -> PodSet {
-    let evictable = pods.evictable();
+/// The pods in scope that have not opted out, and that the gate would let go one by one. A note tells
+/// of those that a budget, a cap or the like holds, since none of them is proposed.
+pub fn movable(cluster: &Cluster) -> PodSet {
+    let evictable = cluster.pods().evictable();
+    let mut first = None;
+    let guarded = Vec::from_iter(evictable.guarded().map(|(pod, refusal)| {
+        first.get_or_insert((pod, refusal));
+        pod
+    }));
+    if let Some((pod, refusal)) = first {
+        cluster.note(format!(
+            "{} of {} pods must stay for now, such as {}/{}: {refusal}",
+            guarded.len(),
+            evictable.len(),
+            pod.namespace().name(),
+            pod.name()
+        ));
+    }
     let undisturbed = evictable
         .annotated(DO_NOT_DISRUPT)
         .into_iter()
@@ -48,7 +63,13 @@ pub fn movable(pods: &Pods) -> PodSet {
         .annotated(SAFE_TO_EVICT)
         .into_iter()
         .filter(|(_, value)| value == "false");
-    let kept = Pods::from_iter(undisturbed.chain(unsafe_to_evict).map(|(pod, _)| pod)).to_set();
+    let kept = Pods::from_iter(
+        undisturbed
+            .chain(unsafe_to_evict)
+            .map(|(pod, _)| pod)
+            .chain(guarded),
+    )
+    .to_set();
     Pods::from_iter(evictable.iter().filter(|pod| !kept.contains(*pod))).to_set()
 }
 

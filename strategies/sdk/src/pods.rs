@@ -1,7 +1,7 @@
 //! Lists of pods. Narrow a list here before reading pods one by one: that is what keeps a
 //! strategy quick on 150,000 pods.
 
-use crate::{Nodes, Pod, Result, Role, host, text::owned};
+use crate::{Nodes, Pod, Refusal, Result, Role, host, text::owned};
 
 /// A kind of placement rule.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,6 +94,14 @@ impl Pods {
     /// Those that pass the profile's last checks, such as `nodeFit`. Only for strategies.
     pub fn movable(&self) -> Self {
         Self(host::evictions::movable(&self.0))
+    }
+
+    /// Those that a check other than fit would refuse now, such as a budget, each with the first. Only for strategies.
+    pub fn guarded(&self) -> impl Iterator<Item = (Pod, Refusal)> + use<'_> {
+        let guards = self.0.chunks(4096).flat_map(host::groups::guards);
+        self.iter()
+            .zip(guards)
+            .filter_map(|(pod, guard)| Some((pod, guard?.into())))
     }
 
     /// Lowest priority first, then QoS, then pods that do not ask to stay. Only for strategies.

@@ -54,6 +54,8 @@ fn a_failed_strategy_is_named_and_loses_its_proposals_while_the_others_go_on() -
         ("recurse", "overflowed its stack"),
         ("trap", "trapped: the cause of the trap"),
         ("propose-for-ever", "limit of 1000 proposals"),
+        ("commit-no-group", "without beginning one"),
+        ("propose-in-a-group", "commit or abandon its open group"),
         ("bad-id", "pod id 4294967295"),
         ("long-list", "a list of 1000000 pod ids"),
         ("read-annotation", "not granted"),

@@ -25,7 +25,8 @@ pub(super) async fn carry_out(round: &mut Round<'_>) -> Result<(), Interruption>
         } else {
             evict_all(round, &mut wave).await?;
         }
-        round.await_room(&wave).await
+        round.await_room(&wave).await?;
+        round.follow_up_inherited_drains().await
     }
     .await;
     round.end_wave(wave, carried_out.is_err()).await;

@@ -84,7 +84,8 @@ pub(super) struct Round<'a> {
     /// With the instant up to which it may be used.
     recheck: Option<(Recheck, Instant)>,
     replies: Vec<(usize, Reply)>,
-    fell_short: bool,
+    /// Whether the rest of the cycle is to be planned again.
+    pub fell_short: bool,
 }
 
 impl Assignment {

@@ -44,11 +44,8 @@ impl Round<'_> {
     pub(super) async fn begin_wave(&mut self, wave: &mut Wave) -> Result<(), Interruption> {
         let plan = self.assignment.plan.clone();
         let writer = self.assignment.writer.clone();
-        // A cycle's later plans may not see what its earlier ones have done.
-        if self.assignment.context.progress.is_none() {
-            for node in &plan.lifts {
-                self.lift(&writer, *node).await;
-            }
+        for node in &plan.lifts {
+            self.lift(&writer, *node).await;
         }
         if plan.groups.is_empty() {
             return Ok(());
@@ -137,6 +134,22 @@ impl Round<'_> {
                     .all(|pod| store.pod(&pod.key(), &pod.uid).is_none())
             });
             self.drive_moves_for(SCHEDULING).await?;
+        }
+        Ok(())
+    }
+
+    /// A drain that another process began is finished or given up by the plan after its open moves.
+    pub(super) async fn follow_up_inherited_drains(&mut self) -> Result<(), Interruption> {
+        let snapshot = self.assignment.plan.snapshot.clone();
+        let tainted = snapshot
+            .node_ids()
+            .filter(|node| snapshot.node(*node).handover.is_some());
+        let mut pods = tainted
+            .flat_map(|node| snapshot.pods_on(node))
+            .map(|pod| snapshot.pod(*pod));
+        if pods.any(|pod| pod.is_detached() && pod.is_live()) && self.mover.open().is_empty() {
+            self.drive_moves_for(SCHEDULING).await?;
+            self.fell_short = true;
         }
         Ok(())
     }

@@ -333,7 +333,7 @@ impl Gate {
     }
 
     /// The causes that keep the pod, fit aside: the first so many.
-    fn first_guards(
+    pub(super) fn first_guards(
         &self,
         slot: usize,
         pod: PodId,

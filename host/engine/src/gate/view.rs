@@ -3,7 +3,7 @@
 use super::{Gate, ledger::Leaving};
 use crate::{
     base::text::Text,
-    decision::{Aim, Intent, Refusal, Stage, Verdict},
+    decision::{Aim, Cause, Intent, Refusal, Stage, Verdict},
     object::annotation,
     placement::{Occupancy, Search},
     policy::{Profile, Slot},
@@ -155,6 +155,13 @@ impl GateView {
     /// Why the pod's last proposal in this call was refused, if it was.
     pub fn refusal_of(&self, pod: PodId) -> Option<&Refusal> {
         self.gate.refusal_of(pod)
+    }
+
+    /// The first check, fit aside, that would refuse the pod now. It records nothing.
+    pub fn first_guard(&self, pod: PodId) -> Option<(Cause, Text)> {
+        self.gate
+            .first_guards(self.slot, pod, &self.gate.prospect(pod).surge(), 1)
+            .pop()
     }
 
     /// How many pods the pod's workload wants, and how many are Ready in the snapshot.

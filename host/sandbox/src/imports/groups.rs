@@ -105,6 +105,19 @@ impl groups::Host for State {
         Ok(self.gate_mut()?.revoke_group())
     }
 
+    fn guards(&mut self, pods: Vec<u32>) -> Result<Vec<Option<Refusal>>> {
+        self.check_is_strategy()?;
+        let guard = |pod| {
+            self.check_time()?;
+            let guard = self.gate()?.first_guard(pod);
+            Ok(guard.map(|(cause, detail)| Refusal {
+                cause: cause.to_string(),
+                detail: detail.to_string(),
+            }))
+        };
+        self.pod_ids(pods)?.into_iter().map(guard).collect()
+    }
+
     fn last_refusal(&mut self, pod: u32) -> Result<Option<Refusal>> {
         self.check_is_strategy()?;
         let refusal = self.gate()?.refusal_of(self.pod_id(pod)?);

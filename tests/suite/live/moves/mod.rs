@@ -2,6 +2,7 @@
 
 mod changes;
 mod chart;
+mod groups;
 mod kills;
 mod steering;
 mod yard;
