@@ -16,8 +16,8 @@ build:
 test: lint
 	@. scripts/env
 	cargo build --locked --workspace --bin reseat --config profile.dev.opt-level=3 --config profile.dev.incremental=false
-	cp target/debug/reseat target/reseat-optimized
-	RESEAT_BINARY=$$PWD/target/reseat-optimized cargo test --locked --workspace
+	install -D target/debug/reseat target/optimized/reseat
+	RESEAT_BINARY=$$PWD/target/optimized/reseat cargo test --locked --workspace
 	cargo test --locked --manifest-path strategies/Cargo.toml --package reseat-sdk --target-dir target/guests
 
 lint:

@@ -81,6 +81,19 @@ impl Run<'_> {
             }
             let first = items.len();
             items.extend(holders.iter().map(|pod| self.model.item(*pod)));
+            let has_a_place = |item: &Item| {
+                let takes = |other: usize| {
+                    self.model.takes_pods[other]
+                        && item.may_run_on(other)
+                        && self.model.free[other].positive().covers(&item.size())
+                };
+                (0..self.model.nodes.len()).any(|other| other != index && takes(other))
+            };
+            // A node that can never be emptied would distort the prices.
+            if !items[first..].iter().all(has_a_place) {
+                items.truncate(first);
+                continue;
+            }
             let moved: Amounts = items[first..].iter().map(Item::size).sum();
             let spare = if self.model.takes_pods[index] {
                 self.beyond_headroom(index) + moved

@@ -11,11 +11,15 @@ use reseat_packing::{Amounts, Item, Model, Packer, RESOURCES};
 /// The room of each resource, and the number of nodes that may be emptied.
 const BOUNDS: usize = RESOURCES + 1;
 const PRICING_ROUNDS: usize = 40;
-const MOST_STARTS: usize = 60;
+/// For one start, orders are drawn until they have this many nodes in all.
+const NODES_DRAWN: usize = 6_000;
+/// The share of the room that a start leaves unused by its sums, since no packing is perfect.
+const MARGINS: [f64; 5] = [0.03, 0.015, 0.05, 0.0, 0.08];
+const MOST_STARTS: usize = 30;
 /// In [`Packer::effort`]. No further start is made past it.
 const ALLOWANCE: usize = 40_000_000;
 /// One start ends after so many nodes whose pods fitted by their sums, and found no places.
-const MOST_FAILURES: usize = 16;
+const MOST_FAILURES: usize = 8;
 /// A node counts as this much dearer for each pod on it, so that among equals fewer pods move.
 const COST_OF_A_MOVE: f64 = 0.004;
 
@@ -60,20 +64,9 @@ impl<'a> Problem<'a> {
     /// `None` if nothing is to be gained.
     pub fn solve(&self) -> Option<Solution<'a>> {
         let shares = self.shares();
-        let prices = self.prices(&shares);
-        let mut dice = Rng::with_seed(0);
         let mut best: Option<Solution<'a>> = None;
         let mut effort = 0;
-        for start in 0..MOST_STARTS {
-            let spread = if start < 2 { 0.0 } else { dice.f64() };
-            let prices = prices.map(|price| {
-                (price + 0.1 * spread * dice.f64()) * (1.0 + spread * (dice.f64() - 0.5))
-            });
-            let mut order = self.order(&shares, &prices, || 1.0 + 0.1 * spread * dice.f64());
-            // One start takes no empty node into use, so that a gain is found if there is any.
-            if start == 1 {
-                order.sort_by_key(|at| !self.candidates[*at].holders.is_empty());
-            }
+        for (start, order) in self.orders(&shares).enumerate() {
             let solution = self.attempt(&order, &shares);
             effort += solution.effort;
             if solution.gain > 1e-9 && best.as_ref().is_none_or(|best| solution.beats(best)) {
@@ -84,6 +77,58 @@ impl<'a> Problem<'a> {
             }
         }
         best.map(|best| Solution { effort, ..best })
+    }
+
+    /// The orders to start from. All but the first two are each the most promising of many drawn at random.
+    fn orders(&self, shares: &[Shares]) -> impl Iterator<Item = Vec<usize>> {
+        let prices = self.prices(shares);
+        let plain = self.order(shares, &prices, || 1.0);
+        // This one takes no empty node into use, so that a gain is found if there is any.
+        let mut empty_first = plain.clone();
+        empty_first.sort_by_key(|at| !self.candidates[*at].holders.is_empty());
+        let mut dice = Rng::with_seed(0);
+        let mut draw = move |margin: f64| {
+            let spread = dice.f64();
+            let prices = prices.map(|price| {
+                (price + 0.1 * spread * dice.f64()) * (1.0 + spread * (dice.f64() - 0.5))
+            });
+            let mixing = 0.3 * dice.f64();
+            self.by_sums(
+                self.order(shares, &prices, || 1.0 + mixing * dice.f64()),
+                shares,
+                margin,
+            )
+        };
+        let draws = (NODES_DRAWN / shares.len().max(100)).max(1);
+        let promising = MARGINS.into_iter().cycle().filter_map(move |margin| {
+            (0..draws)
+                .map(|_| draw(margin))
+                .max_by(|a, b| a.0.total_cmp(&b.0))
+        });
+        [plain, empty_first]
+            .into_iter()
+            .chain(promising.map(|(_, order)| order))
+            .take(MOST_STARTS)
+    }
+
+    /// What an order would save if only the sums of room counted, and the order with those nodes first.
+    fn by_sums(&self, order: Vec<usize>, shares: &[Shares], margin: f64) -> (f64, Vec<usize>) {
+        let mut used = [0.0; BOUNDS];
+        let mut worth = 0.0;
+        let (taken, others): (Vec<_>, Vec<_>) = order.into_iter().partition(|at| {
+            let with_it: Shares = std::array::from_fn(|bound| used[bound] + shares[*at][bound]);
+            let fits = with_it.iter().all(|used| *used <= 1.0 + 1e-9)
+                && with_it[..RESOURCES]
+                    .iter()
+                    .all(|used| *used <= 1.0 - margin + 1e-9);
+            if fits {
+                used = with_it;
+                let candidate = &self.candidates[*at];
+                worth += candidate.worth * (1.0 - 0.1 * COST_OF_A_MOVE * candidate.disruption);
+            }
+            fits
+        });
+        (worth, [taken, others].concat())
     }
 
     fn bins(&self) -> impl Iterator<Item = usize> {
@@ -190,7 +235,7 @@ impl<'a> Problem<'a> {
         Solution {
             gain: self.gain(&emptied, &packer),
             disruption: emptied.iter().map(|candidate| candidate.disruption).sum(),
-            effort: packer.effort + 100 * self.room.len(),
+            effort: packer.effort + 1000 * self.room.len(),
             packer,
             emptied,
         }

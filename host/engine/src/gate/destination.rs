@@ -1,6 +1,6 @@
 //! Chooses the node for a replacement.
 
-use super::Gate;
+use super::{Gate, proposals::Wanted};
 use crate::{
     base::text::Text,
     decision::{Cause, Intent},
@@ -12,17 +12,6 @@ use crate::{
 const PLACES_COMPARED: usize = 8;
 /// How many for one that a pod is steered to. The scheduler compares at least as many.
 const PLACES_SCORED: usize = 100;
-
-/// What a search for a node is for.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Wanted {
-    /// Only whether there is one.
-    AnyPlace,
-    /// A good one, for a replacement that comes once the pod is evicted.
-    Place,
-    /// A good one, for a replacement that comes while the pod runs.
-    PlaceBeside,
-}
 
 impl Gate {
     /// Those of `nodes` that are not earmarked and stay under the ceilings, or all if there is none.

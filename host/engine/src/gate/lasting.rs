@@ -1,6 +1,6 @@
 //! Keeps a balancing move off the nodes where its replacement would not stay.
 
-use super::{Gate, Proposal, destination::Wanted};
+use super::{Gate, Proposal, proposals::Wanted};
 use crate::{
     base::text::Text,
     decision::{Cause, Intent, Purpose, Refusal, Stage},

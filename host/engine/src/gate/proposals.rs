@@ -8,7 +8,6 @@ use super::{
     Context,
     checks::Candidate,
     conditions::Conditions,
-    destination::Wanted,
     ledger::{Leaving, Ledger},
     surge::Prospect,
     vetoes::{Earmarks, Vetoes},
@@ -65,6 +64,17 @@ impl<'a> Proposal<'a> {
             ..self
         }
     }
+}
+
+/// What a search for a node is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wanted {
+    /// Only whether there is one.
+    AnyPlace,
+    /// A good one, for a replacement that comes once the pod is evicted.
+    Place,
+    /// A good one, for a replacement that comes while the pod runs.
+    PlaceBeside,
 }
 
 /// A point in the plan to roll back to.

@@ -1,10 +1,8 @@
 //! Warns of strategies that undo each other's work, or that need steering to do all of theirs.
 
-use super::{Moves, Slot};
+use super::{GROUP, Moves, PACK, Slot};
 use crate::base::problem::Problems;
 
-pub(super) const PACK: [&str; 2] = ["ConsolidateNodes", "HighNodeUtilization"];
-pub(super) const GROUP: [&str; 2] = ["ConsolidateNodes", "MakeRoomForPendingPods"];
 const SPREAD: [&str; 3] = [
     "LowNodeUtilization",
     "RemoveDuplicates",

@@ -39,6 +39,10 @@ use crate::{
     snapshot::Snapshot,
 };
 
+/// The built-ins that empty nodes, and those that propose groups.
+const PACK: [&str; 2] = ["ConsolidateNodes", "HighNodeUtilization"];
+const GROUP: [&str; 2] = ["ConsolidateNodes", "MakeRoomForPendingPods"];
+
 /// Where a plugin runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::VariantArray)]
 pub enum Point {
@@ -284,18 +288,13 @@ impl Policy {
 
     /// Whether a strategy empties nodes, and so wants pods packed.
     pub fn packs(&self) -> bool {
-        self.slots
-            .iter()
-            .any(|slot| conflicts::PACK.contains(&&*slot.plugin))
+        self.slots.iter().any(|slot| PACK.contains(&&*slot.plugin))
     }
 
     /// Whether any profile has `nodeFit` on. Moves and groups imply it.
     pub fn checks_fit(&self) -> bool {
         self.moves.are_on()
-            || self
-                .slots
-                .iter()
-                .any(|slot| conflicts::GROUP.contains(&&*slot.plugin))
+            || self.slots.iter().any(|slot| GROUP.contains(&&*slot.plugin))
             || self.profiles.iter().any(|profile| profile.evictor.node_fit)
     }
 
