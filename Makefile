@@ -13,11 +13,12 @@ build:
 	cargo build --locked --release --workspace
 
 # The suite runs a binary whose own crates are optimized, since a compiler's fault may show only there.
+# Level 1 has the passes of rustc itself, and builds sooner. Live tests mostly wait, so three share two cores.
 test: lint
 	@. scripts/env
-	cargo build --locked --workspace --bin reseat --config profile.dev.opt-level=3 --config profile.dev.incremental=false
+	cargo build --locked --workspace --bin reseat --config profile.dev.opt-level=1 --config profile.dev.incremental=false
 	install -D target/debug/reseat target/optimized/reseat
-	RESEAT_BINARY=$$PWD/target/optimized/reseat cargo test --locked --workspace
+	RESEAT_BINARY=$$PWD/target/optimized/reseat cargo test --locked --workspace -- --test-threads=3
 	cargo test --locked --manifest-path strategies/Cargo.toml --package reseat-sdk --target-dir target/guests
 
 lint:
