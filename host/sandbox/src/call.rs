@@ -16,7 +16,6 @@ use reseat_engine::{
 use wasmtime::{Result, Store, Trap, UpdateDeadline, component::InstancePre, format_err};
 
 use crate::{
-    Plugin,
     bindings::{StrategyPluginPre, any, filter::FilterPre},
     state::{MAX_LINE_BYTES, Phase, State, write_ids},
 };
@@ -77,15 +76,16 @@ pub fn describe(
     .1
 }
 
-pub fn configure(plugin: &Plugin, args: &str, limits: Limits) -> Result<Configured, String> {
+pub fn configure(
+    name: &str,
+    linked: &InstancePre<State>,
+    args: &str,
+    limits: Limits,
+) -> Result<Configured, String> {
     const MAX_PROBLEMS: usize = 100;
-    let state = State::new(
-        &plugin.description.name,
-        Phase::Configuring(Default::default()),
-        limits,
-    );
-    let (state, problems) = guarded(&plugin.linked, state, |store| {
-        any::AnyPre::new(plugin.linked.clone())?
+    let state = State::new(name, Phase::Configuring(Default::default()), limits);
+    let (state, problems) = guarded(linked, state, |store| {
+        any::AnyPre::new(linked.clone())?
             .instantiate(&mut *store)?
             .reseat_plugin_plugin()
             .call_configure(store, &args.to_owned())
@@ -110,24 +110,23 @@ pub fn configure(plugin: &Plugin, args: &str, limits: Limits) -> Result<Configur
     })
 }
 
-pub fn run(plugin: &Plugin, gate: GateView) -> (GateView, Run) {
+pub fn run(linked: &InstancePre<State>, gate: GateView) -> (GateView, Run) {
     let started = Instant::now();
     let written = gate.slot().clone();
     let _span =
         tracing::info_span!("plugin", otel.name = %written.plugin, profile = %gate.profile().name)
             .entered();
     let state = State::new(&written.plugin, Phase::Planning(gate), written.limits);
-    let (State { phase, mut run, .. }, result) = guarded(&plugin.linked, state, |store| {
+    let (State { phase, mut run, .. }, result) = guarded(linked, state, |store| {
         if !written.point.is_filter() {
-            let instance =
-                StrategyPluginPre::new(plugin.linked.clone())?.instantiate(&mut *store)?;
+            let instance = StrategyPluginPre::new(linked.clone())?.instantiate(&mut *store)?;
             return instance
                 .reseat_plugin_strategy()
                 .call_run(store, &written.args)?
                 .map_err(|cause| format_err!("{cause}"));
         }
         let pods = write_ids(store.data().gate()?.pods_in_scope());
-        let instance = FilterPre::new(plugin.linked.clone())?.instantiate(&mut *store)?;
+        let instance = FilterPre::new(linked.clone())?.instantiate(&mut *store)?;
         let said = instance.reseat_plugin_filter().call_screen(
             &mut *store,
             &written.args,

@@ -8,6 +8,7 @@ use std::{
     path::PathBuf,
 };
 
+use anyhow::ensure;
 use sha2::{Digest, Sha256};
 use wasmtime::{Engine, component::Component};
 
@@ -64,19 +65,30 @@ impl DiskCache {
         )
     }
 
-    /// What was stored under `key`, unless it is damaged or someone else could have written it.
-    pub fn get(&self, key: &str) -> Option<Vec<u8>> {
-        let mut file = fs::File::open(self.path(key)?).ok()?;
-        let metadata = file.metadata().ok()?;
-        if metadata.uid() != nix::unistd::geteuid().as_raw()
-            || metadata.mode() & WRITABLE_BY_OTHERS != 0
-        {
-            return None;
-        }
+    /// What was stored under `key`. An error names a file that is damaged, or that someone else could have written.
+    pub fn get(&self, key: &str) -> anyhow::Result<Option<Vec<u8>>> {
+        let Some((mut file, path)) = self
+            .path(key)
+            .and_then(|path| Some((fs::File::open(&path).ok()?, path)))
+        else {
+            return Ok(None);
+        };
+        let metadata = file.metadata()?;
+        ensure!(
+            metadata.uid() == nix::unistd::geteuid().as_raw()
+                && metadata.mode() & WRITABLE_BY_OTHERS == 0,
+            "the cache file {} could have been written by another user",
+            path.display()
+        );
         let mut bytes = Vec::new();
-        std::io::Read::read_to_end(&mut file, &mut bytes).ok()?;
-        let stored = bytes.split_off(bytes.len().checked_sub(CHECKSUM_BYTES)?);
-        (stored == checksum(key, &bytes)).then_some(bytes)
+        std::io::Read::read_to_end(&mut file, &mut bytes)?;
+        let stored = bytes.split_off(bytes.len().saturating_sub(CHECKSUM_BYTES));
+        ensure!(
+            stored == checksum(key, &bytes),
+            "the cache file {} has been changed",
+            path.display()
+        );
+        Ok(Some(bytes))
     }
 
     /// Replaces the entry in one step. A failure is only logged.
@@ -108,9 +120,12 @@ impl DiskCache {
         let mut compiler = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut compiler);
         let key = format!("code {digest} {:x}", compiler.finish());
-        if let Some(component) = self.get(&key).and_then(|code| load(engine, &code).ok()) {
-            return Ok(component);
+        match self.get(&key) {
+            Ok(Some(code)) if let Ok(component) = load(engine, &code) => return Ok(component),
+            Ok(_) => {}
+            Err(error) => tracing::warn!("compiling {digest} again: {error}"),
         }
+        crate::headroom::check(wasm)?;
         let code = engine.precompile_component(wasm).map_err(|error| {
             anyhow::anyhow!("found a damaged component, expected a valid one: {error:#}")
         })?;
@@ -133,9 +148,9 @@ mod tests {
         let path = cache.path("harmless").unwrap();
         for (mode, is_used) in [(0o620, false), (0o602, false), (0o644, true)] {
             fs::set_permissions(&path, fs::Permissions::from_mode(mode)).unwrap();
-            assert_eq!(cache.get("harmless").is_some(), is_used, "{mode:o}");
+            assert_eq!(cache.get("harmless").is_ok(), is_used, "{mode:o}");
         }
         fs::rename(path, cache.path("trusted").unwrap()).unwrap();
-        assert_eq!(cache.get("trusted"), None);
+        assert!(cache.get("trusted").is_err());
     }
 }

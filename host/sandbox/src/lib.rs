@@ -2,17 +2,19 @@
 //! clock, and within limits. The built-ins have no privilege over any other component.
 
 mod bindings;
+mod built_ins;
 mod call;
 pub mod component;
 mod contract;
 mod disk_cache;
+mod headroom;
 mod imports;
 mod plugin;
 mod state;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{anyhow, ensure};
 pub use disk_cache::{DiskCache, digest};
 use plugin::Origin;
 pub use plugin::Plugin;
@@ -24,11 +26,18 @@ use reseat_engine::{
 use state::State;
 use wasmtime::{
     Engine,
-    component::{Component, HasSelf, Linker},
+    component::{HasSelf, InstancePre, Linker},
 };
 
-/// Each built-in as a component, and as machine code.
-static BUILT_INS: &[(&[u8], &[u8])] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
+/// The built-ins that came after the first release. A component of one of these names may be older, and takes its place.
+const LATER_BUILT_INS: [&str; 6] = [
+    "ConsolidateNodes",
+    "KeepPodsMatching",
+    "MakeRoomForPendingPods",
+    "RemovePodsMatching",
+    "RemovePodsViolatingInterPodAffinity",
+    "RemovePodsViolatingPreferredAntiAffinity",
+];
 
 /// The plugins that a policy can use. Cloning is cheap.
 #[derive(Clone)]
@@ -39,28 +48,19 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// With the built-ins loaded. Compiled external components are kept under `cache`.
+    /// With the built-ins. Compiled external components are kept under `cache`.
     pub fn new(cache: Option<PathBuf>) -> anyhow::Result<Self> {
         let engine = Engine::new(&component::config())?;
         let mut linker = Linker::new(&engine);
         bindings::StrategyPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-        let mut sandbox = Self {
+        Ok(Self {
             linker,
-            plugins: Vec::new(),
+            plugins: built_ins::ALL
+                .iter()
+                .map(Plugin::built_in)
+                .collect::<Result<_, _>>()?,
             cache: DiskCache::new(cache),
-        };
-        for (wasm, code) in BUILT_INS {
-            let plugin = sandbox.link(
-                &disk_cache::load(&engine, code)?,
-                wasm.len(),
-                Origin::BuiltIn(wasm),
-                Limits::default(),
-            );
-            sandbox
-                .plugins
-                .push(plugin.context("a built-in plugin does not load")?);
-        }
-        Ok(sandbox)
+        })
     }
 
     /// Where compiled and pulled components are kept.
@@ -83,12 +83,34 @@ impl Sandbox {
         contract::check_header(wasm)?;
         let digest = digest(wasm);
         let component = self.cache.compile(self.linker.engine(), wasm, &digest)?;
-        self.link(&component, wasm.len(), Origin::External { digest }, limits)
+        let (imports, is_filter) = contract::check_world(&component)?;
+        let linked = self
+            .linker
+            .instantiate_pre(&component)
+            .map_err(|error| contract::mismatch(&error))?;
+        contract::check_exports(&linked, is_filter)?;
+        let said = call::describe(&linked, limits)
+            .map_err(|cause| anyhow!("the component failed to describe itself: {cause}"))?;
+        Ok(Plugin {
+            description: contract::description(said, is_filter, false)?,
+            imports,
+            size: wasm.len(),
+            origin: Origin::External { digest },
+            linked: Arc::new(linked.into()),
+        })
     }
 
     /// Makes a loaded plugin available to policies.
     pub fn add(&mut self, plugin: Plugin) -> anyhow::Result<()> {
         let name = &plugin.description.name;
+        if LATER_BUILT_INS
+            .iter()
+            .any(|later| later.eq_ignore_ascii_case(name))
+        {
+            self.plugins.retain(|known| {
+                !known.description.built_in || !known.description.name.eq_ignore_ascii_case(name)
+            });
+        }
         let taken = self
             .plugins
             .iter()
@@ -111,36 +133,25 @@ impl Sandbox {
         Ok(())
     }
 
-    fn link(
-        &self,
-        component: &Component,
-        size: usize,
-        origin: Origin,
-        limits: Limits,
-    ) -> anyhow::Result<Plugin> {
-        let (imports, is_filter) = contract::check_world(component)?;
-        let linked = self
-            .linker
-            .instantiate_pre(component)
-            .map_err(|error| contract::mismatch(&error))?;
-        contract::check_exports(&linked, is_filter)?;
-        let said = call::describe(&linked, limits)
-            .map_err(|cause| anyhow!("the component failed to describe itself: {cause}"))?;
-        let description =
-            contract::description(said, is_filter, matches!(origin, Origin::BuiltIn(_)))?;
-        Ok(Plugin {
-            description,
-            imports,
-            size,
-            origin,
-            linked,
-        })
-    }
-
-    fn find(&self, name: &str) -> Result<&Plugin, String> {
-        self.plugins
+    fn linked(&self, name: &str) -> Result<&InstancePre<State>, String> {
+        let plugin = self
+            .plugins
             .iter()
-            .find(|plugin| plugin.description.name == name)
+            .find(|plugin| plugin.description.name == name);
+        if let Some(Plugin {
+            origin: Origin::BuiltIn(built_in),
+            linked,
+            ..
+        }) = plugin
+            && linked.get().is_none()
+        {
+            let loaded = disk_cache::load(self.linker.engine(), built_in.code)
+                .and_then(|component| self.linker.instantiate_pre(&component))
+                .map_err(|error| format!("{name} does not load: {error:#}"))?;
+            return Ok(linked.get_or_init(|| loaded));
+        }
+        plugin
+            .and_then(|plugin| plugin.linked.get())
             .ok_or_else(|| format!("{name} is not loaded"))
     }
 }
@@ -154,14 +165,14 @@ impl Catalog for Sandbox {
     }
 
     fn configure(&self, name: &str, args: &str, limits: Limits) -> Result<Configured, String> {
-        call::configure(self.find(name)?, args, limits)
+        call::configure(name, self.linked(name)?, args, limits)
     }
 }
 
 impl Plugins for Sandbox {
     fn run(&self, view: GateView) -> (GateView, Run) {
-        match self.find(&view.slot().plugin) {
-            Ok(plugin) => call::run(plugin, view),
+        match self.linked(&view.slot().plugin) {
+            Ok(linked) => call::run(linked, view),
             Err(cause) => (
                 view,
                 Run {

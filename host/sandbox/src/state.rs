@@ -150,13 +150,24 @@ impl State {
         None
     }
 
+    /// Each line of a message is one of the log, so that none can pass for the host's.
     pub fn log(&mut self, level: Level, message: &str) {
         if level == Level::Error {
-            self.last_error = Some(one_line(message, MAX_LINE_BYTES));
+            let head = &message[..message.floor_char_boundary(2 * MAX_LINE_BYTES)];
+            self.last_error = Some(one_line(
+                &Vec::from_iter(head.lines().map(str::trim)).join(" "),
+                MAX_LINE_BYTES,
+            ));
         }
-        let Some(line) = self.admit_line(message) else {
-            return;
-        };
+        for line in message.lines() {
+            let Some(line) = self.admit_line(line) else {
+                return;
+            };
+            self.log_line(level, line);
+        }
+    }
+
+    fn log_line(&mut self, level: Level, line: String) {
         match level {
             Level::Debug => tracing::debug!(plugin = %self.name, "{line}"),
             Level::Info => tracing::info!(plugin = %self.name, "{line}"),

@@ -34,9 +34,11 @@ mod node;
 mod plan;
 mod pod;
 mod pods;
+mod selector;
 mod setup;
 mod text;
 mod topology;
+mod view;
 
 #[expect(
     missing_docs,
@@ -64,9 +66,11 @@ pub use node::{Node, Nodes};
 pub use plan::{Departure, Objections, Plan, Verdict};
 pub use pod::{AffinityTerm, Group, Namespace, NodeClass, Pod, Siblings, SpreadConstraint};
 pub use pods::{PodSet, Pods, Rule};
+pub use selector::{Operator, Selector};
 pub use setup::Setup;
-pub use text::{amount, parse_selector, span};
+pub use text::{amount, parse_duration, parse_quantity, span};
 pub use topology::{Domain, Topology};
+pub use view::Documents;
 
 /// A run's outcome. An error withdraws all of its proposals.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;

@@ -242,6 +242,15 @@ impl Pod {
         )
     }
 
+    /// One of the pods that [`Pods::with_rival`] finds for it, with the topology key that they share.
+    pub fn rival(self) -> Option<(Self, String)> {
+        let rival = host::survey::rivals(&[self.0.id]).pop()??;
+        Some((
+            Self(host::pods::get(&[rival.pod]).pop()?),
+            rival.topology_key,
+        ))
+    }
+
     /// Its topology spread constraints, with defaults filled in.
     pub fn spread_constraints(self) -> Vec<SpreadConstraint> {
         Vec::from_iter(

@@ -1,7 +1,7 @@
 //! Lists of pods. Narrow a list here before reading pods one by one: that is what keeps a
 //! strategy quick on 150,000 pods.
 
-use crate::{Nodes, Pod, Refusal, Result, Role, host, text::owned};
+use crate::{Nodes, Pod, Qos, Refusal, Result, Role, host, text::owned};
 
 /// A kind of placement rule.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,6 +33,34 @@ impl PodSet {
     }
 }
 
+/// For fewer pods, making the columns takes longer than it saves.
+const FEWEST_FOR_COLUMNS: usize = 8;
+
+fn rows(pods: &[u32]) -> Vec<host::pods::Pod> {
+    if pods.len() < FEWEST_FOR_COLUMNS {
+        return host::pods::get(pods);
+    }
+    let columns = host::survey::columns(pods);
+    let optional = |number: u32| (number != u32::MAX).then_some(number);
+    Vec::from_iter(pods.iter().enumerate().map(|(at, id)| {
+        let state = |bit: u8| columns.states[at] >> bit & 1 == 1;
+        host::pods::Pod {
+            id: *id,
+            namespace: columns.namespaces[at],
+            node: optional(columns.nodes[at]),
+            created: columns.created[at],
+            priority: columns.priorities[at].try_into().ok(),
+            qos: [Qos::BestEffort, Qos::Burstable, Qos::Guaranteed][usize::from(columns.qos[at])],
+            ready: state(0),
+            finished: state(1),
+            terminating: state(2),
+            planned: state(3),
+            group: columns.groups[at],
+            family: optional(columns.families[at]),
+        }
+    }))
+}
+
 impl FromIterator<Pod> for Pods {
     fn from_iter<I: IntoIterator<Item = Pod>>(pods: I) -> Self {
         Self(pods.into_iter().map(|pod| pod.0.id).collect())
@@ -42,7 +70,7 @@ impl FromIterator<Pod> for Pods {
 impl Pods {
     /// Each pod, as the plan leaves it when it is fetched, which happens some thousands at a time.
     pub fn iter(&self) -> impl Iterator<Item = Pod> + use<'_> {
-        self.0.chunks(4096).flat_map(host::pods::get).map(Pod)
+        self.0.chunks(4096).flat_map(rows).map(Pod)
     }
 
     /// How many there are.
@@ -79,6 +107,18 @@ impl Pods {
         let mut name = format!("{rule:?}");
         name[..1].make_ascii_lowercase();
         Self(host::placement::with_rule(&self.0, &name))
+    }
+
+    /// Those that run beside a pod of [`Cluster::pods`](crate::Cluster::pods) which their required anti-affinity forbids.
+    pub fn with_rival(&self) -> Self {
+        let rivals = self.0.chunks(4096).flat_map(host::survey::rivals);
+        Self(
+            self.0
+                .iter()
+                .zip(rivals)
+                .filter_map(|(pod, rival)| rival.and(Some(*pod)))
+                .collect(),
+        )
     }
 
     /// Those that fit one of `nodes` other than their own, as the scheduler would judge.

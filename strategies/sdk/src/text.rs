@@ -39,7 +39,12 @@ pub(crate) fn decode<T: serde::de::DeserializeOwned>(
         .collect::<Result<_, _>>()?)
 }
 
-/// Reads a selector as kubectl takes it, such as `pool=blue,zone in (a,b)`. It works in `configure` too.
-pub fn parse_selector(text: &str) -> Result<Vec<crate::Requirement>, String> {
-    crate::host::survey::parse_selector(text)
+/// Reads a quantity such as `250m` or `1Gi` into whole units. It works in `configure` too.
+pub fn parse_quantity(text: &str) -> Result<f64, String> {
+    crate::host::views::parse_quantity(text)
+}
+
+/// Reads a duration as Go does, such as `90s` or `1.5h30m`. It works in `configure` too.
+pub fn parse_duration(text: &str) -> Result<std::time::Duration, String> {
+    crate::host::survey::parse_duration(text).map(std::time::Duration::from_nanos)
 }

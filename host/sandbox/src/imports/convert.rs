@@ -66,11 +66,11 @@ pub(super) fn write_selector(selector: &Selector) -> types::Selector {
     }))
 }
 
-pub(super) fn write_conditions(conditions: &[object::Condition]) -> Vec<types::Condition> {
+pub(super) fn write_conditions(conditions: &object::Conditions) -> Vec<types::Condition> {
     Vec::from_iter(conditions.iter().map(|condition| types::Condition {
-        kind: condition.kind().into(),
-        status: condition.status().into(),
-        reason: condition.reason().into(),
-        last_transition: condition.since(),
+        kind: condition.kind.into(),
+        status: condition.status.into(),
+        reason: condition.reason.into(),
+        last_transition: condition.since,
     }))
 }

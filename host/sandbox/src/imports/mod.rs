@@ -8,6 +8,7 @@ mod nodes;
 mod placement;
 mod pods;
 mod survey;
+mod views;
 
 use convert::{MAX_TERMS, pairs};
 use reseat_engine::{

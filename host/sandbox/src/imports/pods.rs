@@ -103,8 +103,8 @@ impl pods::Host for State {
                 }
                 .map(|node| node.0),
                 created: row.created,
-                priority: group.template.priority,
-                qos: match group.template.qos {
+                priority: group.template.traits.priority,
+                qos: match group.template.traits.qos {
                     Qos::BestEffort => pods::Qos::BestEffort,
                     Qos::Burstable => pods::Qos::Burstable,
                     Qos::Guaranteed => pods::Qos::Guaranteed,
@@ -123,7 +123,7 @@ impl pods::Host for State {
         let resource = Text::from(resource);
         Ok(self
             .each_pod(pods)?
-            .map(|pod| pod.template.requests.get(&resource))
+            .map(|pod| pod.template.traits.requests.get(&resource))
             .collect())
     }
 
@@ -189,6 +189,7 @@ impl pods::Host for State {
         Ok(self
             .pod(pod)?
             .template
+            .traits
             .requests
             .0
             .iter()
@@ -197,21 +198,27 @@ impl pods::Host for State {
     }
 
     fn owners(&mut self, pod: u32) -> Result<Vec<pods::Owner>> {
-        Ok(Vec::from_iter(self.pod(pod)?.template.owners.iter().map(
-            |owner| pods::Owner {
-                api_version: owner.api_version.to_string(),
-                kind: owner.kind.to_string(),
-                name: owner.name.to_string(),
-                uid: owner.uid.to_string(),
-                controller: owner.controller,
-            },
-        )))
+        Ok(Vec::from_iter(
+            self.pod(pod)?
+                .template
+                .traits
+                .owners
+                .iter()
+                .map(|owner| pods::Owner {
+                    api_version: owner.api_version.to_string(),
+                    kind: owner.kind.to_string(),
+                    name: owner.name.to_string(),
+                    uid: owner.uid.to_string(),
+                    controller: owner.controller,
+                }),
+        ))
     }
 
     fn containers(&mut self, pod: u32) -> Result<Vec<pods::Container>> {
         let pod = self.pod(pod)?;
         let spec = |role, name: &Text| {
             pod.template
+                .traits
                 .containers
                 .iter()
                 .find(|container| (container.role, &container.name) == (role, name))
@@ -230,7 +237,7 @@ impl pods::Host for State {
             reason: status.reason.to_string(),
             exit_code: status.exit_code,
         });
-        let unreported = pod.template.containers.iter().filter(|container| {
+        let unreported = pod.template.traits.containers.iter().filter(|container| {
             !pod.statuses
                 .iter()
                 .any(|status| (status.role, &status.name) == (container.role, &container.name))

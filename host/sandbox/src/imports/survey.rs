@@ -1,17 +1,47 @@
 //! The `survey` interface.
 
-use reseat_engine::base::selector::Selector;
+use reseat_engine::base::{duration, selector::Selector};
 use wasmtime::{Result, ensure};
 
 use super::convert::write_selector;
 use crate::{
-    bindings::reseat::plugin::{survey, types},
+    bindings::reseat::plugin::{pods, survey, types},
     state::{State, write_ids},
 };
 
 const MAX_SELECTOR_BYTES: usize = 64 << 10;
+const MAX_DURATION_BYTES: usize = 256;
 
 impl survey::Host for State {
+    fn columns(&mut self, pods: Vec<u32>) -> Result<survey::PodColumns> {
+        let rows = pods::Host::get(self, pods)?;
+        let states = |row: &pods::Pod| {
+            u8::from(row.ready)
+                | u8::from(row.finished) << 1
+                | u8::from(row.terminating) << 2
+                | u8::from(row.planned) << 3
+        };
+        Ok(survey::PodColumns {
+            namespaces: rows.iter().map(|row| row.namespace).collect(),
+            nodes: rows
+                .iter()
+                .map(|row| row.node.unwrap_or(u32::MAX))
+                .collect(),
+            created: rows.iter().map(|row| row.created).collect(),
+            priorities: rows
+                .iter()
+                .map(|row| row.priority.map_or(i64::MAX, i64::from))
+                .collect(),
+            qos: rows.iter().map(|row| row.qos as u8).collect(),
+            states: rows.iter().map(states).collect(),
+            groups: rows.iter().map(|row| row.group).collect(),
+            families: rows
+                .iter()
+                .map(|row| row.family.unwrap_or(u32::MAX))
+                .collect(),
+        })
+    }
+
     fn workload_replicas(&mut self, pods: Vec<u32>) -> Result<Vec<Option<survey::Replicas>>> {
         let gate = self.gate()?;
         let replicas = self
@@ -45,6 +75,29 @@ impl survey::Host for State {
         let mut nodes = self.node_ids(nodes)?;
         self.gate_mut()?.keep_fitting_but_for_room(pod, &mut nodes);
         Ok(write_ids(nodes))
+    }
+
+    fn rivals(&mut self, pods: Vec<u32>) -> Result<Vec<Option<survey::Rival>>> {
+        let mut rivals = Vec::new();
+        for batch in self.pod_ids(pods)?.chunks(4096) {
+            self.check_time()?;
+            rivals.extend(self.gate_mut()?.rivals(batch).into_iter().map(|rival| {
+                rival.map(|rival| survey::Rival {
+                    pod: rival.pod.0,
+                    topology_key: rival.topology_key.to_string(),
+                })
+            }));
+        }
+        Ok(rivals)
+    }
+
+    fn parse_duration(&mut self, text: String) -> Result<Result<u64, String>> {
+        if text.len() > MAX_DURATION_BYTES {
+            return Ok(Err(format!(
+                "a duration has at most {MAX_DURATION_BYTES} bytes"
+            )));
+        }
+        Ok(duration::parse(&text).map(|duration| duration.as_nanos() as u64))
     }
 
     fn parse_selector(&mut self, text: String) -> Result<Result<types::Selector, String>> {
