@@ -86,3 +86,33 @@ expect:
   evicted: [default/vm-a]
   refused: {default/vm-b: DisruptionBudget}
   says: [budget db allows]
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
+name: a cooldown is any of Go's durations
+policy:
+  profiles:
+    - name: p
+      pluginConfig:
+        - {name: PodLifeTime, args: {maxPodLifeTimeSeconds: 60}}
+        - {name: KubevirtMigrationAware, args: {migrationCooldown: .5h, maxMigrationCooldown: 1.5h30m}}
+      plugins:
+        deschedule: {enabled: [PodLifeTime]}
+        preEvictionFilter: {enabled: [KubevirtMigrationAware]}
+cluster:
+  nodes: [{name: n1}, {name: n2}]
+  pods:
+    - {name: quick, node: n1, annotations: {kubevirt.io/domain: quick}}
+    - {name: slow, node: n1, annotations: {kubevirt.io/domain: slow}}
+  objects:
+    - apiVersion: kubevirt.io/v1
+      kind: VirtualMachineInstance
+      metadata: {name: quick, namespace: default}
+      status: {migrationState: {startTimestamp: "2025-12-31T23:39:00Z", endTimestamp: "2025-12-31T23:40:00Z"}}
+    - apiVersion: kubevirt.io/v1
+      kind: VirtualMachineInstance
+      metadata: {name: slow, namespace: default}
+      status: {migrationState: {startTimestamp: "2025-12-31T10:00:00Z", endTimestamp: "2025-12-31T23:40:00Z"}}
+expect:
+  evicted: []
+  says: ["quick migrated 20m ago, cooldown 30m", "slow migrated 20m ago, cooldown 2h"]

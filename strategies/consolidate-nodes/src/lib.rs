@@ -7,9 +7,7 @@ use std::collections::BTreeSet;
 
 use args::{Cost, Share};
 use reseat_packing::{Amounts, Item, Model, opt_outs};
-use reseat_sdk::{
-    Cluster, Node, Plan, Pod, PodSet, Point, Result, Setup, Strategy, parse_selector,
-};
+use reseat_sdk::{Cluster, Node, Plan, Pod, PodSet, Point, Result, Selector, Setup, Strategy};
 use schemars::JsonSchema;
 use search::{Candidate, Problem};
 use serde::Deserialize;
@@ -196,7 +194,7 @@ impl ConsolidateNodes {
     fn eligible(&self, cluster: &Cluster, worth: &[Option<f64>]) -> Result<BTreeSet<Node>> {
         let selected = cluster
             .nodes()
-            .matching(&parse_selector(&self.node_selector)?);
+            .matching(&self.node_selector.parse::<Selector>()?);
         let unpriced = Vec::from_iter(selected.iter().filter(|node| worth[node.index()].is_none()));
         if let Some(first) = unpriced.first() {
             cluster.note(format!(
@@ -220,7 +218,7 @@ impl Strategy for ConsolidateNodes {
     const POINT: Point = Point::Balance;
 
     fn configure(&self, setup: &mut Setup) {
-        if let Err(cause) = parse_selector(&self.node_selector) {
+        if let Err(cause) = self.node_selector.parse::<Selector>() {
             setup.refuse("nodeSelector", cause, "write one such as pool=blue");
         }
         self.cost.configure(setup);

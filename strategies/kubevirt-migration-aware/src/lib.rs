@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::{SignedDuration, Timestamp};
-use reseat_sdk::{Cluster, Filter, Objections, Pods, Result, Setup, Stage, log, span};
+use jiff::Timestamp;
+use reseat_sdk::{
+    Cluster, Filter, Objections, Pods, Result, Setup, Stage, log, parse_duration, span,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -69,19 +71,11 @@ fn time(text: &Option<String>) -> Option<i64> {
 
 /// `Ok(None)` if it is unset or zero.
 fn seconds(text: &Option<String>) -> std::result::Result<Option<i64>, String> {
-    let Some(text) = text.as_ref().filter(|text| *text != "0") else {
+    let Some(text) = text else {
         return Ok(None);
     };
-    let duration = text
-        .parse::<SignedDuration>()
-        .ok()
-        .filter(|duration| !duration.is_negative());
-    Ok(Some(
-        duration
-            .ok_or_else(|| format!("{text:?} is not a duration of zero or more"))?
-            .as_secs(),
-    )
-    .filter(|seconds| *seconds > 0))
+    let seconds = parse_duration(text)?.as_secs() as i64;
+    Ok((seconds > 0).then_some(seconds))
 }
 
 /// When each machine's successful migrations ended, by namespace and name.
@@ -126,9 +120,8 @@ impl Filter for MigrationAware {
             ("maxMigrationCooldown", &self.max_migration_cooldown),
             ("migrationHistoryWindow", &self.migration_history_window),
         ];
-        let read = written.map(|(key, text)| {
-            seconds(text).map_err(|cause| setup.refuse(key, cause, "write one such as 15m or 48h"))
-        });
+        let read =
+            written.map(|(key, text)| seconds(text).map_err(|cause| setup.refuse(key, cause, "")));
         if matches!(read, [Ok(Some(base)), Ok(Some(most)), _] if most < base) {
             setup.refuse(
                 "maxMigrationCooldown",

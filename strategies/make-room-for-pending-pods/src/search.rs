@@ -100,8 +100,12 @@ impl<'a> Search<'a> {
                 }),
         );
         options.sort_by(|a, b| a.0.len().cmp(&b.0.len()).then(a.1.total_cmp(&b.1)));
-        options.retain(|(leavers, _, node)| self.packer.may_vacate(*node, leavers));
-        for (leavers, _, node) in options.into_iter().take(NODES_TRIED) {
+        let mut tries = 0..NODES_TRIED;
+        for (leavers, _, node) in options {
+            if !self.packer.may_vacate(node, &leavers) {
+                continue;
+            }
+            tries.next()?;
             if self.packer.vacate(node, &leavers) {
                 self.room[node] -= pending.size();
                 for item in &leavers {

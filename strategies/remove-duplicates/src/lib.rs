@@ -67,6 +67,9 @@ impl Hosts {
     }
 }
 
+/// A search of more nodes than this that has failed is not made again for a like pod on the same node.
+const LONG_SEARCH: usize = 64;
+
 /// `pods` are alike, and in node order.
 fn spread(pods: &[Pod], hosts: &mut Hosts, plan: &mut Plan) {
     let hosts = hosts.of(pods);
@@ -89,7 +92,16 @@ fn spread(pods: &[Pod], hosts: &mut Hosts, plan: &mut Plan) {
         let evictable = Pods::from_iter(same.iter().copied()).evictable().to_set();
         let mut candidates: Vec<_> = same.iter().rev().filter(|pod| !pod.is_planned()).collect();
         candidates.sort_by_key(|pod| !evictable.contains(**pod));
+        let mut stuck = None;
         for pod in candidates {
+            if stuck == Some(pod.group()) {
+                plan.move_to(
+                    *pod,
+                    &Nodes::default(),
+                    format!("{reason}; no node under its share takes a pod like it"),
+                );
+                continue;
+            }
             let roomy = hosts
                 .iter()
                 .copied()
@@ -99,7 +111,17 @@ fn spread(pods: &[Pod], hosts: &mut Hosts, plan: &mut Plan) {
             } else {
                 roomy.take(1).collect()
             };
-            if plan.move_to(*pod, &targets, &reason) == Verdict::Accepted {
+            let verdict = plan.move_to(*pod, &targets, &reason);
+            if verdict != Verdict::Accepted
+                && targets.len() > LONG_SEARCH
+                && (plan
+                    .refusal(*pod)
+                    .is_some_and(|refusal| refusal.cause == "NoBetterNode")
+                    || !pod.fits_elsewhere(&targets))
+            {
+                stuck = Some(pod.group());
+            }
+            if verdict == Verdict::Accepted {
                 *counts.entry(pod.refreshed().node()).or_default() += 1;
                 excess -= 1;
             }

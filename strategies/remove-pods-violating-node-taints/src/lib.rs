@@ -1,5 +1,7 @@
 //! RemovePodsViolatingNodeTaints: moves pods off nodes whose taints they do not tolerate.
 
+use std::collections::HashMap;
+
 use reseat_sdk::{Cluster, Plan, Result, Setup, Strategy, Taint};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -52,27 +54,36 @@ impl Strategy for NodeTaints {
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         let in_scope = cluster.pods().to_set();
         let mut violators = Vec::new();
+        // The nodes of a pool have the same taints, so the answers for one serve the next.
+        let mut last_taints = Vec::new();
+        let mut untolerated = HashMap::new();
         for node in cluster.all_nodes().iter() {
             let taints =
                 Vec::from_iter(node.taints().into_iter().filter(|taint| self.counts(taint)));
             if taints.is_empty() {
                 continue;
             }
+            if taints != last_taints {
+                untolerated.clear();
+            }
             for pod in node
                 .pods()
                 .iter()
                 .filter(|pod| in_scope.contains(*pod) && !pod.is_finished())
             {
-                if let Some(taint) = taints
-                    .iter()
-                    .find(|taint| !pod.tolerates(std::slice::from_ref(taint)))
-                {
+                let first = untolerated.entry(pod.group()).or_insert_with(|| {
+                    taints
+                        .iter()
+                        .position(|taint| !pod.tolerates(std::slice::from_ref(taint)))
+                });
+                if let Some(taint) = first.map(|at| &taints[at]) {
                     violators.push((
                         pod,
                         format!("does not tolerate {}:{}", spelling(taint), taint.effect),
                     ));
                 }
             }
+            last_taints = taints;
         }
         violators.sort_unstable_by_key(|(pod, _)| *pod);
         for (pod, reason) in violators {

@@ -288,6 +288,12 @@ impl Strategy for TopologySpread {
             .filter(|pod| pod.is_live() && groups.insert(pod.group()))
         {
             let mut constraints = pod.spread_constraints();
+            if !constraints
+                .iter()
+                .any(|constraint| restores(&constraint.when_unsatisfiable))
+            {
+                continue;
+            }
             constraints.retain(|constraint| {
                 constraint.when_unsatisfiable == HARD || restores(&constraint.when_unsatisfiable)
             });

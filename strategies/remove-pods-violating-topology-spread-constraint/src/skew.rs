@@ -16,6 +16,16 @@ pub struct Field {
     pub targets: Vec<Node>,
 }
 
+impl Field {
+    fn domain(&self, node: Node) -> Option<Domain> {
+        if self.counts[node.index()] {
+            self.topology.domain(node)
+        } else {
+            None
+        }
+    }
+}
+
 /// The key, the keys that a node must have besides, what is honoured, and the class if anything is.
 type FieldKey = (String, Vec<String>, bool, bool, Option<NodeClass>);
 
@@ -99,29 +109,31 @@ impl<'a> Skew<'a> {
             .filter(|pod| pod.is_live())
             .collect();
         pods.sort_unstable();
-        let nodes: Vec<_> = pods
+        let nodes = pods
             .iter()
-            .filter_map(|pod| pod.node().or_else(|| assumed.get(pod).copied()))
-            .collect();
-        let mut skew = Self {
+            .filter_map(|pod| pod.node().or_else(|| assumed.get(pod).copied()));
+        let mut by_domain = BTreeMap::new();
+        for domain in nodes.filter_map(|node| field.domain(node)) {
+            *by_domain.entry(domain).or_default() += 1;
+        }
+        let mut by_count = BTreeMap::new();
+        for count in by_domain.values() {
+            *by_count.entry(*count).or_default() += 1;
+        }
+        if by_domain.len() < field.domains {
+            by_count.insert(0, field.domains - by_domain.len());
+        }
+        Self {
             constraint,
-            by_count: [(0, field.domains)].into(),
             field,
             pods,
-            by_domain: BTreeMap::new(),
-        };
-        for node in nodes {
-            skew.add(node, 1);
+            by_domain,
+            by_count,
         }
-        skew
     }
 
     pub fn domain(&self, node: Node) -> Option<Domain> {
-        if self.field.counts[node.index()] {
-            self.field.topology.domain(node)
-        } else {
-            None
-        }
+        self.field.domain(node)
     }
 
     pub fn count(&self, domain: Domain) -> u32 {

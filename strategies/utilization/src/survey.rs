@@ -285,35 +285,36 @@ fn node_usage(
         Source::Measured if resource != "pods" => return nodes.usage(resource),
         _ => return Ok(nodes.requested(resource).into_iter().map(Some).collect()),
     };
-    let mut by_name = BTreeMap::new();
+    let mut by_name = BTreeMap::<_, Vec<_>>::new();
     for sample in cluster.prometheus(query)? {
         let (_, name) = sample
             .labels
             .into_iter()
             .find(|(key, _)| key == "instance")
             .ok_or("a sample has no `instance` label to name its node")?;
-        if !(0.0..=1.0).contains(&sample.value) {
+        if sample.value.is_finite() && !(0.0..=1.0).contains(&sample.value) {
             return Err(format!(
                 "the sample for {name} is {}, and must be between 0 and 1",
                 sample.value
             )
             .into());
         }
-        if by_name
-            .insert(name.clone(), (sample.value * 100.0) as i64)
-            .is_some()
-        {
-            return Err(format!(
-                "the query gives several samples for {name}; aggregate it `by (instance)`"
-            )
-            .into());
-        }
+        by_name.entry(name).or_default().push(sample.value);
     }
     if by_name.is_empty() {
         return Err("the query returned nothing; check its recording rules, and for a pressure query that the nodes' kernels have PSI on".into());
     }
-    Ok(nodes
-        .iter()
-        .map(|node| by_name.get(&node.name()).copied())
-        .collect())
+    if let Some((name, _)) = by_name.iter().find(|(_, values)| values.len() > 1) {
+        cluster.note(format!(
+            "the query gives several samples for {name}; aggregate it `by (instance)`"
+        ));
+    }
+    if let Some((name, _)) = by_name.iter().find(|(_, values)| !values[0].is_finite()) {
+        cluster.note(format!("the sample for {name} is not a number"));
+    }
+    let usage = |node: Node| match by_name.get(&node.name())?[..] {
+        [value] if value.is_finite() => Some((value * 100.0) as i64),
+        _ => None,
+    };
+    Ok(nodes.iter().map(usage).collect())
 }

@@ -1,0 +1,61 @@
+//! The fields of a pod and of a node, from Kubernetes' OpenAPI document.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+type Fields = BTreeMap<&'static str, Shape>;
+
+/// The file has a line for each type: its name, and then `field:shape` for each field.
+static TYPES: LazyLock<BTreeMap<&str, Fields>> = LazyLock::new(|| {
+    let lines = include_str!("fields.txt")
+        .lines()
+        .filter_map(|line| line.split_once(' '));
+    BTreeMap::from_iter(lines.map(|(name, fields)| {
+        let fields = fields.split(' ').filter_map(|field| field.split_once(':'));
+        (
+            name,
+            fields.map(|(name, shape)| (name, Shape(shape))).collect(),
+        )
+    }))
+});
+
+/// `Type` for an object, `[]shape` for a list, `{}shape` for a map, `Time`, or `-` for any other value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shape(&'static str);
+
+impl Shape {
+    pub const POD: Self = Self("Pod");
+    pub const NODE: Self = Self("Node");
+    /// Also of what is not in the table.
+    pub const PLAIN: Self = Self("-");
+
+    pub fn is_time(self) -> bool {
+        self.0 == "Time"
+    }
+
+    /// Whether it has parts.
+    pub fn is_composite(self) -> bool {
+        self != Self::PLAIN && !self.is_time()
+    }
+
+    /// Of a list's elements.
+    pub fn element(self) -> Option<Self> {
+        self.0.strip_prefix("[]").map(Self)
+    }
+
+    /// Of an object. Anything else has none.
+    pub fn field_names(self) -> impl Iterator<Item = &'static str> {
+        TYPES
+            .get(self.0)
+            .into_iter()
+            .flat_map(Fields::keys)
+            .copied()
+    }
+
+    /// Of what a key leads to in an object or a map.
+    pub fn under(self, key: &str) -> Option<Self> {
+        match self.0.strip_prefix("{}") {
+            Some(value) => Some(Self(value)),
+            None => TYPES.get(self.0)?.get(key).copied(),
+        }
+    }
+}
