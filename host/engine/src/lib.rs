@@ -27,6 +27,10 @@ pub mod plan;
 
 pub mod moves;
 
+pub mod aftermath;
+
+pub mod consequences;
+
 pub mod explain;
 
 pub mod simulate;

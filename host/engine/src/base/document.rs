@@ -48,7 +48,7 @@ pub fn read(file: &str, input: impl Read) -> Result<Vec<Value>, Problems> {
 
 pub(crate) fn io_cause(error: &std::io::Error) -> String {
     if error.kind() == std::io::ErrorKind::InvalidData {
-        "it is not UTF-8 text; if it is compressed, unpack it first, as with `gzip -dc FILE`".into()
+        "it is not UTF-8 text; if it is an archive, unpack it first".into()
     } else {
         error.to_string()
     }

@@ -2,8 +2,10 @@
 
 pub mod document;
 pub mod duration;
+pub mod json_list;
 pub mod pointer;
 pub mod problem;
+pub mod protobuf;
 pub mod quantity;
 pub mod schema;
 pub mod selector;

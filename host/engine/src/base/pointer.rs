@@ -1,5 +1,11 @@
 //! JSON Pointers in which `*` stands for every element of an array.
 
+use std::{borrow::Cow, fmt};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
+};
 use serde_json::{Map, Value};
 
 fn segments(pointer: &str) -> Vec<String> {
@@ -24,12 +30,15 @@ pub fn label(key: &str) -> String {
     format!("/metadata/labels/{}", escape(key))
 }
 
-/// Whether everything that `inner` reaches lies within `outer`.
+/// Whether everything that `inner` reaches lies within `outer`. A last segment `-` reaches only the shape of its parent.
 pub fn covers(outer: &str, inner: &str) -> bool {
     let outer = segments(outer);
     let inner = segments(inner);
     let same = |(a, b): (&String, &String)| a == b || (a == "*" && b.parse::<usize>().is_ok());
-    outer.len() <= inner.len() && outer.iter().zip(&inner).all(same)
+    match inner.split_last() {
+        Some((last, parent)) if last == "-" => outer.iter().zip(parent).all(same),
+        _ => outer.len() <= inner.len() && outer.iter().zip(&inner).all(same),
+    }
 }
 
 /// The value at `pointer`; with a `*`, the array of all matches.
@@ -90,41 +99,92 @@ impl Projection {
 
     /// A copy of `value` with only what is kept.
     pub fn apply(&self, value: &Value) -> Value {
-        project(&[self], value)
+        Rules(vec![self]).deserialize(value).unwrap_or_default()
+    }
+
+    /// What is kept of a JSON text. The rest is skipped, and never built.
+    pub fn read(&self, json: &str) -> serde_json::Result<Value> {
+        Rules(vec![self]).deserialize(&mut serde_json::Deserializer::from_str(json))
     }
 }
 
 /// Several rules can reach one element: `*` and its index.
-fn project(rules: &[&Projection], value: &Value) -> Value {
-    if rules.iter().any(|rule| rule.whole) {
-        return value.clone();
+struct Rules<'a>(Vec<&'a Projection>);
+
+#[derive(Deserialize)]
+struct MapKey<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Rules<'_> {
+    fn below(&self, matches: impl Fn(&str) -> bool) -> Self {
+        let children = self.0.iter().flat_map(|rule| &rule.children);
+        Self(
+            children
+                .filter(|(name, _)| matches(name))
+                .map(|(_, rule)| rule)
+                .collect(),
+        )
     }
-    let below = |matches: &dyn Fn(&str) -> bool| -> Vec<&Projection> {
-        rules
-            .iter()
-            .flat_map(|rule| &rule.children)
-            .filter(|(name, _)| matches(name))
-            .map(|(_, rule)| rule)
-            .collect()
+}
+
+impl<'de> DeserializeSeed<'de> for Rules<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        if self.0.iter().any(|rule| rule.whole) {
+            Value::deserialize(deserializer)
+        } else {
+            deserializer.deserialize_any(self)
+        }
+    }
+}
+
+/// A value that has no parts becomes null where only a part of it is kept.
+macro_rules! visit_as_null {
+    ($($method:ident($($kind:ty)?)),*) => {
+        $(fn $method<E: de::Error>(self $(, _: $kind)?) -> Result<Value, E> {
+            Ok(Value::Null)
+        })*
     };
-    match value {
-        Value::Object(map) => {
-            let kept = map
-                .iter()
-                .map(|(key, item)| (key, item, below(&|name| name == key)));
-            let kept = kept.filter(|(_, _, rules)| !rules.is_empty());
-            Value::Object(
-                kept.map(|(key, item, rules)| (key.clone(), project(&rules, item)))
-                    .collect::<Map<_, _>>(),
-            )
-        }
-        Value::Array(items) => {
-            let element =
-                |(at, item)| project(&below(&|name| name == "*" || name.parse() == Ok(at)), item);
-            items.iter().enumerate().map(element).collect()
-        }
-        _ => Value::Null,
+}
+
+impl<'de> Visitor<'de> for Rules<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
     }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        let mut kept = Map::new();
+        while let Some(MapKey(key)) = entries.next_key()? {
+            let rules = self.below(|name| name == key);
+            if rules.0.is_empty() {
+                entries.next_value::<IgnoredAny>()?;
+            } else {
+                kept.insert(key.into_owned(), entries.next_value_seed(rules)?);
+            }
+        }
+        Ok(kept.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        let mut kept = Vec::new();
+        while let Some(item) = items
+            .next_element_seed(self.below(|name| name == "*" || name.parse() == Ok(kept.len())))?
+        {
+            kept.push(item);
+        }
+        Ok(kept.into())
+    }
+
+    visit_as_null!(
+        visit_unit(),
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64),
+        visit_str(&str)
+    );
 }
 
 #[cfg(test)]

@@ -32,8 +32,8 @@ pub struct Stray<'a> {
     pub parent: &'a str,
     /// As it is written.
     pub key: &'a str,
-    /// Whether its value is null.
-    pub is_empty: bool,
+    /// As it is written.
+    pub value: &'a Value,
 }
 
 /// What to make of a stray key that is no near miss.
@@ -42,6 +42,8 @@ pub enum Ruling {
     Refuse,
     /// A known key, with where it belongs.
     Misplaced(String),
+    /// A known key that says the same as the one in the right place.
+    Redundant,
     /// A warning.
     Warn,
 }
@@ -85,7 +87,7 @@ pub fn check(
                 let stray = Stray {
                     parent: &parent,
                     key,
-                    is_empty: error.instance()[key].is_null(),
+                    value: &error.instance()[key],
                 };
                 report_stray(&stray, rule(&stray), &known, problems);
                 faulty.push((pointer.to_owned(), key.clone()));
@@ -128,6 +130,11 @@ fn report_stray(stray: &Stray<'_>, ruling: Ruling, known: &[&str], problems: &mu
         (Ruling::Misplaced(home), _) => {
             problems.error(&path, "has no effect here", format!("move it {home}"))
         }
+        (Ruling::Redundant, _) => problems.warn(
+            &path,
+            "has no effect here, and agrees with the setting that does",
+            "remove it",
+        ),
         (_, Some(meant)) => problems.error(&path, "unknown key", format!("did you mean {meant}?")),
         (Ruling::Refuse, None) if known.is_empty() => {
             problems.error(&path, "unknown key", "remove it")

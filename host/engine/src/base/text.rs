@@ -1,7 +1,8 @@
 //! Shared strings, and text that is safe to show.
 
-use std::{borrow::Cow, fmt, ops::Deref};
+use std::{borrow::Cow, cell::RefCell, fmt, hash::BuildHasher, ops::Deref};
 
+use foldhash::fast::FixedState;
 use internment::ArcIntern;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -19,9 +20,27 @@ impl Text {
     }
 }
 
+/// Most words of an object are those of the one before, and the table of all strings takes a lock.
+fn share(text: &str) -> Shared<String> {
+    const RECENT_WORDS: usize = 1024;
+    const LONGEST_WORD: usize = 100;
+    thread_local! {
+        static RECENT: RefCell<Vec<Option<Shared<String>>>> = RefCell::new(vec![None; RECENT_WORDS]);
+    }
+    if text.len() > LONGEST_WORD {
+        return Shared::from_ref(text);
+    }
+    RECENT.with_borrow_mut(|recent| {
+        match &mut recent[FixedState::default().hash_one(text) as usize % RECENT_WORDS] {
+            Some(word) if word.as_str() == text => word.clone(),
+            place => place.insert(Shared::from_ref(text)).clone(),
+        }
+    })
+}
+
 impl From<&str> for Text {
     fn from(text: &str) -> Self {
-        Self((!text.is_empty()).then(|| Shared::from_ref(text)))
+        Self((!text.is_empty()).then(|| share(text)))
     }
 }
 

@@ -58,12 +58,22 @@ impl Baseline {
         self.live.get(workload).copied().unwrap_or(0)
     }
 
+    /// When the newest pod of the pod's controller was created.
+    pub(crate) fn newest_sibling(&self, pod: &Pod) -> i64 {
+        let template = &pod.template;
+        let known = template.controller().and_then(|owner| {
+            self.newest
+                .get(&(template.namespace.clone(), owner.name.clone()))
+        });
+        known.copied().unwrap_or(pod.created)
+    }
+
     fn requests_of_successor(&self, pod: &Pod) -> Resources {
         let known = self
             .snapshot
             .find_same(pod)
             .map(|id| &self.snapshot.group(id).successor);
-        Resources::clone(&known.unwrap_or(&pod.template).requests)
+        Resources::clone(&known.unwrap_or(&pod.template).traits.requests)
     }
 
     /// Remembers an eviction that happened at the time `at`, or may have.
@@ -91,10 +101,7 @@ impl Baseline {
         if let Some((controller, workload)) = template.controller().zip(template.workload())
             && !pod.finished
         {
-            let newest = self
-                .newest
-                .get(&(template.namespace.clone(), controller.name.clone()));
-            departure.newest = newest.copied().unwrap_or(pod.created);
+            departure.newest = self.newest_sibling(pod);
             departure.controller = controller.name.clone();
             let may_come_back = sent.purpose == Purpose::Renew || *fate == Fate::AlreadyGone;
             history.add_move(Move {

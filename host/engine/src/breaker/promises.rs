@@ -102,15 +102,17 @@ fn promise(
     let live_pod = old_pod.filter(|pod| !snapshot.row(*pod).terminating);
     let destination = snapshot.find_node(&departure.destination);
     // Replicas are interchangeable, so one that landed on this destination is taken as this one's.
-    let candidates = unclaimed
-        .iter()
-        .enumerate()
-        .filter(|(_, pod)| snapshot.row(**pod).created > departure.newest);
-    let closest = candidates.min_by_key(|(_, pod)| {
-        let node = snapshot.row(**pod).node;
-        (node.is_none(), node != destination)
-    });
-    let replacement = closest.map(|(at, _)| at).map(|at| unclaimed.remove(at));
+    let first = |suits: &dyn Fn(Option<NodeId>) -> bool| {
+        unclaimed
+            .iter()
+            .map(|pod| snapshot.row(*pod))
+            .position(|row| row.created > departure.newest && suits(row.node))
+    };
+    let closest = destination
+        .and_then(|_| first(&|node| node == destination))
+        .or_else(|| first(&|node| node.is_some()))
+        .or_else(|| first(&|_| true));
+    let replacement = closest.map(|at| unclaimed.remove(at));
     let lifetime = if live_pod.is_some_and(|pod| !restored.contains(&pod)) {
         TAKES_EFFECT_WITHIN
     } else if old_pod.is_some() || replacement.is_some() {

@@ -138,6 +138,11 @@ impl Cause {
         (Self::NoEvictionAnnotation..=Self::MinPodAge).contains(&self)
     }
 
+    /// Whether it is a limit on how many pods go in a cycle or a minute.
+    pub(crate) fn is_limit(self) -> bool {
+        (Self::TotalLimit..=Self::NamespaceLimit).contains(&self)
+    }
+
     /// Whether it may lift by itself as other moves end.
     pub fn may_pass(self) -> bool {
         self.stage() == Stage::Fit || (Self::DisruptionBudget..=Self::Unsettled).contains(&self)

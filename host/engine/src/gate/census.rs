@@ -58,14 +58,14 @@ impl Census {
     /// The replicas of the pod's only owner. A leftover Failed pod is no replica of a running one.
     pub fn owner_replicas(&self, pod: PodId) -> Option<u32> {
         let snapshot = &*self.snapshot;
-        let [owner] = &*snapshot.template(pod).owners else {
+        let [owner] = &*snapshot.template(pod).traits.owners else {
             return None;
         };
         let owners = self.owners.get_or_init(|| {
             let mut owners = HashMap::<Text, (u32, u32)>::default();
             for (group, entry) in snapshot.groups.iter_enumerated() {
                 let pods = snapshot.pods_of(group);
-                for owner in &entry.template.owners {
+                for owner in &entry.template.traits.owners {
                     let (live, all) = owners
                         .entry(owner_key(owner, &entry.template.namespace))
                         .or_default();
@@ -126,6 +126,12 @@ impl Census {
             [only] if !pod.ready && self.snapshot.budgets[*only].1.frees_unhealthy => &[],
             budgets => budgets,
         }
+    }
+
+    /// How many pods the workload wants: its owner's word, or else as many as are live.
+    pub fn wanted(&self, replicas: &Replicas) -> u32 {
+        let desired = self.snapshot.inventory.owners.get(&replicas.workload);
+        desired.map_or(replicas.live, |desired| desired.replicas)
     }
 
     /// The pod's workload, with a number that stands for it.

@@ -2,7 +2,12 @@
 
 use strum::VariantArray;
 
-use super::{conditions::Conditions, ledger::Ledger, surge::Prospect};
+use super::{
+    census::Replicas,
+    conditions::Conditions,
+    ledger::{Ledger, Losses},
+    surge::Prospect,
+};
 use crate::{
     base::{
         duration,
@@ -91,30 +96,32 @@ impl<'a> Candidate<'a> {
             }
             Cause::StaticPod => pod.is_static(),
             Cause::SystemCritical => {
-                evictor.protects_critical && template.priority >= Some(SYSTEM_CRITICAL_PRIORITY)
+                evictor.protects_critical
+                    && template.traits.priority >= Some(SYSTEM_CRITICAL_PRIORITY)
             }
             Cause::PriorityThreshold => {
                 let threshold = conditions.profile(self.slot).threshold;
                 evictor.protects_critical
                     && threshold < SYSTEM_CRITICAL_PRIORITY
-                    && template.priority >= Some(threshold)
+                    && template.traits.priority >= Some(threshold)
             }
             Cause::NoOwner => {
-                template.owners.is_empty()
+                template.traits.owners.is_empty()
                     && (evictor.protects_failed_bare || pod.phase != "Failed")
             }
             Cause::DaemonSet => {
                 evictor.protects_daemon_sets
                     && template
+                        .traits
                         .owners
                         .iter()
                         .any(|owner| owner.kind == "DaemonSet")
             }
-            Cause::LocalStorage => evictor.protects_local_storage && template.local_storage,
+            Cause::LocalStorage => evictor.protects_local_storage && template.traits.local_storage,
             Cause::VolumeClaim => evictor.protects_claims && self.protected_claim().is_some(),
             Cause::NoBudget => evictor.protects_without_budget && census.budgets(id).is_empty(),
             Cause::ResourceClaims => {
-                evictor.protects_resource_claims && !template.device_claims.is_empty()
+                evictor.protects_resource_claims && !template.traits.device_claims.is_empty()
             }
             Cause::LabelSelector => !evictor.pods.matches(&template.labels),
             Cause::MinReplicas => {
@@ -179,7 +186,7 @@ impl<'a> Candidate<'a> {
         let limit = |limit: Option<u64>, scope: &str| {
             format!("the limit of {} {scope} is reached", limit.unwrap_or(0))
         };
-        let priority = template.priority.unwrap_or(0);
+        let priority = template.traits.priority.unwrap_or(0);
         Text::from(match cause {
             Cause::OutOfScope if snapshot.pod(id).node.is_empty() => "it is not on a node".into(),
             Cause::OutOfScope if !self.is_selected() => {
@@ -387,17 +394,11 @@ impl<'a> Candidate<'a> {
         let Conditions {
             snapshot,
             policy,
-            census,
             baseline,
             ..
         } = self.conditions;
         let cap = policy.max_unavailable?;
-        let pod = snapshot.pod(self.pod);
-        if !pod.ready || !pod.is_live() || self.surge.is_some() {
-            return None;
-        }
-        let (number, replicas) = census.workload(self.pod)?;
-        let losses = self.ledger.of_workload(number);
+        let (replicas, losses) = self.workload_at_stake()?;
         let ready = replicas.ready.saturating_sub(losses.ready_gone);
         let (wanted, down) = match snapshot.inventory.owners.get(&replicas.workload) {
             Some(desired) => (desired.replicas, desired.replicas.saturating_sub(ready)),
@@ -427,25 +428,23 @@ impl<'a> Candidate<'a> {
 
     /// The Ready pods that its workload would be left with, and the fewest that it must have, if that is more.
     fn too_few_left(self) -> Option<(u32, u32)> {
-        let Conditions {
-            snapshot,
-            policy,
-            census,
-            ..
-        } = self.conditions;
-        let least = policy.min_available?;
-        let pod = snapshot.pod(self.pod);
-        if !pod.ready || !pod.is_live() || self.surge.is_some() {
-            return None;
-        }
-        let (number, replicas) = census.workload(self.pod)?;
-        let losses = self.ledger.of_workload(number);
+        let least = self.conditions.policy.min_available?;
+        let (replicas, losses) = self.workload_at_stake()?;
         let left = replicas
             .ready
             .saturating_sub(losses.ready_gone + losses.ready_to_go + 1);
-        let desired = snapshot.inventory.owners.get(&replicas.workload);
-        let least = least.of(desired.map_or(replicas.live, |desired| desired.replicas));
+        let least = least.of(self.conditions.census.wanted(replicas));
         (left < least).then_some((left, least))
+    }
+
+    /// The pod's workload and what that has lost so far, if evicting the pod would cost it a Ready one.
+    fn workload_at_stake(self) -> Option<(&'a Replicas, Losses)> {
+        let pod = self.conditions.snapshot.pod(self.pod);
+        if !pod.ready || !pod.is_live() || self.surge.is_some() {
+            return None;
+        }
+        let (number, replicas) = self.conditions.census.workload(self.pod)?;
+        Some((replicas, self.ledger.of_workload(number)))
     }
 
     /// The first cause that keeps a detached pod. Its limits and its fit were judged when its move began.

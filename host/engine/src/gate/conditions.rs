@@ -1,6 +1,6 @@
 //! What the policy makes of this snapshot and clock. No proposal changes any of it.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use foldhash::HashMap;
 
@@ -27,7 +27,7 @@ pub(super) struct ProfileConditions {
 
 impl ProfileConditions {
     fn new(snapshot: &Snapshot, policy: &Policy, profile: &Profile, now: jiff::Timestamp) -> Self {
-        let mut schedules = [&policy.schedule].into_iter().chain(&profile.schedule);
+        let mut schedules = policy.schedules(profile).into_iter();
         let is_fit_node = |node: &NodeId| {
             profile
                 .evictor
@@ -110,7 +110,7 @@ impl Conditions {
     ///
     /// KubeVirt up to 1.5 gives each virtual machine a budget that allows no disruption. Its webhook
     /// sees the request before any budget does, and starts the migration.
-    pub fn charged_budgets(&self, pod: PodId) -> Vec<usize> {
+    pub fn charged_budgets(&self, pod: PodId) -> Cow<'_, [usize]> {
         let migrates =
             self.in_background && self.snapshot.pod(pod).has(annotation::REQUEST_EVICT_ONLY);
         let is_one_machines = |budget: usize| {
@@ -121,9 +121,14 @@ impl Conditions {
                 .flat_map(|selector| &selector.0);
             rules.any(|rule| rule.key == "kubevirt.io/created-by")
         };
-        let charged = self.census.charged_budgets(pod).iter().copied();
+        let charged = self.census.charged_budgets(pod);
+        if !migrates {
+            return charged.into();
+        }
         charged
-            .filter(|budget| !(migrates && is_one_machines(*budget)))
+            .iter()
+            .copied()
+            .filter(|budget| !is_one_machines(*budget))
             .collect()
     }
 

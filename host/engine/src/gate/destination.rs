@@ -13,6 +13,9 @@ const PLACES_COMPARED: usize = 8;
 /// How many for one that a pod is steered to. The scheduler compares at least as many.
 const PLACES_SCORED: usize = 100;
 
+/// With more pods in focus, such as a whole large workload, a failed search may be summed up roughly.
+const MOST_PODS_EXAMINED: usize = 64;
+
 impl Gate {
     /// Those of `nodes` that are not earmarked and stay under the ceilings, or all if there is none.
     fn sparing_earmarked(&self, slot: usize, pod: PodId, nodes: Vec<NodeId>) -> Vec<NodeId> {
@@ -29,6 +32,7 @@ impl Gate {
                 let added = snapshot
                     .group(pod)
                     .successor
+                    .traits
                     .requests
                     .get(resource)
                     .unwrap_or((*resource == "pods").into());
@@ -97,7 +101,7 @@ impl Gate {
             nodes,
             list_id,
             sample,
-            thorough: self.focus.contains(&pod),
+            thorough: self.focus.len() <= MOST_PODS_EXAMINED && self.focus.contains(&pod),
             surges,
         };
         match self.placement.find_several(pod, search) {

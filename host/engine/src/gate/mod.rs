@@ -7,6 +7,7 @@ mod context;
 mod destination;
 mod groups;
 mod handover;
+mod inquiry;
 mod lasting;
 mod ledger;
 mod own;
@@ -23,6 +24,6 @@ mod view;
 
 pub use context::{Context, Progress};
 pub use own::Identity;
-pub(crate) use proposals::{Gate, Proposal};
+pub(crate) use proposals::{Checkpoint, Gate, Proposal};
 pub(crate) use vetoes::{Earmarks, Vetoes};
 pub use view::GateView;

@@ -53,11 +53,11 @@ impl Identity {
             .service_account
             .as_ref()
             .filter(|(_, name)| name != "default");
-        for (own, group) in own.iter_mut().zip(&snapshot.groups) {
+        for (own, group) in own.iter_mut().zip(snapshot.groups.iter()) {
             let template = &*group.template;
             *own |= account.is_some_and(|(namespace, name)| {
                 template.namespace == namespace.as_str()
-                    && template.service_account == name.as_str()
+                    && template.traits.service_account == name.as_str()
             }) || (lineages
                 .iter()
                 .any(|own| own.namespace == template.namespace)

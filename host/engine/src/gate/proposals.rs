@@ -108,7 +108,9 @@ pub(crate) struct Gate {
     pub(super) ledger: Ledger,
     breaker: Breaker,
     pub(super) focus: HashSet<PodId>,
-    planned: ById<PodId, bool>,
+    /// The nodes that each slot last named for a pod in focus.
+    pub(super) targets_in_focus: HashMap<(usize, PodId), Vec<NodeId>>,
+    pub(super) planned: ById<PodId, bool>,
     /// Every planned pod, in the order that they became so.
     pub(super) departures: Vec<(PodId, Leaving)>,
     /// Pods that an earlier cycle may have evicted, each with the room promised to it. They weigh on
@@ -123,6 +125,8 @@ pub(crate) struct Gate {
     pub vetoes: Vetoes,
     /// The same.
     pub earmarks: Option<Earmarks>,
+    /// If set, no other pod is in a plugin's scope. In order.
+    pub sole_pods: Option<Arc<[PodId]>>,
     /// Only the last for each pod, so that no plugin can make them outgrow the cluster.
     refused: BTreeMap<PodId, Refusal>,
     /// Strategies that a limit has told to look no further.
@@ -154,6 +158,7 @@ impl Gate {
             ),
             breaker,
             focus: context.focus.clone(),
+            targets_in_focus: HashMap::default(),
             planned: vec![false; snapshot.pods.len()].into(),
             departures: Vec::new(),
             doubted: HashMap::default(),
@@ -162,6 +167,7 @@ impl Gate {
             open_group: None,
             vetoes: Vetoes::default(),
             earmarks: None,
+            sole_pods: None,
             refused: BTreeMap::new(),
             cut_short: HashSet::default(),
             conditions,
@@ -219,7 +225,8 @@ impl Gate {
 
     /// Nothing replaces a finished pod or a bare one.
     pub fn is_replaced(&self, pod: PodId) -> bool {
-        !self.snapshot().row(pod).finished && !self.snapshot().template(pod).owners.is_empty()
+        !self.snapshot().row(pod).finished
+            && !self.snapshot().template(pod).traits.owners.is_empty()
     }
 
     /// Every pod that is on its way out, and where its replacement is expected.
@@ -298,6 +305,11 @@ impl Gate {
             ..
         } = &self.conditions;
         let plugin = policy.slots[slot].plugin.clone();
+        if let Intent::Move { targets, .. } = intent
+            && self.focus.contains(&pod)
+        {
+            self.targets_in_focus.insert((slot, pod), targets.to_vec());
+        }
         // A group may only be trying the pod, and its aim is not the pod's own place.
         if intent.purpose() != Purpose::Renew
             && self.open_group.is_none()
@@ -469,15 +481,6 @@ impl Gate {
     /// The refusals since the last call, by pod.
     pub fn take_refusals(&mut self) -> Vec<Refusal> {
         std::mem::take(&mut self.refused).into_values().collect()
-    }
-
-    /// Every cause that keeps the pod now, where `propose` stops at the first.
-    pub fn guards(&mut self, slot: usize, pod: PodId) -> Vec<(Cause, Text)> {
-        self.weigh_doubt(pod, -1);
-        let mut guards = self.first_guards(slot, pod, &self.prospect(pod).surge(), usize::MAX);
-        guards.extend(self.place(slot, pod, Intent::Leave, Wanted::AnyPlace).err());
-        self.weigh_doubt(pod, 1);
-        guards
     }
 
     /// `has_run` says whether a strategy ran to its end, wherever it is enabled.

@@ -27,7 +27,7 @@ impl Prospect<'_> {
         } = self.conditions;
         if !policy.moves.surge
             || snapshot.row(self.pod).finished
-            || snapshot.template(self.pod).owners.is_empty()
+            || snapshot.template(self.pod).traits.owners.is_empty()
         {
             return Surge::Off;
         }

@@ -5,7 +5,7 @@ use crate::{
     base::text::Text,
     decision::{Aim, Cause, Intent, Refusal, Stage, Verdict},
     object::annotation,
-    placement::{Occupancy, Search},
+    placement::{Occupancy, Rival, Search},
     policy::{Profile, Slot},
     snapshot::{ById, GroupId, NamespaceId, NodeId, PodId, Snapshot},
 };
@@ -97,7 +97,28 @@ impl GateView {
                 && !self.is_planned(*pod)
                 && self.gate.conditions.is_on_node_in_scope(*pod)
         };
-        snapshot.pod_ids().filter(is_in_scope).collect()
+        match &self.gate.sole_pods {
+            Some(pods) => pods.iter().copied().filter(is_in_scope).collect(),
+            None => snapshot.pod_ids().filter(is_in_scope).collect(),
+        }
+    }
+
+    /// For each pod, another in scope that runs where one of its required anti-affinity terms forbids it.
+    pub fn rivals(&mut self, pods: &[PodId]) -> Vec<Option<Rival>> {
+        let Gate {
+            conditions,
+            placement,
+            planned,
+            ..
+        } = &mut *self.gate;
+        let scope = &conditions.policy.slots[self.slot].scope;
+        placement.rivals(pods, |pod| {
+            !planned[pod] && conditions.is_on_node_in_scope(pod) && {
+                let template = conditions.snapshot.template(pod);
+                scope.admits_namespace(&template.namespace)
+                    && scope.selector.matches(&template.labels)
+            }
+        })
     }
 
     /// Whether the profile has `nodeFit` on.
@@ -122,8 +143,8 @@ impl GateView {
         pods.sort_by_cached_key(|pod| {
             let template = snapshot.template(*pod);
             (
-                template.priority,
-                template.qos,
+                template.traits.priority,
+                template.traits.qos,
                 snapshot.pod(*pod).has(annotation::PREFER_NO_EVICTION),
                 *pod,
             )
@@ -166,12 +187,9 @@ impl GateView {
 
     /// How many pods the pod's workload wants, and how many are Ready in the snapshot.
     pub fn replicas(&self, pod: PodId) -> Option<(u32, u32)> {
-        let (_, replicas) = self.gate.conditions.census.workload(pod)?;
-        let desired = self.snapshot().inventory.owners.get(&replicas.workload);
-        Some((
-            desired.map_or(replicas.live, |desired| desired.replicas),
-            replicas.ready,
-        ))
+        let census = &self.gate.conditions.census;
+        let (_, replicas) = census.workload(pod)?;
+        Some((census.wanted(replicas), replicas.ready))
     }
 
     /// The pods that wait for a node, and have no claim on one.

@@ -87,8 +87,8 @@ impl<'a> Scene<'a> {
             let ready = pod
                 .conditions
                 .iter()
-                .find(|condition| condition.kind() == "Ready");
-            let since = ready.and_then(|ready| ready.since()).unwrap_or(i64::MIN);
+                .find(|condition| condition.kind == "Ready");
+            let since = ready.and_then(|ready| ready.since).unwrap_or(i64::MIN);
             pod.ready && (seconds == 0 || now.saturating_sub(since) >= seconds.into())
         };
         self.siblings.iter().filter(is_available).count()

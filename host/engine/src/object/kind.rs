@@ -202,3 +202,21 @@ impl fmt::Display for Key {
         }
     }
 }
+
+/// Takes kubectl's spellings. The empty word is any kind.
+pub fn is_kind(word: &str, kind: &str) -> bool {
+    let short = [
+        ("deploy", "Deployment"),
+        ("sts", "StatefulSet"),
+        ("ds", "DaemonSet"),
+        ("rs", "ReplicaSet"),
+        ("po", "Pod"),
+        ("no", "Node"),
+    ];
+    word.is_empty()
+        || word
+            .strip_suffix('s')
+            .unwrap_or(word)
+            .eq_ignore_ascii_case(kind)
+        || short.contains(&(word, kind))
+}

@@ -1,24 +1,29 @@
 //! The parts that objects of many kinds have.
 
-use std::{borrow::Cow, collections::BTreeMap};
-
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-
-use super::Key;
-use crate::base::{
-    selector::Labels,
-    text::{Shared, Text},
+use std::{
+    borrow::{Borrow, Cow},
+    collections::BTreeMap,
 };
 
-/// Seconds since the epoch, read from RFC 3339.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(from = "jiff::Timestamp")]
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use super::Key;
+use crate::base::{selector::Labels, text::Text};
+
+/// Seconds since the epoch, read from RFC 3339 or from protobuf's number.
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Time(pub i64);
 
-impl From<jiff::Timestamp> for Time {
-    fn from(time: jiff::Timestamp) -> Self {
-        Self(time.as_second())
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if deserializer.is_human_readable() {
+            Ok(Self(
+                jiff::Timestamp::deserialize(deserializer)?.as_second(),
+            ))
+        } else {
+            i64::deserialize(deserializer).map(Self)
+        }
     }
 }
 
@@ -43,10 +48,30 @@ impl CountOrPercent {
     }
 }
 
+/// Text that is copied only if it has escapes.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Borrow<str> for Borrowed<'_> {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Annotation<'a> {
+    #[serde(borrow)]
+    Text(Borrowed<'a>),
+    /// Such as `true` or `5` without quotes, which is kept as its text.
+    Typed(Value),
+}
+
 /// The metadata that any kind may need.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Meta<'a> {
+    #[serde(borrow)]
     pub name: Cow<'a, str>,
     pub namespace: Text,
     pub uid: Box<str>,
@@ -55,7 +80,7 @@ pub(super) struct Meta<'a> {
     pub deletion_timestamp: Option<Time>,
     pub labels: Labels,
     #[serde(borrow)]
-    annotations: BTreeMap<String, &'a RawValue>,
+    annotations: BTreeMap<Borrowed<'a>, Annotation<'a>>,
     pub owner_references: Box<[Owner]>,
 }
 
@@ -68,9 +93,11 @@ impl Meta<'_> {
     }
 
     pub fn annotation(&self, key: &str) -> Option<Text> {
-        // A typed `true` or `5` is kept as its text.
-        let raw = self.annotations.get(key)?.get();
-        Some(serde_json::from_str(raw).unwrap_or_else(|_| raw.into()))
+        Some(match self.annotations.get(key)? {
+            Annotation::Text(text) => (*text.0).into(),
+            Annotation::Typed(Value::Null) => Text::default(),
+            Annotation::Typed(value) => value.to_string().into(),
+        })
     }
 }
 
@@ -115,66 +142,4 @@ pub struct Owner {
     pub uid: Text,
     /// Whether it is the one that manages the object.
     pub controller: bool,
-}
-
-/// Sixteen bytes, since every pod has five.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "WireCondition")]
-pub struct Condition {
-    state: Shared<[Text; 3]>,
-    since: i64,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct WireCondition {
-    r#type: Text,
-    status: Text,
-    reason: Text,
-    last_transition_time: Option<Time>,
-}
-
-impl From<WireCondition> for Condition {
-    fn from(wire: WireCondition) -> Self {
-        let since = wire.last_transition_time.map_or(i64::MIN, |time| time.0);
-        Self {
-            state: Shared::new([wire.r#type, wire.status, wire.reason]),
-            since,
-        }
-    }
-}
-
-impl Condition {
-    /// Without a reason. `since` is in seconds since the epoch.
-    pub fn new(kind: &str, status: &str, since: i64) -> Self {
-        Self {
-            state: Shared::new([kind.into(), status.into(), Text::default()]),
-            since,
-        }
-    }
-
-    /// Its `type`, such as `Ready`.
-    pub fn kind(&self) -> &str {
-        &self.state[0]
-    }
-
-    /// `True`, `False` or `Unknown`.
-    pub fn status(&self) -> &str {
-        &self.state[1]
-    }
-
-    /// Often empty.
-    pub fn reason(&self) -> &str {
-        &self.state[2]
-    }
-
-    /// Whether its status is `True`.
-    pub fn is_true(&self) -> bool {
-        self.status() == "True"
-    }
-
-    /// Its last transition, in seconds since the epoch.
-    pub fn since(&self) -> Option<i64> {
-        (self.since != i64::MIN).then_some(self.since)
-    }
 }

@@ -4,9 +4,11 @@
 
 mod budget;
 mod claim;
+mod conditions;
 mod csi_node;
 mod deployment;
 mod device_class;
+mod encoded;
 mod kind;
 mod meta;
 mod mounts;
@@ -25,29 +27,30 @@ mod resources;
 mod rules;
 mod sizing;
 mod storage_class;
+mod template;
 mod usage;
 mod volume;
 mod workload;
 
 pub use budget::Budget;
 pub use claim::Claim;
+pub use conditions::{Condition, Conditions};
 pub use device_class::DeviceSelectors;
-pub use kind::{Key, Kind, Native, NativeNames};
-pub use meta::{Condition, Owner};
+pub use encoded::{Encoded, FieldFault};
+pub use kind::{Key, Kind, Native, NativeNames, is_kind};
+pub use meta::Owner;
 pub use mounts::{Attachment, Disk, Ephemeral, Mounts};
 pub use namespace::Namespace;
 pub use node::{Handover, Node, Taint};
-pub use pod::{
-    Container, ContainerStatus, HostPort, Limits, Pod, Qos, Role, STEERING_GATE, Template,
-    annotation,
-};
+pub use pod::{ContainerStatus, Pod, STEERING_GATE, annotation};
 pub use quota::Quota;
-pub use reduce::{FieldFault, Object, Reduced, Reducer};
+pub use reduce::{Object, Reduced, Reducer};
 pub use resource_claim::{DeviceClaim, DeviceRequest, DeviceRequests, ResourceClaim};
 pub use resource_slice::{Attribute, Device, DeviceTraits, ResourceSlice};
 pub use resources::Resources;
 pub use rules::{AffinityTerm, NodeRules, NodeTerm, PodRules, Spread, Toleration, tolerates};
 pub use sizing::Sizing;
 pub use storage_class::StorageClass;
+pub use template::{Container, HostPort, Limits, Qos, Role, Template, Traits};
 pub use volume::{Access, Volume};
 pub use workload::{Desired, Rollout, Workload};

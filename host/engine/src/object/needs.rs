@@ -16,6 +16,12 @@ pub struct Needs {
     pub pod_fields: BTreeSet<String>,
     /// JSON Pointers into every node.
     pub node_fields: BTreeSet<String>,
+    /// Cuts of every pod.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub pod_views: BTreeSet<View>,
+    /// Cuts of every node.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub node_views: BTreeSet<View>,
     /// Keys of pod annotations.
     pub pod_annotations: BTreeSet<String>,
     /// Parts of other kinds.
@@ -24,6 +30,23 @@ pub struct Needs {
     pub measured_usage: bool,
     /// Instant queries for Prometheus.
     pub queries: BTreeSet<String>,
+}
+
+/// An object in its own shape, cut down to these JSON Pointers.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct View(pub BTreeSet<String>);
+
+impl View {
+    /// What it is kept under among an object's fields. No pointer starts so.
+    pub fn key(&self) -> String {
+        format!("{:?}", self.0)
+    }
+}
+
+impl fmt::Display for View {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.0.iter().map(String::as_str)).join(", "))
+    }
 }
 
 /// Parts of every object of one kind.
@@ -43,6 +66,10 @@ pub enum Need<'a> {
     PodField(&'a str),
     /// A JSON Pointer into every node.
     NodeField(&'a str),
+    /// A cut of every pod.
+    PodView(&'a View),
+    /// A cut of every node.
+    NodeView(&'a View),
     /// The key of a pod annotation.
     PodAnnotation(&'a str),
     /// Parts of another kind.
@@ -58,6 +85,8 @@ impl fmt::Display for Need<'_> {
         match self {
             Self::PodField(pointer) => write!(f, "the pod field {pointer}"),
             Self::NodeField(pointer) => write!(f, "the node field {pointer}"),
+            Self::PodView(view) => write!(f, "the pod fields {view}"),
+            Self::NodeView(view) => write!(f, "the node fields {view}"),
             Self::PodAnnotation(key) => write!(f, "the pod annotation {key}"),
             Self::Objects(need) => write!(f, "{} objects", need.kind),
             Self::MeasuredUsage => write!(f, "usage from metrics.k8s.io"),
@@ -73,6 +102,8 @@ impl Needs {
         let Self {
             pod_fields,
             node_fields,
+            pod_views,
+            node_views,
             pod_annotations,
             objects,
             measured_usage,
@@ -80,6 +111,8 @@ impl Needs {
         } = self;
         (pod_fields.iter().map(|pointer| Need::PodField(pointer)))
             .chain(node_fields.iter().map(|pointer| Need::NodeField(pointer)))
+            .chain(pod_views.iter().map(Need::PodView))
+            .chain(node_views.iter().map(Need::NodeView))
             .chain(pod_annotations.iter().map(|key| Need::PodAnnotation(key)))
             .chain(objects.iter().map(Need::Objects))
             .chain(measured_usage.then_some(Need::MeasuredUsage))
@@ -91,6 +124,8 @@ impl Needs {
         match need {
             Need::PodField(pointer) => self.pod_fields.insert(pointer.into()),
             Need::NodeField(pointer) => self.node_fields.insert(pointer.into()),
+            Need::PodView(view) => self.pod_views.insert(view.clone()),
+            Need::NodeView(view) => self.node_views.insert(view.clone()),
             Need::PodAnnotation(key) => self.pod_annotations.insert(key.into()),
             Need::Objects(need) => self.objects.insert(need.clone()),
             Need::MeasuredUsage => std::mem::replace(&mut self.measured_usage, true),
@@ -111,8 +146,16 @@ impl Needs {
     /// Whether a snapshot taken for these needs can answer `need`.
     pub fn covers(&self, need: Need<'_>) -> bool {
         match need {
-            Need::PodField(wanted) => any_covers(&self.pod_fields, wanted),
-            Need::NodeField(wanted) => any_covers(&self.node_fields, wanted),
+            Need::PodField(wanted) => any_covers(self.pod_pointers(), wanted),
+            Need::NodeField(wanted) => any_covers(self.node_pointers(), wanted),
+            Need::PodView(view) => view
+                .0
+                .iter()
+                .all(|wanted| self.covers(Need::PodField(wanted))),
+            Need::NodeView(view) => view
+                .0
+                .iter()
+                .all(|wanted| self.covers(Need::NodeField(wanted))),
             Need::PodAnnotation(key) => self.pod_annotations.contains(key),
             Need::Objects(need) => {
                 let kept = self.pointers(&need.kind);
@@ -123,6 +166,35 @@ impl Needs {
             Need::MeasuredUsage => self.measured_usage,
             Need::Query(query) => self.queries.contains(query),
         }
+    }
+
+    /// Every pointer into pods.
+    pub fn pod_pointers(&self) -> impl Iterator<Item = &String> {
+        self.pod_fields
+            .iter()
+            .chain(self.pod_views.iter().flat_map(|view| &view.0))
+    }
+
+    /// Every pointer into nodes.
+    pub fn node_pointers(&self) -> impl Iterator<Item = &String> {
+        self.node_fields
+            .iter()
+            .chain(self.node_views.iter().flat_map(|view| &view.0))
+    }
+
+    /// Whether any pointer may take in this field of an object's `metadata`, `spec` or `status`.
+    pub fn reach_into(&self, field: &str) -> bool {
+        let of_objects = self.objects.iter().flat_map(|need| &need.pointers);
+        let mut pointers = self
+            .pod_pointers()
+            .chain(self.node_pointers())
+            .chain(of_objects);
+        pointers.any(|pointer| {
+            pointer
+                .split('/')
+                .nth(2)
+                .is_none_or(|second| second == field || second == "*")
+        })
     }
 
     /// All that is wanted of a kind, its identity included. `None` if nothing is.
@@ -189,6 +261,18 @@ impl Grants {
                 "objects",
                 format!("{{apiVersion: {}, kind: {}}}", kind.api_version, kind.kind),
             ),
+            Need::PodView(view) => {
+                return view
+                    .0
+                    .iter()
+                    .find_map(|wanted| self.missing(Need::PodField(wanted)));
+            }
+            Need::NodeView(view) => {
+                return view
+                    .0
+                    .iter()
+                    .find_map(|wanted| self.missing(Need::NodeField(wanted)));
+            }
             Need::MeasuredUsage => return None,
             Need::Query(query) => (
                 self.queries.iter().any(|q| q == query),

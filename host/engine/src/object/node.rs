@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::{
-    Condition, Key, Resources,
+    Conditions, Key, Resources,
     meta::{Meta, below, kept_of_conditions},
     resources::Quantities,
 };
@@ -80,7 +80,7 @@ pub struct Node {
     /// Or the capacity, if nothing is allocatable.
     pub allocatable: Resources,
     /// All of them.
-    pub conditions: Box<[Condition]>,
+    pub conditions: Conditions,
     /// What plugins asked for: pointer and JSON.
     pub fields: Labels,
 }
@@ -106,7 +106,7 @@ struct Spec {
 struct Status {
     capacity: Quantities,
     allocatable: Quantities,
-    conditions: Box<[Condition]>,
+    conditions: Conditions,
 }
 
 pub(super) fn kept() -> Vec<String> {
@@ -136,6 +136,10 @@ impl WireNode<'_> {
             .taints
             .into_iter()
             .partition(|taint| taint.key == Handover::KEY);
+        let ready = status
+            .conditions
+            .iter()
+            .all(|condition| condition.kind != "Ready" || condition.is_true());
         let node = Node {
             name: (*metadata.name).into(),
             created: metadata.creation_timestamp.map_or(0, |time| time.0),
@@ -143,10 +147,7 @@ impl WireNode<'_> {
             taints: taints.into(),
             handover: own.first().map(Handover::of),
             unschedulable: spec.unschedulable,
-            ready: status
-                .conditions
-                .iter()
-                .all(|condition| condition.kind() != "Ready" || condition.is_true()),
+            ready,
             allocatable: allocatable.into(),
             conditions: status.conditions,
             fields,

@@ -2,11 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
-
-use super::{
-    Condition, DeviceClaim, Key, Mounts, NodeRules, Owner, PodRules, Resources, Sizing, Workload,
-};
+use super::{Conditions, Key, Owner, Role, Template, Workload};
 use crate::base::{
     selector::Labels,
     text::{Shared, Text},
@@ -73,13 +69,13 @@ pub struct Pod {
     /// Whether it has the [`STEERING_GATE`].
     pub awaits_steering: bool,
     /// All of them.
-    pub conditions: Box<[Condition]>,
+    pub conditions: Conditions,
     /// Of its containers, in every role.
     pub statuses: Shared<Box<[ContainerStatus]>>,
     /// The host's own and those that plugins asked for.
-    pub annotations: Labels,
+    pub annotations: Shared<Labels>,
     /// What plugins asked for: pointer and JSON.
-    pub fields: Labels,
+    pub fields: Shared<Labels>,
 }
 
 impl Pod {
@@ -119,7 +115,7 @@ impl Pod {
     pub fn is_unschedulable(&self) -> bool {
         self.node.is_empty()
             && self.conditions.iter().any(|condition| {
-                condition.kind() == "PodScheduled" && condition.reason() == "Unschedulable"
+                condition.kind == "PodScheduled" && condition.reason == "Unschedulable"
             })
     }
 
@@ -152,7 +148,7 @@ impl Pod {
     pub fn is_gated(&self) -> bool {
         self.conditions
             .iter()
-            .any(|condition| condition.reason() == "SchedulingGated")
+            .any(|condition| condition.reason == "SchedulingGated")
     }
 
     /// Whether the kubelet runs it from a file or a URL.
@@ -166,145 +162,37 @@ impl Pod {
 
     /// Whether it keeps its node in use. One that goes with the node, or has ended, does not.
     pub fn holds_its_node(&self) -> bool {
-        let goes_with_it = |owner: &Owner| owner.kind == "DaemonSet" || owner.kind == "Node";
-        self.is_live() && !self.is_static() && !self.template.owners.iter().any(goes_with_it)
+        self.is_live() && !self.goes_with_its_node()
+    }
+
+    /// The owner that will make a new pod once this one is evicted.
+    pub fn replacer(&self) -> Option<&Owner> {
+        if self.finished {
+            None
+        } else {
+            self.template.controller()
+        }
+    }
+
+    /// Its workload, or for a bare pod itself, with the kind `Pod`.
+    pub fn workload_or_self(&self) -> Workload {
+        self.template.workload().unwrap_or_else(|| Workload {
+            namespace: self.template.namespace.clone(),
+            kind: "Pod".into(),
+            name: (*self.name).into(),
+        })
+    }
+
+    /// Whether it is a static pod or a DaemonSet's, which can run on no other node.
+    pub fn goes_with_its_node(&self) -> bool {
+        let binds = |owner: &Owner| owner.kind == "DaemonSet" || owner.kind == "Node";
+        self.is_static() || self.template.traits.owners.iter().any(binds)
     }
 
     /// Neither finished nor on its way out.
     pub fn is_live(&self) -> bool {
         !self.finished && !self.terminating
     }
-}
-
-/// What pods of one owner usually have in common.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Template {
-    /// `default` if the pod names none.
-    pub namespace: Text,
-    /// All of them.
-    pub labels: Labels,
-    /// Empty for a bare pod.
-    pub owners: Box<[Owner]>,
-    /// `None` in a typed snapshot that leaves it out.
-    pub priority: Option<i32>,
-    /// As the status says, or else as the resources imply.
-    pub qos: Qos,
-    /// As its spec has them.
-    pub requests: Shared<Resources>,
-    /// What the scheduler counts on its node, which differs during a resize.
-    pub held: Shared<Resources>,
-    /// The limits of the containers that keep running, as a quota counts them.
-    pub limits: Limits,
-    /// The requests by container.
-    pub sizing: Shared<Sizing>,
-    /// Whether its requests may have been changed in place, in a way that no replacement inherits.
-    pub is_resized: bool,
-    /// In every role.
-    pub containers: Box<[Container]>,
-    /// The placement rules that depend only on the node.
-    pub node_rules: Shared<NodeRules>,
-    /// Those that depend on other pods.
-    pub pod_rules: Shared<PodRules>,
-    /// Of the containers that keep running.
-    pub host_ports: Box<[HostPort]>,
-    /// The volumes that bear on where it can run.
-    pub mounts: Shared<Mounts>,
-    /// Whether it has an emptyDir or hostPath volume.
-    pub local_storage: bool,
-    /// Its `resourceClaims`.
-    pub device_claims: Box<[DeviceClaim]>,
-    /// Its account's name.
-    pub service_account: Text,
-    /// `schedulerName`, which may be empty.
-    pub scheduler: Text,
-}
-
-impl Template {
-    /// The key of an object in the same namespace.
-    pub fn key_of(&self, name: &str) -> Key {
-        Key {
-            namespace: self.namespace.clone(),
-            name: name.into(),
-        }
-    }
-
-    /// The owner that will replace the pod.
-    pub fn controller(&self) -> Option<&Owner> {
-        self.owners
-            .iter()
-            .find(|owner| owner.controller)
-            .or(self.owners.first())
-    }
-
-    /// Whether a replacement is created while the pod still terminates. One of the same name, or
-    /// for the same node, has to wait.
-    pub fn is_replaced_at_once(&self) -> bool {
-        self.controller()
-            .is_some_and(|owner| owner.kind != "StatefulSet" && owner.kind != "DaemonSet")
-    }
-
-    /// The controller, or the Deployment behind it. A ReplicaSet is named after its Deployment
-    /// and template hash, so no ReplicaSet need be read.
-    pub fn workload(&self) -> Option<Workload> {
-        let owner = self.controller()?;
-        let hash = if owner.kind == "ReplicaSet" {
-            self.labels.find("pod-template-hash")
-        } else {
-            None
-        };
-        let (kind, name) =
-            match hash.and_then(|hash| owner.name.strip_suffix(hash.as_str())?.strip_suffix('-')) {
-                Some(deployment) => ("Deployment".into(), deployment.into()),
-                None => (owner.kind.clone(), owner.name.clone()),
-            };
-        Some(Workload {
-            namespace: self.namespace.clone(),
-            kind,
-            name,
-        })
-    }
-}
-
-/// A pod's limits, added up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Limits {
-    /// In millicores.
-    pub cpu: i64,
-    /// In bytes.
-    pub memory: i64,
-}
-
-/// In the order of eviction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
-pub enum Qos {
-    /// No requests and no limits.
-    BestEffort,
-    /// Anything between the other two.
-    Burstable,
-    /// CPU and memory are requested at their limits.
-    Guaranteed,
-}
-
-/// Which list of a pod a container is in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Role {
-    /// `containers`.
-    App,
-    /// `initContainers`, sidecars too.
-    Init,
-    /// `ephemeralContainers`.
-    Ephemeral,
-}
-
-/// One container of a pod's spec.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Container {
-    /// Unique in its pod.
-    pub name: Text,
-    /// Which list it is in.
-    pub role: Role,
-    /// As in the spec.
-    pub image: Text,
 }
 
 /// One container's state.
@@ -322,25 +210,4 @@ pub struct ContainerStatus {
     pub reason: Text,
     /// Set once it has terminated.
     pub exit_code: Option<i32>,
-}
-
-/// A port that a pod opens on its node.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct HostPort {
-    /// Never zero.
-    pub port: u16,
-    /// `TCP`, `UDP` or `SCTP`.
-    pub protocol: Text,
-    /// Empty for every address.
-    pub address: Text,
-}
-
-impl HostPort {
-    /// Whether two pods on one node cannot have both.
-    pub fn clashes(&self, other: &Self) -> bool {
-        (self.port, &self.protocol) == (other.port, &other.protocol)
-            && (self.address.is_empty()
-                || other.address.is_empty()
-                || self.address == other.address)
-    }
 }

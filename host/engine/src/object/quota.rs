@@ -32,9 +32,10 @@ impl Quota {
 fn usage(pod: &Template, resource: &str) -> i64 {
     match resource {
         "pods" | "count/pods" => 1,
-        "limits.cpu" => pod.limits.cpu,
-        "limits.memory" => pod.limits.memory,
+        "limits.cpu" => pod.traits.limits.cpu,
+        "limits.memory" => pod.traits.limits.memory,
         _ => pod
+            .traits
             .requests
             .get(&resource.trim_start_matches("requests.").into())
             .unwrap_or(0),

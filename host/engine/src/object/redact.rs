@@ -1,20 +1,40 @@
 //! What `reseat snapshot` writes of each kind. It lists what to keep, so nothing new can leak.
 
 use super::{
-    Kind, Native, annotation, budget, claim, csi_node, deployment, device_class, meta::below,
-    namespace, needs::Needs, node, pod_wire, priority_class, quota, resource_claim, resource_slice,
-    storage_class, usage, volume, workload,
+    Kind, Native, annotation, budget, claim, csi_node, deployment, device_class,
+    meta::below,
+    namespace,
+    needs::{Need, Needs},
+    node, pod_wire, priority_class, quota, resource_claim, resource_slice, storage_class, usage,
+    volume, workload,
 };
 use crate::base::pointer::{self, Projection};
 
+fn identity() -> Vec<String> {
+    below(&["/metadata"], "name namespace uid")
+}
+
 /// Keeps the fields of `kind` that the host or a plugin reads.
 pub fn projection(kind: &Kind, needs: &Needs) -> Projection {
-    let mut kept = below(&["/metadata"], "name namespace uid");
+    let mut kept = identity();
     kept.extend(needs.pointers(kind).unwrap_or_default());
     if let Some(native) = Native::of(kind) {
         kept.extend(kept_of(native, needs));
     }
     Projection::new(kept)
+}
+
+/// Whether a snapshot that was taken for `captured` can answer `need`, if only by what the host itself keeps.
+pub fn answers(captured: &Needs, need: Need<'_>) -> bool {
+    let (native, view) = match need {
+        Need::PodView(view) => (Native::Pod, view),
+        Need::NodeView(view) => (Native::Node, view),
+        _ => return captured.covers(need),
+    };
+    let kept = [identity(), kept_of(native, captured)].concat();
+    view.0
+        .iter()
+        .all(|wanted| kept.iter().any(|kept| pointer::covers(kept, wanted)))
 }
 
 fn kept_of(native: Native, needs: &Needs) -> Vec<String> {
@@ -25,12 +45,12 @@ fn kept_of(native: Native, needs: &Needs) -> Vec<String> {
                 .chain(needs.pod_annotations.iter().map(String::as_str));
             let asked = annotations
                 .map(pointer::annotation)
-                .chain(needs.pod_fields.iter().cloned());
+                .chain(needs.pod_pointers().cloned());
             pod_wire::kept().into_iter().chain(asked).collect()
         }
         Native::Node => node::kept()
             .into_iter()
-            .chain(needs.node_fields.iter().cloned())
+            .chain(needs.node_pointers().cloned())
             .collect(),
         Native::Namespace => namespace::kept(),
         Native::PriorityClass => priority_class::kept(),

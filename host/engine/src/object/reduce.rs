@@ -1,4 +1,4 @@
-//! Turns the JSON of one object into what is kept of it.
+//! Turns one object into what is kept of it.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Budget, Claim, Desired, DeviceRequests, DeviceSelectors, Key, Kind, Namespace, Native, Node,
-    Pod, Quota, ResourceClaim, ResourceSlice, Resources, StorageClass, Volume, annotation,
+    Budget, Claim, Desired, DeviceRequests, DeviceSelectors, Encoded, FieldFault, Key, Kind,
+    Namespace, Native, Node, Pod, Quota, ResourceClaim, ResourceSlice, Resources, StorageClass,
+    Volume, annotation,
     budget::WireBudget,
     claim::WireClaim,
     csi_node::WireCsiNode,
@@ -30,6 +31,7 @@ use super::{
 use crate::base::{
     document::drop_nulls,
     pointer::{self, Projection},
+    protobuf::Message,
     selector::Labels,
 };
 
@@ -79,22 +81,17 @@ pub struct Reduced {
     pub extract: Option<Arc<str>>,
 }
 
-/// Why an object could not be read.
-#[derive(Debug, Default)]
-pub struct FieldFault {
-    /// Of the field, within the object.
-    pub path: String,
-    /// What is wrong with it.
-    pub cause: String,
-}
-
 /// Reduces objects of one kind.
 #[derive(Clone, Debug)]
 pub struct Reducer {
     native: Option<Native>,
     annotations: Vec<String>,
     fields: BTreeSet<String>,
+    /// Each with its key.
+    views: Vec<(String, Projection)>,
     extract: Option<Projection>,
+    /// All that the three above need. `None` if they need nothing.
+    for_plugins: Option<Projection>,
 }
 
 impl Reducer {
@@ -106,56 +103,82 @@ impl Reducer {
             .into_iter()
             .chain(needs.pod_annotations.iter().map(String::as_str))
             .collect();
-        let fields = match native {
-            Some(Native::Pod) => needs.pod_fields.clone(),
-            Some(Native::Node) => needs.node_fields.clone(),
-            _ => BTreeSet::new(),
+        let (fields, views) = match native {
+            Some(Native::Pod) => (needs.pod_fields.clone(), needs.pod_views.clone()),
+            Some(Native::Node) => (needs.node_fields.clone(), needs.node_views.clone()),
+            _ => Default::default(),
         };
+        let mut wanted = needs.pointers(kind).unwrap_or_default();
+        wanted.extend(
+            fields
+                .iter()
+                .chain(views.iter().flat_map(|view| &view.0))
+                .cloned(),
+        );
+        let for_plugins =
+            (!wanted.is_empty() || !views.is_empty()).then(|| Projection::new(wanted));
+        let views = Vec::from_iter(
+            views
+                .iter()
+                .map(|view| (view.key(), Projection::new(&view.0))),
+        );
         let annotations = annotations.into_iter().map(String::from).collect();
         (native.is_some() || extract.is_some()).then_some(Self {
             native,
             annotations,
             fields,
+            views,
             extract,
+            for_plugins,
         })
+    }
+
+    /// The kind's message, if its objects may come as protobuf. Plugins may ask for fields that are newer
+    /// than the table of messages, so what they read comes as JSON.
+    pub fn message(&self) -> Option<Message> {
+        if self.for_plugins.is_some() {
+            return None;
+        }
+        let names = self.native?.names();
+        let group = if names.api_version == "v1" {
+            "core"
+        } else {
+            names.api_version.split(['.', '/']).next()?
+        };
+        Message::named(&format!("{group}.{}", names.kind))
     }
 
     /// Takes one whole object. A key with a null value counts as absent.
-    pub fn reduce(&self, json: &str) -> Result<(Key, Reduced), FieldFault> {
+    pub fn reduce(&self, object: Encoded<'_>) -> Result<(Key, Reduced), FieldFault> {
+        let plain = self.decode(Input::Plain(object));
+        let (Err(_), Encoded::Json(json)) = (&plain, object) else {
+            return plain;
+        };
         // The API server omits empty values, so only typed files pay for the second attempt.
-        self.decode(Json {
-            text: json,
-            tracks_path: false,
-        })
-        .or_else(|_| {
-            let mut value: Value = Json {
-                text: json,
-                tracks_path: true,
-            }
-            .parse()?;
-            drop_nulls(&mut value);
-            self.decode(Json {
-                text: &value.to_string(),
-                tracks_path: true,
-            })
-        })
+        let mut value: Value = Input::Tracked(json).parse()?;
+        drop_nulls(&mut value);
+        self.decode(Input::Tracked(&value.to_string()))
     }
 
-    fn decode(&self, json: Json<'_>) -> Result<(Key, Reduced), FieldFault> {
-        let whole: Value = if self.fields.is_empty() && self.extract.is_none() {
-            Value::Null
-        } else {
-            json.parse()?
+    fn decode(&self, input: Input<'_>) -> Result<(Key, Reduced), FieldFault> {
+        let whole = match (&self.for_plugins, input) {
+            (None, _) => Value::Null,
+            (Some(projection), Input::Plain(Encoded::Json(json)) | Input::Tracked(json)) => {
+                projection.read(json).map_err(FieldFault::anywhere)?
+            }
+            (Some(_), Input::Plain(Encoded::Protobuf(..))) => {
+                return Err(FieldFault::anywhere("plugins read only JSON"));
+            }
         };
         let (key, object) = match self.native {
             Some(native) => {
-                let (mut key, object) = self.decode_native(native, json, &whole)?;
+                let (mut key, object) = self.decode_native(native, input, &whole)?;
                 if native.names().namespaced && key.namespace.is_empty() {
                     key.namespace = "default".into();
                 }
                 (key, Some(object))
             }
-            None => (json.parse::<Named>()?.metadata.key(), None),
+            None => (input.parse::<Named>()?.metadata.key(), None),
         };
         if key.name.is_empty() {
             return Err(FieldFault {
@@ -173,7 +196,7 @@ impl Reducer {
     fn decode_native(
         &self,
         native: Native,
-        json: Json<'_>,
+        input: Input<'_>,
         whole: &Value,
     ) -> Result<(Key, Object), FieldFault> {
         let field = |at: &String| {
@@ -182,35 +205,41 @@ impl Reducer {
                 pointer::get(whole, at)?.to_string().into(),
             ))
         };
-        let fields: Labels = self.fields.iter().filter_map(field).collect();
+        let views = self.views.iter().map(|(key, projection)| {
+            (
+                key.as_str().into(),
+                projection.apply(whole).to_string().into(),
+            )
+        });
+        let fields: Labels = self.fields.iter().filter_map(field).chain(views).collect();
         match native {
             Native::Pod => {
-                let pod = json.parse::<WirePod>()?.reduce(&self.annotations, fields);
+                let pod = input.parse::<WirePod>()?.reduce(&self.annotations, fields);
                 Ok((pod.key(), Object::Pod(Arc::new(pod))))
             }
             Native::Node => {
-                let (key, node) = json.parse::<WireNode>()?.reduce(fields);
+                let (key, node) = input.parse::<WireNode>()?.reduce(fields);
                 Ok((key, Object::Node(Arc::new(node))))
             }
-            Native::Namespace => json.reduce::<WireNamespace, _>(Object::Namespace),
-            Native::PriorityClass => json.reduce::<WirePriorityClass, _>(Object::PriorityClass),
-            Native::Budget => json.reduce::<WireBudget, _>(Object::Budget),
-            Native::Claim => json.reduce::<WireClaim, _>(Object::Claim),
-            Native::Volume => json.reduce::<WireVolume, _>(Object::Volume),
-            Native::Quota => json.reduce::<WireQuota, _>(Object::Quota),
-            Native::Deployment => json.reduce::<WireDeployment, _>(Object::Desired),
+            Native::Namespace => input.reduce::<WireNamespace, _>(Object::Namespace),
+            Native::PriorityClass => input.reduce::<WirePriorityClass, _>(Object::PriorityClass),
+            Native::Budget => input.reduce::<WireBudget, _>(Object::Budget),
+            Native::Claim => input.reduce::<WireClaim, _>(Object::Claim),
+            Native::Volume => input.reduce::<WireVolume, _>(Object::Volume),
+            Native::Quota => input.reduce::<WireQuota, _>(Object::Quota),
+            Native::Deployment => input.reduce::<WireDeployment, _>(Object::Desired),
             Native::StatefulSet | Native::ReplicaSet => {
-                json.reduce::<WireWorkload, _>(Object::Desired)
+                input.reduce::<WireWorkload, _>(Object::Desired)
             }
-            Native::CsiNode => json.reduce::<WireCsiNode, _>(Object::AttachLimits),
-            Native::StorageClass => json.reduce::<WireStorageClass, _>(Object::StorageClass),
-            Native::DeviceClass => json.reduce::<WireDeviceClass, _>(Object::DeviceClass),
-            Native::ResourceSlice => json.reduce::<WireResourceSlice, _>(Object::ResourceSlice),
-            Native::ResourceClaim => json.reduce::<WireResourceClaim, _>(Object::ResourceClaim),
+            Native::CsiNode => input.reduce::<WireCsiNode, _>(Object::AttachLimits),
+            Native::StorageClass => input.reduce::<WireStorageClass, _>(Object::StorageClass),
+            Native::DeviceClass => input.reduce::<WireDeviceClass, _>(Object::DeviceClass),
+            Native::ResourceSlice => input.reduce::<WireResourceSlice, _>(Object::ResourceSlice),
+            Native::ResourceClaim => input.reduce::<WireResourceClaim, _>(Object::ResourceClaim),
             Native::ResourceClaimTemplate => {
-                json.reduce::<WireClaimTemplate, _>(Object::ClaimTemplate)
+                input.reduce::<WireClaimTemplate, _>(Object::ClaimTemplate)
             }
-            Native::NodeMetrics | Native::PodMetrics => json.reduce::<WireUsage, _>(Object::Usage),
+            Native::NodeMetrics | Native::PodMetrics => input.reduce::<WireUsage, _>(Object::Usage),
         }
     }
 }
@@ -222,19 +251,20 @@ struct Named<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Json<'a> {
-    text: &'a str,
-    /// Whether a fault says where it is, which makes parsing slower.
-    tracks_path: bool,
+enum Input<'a> {
+    Plain(Encoded<'a>),
+    /// JSON in which a fault says where it is, which makes parsing slower.
+    Tracked(&'a str),
 }
 
-impl<'a> Json<'a> {
+impl<'a> Input<'a> {
     fn parse<T: Deserialize<'a>>(self) -> Result<T, FieldFault> {
-        if !self.tracks_path {
-            return serde_json::from_str(self.text).map_err(|_| FieldFault::default());
-        }
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(self.text))
-            .map_err(|error| {
+        let json = match self {
+            Self::Plain(object) => return object.parse(),
+            Self::Tracked(json) => json,
+        };
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(
+            |error| {
                 // The position is within the one object, and would mislead.
                 let cause = error.inner().to_string();
                 let cause = cause
@@ -244,7 +274,8 @@ impl<'a> Json<'a> {
                     path: error.path().to_string(),
                     cause: cause.to_owned(),
                 }
-            })
+            },
+        )
     }
 
     fn reduce<W, T>(self, wrap: fn(T) -> Object) -> Result<(Key, Object), FieldFault>

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::base::{
     pointer,
+    selector::Operator,
     text::{Shared, Text},
 };
 
@@ -87,6 +88,19 @@ pub struct Volume {
 }
 
 impl Volume {
+    /// A label that every node which reaches it has.
+    pub fn required_label(&self) -> Option<(&Text, &Text)> {
+        let [term] = self.affinity.required.as_deref()? else {
+            return None;
+        };
+        term.match_expressions
+            .iter()
+            .find_map(|rule| match (rule.operator, &*rule.values) {
+                (Operator::In, [value]) => Some((&rule.key, value)),
+                _ => None,
+            })
+    }
+
     /// Whether the node meets its node affinity and its zone and region labels.
     pub fn reaches(&self, node: &Node) -> bool {
         let is_there = |place: &Place| {

@@ -21,6 +21,13 @@ pub struct Workload {
     pub name: Text,
 }
 
+impl Workload {
+    /// Such as `Deployment/web`.
+    pub fn kind_and_name(&self) -> String {
+        format!("{}/{}", self.kind, self.name)
+    }
+}
+
 impl fmt::Display for Workload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}/{}", self.kind, self.namespace, self.name)

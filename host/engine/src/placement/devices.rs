@@ -204,6 +204,7 @@ impl Stock {
 
 fn claim_templates(template: &Template) -> impl Iterator<Item = Key> {
     let made = template
+        .traits
         .device_claims
         .iter()
         .filter(|claim| !claim.template.is_empty());
@@ -212,6 +213,7 @@ fn claim_templates(template: &Template) -> impl Iterator<Item = Key> {
 
 fn named_claims(template: &Template) -> impl Iterator<Item = &DeviceClaim> {
     template
+        .traits
         .device_claims
         .iter()
         .filter(|claim| claim.template.is_empty())
@@ -230,7 +232,7 @@ impl Devices {
         pod: PodId,
     ) -> Option<View<'a>> {
         let template = snapshot.template(pod);
-        if template.device_claims.is_empty() {
+        if template.traits.device_claims.is_empty() {
             return None;
         }
         let stock = self.0.get_or_init(|| Stock::new(snapshot));

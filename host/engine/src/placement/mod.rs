@@ -3,6 +3,7 @@
 
 mod device_selectors;
 mod devices;
+mod domains;
 mod misfit;
 mod neighbours;
 mod node_sets;
@@ -12,6 +13,8 @@ mod probe;
 mod queue;
 mod rehearsal;
 mod repellers;
+mod residents;
+mod rivals;
 mod scheduler;
 mod search;
 mod tally;
@@ -24,5 +27,6 @@ pub use node_sets::NodeClass;
 pub use occupancy::{Occupancy, Occupant, Presence};
 pub use probe::Probe;
 pub use rehearsal::Leaver;
+pub use rivals::Rival;
 pub use scheduler::Scheduler;
 pub use search::{Placement, Search};

@@ -8,6 +8,7 @@ use super::{
     Misfit, NodeClass, Occupancy, Presence,
     node_sets::NodeSets,
     repellers::Repellers,
+    residents::{Residents, Scan},
     tally::{Counts, Tally, Topology},
 };
 use crate::{
@@ -26,7 +27,7 @@ enum Subject {
     /// The pods that match all the affinity terms of these rules, by one of their keys.
     MatchingAll(Shared<PodRules>, Text),
     /// The pods that carry one anti-affinity term.
-    Holding(usize),
+    Holding(u32),
     Spread(NamespaceId, Spread, TopologyKey),
 }
 
@@ -45,6 +46,8 @@ pub struct Checks {
 #[derive(Debug, Default)]
 pub struct Neighbours {
     repellers: Option<Repellers>,
+    /// Only if some of their terms are scanned.
+    residents: Option<Residents>,
     topologies: HashMap<TopologyKey, Arc<Topology>>,
     subjects: Numbering<Subject>,
     tallies: Vec<Tally>,
@@ -65,6 +68,15 @@ impl Neighbours {
             self.checks.insert(group, checks.clone());
             checks
         });
+        if self
+            .repellers
+            .as_ref()
+            .is_some_and(|repellers| !repellers.scanned_domains.is_empty())
+        {
+            self.residents
+                .get_or_insert_with(|| Residents::new(snapshot, occupancy))
+                .catch_up(occupancy);
+        }
         let spread = checks.spread.iter().map(|(tally, ..)| tally);
         for tally in checks
             .attracted
@@ -82,6 +94,10 @@ impl Neighbours {
         let entry = &snapshot.groups[group];
         let rules = &entry.template.pod_rules;
         let class = sets.class(snapshot, &entry.template.node_rules);
+        let repellers = self
+            .repellers
+            .take()
+            .unwrap_or_else(|| Repellers::new(snapshot, sets));
         let mut tally =
             |this: &mut Self, subject, key: TopologyKey, groups: &dyn Fn(&Self) -> Vec<GroupId>| {
                 let unseen = match subject {
@@ -125,7 +141,12 @@ impl Neighbours {
                 &groups,
             ));
         }
-        for term in rules.required(true) {
+        let is_scanned = |term: &AffinityTerm| {
+            repellers
+                .scanned(snapshot, group)
+                .any(|(scanned, _)| scanned == term)
+        };
+        for term in rules.required(true).filter(|term| !is_scanned(term)) {
             checks.repelled.push(tally(
                 self,
                 Subject::Matching(term.clone()),
@@ -133,17 +154,12 @@ impl Neighbours {
                 &|_| snapshot.term_groups(term),
             ));
         }
-        let repellers = self
-            .repellers
-            .take()
-            .unwrap_or_else(|| Repellers::new(snapshot));
         for at in repellers.against(snapshot, group) {
-            let (term, holders) = &repellers.terms[at];
             checks.repelled_by_residents.push(tally(
                 self,
                 Subject::Holding(at),
-                plain(term),
-                &|_| holders.clone(),
+                plain(repellers.term(snapshot, at)),
+                &|_| repellers.holders(at),
             ));
         }
         self.repellers = Some(repellers);
@@ -228,13 +244,16 @@ impl Neighbours {
     }
 
     /// The checks, ready to judge nodes for a pod that comes once `gone` has, or beside all pods.
-    pub fn view(
-        &self,
-        snapshot: &Snapshot,
+    pub fn view<'a>(
+        &'a self,
+        snapshot: &'a Snapshot,
         occupancy: &Occupancy,
         checks: &Checks,
+        group: GroupId,
         gone: Option<PodId>,
-    ) -> View<'_> {
+    ) -> View<'a> {
+        let left = gone.and_then(|pod| occupancy.location(pod));
+        let scan = self.repellers.as_ref().zip(self.residents.as_ref());
         let counts = |tally: &usize| match gone {
             Some(pod) => self.tallies[*tally].without(snapshot, occupancy, pod),
             None => self.tallies[*tally].whole(),
@@ -252,6 +271,9 @@ impl Neighbours {
             repelled: checks.repelled.iter().map(counts).collect(),
             repelled_by_residents: checks.repelled_by_residents.iter().map(counts).collect(),
             spread: spread.collect(),
+            scan: scan.map(|(repellers, residents)| {
+                Scan::new(snapshot, repellers, residents, group, left)
+            }),
         }
     }
 }
@@ -276,7 +298,7 @@ fn topology(
             && (tolerated.is_none() || class.tolerated.contains(node))
     });
     Arc::new(Topology::new(
-        sets.domains(snapshot, key),
+        sets.cells_of_key(snapshot, key),
         counted.collect(),
     ))
 }
@@ -288,13 +310,16 @@ pub struct View<'a> {
     repelled_by_residents: Vec<Counts<'a>>,
     /// With the most that a domain may hold before the pod joins it.
     spread: Vec<(Counts<'a>, u32)>,
+    scan: Option<Scan<'a>>,
 }
 
 impl<'a> View<'a> {
     /// As it is while the pod still terminates, which affinities see. `None` if that changes nothing.
     pub fn while_terminating(&self) -> Option<Self> {
         let affinities = [&self.attracted, &self.repelled, &self.repelled_by_residents];
-        if !affinities.into_iter().flatten().any(Counts::leaves_one_out) {
+        if !affinities.into_iter().flatten().any(Counts::leaves_one_out)
+            && !self.scan.as_ref().is_some_and(Scan::leaves_one_out)
+        {
             return None;
         }
         let with_it =
@@ -306,6 +331,7 @@ impl<'a> View<'a> {
             repelled: with_it(&self.repelled),
             repelled_by_residents: with_it(&self.repelled_by_residents),
             spread: self.spread.clone(),
+            scan: self.scan.as_ref().map(Scan::with_it),
         })
     }
 
@@ -323,13 +349,16 @@ impl<'a> View<'a> {
                 .is_some_and(|count| count > 0 || self.is_first)
         }) {
             Some(Misfit::Affinity)
-        } else if self.repelled.iter().any(occupied) {
+        } else if self.repelled.iter().any(occupied)
+            || self.scan.iter().any(|scan| scan.repels_a_resident(node))
+        {
             Some(Misfit::AntiAffinity)
+        } else if self.repelled_by_residents.iter().any(occupied)
+            || self.scan.iter().any(|scan| scan.is_repelled(node))
+        {
+            Some(Misfit::ResidentAntiAffinity)
         } else {
-            self.repelled_by_residents
-                .iter()
-                .any(occupied)
-                .then_some(Misfit::ResidentAntiAffinity)
+            None
         }
     }
 }

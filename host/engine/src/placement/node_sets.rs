@@ -8,6 +8,7 @@ use std::{hash::Hash, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 
+use super::domains::Domains;
 use crate::{
     base::text::{Shared, Text},
     object::{Node, NodeRules, NodeTerm},
@@ -34,6 +35,10 @@ impl Cells {
             cell
         }));
         Self { of_node, samples }
+    }
+
+    pub fn count(&self) -> usize {
+        self.samples.len()
     }
 
     pub fn of(&self, node: NodeId) -> u32 {
@@ -83,9 +88,12 @@ pub struct NodeSets {
     keys_in_use: HashSet<Text>,
     by_taints: Arc<Cells>,
     by_labels: HashMap<Reading, Arc<Cells>>,
+    by_key: HashMap<Text, Arc<Domains>>,
     sets: HashMap<(Option<Reading>, Vec<bool>), NodeSet>,
     class_ids: Numbering<(u32, u32, bool, Reading, Vec<i32>)>,
-    classes: HashMap<Shared<NodeRules>, NodeClass>,
+    /// By their ids.
+    classes: Vec<NodeClass>,
+    class_of: HashMap<Shared<NodeRules>, u32>,
 }
 
 impl NodeSets {
@@ -100,15 +108,17 @@ impl NodeSets {
             keys_in_use,
             by_taints: Arc::new(Cells::by(snapshot, |node| &node.taints)),
             by_labels: HashMap::default(),
+            by_key: HashMap::default(),
             sets: HashMap::default(),
             class_ids: Numbering::default(),
-            classes: HashMap::default(),
+            classes: Vec::new(),
+            class_of: HashMap::default(),
         }
     }
 
     pub fn class(&mut self, snapshot: &Snapshot, rules: &Shared<NodeRules>) -> NodeClass {
-        if let Some(class) = self.classes.get(rules) {
-            return class.clone();
+        if let Some(id) = self.class_of.get(rules) {
+            return self.classes[*id as usize].clone();
         }
         let required = self.reading(
             rules.selector.iter().map(|(key, _)| key),
@@ -144,12 +154,22 @@ impl NodeSets {
             tolerated,
             tolerates_cordon,
         };
-        self.classes.insert(rules.clone(), class.clone());
+        if id as usize == self.classes.len() {
+            self.classes.push(class.clone());
+        }
+        self.class_of.insert(rules.clone(), id);
         class
     }
 
-    /// The domains of a topology key. Nodes without the label share a cell.
-    pub fn domains(&mut self, snapshot: &Snapshot, key: &Text) -> Arc<Cells> {
+    pub fn domains(&mut self, snapshot: &Snapshot, key: &Text) -> Arc<Domains> {
+        let domains = self.by_key.entry(key.clone());
+        domains
+            .or_insert_with(|| Arc::new(Domains::new(snapshot, key)))
+            .clone()
+    }
+
+    /// By the value of one label. Nodes without it share a cell.
+    pub fn cells_of_key(&mut self, snapshot: &Snapshot, key: &Text) -> Arc<Cells> {
         self.cells(snapshot, &(vec![key.clone()], false))
     }
 

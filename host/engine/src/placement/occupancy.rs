@@ -42,8 +42,10 @@ impl Occupant {
     pub(super) fn requests(self, snapshot: &Snapshot) -> &Resources {
         let group = &snapshot.groups[self.group];
         match self.presence {
-            Presence::Running | Presence::Terminating | Presence::Nominated => &group.template.held,
-            Presence::Replacement => &group.successor.requests,
+            Presence::Running | Presence::Terminating | Presence::Nominated => {
+                &group.template.traits.held
+            }
+            Presence::Replacement => &group.successor.traits.requests,
         }
     }
 }
@@ -121,7 +123,7 @@ impl Occupancy {
             this.column(snapshot, &resource.into());
         }
         for (id, group) in snapshot.groups.iter_enumerated() {
-            let demand = this.demand(snapshot, &group.template.held);
+            let demand = this.demand(snapshot, &group.template.traits.held);
             for pod in snapshot.pods_of(id) {
                 let row = snapshot.row(*pod);
                 if let Some(node) = row.node
@@ -316,9 +318,9 @@ impl Occupancy {
 
     fn equip(&mut self, snapshot: &Snapshot, group: GroupId, node: NodeId, by: i32) {
         let template = &snapshot.groups[group].template;
-        if !(template.host_ports.is_empty()
+        if !(template.traits.host_ports.is_empty()
             && template.mounts.is_empty()
-            && template.device_claims.is_empty())
+            && template.traits.device_claims.is_empty())
         {
             adjust(self.equipped.entry(node).or_default(), group, by);
         }

@@ -49,7 +49,12 @@ impl Probe<'_> {
     /// Whether some node takes the replacement at once. If none does, it waits until the pod has gone.
     fn lands_early(&self, early: &neighbours::View<'_>) -> bool {
         let own = self.occupancy.location(self.pod);
-        let has_ports = !self.snapshot.template(self.pod).host_ports.is_empty();
+        let has_ports = !self
+            .snapshot
+            .template(self.pod)
+            .traits
+            .host_ports
+            .is_empty();
         *self.lands_early.get_or_init(|| {
             let mut nodes = self
                 .snapshot
@@ -100,10 +105,10 @@ impl Probe<'_> {
             pod,
             ..
         } = *self;
-        snapshot.template(pod).host_ports.iter().any(|port| {
+        snapshot.template(pod).traits.host_ports.iter().any(|port| {
             let others = occupancy.equipped_beside(snapshot, node, pod);
             others
-                .flat_map(|group| &snapshot.groups[group].template.host_ports)
+                .flat_map(|group| &snapshot.groups[group].template.traits.host_ports)
                 .any(|used| port.clashes(used))
         })
     }

@@ -36,7 +36,7 @@ pub struct Queue {
 }
 
 pub fn priority(snapshot: &Snapshot, pod: PodId) -> i32 {
-    snapshot.template(pod).priority.unwrap_or(0)
+    snapshot.template(pod).traits.priority.unwrap_or(0)
 }
 
 impl Claim {
@@ -95,7 +95,7 @@ impl Queue {
             )
         });
         for pods in waiting.chunk_by(|a, b| group(a) == group(b)) {
-            let demand = occupancy.demand(snapshot, &snapshot.template(pods[0]).requests);
+            let demand = occupancy.demand(snapshot, &snapshot.template(pods[0]).traits.requests);
             queue.lines.push(Line {
                 pods: pods.to_vec(),
                 demand,

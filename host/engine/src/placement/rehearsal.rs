@@ -52,6 +52,8 @@ struct Trial<'a> {
     dice: &'a mut Rng,
     choice: Choice,
     pending: Vec<PodId>,
+    /// Whether any arrival of any trial has had only a few nodes to choose from.
+    is_tight: &'a mut bool,
 }
 
 impl Placement {
@@ -78,17 +80,18 @@ impl Placement {
         let choices = [Choice::Emptiest, Choice::Any, Choice::Any, Choice::Fullest];
         let timings = [Timing::Late, Timing::Early, Timing::Prompt];
         let trials = (ARRIVALS / arrivals).clamp(FEWEST_TRIALS, MOST_TRIALS);
-        for (choice, timing) in choices
-            .into_iter()
-            .cycle()
-            .zip(timings.into_iter().cycle())
-            .take(trials)
-        {
+        let mut is_tight = false;
+        let kinds = choices.into_iter().cycle().zip(timings.into_iter().cycle());
+        for (played, (choice, timing)) in kinds.take(trials).enumerate() {
+            if played == FEWEST_TRIALS && !is_tight {
+                break;
+            }
             let trial = Trial {
                 placement: self,
                 dice: &mut dice,
                 choice,
                 pending: Vec::new(),
+                is_tight: &mut is_tight,
             };
             let mut stranded = trial.play(leavers, &rivals, timing);
             stranded.retain(|pod| promised.contains(pod));
@@ -166,13 +169,21 @@ impl Trial<'_> {
         let first = self.dice.u32(..nodes.max(1) as u32) as usize;
         let probe = self.placement.probe(pod);
         let mut fitting = Vec::new();
-        for (tried, node) in (first..nodes).chain(0..first).map(NodeId::from).enumerate() {
-            if fitting.len() == CHOICES || (tried > NODES_TRIED && !fitting.is_empty()) {
-                break;
-            }
+        let mut untried = (first..nodes)
+            .chain(0..first)
+            .map(NodeId::from)
+            .enumerate()
+            .peekable();
+        while let Some((_, node)) = untried.next_if(|(tried, _)| {
+            fitting.len() < CHOICES && (*tried <= NODES_TRIED || fitting.is_empty())
+        }) {
             if probe.misfit(node).is_none() {
                 fitting.push(node);
             }
+        }
+        if !*self.is_tight {
+            let more = untried.filter(|(_, node)| probe.misfit(*node).is_none());
+            *self.is_tight = fitting.len() + more.take(CHOICES - fitting.len()).count() < CHOICES;
         }
         let node = match self.choice {
             Choice::Emptiest => fitting.into_iter().min_by_key(|node| probe.load(*node)),

@@ -38,6 +38,8 @@ struct SoftSpread {
     counts: HashMap<Text, f64>,
 }
 
+/// The scheduler stops looking once it has found this many that fit, or in a large cluster some more.
+const NODES_SCORED: usize = 100;
 const HOST: &str = "kubernetes.io/hostname";
 
 /// Every real node has the label with its name, though a typed snapshot may leave it out.
@@ -61,20 +63,33 @@ impl Scheduler {
             placement.relocate(*pod, None);
             placement.keep_room_of(*pod, 1);
         }
-        for pod in replaced {
-            if snapshot.template(*pod).is_replaced_at_once() {
-                let node = self.choose(snapshot, placement, *pod);
-                placement.relocate(*pod, node);
-            }
-        }
+        let at_once = replaced
+            .iter()
+            .filter(|pod| snapshot.template(**pod).is_replaced_at_once());
+        self.schedule(snapshot, placement, at_once);
         for pod in evicted {
             placement.keep_room_of(*pod, -1);
         }
-        for pod in replaced {
-            if placement.occupancy().location(*pod).is_none() {
-                let node = self.choose(snapshot, placement, *pod);
-                placement.relocate(*pod, node);
+        self.schedule(snapshot, placement, replaced.iter());
+    }
+
+    /// Gives a node to each of these replacements that has none, if any takes it.
+    fn schedule<'a>(
+        self,
+        snapshot: &Snapshot,
+        placement: &mut Placement,
+        pods: impl Iterator<Item = &'a PodId>,
+    ) {
+        // Until another pod lands, a sibling of this group would find no node either.
+        let mut stuck = None;
+        for pod in pods {
+            let group = snapshot.row(*pod).group;
+            if placement.occupancy().location(*pod).is_some() || stuck == Some(group) {
+                continue;
             }
+            let node = self.choose(snapshot, placement, *pod);
+            placement.relocate(*pod, node);
+            stuck = node.is_none().then_some(group);
         }
     }
 
@@ -85,11 +100,7 @@ impl Scheduler {
         placement: &mut Placement,
         pod: PodId,
     ) -> Option<NodeId> {
-        let probe = placement.probe(pod);
-        let nodes: Vec<_> = snapshot
-            .node_ids()
-            .filter(|node| probe.misfit(*node).is_none())
-            .collect();
+        let nodes = placement.sample_fitting(pod, NODES_SCORED);
         self.best_of(snapshot, placement, pod, &nodes)
     }
 
@@ -174,13 +185,12 @@ fn soft_spreads(snapshot: &Snapshot, placement: &Placement, pod: PodId) -> Vec<S
         }
     };
     if template.pod_rules.spread.is_empty() {
-        let siblings: Vec<_> = snapshot
-            .groups_in(group.namespace)
-            .filter(|other| snapshot.groups[*other].family == group.family)
-            .collect();
+        let siblings = group
+            .family
+            .map_or(&[][..], |family| snapshot.groups_of(family));
         return vec![
-            tally(HOST.into(), 3, &siblings),
-            tally("topology.kubernetes.io/zone".into(), 5, &siblings),
+            tally(HOST.into(), 3, siblings),
+            tally("topology.kubernetes.io/zone".into(), 5, siblings),
         ];
     }
     let soft = template

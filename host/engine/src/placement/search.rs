@@ -17,7 +17,7 @@ use super::{
 use crate::{
     base::text::Text,
     object::Resources,
-    snapshot::{NodeId, PodId, Snapshot},
+    snapshot::{GroupId, NodeId, PodId, Snapshot},
 };
 
 /// Up to this many nodes are always all tried, so that the summary of a failure is exact.
@@ -51,6 +51,9 @@ impl<'a> Search<'a> {
     }
 }
 
+/// A list of nodes, a pod's group and location, and whether it surges.
+type Likeness = (usize, GroupId, Option<NodeId>, bool);
+
 /// The cluster as a plan changes it, with what has been learnt of where pods fit.
 #[derive(Debug)]
 pub struct Placement {
@@ -64,6 +67,8 @@ pub struct Placement {
     pub(super) has_soft_taints: bool,
     /// Searches that found no node, with the log position up to which that is still true.
     hopeless: HashMap<(usize, u32, Demand), (Text, usize)>,
+    /// Searches that found no node for a pod like this one, when the log was so long.
+    stuck: (HashMap<Likeness, Text>, usize),
     /// Searches start where the last one ended, as the scheduler's do.
     cursor: usize,
 }
@@ -84,6 +89,7 @@ impl Placement {
             sets,
             neighbours: Neighbours::default(),
             hopeless: HashMap::default(),
+            stuck: Default::default(),
             cursor: 0,
         }
     }
@@ -125,6 +131,7 @@ impl Placement {
         self.occupancy.close(node, by);
         if by < 0 {
             self.hopeless.clear();
+            self.stuck.0.clear();
         }
     }
 
@@ -196,7 +203,8 @@ impl Placement {
         } else {
             &group.successor
         };
-        self.occupancy.demand(&self.snapshot, &template.requests)
+        self.occupancy
+            .demand(&self.snapshot, &template.traits.requests)
     }
 
     /// Readies the pod's rules to judge nodes for its replacement.
@@ -204,7 +212,8 @@ impl Placement {
         self.probe_for(pod, false)
     }
 
-    fn probe_for(&mut self, pod: PodId, surges: bool) -> Probe<'_> {
+    /// As [`Self::probe`], for a replacement that comes while the pod runs if it `surges`.
+    pub fn probe_for(&mut self, pod: PodId, surges: bool) -> Probe<'_> {
         self.queue
             .put_before(&self.snapshot, &mut self.occupancy, pod);
         let class = self.class(pod);
@@ -219,9 +228,11 @@ impl Placement {
             ..
         } = self;
         let template = snapshot.template(pod);
-        let checks = neighbours.checks(snapshot, sets, occupancy, snapshot.row(pod).group);
-        let surge_neighbours = surges.then(|| neighbours.view(snapshot, occupancy, &checks, None));
-        let neighbours = neighbours.view(snapshot, occupancy, &checks, Some(pod));
+        let group = snapshot.row(pod).group;
+        let checks = neighbours.checks(snapshot, sets, occupancy, group);
+        let surge_neighbours =
+            surges.then(|| neighbours.view(snapshot, occupancy, &checks, group, None));
+        let neighbours = neighbours.view(snapshot, occupancy, &checks, group, Some(pod));
         let overlaps = occupancy.is_at_home(pod) && template.is_replaced_at_once();
         Probe {
             snapshot,
@@ -246,6 +257,24 @@ impl Placement {
         }
     }
 
+    /// Up to `most` nodes that would take the pod's replacement, its own too.
+    pub fn sample_fitting(&mut self, pod: PodId, most: usize) -> Vec<NodeId> {
+        let count = self.snapshot.nodes.len();
+        let first = if count > most { self.cursor } else { 0 };
+        let probe = self.probe(pod);
+        let mut fitting = Vec::new();
+        let mut tried = 0;
+        while tried < count && fitting.len() < most {
+            let node = NodeId::from((first + tried) % count);
+            if probe.misfit(node).is_none() {
+                fitting.push(node);
+            }
+            tried += 1;
+        }
+        self.cursor += tried;
+        fitting
+    }
+
     /// A node other than the pod's own that would take its replacement, or why there is none.
     pub fn find(&mut self, pod: PodId, search: Search<'_>) -> Result<NodeId, Text> {
         self.find_several(pod, search).map(|nodes| nodes[0])
@@ -265,12 +294,21 @@ impl Placement {
             )
             .into());
         }
+        if may_skip && self.is_pinned(pod) {
+            return Err(format!("all {}", Misfit::Volume.phrase(&self.occupancy, true)).into());
+        }
         let key = match search.list_id {
             Some(list) if may_skip => Some((list, self.class(pod).id, demand)),
             _ => None,
         };
         if let Some(why) = key.as_ref().and_then(|key| self.still_hopeless(key)) {
             return Err(why);
+        }
+        let likeness = key
+            .as_ref()
+            .and_then(|(list, ..)| self.likeness(*list, pod, search.surges));
+        if let Some(why) = likeness.and_then(|likeness| self.stuck().get(&likeness)) {
+            return Err(why.clone());
         }
         let (before, from_cursor) = search
             .nodes
@@ -311,8 +349,47 @@ impl Placement {
             self.occupancy.measure_free();
             self.hopeless
                 .insert(key, (why.clone(), self.occupancy.log.len()));
+        } else if let Some(likeness) = likeness {
+            self.stuck().insert(likeness, why.clone());
         }
         Err(why)
+    }
+
+    /// `None` if a sibling on the same node may fare otherwise, through a claim of its own.
+    fn likeness(&self, list: usize, pod: PodId, surges: bool) -> Option<Likeness> {
+        let template = self.snapshot.template(pod);
+        let row = self.snapshot.row(pod);
+        let is_plain = template.mounts.is_empty() && template.traits.device_claims.is_empty();
+        (is_plain && !row.terminating && self.occupancy.is_at_home(pod))
+            .then_some((list, row.group, row.node, surges))
+    }
+
+    /// Any change may open a node, by a rule between pods.
+    fn stuck(&mut self) -> &mut HashMap<Likeness, Text> {
+        if self.stuck.1 != self.occupancy.log.len() {
+            self.stuck = (HashMap::default(), self.occupancy.log.len());
+        }
+        &mut self.stuck.0
+    }
+
+    /// Whether one of the pod's volumes can be reached from its own node alone, as a local one.
+    fn is_pinned(&mut self, pod: PodId) -> bool {
+        let snapshot = &*self.snapshot;
+        let template = snapshot.template(pod);
+        let Some(own) = snapshot.row(pod).node else {
+            return false;
+        };
+        let claims = template
+            .mounts
+            .claims
+            .iter()
+            .filter_map(|name| snapshot.inventory.claim(template, name));
+        let mut labels =
+            claims.filter_map(|claim| snapshot.inventory.volume(claim)?.required_label());
+        labels.any(|(key, value)| {
+            snapshot.node(own).labels.get(key) == Some(value)
+                && self.sets.domains(snapshot, key).around(own) == [own]
+        })
     }
 
     /// Only a node that has lost a pod since can have become a place to go.
@@ -342,10 +419,14 @@ impl Placement {
         {
             unknown.push("resource claims".into());
         }
-        if !template.scheduler.is_empty() && template.scheduler != "default-scheduler" {
-            unknown.push(format!("the rules of scheduler {}", template.scheduler));
+        if !template.traits.scheduler.is_empty() && template.traits.scheduler != "default-scheduler"
+        {
+            unknown.push(format!(
+                "the rules of scheduler {}",
+                template.traits.scheduler
+            ));
         }
-        if template.is_resized && snapshot.inventory.desired(template).is_none() {
+        if template.traits.is_resized && snapshot.inventory.desired(template).is_none() {
             unknown.push("the requests in its owner's template".into());
         }
         unknown.extend(self.volumes.unmodelled(snapshot, pod));

@@ -1,6 +1,6 @@
 //! How many pods of some groups run in each topology domain, kept current as pods move.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -33,6 +33,45 @@ impl Topology {
     }
 }
 
+/// A count for each domain.
+#[derive(Debug)]
+enum ByDomain {
+    /// For pods that may well be in most domains.
+    Dense(Box<[u32]>),
+    Sparse(HashMap<u32, u32>),
+}
+
+impl ByDomain {
+    fn new(domains: usize, pods: usize) -> Self {
+        if domains <= 8 + 4 * pods {
+            Self::Dense(vec![0; domains].into())
+        } else {
+            Self::Sparse(HashMap::default())
+        }
+    }
+
+    fn get(&self, domain: u32) -> u32 {
+        match self {
+            Self::Dense(counts) => counts[domain as usize],
+            Self::Sparse(counts) => counts.get(&domain).copied().unwrap_or(0),
+        }
+    }
+
+    fn get_mut(&mut self, domain: u32) -> &mut u32 {
+        match self {
+            Self::Dense(counts) => &mut counts[domain as usize],
+            Self::Sparse(counts) => counts.entry(domain).or_default(),
+        }
+    }
+
+    fn clear(&mut self) {
+        match self {
+            Self::Dense(counts) => counts.fill(0),
+            Self::Sparse(counts) => counts.clear(),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Tally {
     /// In order.
@@ -41,9 +80,9 @@ pub struct Tally {
     /// The occupants that its rule does not see.
     unseen: Option<Presence>,
     size: usize,
-    by_domain: HashMap<u32, u32>,
-    /// How many domains hold each count, for the minimum.
-    by_count: BTreeMap<u32, u32>,
+    by_domain: ByDomain,
+    /// How many domains hold more than 0 pods, more than 1, and so on. It never rises.
+    fuller_than: Vec<u32>,
     total: u32,
     /// How much of the occupancy's log is counted.
     seen: Option<usize>,
@@ -61,12 +100,12 @@ impl Tally {
             .map(|group| snapshot.pods_of(*group).len())
             .sum();
         Self {
+            by_domain: ByDomain::new(topology.domains.count(), size),
             groups,
             topology,
             unseen,
             size,
-            by_domain: HashMap::default(),
-            by_count: BTreeMap::new(),
+            fuller_than: Vec::new(),
             total: 0,
             seen: None,
         }
@@ -86,7 +125,7 @@ impl Tally {
             }
         } else {
             self.by_domain.clear();
-            self.by_count.clear();
+            self.fuller_than.clear();
             self.total = 0;
             for at in 0..self.groups.len() {
                 for (node, presence) in occupancy.occupants(snapshot, self.groups[at], None) {
@@ -107,14 +146,15 @@ impl Tally {
         let Some(domain) = self.topology.domain(node) else {
             return;
         };
-        let before = self.by_domain.remove(&domain).unwrap_or(0);
-        if let Some(domains) = self.by_count.remove(&before).filter(|domains| *domains > 1) {
-            self.by_count.insert(before, domains - 1);
+        let count = self.by_domain.get_mut(domain);
+        let after = count.saturating_add_signed(by);
+        let before = std::mem::replace(count, after);
+        if self.fuller_than.len() < after as usize {
+            self.fuller_than.resize(after as usize, 0);
         }
-        let after = before.saturating_add_signed(by);
-        if after > 0 {
-            self.by_domain.insert(domain, after);
-            *self.by_count.entry(after).or_default() += 1;
+        for domains in &mut self.fuller_than[before.min(after) as usize..before.max(after) as usize]
+        {
+            *domains = domains.saturating_add_signed(by.signum());
         }
         self.total = self.total.saturating_add_signed(by);
     }
@@ -167,8 +207,8 @@ impl Counts<'_> {
     fn of(&self, domain: u32) -> u32 {
         self.tally
             .by_domain
-            .get(&domain)
-            .map_or(0, |count| count - u32::from(self.own == Some(domain)))
+            .get(domain)
+            .saturating_sub(u32::from(self.own == Some(domain)))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -178,10 +218,13 @@ impl Counts<'_> {
     /// The emptiest domain's count; zero while there are fewer than `min_domains`.
     pub fn least(&self, min_domains: u32) -> u32 {
         let domains = self.tally.topology.domain_count;
-        if self.tally.by_domain.len() < domains || domains < min_domains as usize {
+        if domains < min_domains as usize {
             return 0;
         }
-        let least = self.tally.by_count.keys().next().copied().unwrap_or(0);
+        let least = self
+            .tally
+            .fuller_than
+            .partition_point(|fuller| *fuller as usize == domains) as u32;
         self.own.map_or(least, |own| least.min(self.of(own)))
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     gate::{Context, Gate, Vetoes},
     placement::{Placement, Scheduler},
     policy::{Point, Policy},
-    snapshot::{NodeId, PodId},
+    snapshot::{NodeId, PodId, Snapshot},
 };
 
 /// Up to this many nodes the scheduler scores them all, so its choice can be foreseen.
@@ -45,35 +45,39 @@ struct Judged {
 
 /// Plans until every balancing move lasts and every replacement has a node in any order of arrival.
 pub(super) fn lasting_pass(inputs: Inputs<'_>) -> Pass {
+    // Foreseen landings depend on what the rehearsal leaves in. Without them it can wait until the end.
+    let paces_each_round = inputs.snapshot.nodes.len() <= NODES_ALL_SCORED;
     let mut vetoes = Vetoes::default();
-    let mut pass = paced_pass(inputs, &vetoes, &[]);
+    let mut pass = Pass::run(inputs);
     for round in 1.. {
+        if paces_each_round {
+            pass.revise(Gate::pace);
+        }
         let mut moves = judge(inputs, &pass);
         moves.retain(|judged| round < PASSES || !judged.is_needed);
-        if moves.iter().all(|judged| judged.fault.is_none()) {
-            break;
-        }
-        if round < PASSES {
-            add_vetoes(&mut vetoes, &moves, round == 1);
-            pass = paced_pass(inputs, &vetoes, &pass.runs);
-        } else {
-            let is_out = |judged: &&Judged| judged.fault.is_some() || round >= PASSES + WITHDRAWALS;
-            let withdrawn = moves
-                .iter()
-                .filter(is_out)
-                .map(|judged| judged.eviction.pod)
-                .collect();
-            pass.refused
-                .extend(pass.gate.withdraw(&withdrawn, Cause::WouldBeUndone));
-            pass.refused.extend(pass.gate.pace());
+        let faulty = moves.iter().filter(|judged| judged.fault.is_some());
+        match faulty.map(|judged| judged.eviction.slot).min() {
+            None => {
+                if paces_each_round || !pass.revise(Gate::pace) {
+                    break;
+                }
+            }
+            Some(first) if round < PASSES => {
+                add_vetoes(&mut vetoes, &moves, round == 1);
+                pass = pass.again(inputs, &vetoes, first);
+            }
+            Some(_) => {
+                let is_out =
+                    |judged: &&Judged| judged.fault.is_some() || round >= PASSES + WITHDRAWALS;
+                let withdrawn = moves
+                    .iter()
+                    .filter(is_out)
+                    .map(|judged| judged.eviction.pod)
+                    .collect();
+                pass.revise(|gate| gate.withdraw(&withdrawn, Cause::WouldBeUndone));
+            }
         }
     }
-    pass
-}
-
-fn paced_pass(inputs: Inputs<'_>, vetoes: &Vetoes, earlier: &[super::Run]) -> Pass {
-    let mut pass = Pass::run(inputs, vetoes, earlier);
-    pass.refused.extend(pass.gate.pace());
     pass
 }
 
@@ -154,7 +158,13 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
             .iter()
             .any(|eviction| eviction.slot != slot || eviction.group.is_none())
     };
-    let wishes = next_wishes(inputs, pass, &landings, has_a_say);
+    let wishes = next_wishes(
+        inputs,
+        pass,
+        &landings,
+        has_a_say,
+        concerned_pods(snapshot, &moves),
+    );
     let refilled = refilled_nodes(pass, &wishes);
     let routes: HashSet<_> = landings
         .iter()
@@ -238,12 +248,34 @@ fn refilled_nodes(pass: &Pass, wishes: &HashMap<u32, Vec<Wish>>) -> HashMap<Node
     refilled
 }
 
+/// The pods of the moves' families, if no wish for another pod can bear on the moves. In a small
+/// cluster any can, through the room that it takes.
+fn concerned_pods(snapshot: &Snapshot, moves: &[&Eviction]) -> Option<Arc<[PodId]>> {
+    if snapshot.nodes.len() <= NODES_ALL_SCORED
+        || moves.iter().any(|eviction| eviction.group.is_some())
+    {
+        return None;
+    }
+    let families = HashSet::from_iter(
+        moves
+            .iter()
+            .filter_map(|eviction| snapshot.group(eviction.pod).family),
+    );
+    let groups = families
+        .into_iter()
+        .flat_map(|family| snapshot.groups_of(family));
+    let mut pods = Vec::from_iter(groups.flat_map(|group| snapshot.pods_of(*group)).copied());
+    pods.sort_unstable();
+    Some(pods.into())
+}
+
 /// What each strategy alone would move once the plan is carried out, by the pods' family.
 fn next_wishes(
     inputs: Inputs<'_>,
     pass: &Pass,
     landings: &HashMap<PodId, Option<NodeId>>,
     has_a_say: impl Fn(usize) -> bool,
+    concerned: Option<Arc<[PodId]>>,
 ) -> HashMap<u32, Vec<Wish>> {
     let Inputs {
         snapshot,
@@ -290,6 +322,9 @@ fn next_wishes(
             continue;
         }
         let checkpoint = gate.checkpoint();
+        gate.sole_pods = concerned
+            .clone()
+            .filter(|_| slot.judges_each_workload_alone());
         (gate, _) = plugins::call(plugins, &policy, run.slot, gate);
         let landings = self::landings(&policy, &gate);
         for eviction in gate.roll_back(checkpoint) {
@@ -308,18 +343,12 @@ fn next_wishes(
 /// The policy without what only puts an eviction off to a later cycle.
 fn without_delays(policy: &Policy) -> Policy {
     let mut policy = Policy {
-        total_limit: None,
-        node_limit: None,
-        namespace_limit: None,
-        per_minute: None,
         max_unavailable: None,
         min_available: None,
-        ..policy.clone()
+        ..policy.without_limits()
     };
     policy.breaker.enabled = false;
-    for slot in &mut policy.slots {
-        slot.cap = None;
-    }
+
     for profile in &mut policy.profiles {
         profile.evictor.min_age_seconds = None;
         profile.schedule = None;

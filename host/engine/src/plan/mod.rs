@@ -1,14 +1,18 @@
 //! One cycle's planning.
 
+mod focus;
 mod foresight;
-mod outcome;
 mod pass;
 mod plugins;
 mod recheck;
 mod view;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
+pub use focus::{BetterNode, Focus};
 use pass::{Inputs, Pass};
 pub use plugins::{Gauge, Load, Plugins, Run, Utilization};
 pub use recheck::{Outdated, Recheck};
@@ -16,8 +20,8 @@ pub use view::{Entry, Manner, Note, by_frequency};
 
 use crate::{
     base::text::Text,
-    decision::{Cause, Eviction, Group, Refusal},
-    gate::{Context, Gate},
+    decision::{Eviction, Group, Refusal, Verdict},
+    gate::Context,
     policy::Policy,
     record::{History, Hold},
     snapshot::{NodeId, PodId, Snapshot},
@@ -50,8 +54,8 @@ pub struct Plan {
     pub history: History,
     /// The holds that this plan has begun.
     pub new_holds: Vec<Hold>,
-    /// For the pods in focus that stay: each slot, and a cause that keeps the pod from it.
-    pub guards: BTreeMap<PodId, Vec<(usize, Cause, Text)>>,
+    /// For each pod in focus that stays.
+    pub focus: BTreeMap<PodId, Focus>,
 }
 
 /// Calls every enabled plugin in order. It does no I/O, and the same input gives the same plan.
@@ -68,13 +72,14 @@ pub fn plan(
         runs,
         refused,
         observed,
+        ..
     } = foresight::lasting_pass(Inputs {
         snapshot,
         policy,
         context,
         plugins,
     });
-    let guards = guards_in_focus(&mut gate, policy, context);
+    let focus = focus::look(&mut gate, policy, context, &refused, &runs);
     let decided = gate.finish(|plugin| has_run_everywhere(plugin, policy, &runs));
     Plan {
         snapshot: snapshot.clone(),
@@ -89,7 +94,7 @@ pub fn plan(
         skipped: recheck::nowhere_to_go(snapshot),
         history: decided.history,
         new_holds: decided.new_holds,
-        guards,
+        focus,
     }
 }
 
@@ -106,22 +111,47 @@ fn has_run_everywhere(plugin: &Text, policy: &Policy, runs: &[Run]) -> bool {
     enabled > 0 && ended == enabled
 }
 
-fn guards_in_focus(
-    gate: &mut Gate,
-    policy: &Policy,
-    context: &Context,
-) -> BTreeMap<PodId, Vec<(usize, Cause, Text)>> {
-    let mut guards = BTreeMap::<_, Vec<_>>::new();
-    for &pod in &context.focus {
-        for (index, slot) in policy.slots.iter().enumerate() {
-            if !gate.is_planned(pod) && !slot.point.is_filter() {
-                let found = gate
-                    .guards(index, pod)
-                    .into_iter()
-                    .map(|(cause, detail)| (index, cause, detail));
-                guards.entry(pod).or_default().extend(found);
-            }
-        }
+impl Plan {
+    /// Every pod that a strategy wanted gone, with that one's slot, whatever the gate answered.
+    pub fn proposals(&self) -> impl Iterator<Item = (usize, PodId)> {
+        let accepted = self.evictions.iter().chain(&self.observed);
+        let refused = self
+            .refused
+            .iter()
+            .map(|refusal| (refusal.slot, refusal.pod));
+        accepted
+            .map(|eviction| (eviction.slot, eviction.pod))
+            .chain(refused)
     }
-    guards
+
+    /// Whether the strategy in the slot works in groups, and so proposes pods only to try them.
+    pub(crate) fn proposes_groups(&self, slot: usize) -> bool {
+        self.policy.slots[slot].is_known_for_groups()
+            || self.groups.iter().any(|group| group.slot == slot)
+    }
+
+    /// Those that ran to their end wherever they are enabled, and that no limit cut short.
+    pub(crate) fn strategies_that_saw_all(&self) -> BTreeSet<&Text> {
+        let plugins = self.policy.slots.iter().map(|slot| &slot.plugin);
+        let mut whole: BTreeSet<_> = plugins
+            .filter(|plugin| has_run_everywhere(plugin, &self.policy, &self.runs))
+            .collect();
+        for refusal in self
+            .refused
+            .iter()
+            .filter(|refusal| refusal.cause.verdict() != Verdict::SkipPod)
+        {
+            whole.remove(&self.policy.slots[refusal.slot].plugin);
+        }
+        whole
+    }
+
+    /// Forgets the pods of every other namespace. What is left is for showing, not for carrying out.
+    pub fn keep_namespace(&mut self, namespace: &str) {
+        let snapshot = &self.snapshot;
+        let is_within = |pod: PodId| snapshot.template(pod).namespace == namespace;
+        self.evictions.retain(|eviction| is_within(eviction.pod));
+        self.observed.retain(|eviction| is_within(eviction.pod));
+        self.refused.retain(|refusal| is_within(refusal.pod));
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Load, Plugins, Run, plugins, recheck};
 use crate::{
     decision::{Eviction, Refusal},
-    gate::{Context, Earmarks, Gate, Vetoes},
+    gate::{Checkpoint, Context, Earmarks, Gate, Vetoes},
     policy::{Policy, Slot},
     snapshot::Snapshot,
 };
@@ -19,38 +19,111 @@ pub(super) struct Inputs<'a> {
     pub plugins: &'a dyn Plugins,
 }
 
+/// How far a pass had come when a slot's turn came.
+#[derive(Clone, Copy)]
+struct Turn {
+    slot: usize,
+    checkpoint: Checkpoint,
+    runs: usize,
+    refused: usize,
+    observed: usize,
+}
+
 pub(super) struct Pass {
     pub gate: Box<Gate>,
     pub runs: Vec<Run>,
     pub refused: Vec<Refusal>,
     pub observed: Vec<Eviction>,
+    /// Empty once the plan has been revised, since there is no going back to them then.
+    turns: Vec<Turn>,
 }
 
 impl Pass {
+    pub fn run(inputs: Inputs<'_>) -> Self {
+        Self::empty(inputs).run_from(inputs, 0, &[])
+    }
+
+    fn empty(inputs: Inputs<'_>) -> Self {
+        Self {
+            gate: Box::new(Gate::new(
+                inputs.snapshot.clone(),
+                inputs.policy.clone(),
+                inputs.context,
+            )),
+            runs: Vec::new(),
+            refused: Vec::new(),
+            observed: Vec::new(),
+            turns: Vec::new(),
+        }
+    }
+
+    /// The pass under other vetoes. Those for the slots before `first` are as they were.
+    pub fn again(mut self, inputs: Inputs<'_>, vetoes: &Vetoes, first: usize) -> Self {
+        let earlier = self.runs.clone();
+        let first = match self.turns.iter().position(|turn| turn.slot == first) {
+            Some(at) => {
+                let turn = self.turns[at];
+                self.turns.truncate(at);
+                self.gate.roll_back(turn.checkpoint);
+                self.runs.truncate(turn.runs);
+                self.refused.truncate(turn.refused);
+                self.observed.truncate(turn.observed);
+                first
+            }
+            None => {
+                self = Self::empty(inputs);
+                0
+            }
+        };
+        self.gate.vetoes = vetoes.clone();
+        self.run_from(inputs, first, &earlier)
+    }
+
+    /// Lets the gate take evictions out. Returns whether it did.
+    pub fn revise(&mut self, revision: impl FnOnce(&mut Gate) -> Vec<Refusal>) -> bool {
+        self.turns.clear();
+        let refusals = revision(&mut self.gate);
+        let has_changed = !refusals.is_empty();
+        self.refused.extend(refusals);
+        has_changed
+    }
+
     /// A plugin that failed in `earlier` is not called again, since it may take its whole time limit.
-    pub fn run(inputs: Inputs<'_>, vetoes: &Vetoes, earlier: &[Run]) -> Self {
+    fn run_from(self, inputs: Inputs<'_>, first: usize, earlier: &[Run]) -> Self {
         let Inputs {
             snapshot,
             policy,
-            context,
             plugins,
+            ..
         } = inputs;
-        let mut gate = Box::new(Gate::new(snapshot.clone(), policy.clone(), context));
-        gate.vetoes = vetoes.clone();
-        let mut runs = Vec::new();
-        let mut observed = Vec::new();
-        let mut refused = Vec::new();
-        let mut is_stopped =
-            vec![recheck::nowhere_to_go(snapshot).is_some(); policy.profiles.len()];
-        for (index, slot) in policy.slots.iter().enumerate() {
-            if is_stopped[slot.profile] {
+        let Self {
+            mut gate,
+            mut runs,
+            mut refused,
+            mut observed,
+            mut turns,
+        } = self;
+        if recheck::nowhere_to_go(snapshot).is_some() {
+            return Self {
+                gate,
+                runs,
+                refused,
+                observed,
+                turns,
+            };
+        }
+        for (index, slot) in policy.slots.iter().enumerate().skip(first) {
+            let stops_it = |run: &Run| {
+                let other = &policy.slots[run.slot];
+                run.failure.is_some() && other.point.is_filter() && other.profile == slot.profile
+            };
+            if runs.iter().any(stops_it) {
                 continue;
             }
             if let Some(failed) = earlier
                 .iter()
                 .find(|run| run.slot == index && run.failure.is_some())
             {
-                is_stopped[slot.profile] = slot.point.is_filter();
                 runs.push(failed.clone());
                 continue;
             }
@@ -63,13 +136,19 @@ impl Pass {
                 gate = earmark(inputs, gate, index);
             }
             let checkpoint = gate.checkpoint();
+            turns.push(Turn {
+                slot: index,
+                checkpoint,
+                runs: runs.len(),
+                refused: refused.len(),
+                observed: observed.len(),
+            });
             let mut run;
             (gate, run) = plugins::call(plugins, policy, index, gate);
             let refusals = gate.take_refusals();
             if let Some(failure) = &mut run.failure {
                 gate.roll_back(checkpoint);
                 if slot.point.is_filter() {
-                    is_stopped[slot.profile] = true;
                     failure.push_str("; its profile evicts nothing");
                 }
             } else {
@@ -89,6 +168,7 @@ impl Pass {
             runs,
             refused,
             observed,
+            turns,
         }
     }
 }

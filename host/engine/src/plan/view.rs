@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Serialize, Serializer, ser::SerializeMap};
+use serde::Serialize;
 
-use super::{Plan, outcome::Outcome};
+use super::Plan;
 use crate::{
     base::text::{Text, count},
     decision::{Cause, Eviction, Refusal, Surge},
@@ -61,7 +61,7 @@ impl<'a> Entry<'a> {
             profile: &open.profile,
             strategy: &open.strategy,
             reason: &open.reason,
-            workload: Some(format!("{}/{}", open.workload.kind, open.workload.name)),
+            workload: Some(open.workload.kind_and_name()),
             destination: Some(&open.destination),
             ..Self::default()
         }
@@ -129,7 +129,7 @@ impl Plan {
             workload: pod
                 .template
                 .workload()
-                .map(|workload| format!("{}/{}", workload.kind, workload.name)),
+                .map(|workload| workload.kind_and_name()),
             destination: None,
             manner: None,
             group: None,
@@ -137,20 +137,6 @@ impl Plan {
             cause: None,
             detail: None,
         }
-    }
-
-    fn outcome(&self) -> Outcome<'_> {
-        Outcome {
-            snapshot: &self.snapshot,
-            evictions: &self.evictions,
-            groups: &self.groups,
-        }
-    }
-
-    /// What its groups gain, as a sentence. `None` if they gain nothing.
-    pub fn gains(&self) -> Option<String> {
-        let gains = self.outcome().gains();
-        (!gains.is_empty()).then(|| format!("It {}.", gains.join(", and ")))
     }
 
     /// An eviction or observed proposal of this plan, by name.
@@ -293,42 +279,4 @@ pub fn by_frequency<K: Ord>(keys: impl Iterator<Item = K>) -> Vec<(K, usize)> {
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|(_, pods)| std::cmp::Reverse(*pods));
     counts
-}
-
-/// Serializes an iterator without collecting it: a plan can refuse every pod of a cluster.
-struct Lazily<I>(I);
-
-impl<I: Iterator<Item: Serialize> + Clone> Serialize for Lazily<I> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.clone())
-    }
-}
-
-impl Serialize for Plan {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("version", &1)?;
-        map.serialize_entry("now", &self.now)?;
-        map.serialize_entry(
-            "evictions",
-            &Lazily(
-                self.evictions
-                    .iter()
-                    .map(|eviction| self.eviction(eviction)),
-            ),
-        )?;
-        map.serialize_entry(
-            "refused",
-            &Lazily(self.refused.iter().map(|refusal| self.refusal(refusal))),
-        )?;
-        map.serialize_entry(
-            "observed",
-            &Lazily(self.observed.iter().map(|eviction| self.eviction(eviction))),
-        )?;
-        map.serialize_entry("groups", &self.outcome().groups())?;
-        map.serialize_entry("nodes", &self.outcome().nodes().raw)?;
-        map.serialize_entry("failures", &self.failures())?;
-        map.serialize_entry("notes", &self.notes())?;
-        map.end()
-    }
 }

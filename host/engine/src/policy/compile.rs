@@ -10,7 +10,11 @@ use super::{
     v1alpha2::{DeschedulerPolicy, MetricsSource},
 };
 use crate::{
-    base::{problem::Problems, schema, text::nearest},
+    base::{
+        problem::Problems,
+        schema::{self, Stray},
+        text::nearest,
+    },
     object::needs::Needs,
 };
 
@@ -19,6 +23,7 @@ impl Draft {
     pub fn compile(self, catalog: &dyn Catalog) -> Result<Policy, Problems> {
         let Self {
             mut document,
+            as_written: original,
             resource,
             origins,
             mut problems,
@@ -30,13 +35,18 @@ impl Draft {
             .collect();
         // Arguments are checked later, each against its plugin's schema and with its empty values intact.
         let as_written = document.clone();
-        schema::check(
-            &mut document,
-            &POLICY_SCHEMA,
-            "",
-            &|stray| strays::rule(stray, &POLICY_SCHEMA, &schemas),
-            &mut problems,
-        );
+        let profiles = as_written["profiles"]
+            .as_array()
+            .map_or(&[][..], Vec::as_slice);
+        let rule = |stray: &Stray<'_>| {
+            let compared = if stray.parent.is_empty() {
+                strays::compare(stray, profiles, &schemas)
+            } else {
+                None
+            };
+            compared.unwrap_or_else(|| strays::rule(stray, &POLICY_SCHEMA, &schemas))
+        };
+        schema::check(&mut document, &POLICY_SCHEMA, "", &rule, &mut problems);
         let policy =
             schema::decode::<DeschedulerPolicy>(&document, "", &mut problems).map(|written| {
                 let settings = &written.reseat;
@@ -72,6 +82,7 @@ impl Draft {
                 conflicts::warn(&slots, moves, &mut problems);
                 Policy {
                     document,
+                    as_written: original,
                     resource,
                     profiles,
                     slots,
@@ -222,7 +233,8 @@ fn breaker(written: &BreakerSettings, problems: &mut Problems) -> BreakerTimes {
         enabled: written.enabled.unwrap_or(true),
         backoff,
         max_backoff: seconds("maxBackoff", &written.max_backoff).unwrap_or(backoff.max(24 * 3600)),
-        pending_after: seconds("pendingAfter", &written.pending_after).unwrap_or(120),
+        pending_after: seconds("pendingAfter", &written.pending_after)
+            .unwrap_or(BreakerTimes::USUAL_PENDING_AFTER),
     }
 }
 

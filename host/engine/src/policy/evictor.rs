@@ -151,7 +151,62 @@ pub struct Evictor {
     pub storage_classes: Vec<String>,
 }
 
+/// How a profile stands on one of DefaultEvictor's boolean arguments.
+pub(super) struct Switch {
+    pub is_on: bool,
+    /// The entry that stands for it, if the profile has `podProtections`, which exclude the older flags.
+    pub in_protections: Option<String>,
+}
+
 impl EvictorArgs {
+    /// `None` if `key` is no such argument, or `args` are faulty.
+    pub(super) fn switch(args: &serde_json::Value, key: &str) -> Option<Switch> {
+        let written = Option::<Self>::deserialize(args).ok()?.unwrap_or_default();
+        let protections = &written.pod_protections;
+        let has_protections =
+            !protections.extra_enabled.is_empty() || !protections.default_disabled.is_empty();
+        let evictor = written.read("", &mut Problems::default());
+        let (is_on, entry, list) = match key {
+            "nodeFit" => {
+                return Some(Switch {
+                    is_on: evictor.node_fit,
+                    in_protections: None,
+                });
+            }
+            "evictLocalStoragePods" => (
+                !evictor.protects_local_storage,
+                "PodsWithLocalStorage",
+                "defaultDisabled",
+            ),
+            "evictDaemonSetPods" => (
+                !evictor.protects_daemon_sets,
+                "DaemonSetPods",
+                "defaultDisabled",
+            ),
+            "evictSystemCriticalPods" => (
+                !evictor.protects_critical,
+                "SystemCriticalPods",
+                "defaultDisabled",
+            ),
+            "evictFailedBarePods" => (
+                !evictor.protects_failed_bare,
+                "FailedBarePods",
+                "defaultDisabled",
+            ),
+            "ignorePvcPods" => (evictor.protects_claims, "PodsWithPVC", "extraEnabled"),
+            "ignorePodsWithoutPDB" => (
+                evictor.protects_without_budget,
+                "PodsWithoutPDB",
+                "extraEnabled",
+            ),
+            _ => return None,
+        };
+        Some(Switch {
+            is_on,
+            in_protections: has_protections.then(|| format!("{entry} under podProtections.{list}")),
+        })
+    }
+
     pub(super) fn read(self, at: &str, problems: &mut Problems) -> Evictor {
         let PodProtections {
             extra_enabled: extra,

@@ -2,6 +2,7 @@
 
 mod compile;
 mod conflicts;
+mod coverage;
 mod editor;
 pub mod evictor;
 mod guards;
@@ -130,6 +131,28 @@ pub struct Slot {
     pub observed: Option<Observed>,
 }
 
+impl Slot {
+    /// Whether its plugin is a built-in that proposes groups.
+    pub(crate) fn is_known_for_groups(&self) -> bool {
+        GROUP.contains(&&*self.plugin)
+    }
+
+    /// Whether its plugin is a built-in that says the same of a workload if no other is in its scope.
+    pub(crate) fn judges_each_workload_alone(&self) -> bool {
+        const SUCH: [&str; 8] = [
+            "PodLifeTime",
+            "RemoveDuplicates",
+            "RemoveFailedPods",
+            "RemovePodsHavingTooManyRestarts",
+            "RemovePodsViolatingInterPodAntiAffinity",
+            "RemovePodsViolatingNodeAffinity",
+            "RemovePodsViolatingNodeTaints",
+            "RemovePodsViolatingTopologySpreadConstraint",
+        ];
+        SUCH.contains(&&*self.plugin)
+    }
+}
+
 /// Why a strategy is only observed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Observed {
@@ -146,9 +169,9 @@ impl Observed {
             Self::ByChoice => {
                 format!("to let it evict, remove `observe` from {plugin} under reseat.plugins")
             }
-            Self::Uncapped => format!(
-                "to let it evict, set maxEvictions for {plugin} under reseat.plugins, or maxNoOfPodsToEvictTotal"
-            ),
+            Self::Uncapped => {
+                format!("to let it evict, set maxEvictions for {plugin} under reseat.plugins")
+            }
         }
     }
 }
@@ -198,6 +221,11 @@ pub struct BreakerTimes {
     pub pending_after: i64,
 }
 
+impl BreakerTimes {
+    /// The default of `pending_after`.
+    pub const USUAL_PENDING_AFTER: i64 = 120;
+}
+
 /// The server that queries go to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prometheus {
@@ -218,6 +246,8 @@ pub struct Prometheus {
 pub struct Policy {
     /// In v1alpha2 form.
     pub document: Value,
+    /// In the form that it was found in.
+    pub as_written: Value,
     /// The KubeDescheduler that it was expanded from, if any.
     pub resource: Option<operator::Resource>,
     /// In the order written.
@@ -281,9 +311,37 @@ impl Policy {
         problems.check().map(|()| problems)
     }
 
+    /// Whether all evictions are paused, here or on `home`, which is reseat's own namespace.
+    pub fn is_paused(&self, snapshot: &Snapshot, home: &str) -> bool {
+        self.paused || snapshot.paused_namespaces().any(|name| *name == home)
+    }
+
+    /// The windows that bind one profile.
+    pub fn schedules<'a>(&'a self, profile: &'a Profile) -> Vec<&'a Schedule> {
+        [&self.schedule]
+            .into_iter()
+            .chain(&profile.schedule)
+            .collect()
+    }
+
     /// Whether it depends on how many replicas a workload wants and has.
     pub fn counts_replicas(&self) -> bool {
         self.max_unavailable.is_some() || self.min_available.is_some() || self.moves.surge
+    }
+
+    /// The same policy without its limits on how many pods go in a cycle or a minute.
+    pub(crate) fn without_limits(&self) -> Self {
+        let mut policy = Self {
+            total_limit: None,
+            node_limit: None,
+            namespace_limit: None,
+            per_minute: None,
+            ..self.clone()
+        };
+        for slot in &mut policy.slots {
+            slot.cap = None;
+        }
+        policy
     }
 
     /// Whether a strategy empties nodes, and so wants pods packed.
@@ -294,8 +352,24 @@ impl Policy {
     /// Whether any profile has `nodeFit` on. Moves and groups imply it.
     pub fn checks_fit(&self) -> bool {
         self.moves.are_on()
-            || self.slots.iter().any(|slot| GROUP.contains(&&*slot.plugin))
+            || self.slots.iter().any(Slot::is_known_for_groups)
             || self.profiles.iter().any(|profile| profile.evictor.node_fit)
+    }
+
+    /// Whether anything may ask where a pod fits: the host, or any plugin but those known not to.
+    pub fn may_ask_about_fit(&self) -> bool {
+        const NEVER_ASK: [&str; 5] = [
+            "PodLifeTime",
+            "RemoveFailedPods",
+            "RemovePodsHavingTooManyRestarts",
+            "RemovePodsViolatingInterPodAntiAffinity",
+            "RemovePodsViolatingNodeTaints",
+        ];
+        self.checks_fit()
+            || self
+                .slots
+                .iter()
+                .any(|slot| !NEVER_ASK.contains(&&*slot.plugin))
     }
 
     /// The profile that the slot belongs to.

@@ -364,11 +364,14 @@ impl<'a> Compiler<'a> {
             Some(arguments) => arguments,
             // Upstream refuses this, so running it would start evictions that the user has never seen.
             None if plugin.built_in => {
-                return self.problems.error(
+                self.problems.error(
                     at,
                     format!("{name} has no entry in pluginConfig"),
-                    format!("add `- name: {name}` there"),
+                    format!("add `- name: {name}` there, or do not enable it"),
                 );
+                // So that the arguments which that entry must have are named at once.
+                self.arguments(plugin, Map::new(), &format!("{at}.args"));
+                return;
             }
             None => {
                 unconfigured = self.arguments(plugin, Map::new(), at);
@@ -378,17 +381,10 @@ impl<'a> Compiler<'a> {
         for need in arguments.needs.iter() {
             self.allow(plugin, need, at);
         }
-        let settings = self.settings(name);
-        let cap = settings.and_then(|settings| settings.max_evictions);
-        let observed = if settings.is_some_and(|settings| settings.observe) {
-            Some(Observed::ByChoice)
-        } else {
-            let uncapped = !plugin.built_in
-                && !point.is_filter()
-                && cap.is_none()
-                && self.written.max_no_of_pods_to_evict_total.is_none();
-            uncapped.then_some(Observed::Uncapped)
-        };
+        let cap = self
+            .settings(name)
+            .and_then(|settings| settings.max_evictions);
+        let observed = self.observed(plugin, point, at);
         self.slots.push(Slot {
             profile,
             plugin: name.into(),
@@ -400,6 +396,32 @@ impl<'a> Compiler<'a> {
             cap,
             observed,
         });
+    }
+
+    /// Why a strategy may not evict, if it may not.
+    fn observed(&mut self, plugin: &Description, point: Point, at: &str) -> Option<Observed> {
+        let name = &plugin.name;
+        let settings = self.settings(name);
+        if settings.is_some_and(|settings| settings.observe) {
+            return Some(Observed::ByChoice);
+        }
+        if plugin.built_in
+            || point.is_filter()
+            || settings.is_some_and(|settings| settings.max_evictions.is_some())
+        {
+            return None;
+        }
+        match self.written.max_no_of_pods_to_evict_total {
+            Some(total) if !self.written.reseat.require_plugin_caps => {
+                self.problems.warn(
+                    at,
+                    format!("{name} has no cap of its own, and maxNoOfPodsToEvictTotal lets it evict {total} a cycle"),
+                    "set its maxEvictions under reseat.plugins, or reseat.requirePluginCaps to have it only observed",
+                );
+                None
+            }
+            _ => Some(Observed::Uncapped),
+        }
     }
 
     /// The one place that decides what a plugin may read.

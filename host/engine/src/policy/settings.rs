@@ -21,6 +21,8 @@ use crate::{
 pub struct Settings {
     /// External plugins, and settings for any plugin.
     pub plugins: Vec<PluginSettings>,
+    /// An external strategy evicts only with a `maxEvictions` of its own; `maxNoOfPodsToEvictTotal` does not arm it.
+    pub require_plugin_caps: bool,
     /// Registries that are reached without TLS, as `host:port`.
     pub insecure_registries: Vec<String>,
     /// Turns on `nodeFit` in every profile.

@@ -17,6 +17,8 @@ use crate::base::{document, problem::Problems, schema};
 pub struct Draft {
     /// In v1alpha2 form.
     pub(super) document: Value,
+    /// In the form that it was found in.
+    pub(super) as_written: Value,
     /// Set if the file holds a KubeDescheduler.
     pub resource: Option<Resource>,
     /// Paths of `document`, with where the user wrote them.
@@ -60,6 +62,7 @@ impl Draft {
                 FORMS,
             ),
         })?;
+        let as_written = document.clone();
         let mut problems = Problems::new(file);
         problems.errors = strays.errors;
         let (document, resource, origins) =
@@ -95,6 +98,7 @@ impl Draft {
             };
         Ok(Self {
             document,
+            as_written,
             resource,
             origins,
             problems,

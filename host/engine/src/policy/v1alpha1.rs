@@ -88,11 +88,11 @@ pub(super) fn convert(mut old: Value, problems: &mut Problems) -> (Value, Vec<(S
     let schema = schema();
     sort_params(&mut old, problems);
     let rule = |stray: &Stray<'_>| match stray.parent {
-        parent if parent.ends_with(".params") && stray.is_empty => Ruling::Warn,
+        parent if parent.ends_with(".params") && stray.value.is_null() => Ruling::Warn,
         parent if parent == "strategies" || parent.ends_with(".params") => Ruling::Refuse,
         _ => match strays::rule(stray, &schema, &[]) {
             Ruling::Warn
-                if !stray.is_empty
+                if !stray.value.is_null()
                     && schema::home_of(&strays::POLICY_SCHEMA, stray.key).is_some() =>
             {
                 Ruling::Misplaced(format!(

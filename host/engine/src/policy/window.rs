@@ -118,6 +118,21 @@ fn minute_of_day(time: Time) -> i32 {
 }
 
 impl Schedule {
+    /// The first minute from `now` on in which all of the schedules are open. `None` if they never are.
+    pub fn next_opening(schedules: &[&Self], now: Timestamp) -> Option<Timestamp> {
+        // Two weeks, since a change of the clocks can skip a window.
+        let minutes = 1..i64::from(2 * WEEK);
+        let later = minutes.filter_map(|minute| {
+            Timestamp::from_second((now.as_second().div_euclid(60) + minute) * 60).ok()
+        });
+        let mut times = [now].into_iter().chain(later);
+        times.find(|time| {
+            schedules
+                .iter()
+                .all(|schedule| schedule.closed(*time).is_none())
+        })
+    }
+
     /// Why evictions may not happen now, if they may not.
     pub fn closed(&self, now: Timestamp) -> Option<String> {
         let local = now.to_zoned(self.zone.clone());

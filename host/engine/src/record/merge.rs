@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::History;
+use super::{Chronicle, History};
 
 /// Both sides' changes since `base`. Where both changed an entry, the more cautious one stands.
 pub fn merge(base: &History, ours: &History, theirs: &History) -> History {
@@ -47,6 +47,34 @@ pub fn merge(base: &History, ours: &History, theirs: &History) -> History {
         holds,
         recent: merge_counts(sides),
         departures,
+    }
+}
+
+/// As [`merge`]. Where both changed an episode, one that has ended stands.
+pub fn merge_chronicles(base: &Chronicle, ours: &Chronicle, theirs: &Chronicle) -> Chronicle {
+    if theirs == base {
+        return ours.clone();
+    }
+    if ours == base {
+        return theirs.clone();
+    }
+    let mut episodes = merge_entries(
+        [base, ours, theirs].map(|side| &side.episodes[..]),
+        |episode| {
+            (
+                episode.at,
+                episode.workload.clone(),
+                episode.name.clone(),
+                episode.uid.clone(),
+            )
+        },
+        |episode| (!episode.outcome.is_open()).into(),
+    );
+    episodes.sort_by_key(|episode| episode.at);
+    Chronicle {
+        version: Chronicle::VERSION,
+        is_cut: ours.is_cut || theirs.is_cut,
+        episodes,
     }
 }
 

@@ -8,6 +8,7 @@ use std::{
 use foldhash::HashMap;
 use serde::Serialize;
 
+use super::patience::Patience;
 use crate::{
     base::text::{Text, count},
     decision::Purpose,
@@ -44,6 +45,11 @@ pub enum Conclusion {
     },
     /// Pods are still moving at the end, each time to somewhere new.
     Unsettled,
+    /// No pod is moving, and something other than the policy's own judgement may be the cause.
+    Unknown {
+        /// Each such thing.
+        why: Vec<String>,
+    },
 }
 
 impl fmt::Display for Conclusion {
@@ -57,6 +63,7 @@ impl fmt::Display for Conclusion {
                 "loops, moving {} again and again",
                 count(loops.len(), "workload")
             ),
+            Self::Unknown { why } => write!(f, "cannot be judged: {}", why.join("; ")),
             Self::Unsettled => write!(
                 f,
                 "is still moving pods, with no loop so far; simulate more cycles"
@@ -72,6 +79,7 @@ struct Trail {
     layouts: Vec<Vec<Text>>,
     strategies: BTreeSet<Text>,
     moves: usize,
+    /// Counted among the plans that moved a pod.
     last_plan: usize,
     /// It was moved from a layout that it had been moved from before, or each pod more than twice over.
     circles: bool,
@@ -81,12 +89,25 @@ struct Trail {
 pub(super) struct Tracker {
     plans: usize,
     last_moving_plan: usize,
+    moving_plans: usize,
+    /// How many pods each plan renewed.
+    renewals: Vec<usize>,
     trails: BTreeMap<Workload, Trail>,
 }
 
 impl Tracker {
     pub fn observe(&mut self, plan: &Plan) {
         self.plans += 1;
+        let renewals = plan
+            .evictions
+            .iter()
+            .filter(|eviction| eviction.purpose == Purpose::Renew)
+            .count();
+        self.renewals.push(renewals);
+        if renewals < plan.evictions.len() {
+            self.moving_plans += 1;
+            self.last_moving_plan = self.plans;
+        }
         let snapshot = &*plan.snapshot;
         let mut layouts = HashMap::<Workload, Vec<Text>>::default();
         for eviction in plan
@@ -94,7 +115,6 @@ impl Tracker {
             .iter()
             .filter(|eviction| eviction.purpose != Purpose::Renew)
         {
-            self.last_moving_plan = self.plans;
             let Some(workload) = snapshot.template(eviction.pod).workload() else {
                 continue;
             };
@@ -104,7 +124,7 @@ impl Tracker {
                 .strategies
                 .insert(plan.policy.slots[eviction.slot].plugin.clone());
             trail.moves += 1;
-            trail.last_plan = self.plans;
+            trail.last_plan = self.moving_plans;
         }
         for (group, entry) in snapshot.groups.iter_enumerated() {
             if let Some(layout) = entry
@@ -130,27 +150,38 @@ impl Tracker {
         }
     }
 
-    pub fn conclude(self) -> Conclusion {
-        if self.last_moving_plan < self.plans {
-            return Conclusion::Settles {
-                after_cycles: self.last_moving_plan,
-            };
-        }
-        // Two workloads can take turns, so the plan before the last counts too.
+    /// The fewest pods that any of the last three plans renewed.
+    pub fn renewed_each_cycle(&self) -> usize {
+        self.renewals
+            .iter()
+            .rev()
+            .take(3)
+            .min()
+            .copied()
+            .unwrap_or(0)
+    }
+
+    pub fn conclude(self, patience: &Patience) -> Conclusion {
+        // Two workloads can take turns, so the moving plan before the last counts too.
         let looping = self
             .trails
             .into_iter()
-            .filter(|(_, trail)| trail.circles && trail.last_plan + 1 >= self.plans);
-        let loops: Vec<_> = looping
-            .map(|(workload, trail)| Loop {
-                workload,
-                strategies: trail.strategies,
-            })
-            .collect();
-        if loops.is_empty() {
-            Conclusion::Unsettled
-        } else {
+            .filter(|(_, trail)| trail.circles && trail.last_plan + 1 >= self.moving_plans);
+        let loops = Vec::from_iter(looping.map(|(workload, trail)| Loop {
+            workload,
+            strategies: trail.strategies,
+        }));
+        let why = patience.doubts();
+        if patience.may_go_on() && !loops.is_empty() {
             Conclusion::Loops { loops }
+        } else if self.last_moving_plan == self.plans {
+            Conclusion::Unsettled
+        } else if why.is_empty() {
+            Conclusion::Settles {
+                after_cycles: self.last_moving_plan,
+            }
+        } else {
+            Conclusion::Unknown { why }
         }
     }
 }

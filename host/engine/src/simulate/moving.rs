@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use crate::{
-    base::text::Shared,
+    base::{selector::Labels, text::Shared},
     decision::{Aim, Eviction},
     moves::{self, Action, Circumstances, Next},
-    object::{Handover, Key, Native, Node, Object, Owner, Pod, Template, annotation},
+    object::{Handover, Key, Native, Node, Object, Owner, Pod, Traits, annotation},
     placement::{Placement, Scheduler},
     plan::Plan,
     record::OpenMove,
@@ -30,21 +30,18 @@ fn detached(pod: &Pod, open: &OpenMove) -> Pod {
     };
     let mark = open.mark(&Key::new("", "")).to_string();
     Pod {
-        template: Shared::new(Template {
+        template: pod.template.with_traits(Traits {
             owners: [owner].into(),
-            ..Template::clone(&pod.template)
+            ..Traits::clone(&pod.template.traits)
         }),
-        annotations: [(annotation::MOVE.into(), mark.into())]
-            .into_iter()
-            .collect(),
+        annotations: Shared::new(Labels::from_iter([(annotation::MOVE.into(), mark.into())])),
         ..pod.clone()
     }
 }
 
 impl Stage<'_> {
     pub fn put(&mut self, pod: Pod) {
-        self.store
-            .put(Native::Pod, pod.key(), Object::Pod(Arc::new(pod)));
+        self.store.put_pod(pod);
     }
 
     pub fn remove(&mut self, pod: &Pod) {

@@ -57,33 +57,42 @@ impl<T: Hash + Eq> Numbering<T> {
     }
 }
 
-/// Lists of pods by a small number, in two allocations.
-#[derive(Debug, Default)]
-pub(super) struct Buckets {
+/// Lists of ids by a small number, in two allocations.
+#[derive(Clone, Debug)]
+pub(super) struct Buckets<Id> {
     starts: Vec<u32>,
-    pods: Vec<PodId>,
+    ids: Vec<Id>,
 }
 
-impl Buckets {
-    pub fn new(count: usize, bucket_of_pod: impl Iterator<Item = Option<usize>> + Clone) -> Self {
+impl<Id> Default for Buckets<Id> {
+    fn default() -> Self {
+        Self {
+            starts: vec![0],
+            ids: Vec::new(),
+        }
+    }
+}
+
+impl<Id: Copy + From<usize>> Buckets<Id> {
+    pub fn new(count: usize, bucket_of_id: impl Iterator<Item = Option<usize>> + Clone) -> Self {
         let mut starts = vec![0u32; count + 1];
-        for bucket in bucket_of_pod.clone().flatten() {
+        for bucket in bucket_of_id.clone().flatten() {
             starts[bucket + 1] += 1;
         }
         for at in 0..count {
             starts[at + 1] += starts[at];
         }
         let mut next = starts.clone();
-        let mut pods = vec![PodId(0); starts[count] as usize];
-        for (pod, bucket) in bucket_of_pod.enumerate() {
+        let mut ids = vec![Id::from(0); starts[count] as usize];
+        for (id, bucket) in bucket_of_id.enumerate() {
             let Some(bucket) = bucket else { continue };
-            pods[next[bucket] as usize] = pod.into();
+            ids[next[bucket] as usize] = id.into();
             next[bucket] += 1;
         }
-        Self { starts, pods }
+        Self { starts, ids }
     }
 
-    pub fn get(&self, bucket: usize) -> &[PodId] {
-        &self.pods[self.starts[bucket] as usize..self.starts[bucket + 1] as usize]
+    pub fn get(&self, bucket: usize) -> &[Id] {
+        &self.ids[self.starts[bucket] as usize..self.starts[bucket + 1] as usize]
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     base::text::{Shared, Text},
     object::{
         Claim, Desired, DeviceRequests, DeviceSelectors, Key, Quota, ResourceClaim, ResourceSlice,
-        Resources, StorageClass, Template, Volume, Workload,
+        Resources, StorageClass, Template, Traits, Volume, Workload,
     },
 };
 
@@ -51,23 +51,24 @@ impl Inventory {
     /// The template of the pod that would be created in place of one of these.
     pub(super) fn successor(&self, template: &Shared<Template>) -> Shared<Template> {
         let sizing = match self.desired(template) {
-            Some(desired) if desired.sizing != template.sizing => Shared::new(
+            Some(desired) if desired.sizing != template.traits.sizing => Shared::new(
                 template
+                    .traits
                     .sizing
-                    .renewed(&desired.sizing, template.is_resized),
+                    .renewed(&desired.sizing, template.traits.is_resized),
             ),
-            _ => template.sizing.clone(),
+            _ => template.traits.sizing.clone(),
         };
-        if sizing == template.sizing && !template.is_resized {
+        if sizing == template.traits.sizing && !template.traits.is_resized {
             return template.clone();
         }
         let requests = Shared::new(sizing.total());
-        Shared::new(Template {
+        template.with_traits(Traits {
             held: requests.clone(),
             requests,
             sizing,
             is_resized: false,
-            ..Template::clone(template)
+            ..Traits::clone(&template.traits)
         })
     }
 

@@ -1,12 +1,15 @@
 //! A cluster at one instant, numbered and indexed for planning. Never changed once built.
 
+mod examine;
 mod ids;
 mod inventory;
+mod label_index;
 mod read;
 mod select;
 mod store;
 mod stream;
 mod successors;
+mod workers;
 mod yaml_value;
 
 use std::{
@@ -18,6 +21,7 @@ use foldhash::HashMap;
 use ids::Buckets;
 pub use ids::{ById, GroupId, NamespaceId, NodeId, Numbering, PodId};
 pub use inventory::Inventory;
+use label_index::LabelIndex;
 pub use read::read;
 pub use store::{Header, QueryAnswer, Sample, Store};
 
@@ -47,6 +51,19 @@ pub struct Row {
     pub terminating: bool,
 }
 
+impl Row {
+    fn of(pod: &Pod, group: GroupId, node: Option<NodeId>) -> Self {
+        Self {
+            group,
+            node,
+            created: pod.created,
+            ready: pod.ready,
+            finished: pod.finished,
+            terminating: pod.terminating,
+        }
+    }
+}
+
 /// The pods that are alike in all that placement reads.
 #[derive(Debug)]
 pub struct Group {
@@ -60,9 +77,6 @@ pub struct Group {
     pub family: Option<u32>,
 }
 
-/// One namespace's groups by label.
-type LabelIndex = HashMap<(Text, Text), Vec<GroupId>>;
-
 /// Everything that a plan reads of a cluster.
 #[derive(Debug, Default)]
 pub struct Snapshot {
@@ -71,7 +85,7 @@ pub struct Snapshot {
     /// One for each pod.
     pub rows: ById<PodId, Row>,
     /// In namespace order.
-    pub groups: ById<GroupId, Group>,
+    pub groups: Arc<ById<GroupId, Group>>,
     /// By name.
     pub nodes: ById<NodeId, Arc<Node>>,
     /// Also those that only a pod names.
@@ -88,10 +102,11 @@ pub struct Snapshot {
     pub header: Header,
     extracts: BTreeMap<Kind, Vec<Arc<str>>>,
     node_ids: HashMap<Text, NodeId>,
-    by_node: Buckets,
-    by_group: Buckets,
+    by_node: Buckets<PodId>,
+    by_group: Buckets<PodId>,
+    by_family: Buckets<GroupId>,
     /// Each is built when first asked for.
-    label_index: ById<NamespaceId, OnceLock<LabelIndex>>,
+    label_index: Arc<ById<NamespaceId, OnceLock<LabelIndex>>>,
 }
 
 fn name_order(pod: &Pod) -> (&str, &str) {
@@ -199,29 +214,19 @@ impl Snapshot {
             .map(|(id, node)| (node.name.clone(), id))
             .collect();
         let mut groups = Numbering::default();
-        let mut templates = Vec::new();
+        let mut templates = Vec::<&Shared<Template>>::new();
         self.rows.reserve_exact(self.pods.len());
         for pod in &self.pods {
-            let group = GroupId(groups.of(&pod.template));
+            // Siblings mostly follow one another.
+            let group = match self.rows.last() {
+                Some(last) if *templates[usize::from(last.group)] == pod.template => last.group,
+                _ => GroupId(groups.of(&pod.template)),
+            };
             if usize::from(group) == templates.len() {
                 templates.push(&pod.template);
             }
-            let Pod {
-                created,
-                ready,
-                finished,
-                terminating,
-                ..
-            } = **pod;
-            let node = self.node_ids.get(&pod.node).copied();
-            self.rows.push(Row {
-                group,
-                node,
-                created,
-                ready,
-                finished,
-                terminating,
-            });
+            self.rows
+                .push(Row::of(pod, group, self.node_ids.get(&pod.node).copied()));
         }
         for same in templates.chunk_by(|a, b| a.namespace == b.namespace) {
             namespaces
@@ -243,8 +248,11 @@ impl Snapshot {
             .map(|(id, (name, _))| (name, id))
             .collect();
         let mut families = Numbering::default();
+        drop(groups);
+        let mut groups = ById::with_capacity(templates.len());
         for template in templates {
             let mut owners: Vec<_> = template
+                .traits
                 .owners
                 .iter()
                 .map(|owner| (&owner.kind, &owner.name))
@@ -252,23 +260,33 @@ impl Snapshot {
             owners.sort_unstable();
             let namespace = namespace_ids[&template.namespace];
             let family = (!owners.is_empty()).then(|| families.of((namespace, owners)));
-            self.groups.push(Group {
+            groups.push(Group {
                 template: template.clone(),
                 successor: self.inventory.successor(template),
                 namespace,
                 family,
             });
         }
+        self.by_group = Buckets::new(
+            groups.len(),
+            self.rows.iter().map(|row| Some(row.group.into())),
+        );
+        self.by_family = Buckets::new(
+            groups.len(),
+            groups
+                .iter()
+                .map(|group| group.family.map(|family| family as usize)),
+        );
+        self.groups = Arc::new(groups);
+        self.label_index = Arc::new(self.namespaces.iter().map(|_| OnceLock::new()).collect());
+        self.index_nodes();
+    }
+
+    fn index_nodes(&mut self) {
         self.by_node = Buckets::new(
             self.nodes.len(),
             self.rows.iter().map(|row| row.node.map(usize::from)),
         );
-        self.by_group = Buckets::new(
-            self.groups.len(),
-            self.rows.iter().map(|row| Some(row.group.into())),
-        );
-        self.label_index
-            .resize_with(self.namespaces.len(), OnceLock::new);
     }
 
     /// All that is kept of the pod.
@@ -342,6 +360,7 @@ impl Snapshot {
         let pod = self.find_pod(&key.namespace, user)?;
         let is_named = self
             .template(pod)
+            .traits
             .device_claims
             .iter()
             .any(|named| named.claim == &*key.name);
@@ -360,6 +379,14 @@ impl Snapshot {
             .ok()
     }
 
+    /// The names of those that have the annotation for a pause.
+    pub fn paused_namespaces(&self) -> impl Iterator<Item = &Text> {
+        self.namespaces
+            .iter()
+            .filter(|(_, namespace)| namespace.paused)
+            .map(|(name, _)| name)
+    }
+
     /// Every pod bound to the node, finished ones too.
     pub fn pods_on(&self, node: NodeId) -> &[PodId] {
         self.by_node.get(node.into())
@@ -368,6 +395,11 @@ impl Snapshot {
     /// Every pod of the group, in order.
     pub fn pods_of(&self, group: GroupId) -> &[PodId] {
         self.by_group.get(group.into())
+    }
+
+    /// The groups of a [`Group::family`], in order.
+    pub fn groups_of(&self, family: u32) -> &[GroupId] {
+        self.by_family.get(family as usize)
     }
 
     /// The parts of another kind's objects that were asked for, as JSON.
@@ -425,7 +457,7 @@ impl Snapshot {
         };
         let lacking: Vec<_> = needs
             .iter()
-            .filter(|need| !captured.covers(*need))
+            .filter(|need| !crate::object::redact::answers(captured, *need))
             .map(|need| need.to_string())
             .collect();
         if lacking.is_empty() {

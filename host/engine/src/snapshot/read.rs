@@ -1,26 +1,23 @@
 //! Reads a snapshot file: what kubectl prints, or what `reseat snapshot` wrote.
 
-use std::{borrow::Cow, collections::BTreeSet, io::Read};
+use std::{collections::BTreeSet, io::Read};
 
-use foldhash::HashMap;
-use serde::Deserialize;
-use serde_json::{Map, Value, value::RawValue};
+use serde_json::{Map, Value};
 
 use super::{
     Header, Store,
+    examine::{Examiner, FIX, Finding},
     stream::{self, Piece},
+    workers,
 };
 use crate::{
     base::{
-        document::MAX_DEPTH,
         problem::{Problems, join},
         text::count,
     },
-    object::{FieldFault, Key, Kind, Native, Object, Reduced, Reducer, needs::Needs},
-    record::History,
+    object::{FieldFault, Key, Kind, Native, Object, Reduced, needs::Needs},
+    record::{Chronicle, History},
 };
-
-const FIX: &str = "mend it, or take a new snapshot with `reseat snapshot`";
 
 /// Reads every object, keeping what the host and `needs` call for.
 pub fn read(
@@ -29,24 +26,43 @@ pub fn read(
     needs: &Needs,
 ) -> Result<(Store, Header), Problems> {
     let mut reader = Reader {
-        needs,
+        examiner: Examiner::new(needs),
         store: Store::default(),
         header: None,
-        reducers: HashMap::default(),
         problems: Problems::new(file),
         documents: 0,
         items: 0,
         untyped: Vec::new(),
         reused_names: BTreeSet::new(),
     };
-    let parsed = stream::split(input, |piece| match piece {
-        Piece::Item(json) => reader.item(json),
-        Piece::Document {
-            rest,
-            is_list,
-            is_json,
-        } => reader.document(rest, is_list, is_json),
-    });
+    let new_worker = || {
+        let mut examiner = Examiner::new(needs);
+        move |piece| match piece {
+            Piece::Item(json) => Piece::Item(examiner.item(json)),
+            Piece::Document {
+                rest,
+                is_list,
+                is_json,
+            } => Piece::Document {
+                rest,
+                is_list,
+                is_json,
+            },
+        }
+    };
+    let parsed = workers::in_order(
+        |sink| stream::split(input, needs, sink),
+        new_worker,
+        |piece| match piece {
+            Piece::Item(finding) => reader.item(finding),
+            Piece::Document {
+                rest,
+                is_list,
+                is_json,
+            } => reader.document(rest, is_list, is_json),
+        },
+    );
+    let parsed = parsed.map_err(|fault| (reader.item_path(fault.item), fault.cause));
     let Reader {
         store,
         header,
@@ -56,7 +72,7 @@ pub fn read(
         ..
     } = reader;
     match parsed {
-        Err(cause) => problems.error("", cause, FIX),
+        Err((path, cause)) => problems.error(&path, cause, FIX),
         Ok(()) if documents == 0 => {
             problems.error("", "the file is empty", "fill it with `reseat snapshot`")
         }
@@ -100,26 +116,16 @@ fn warn_of_missing_nodes(store: &Store, problems: &mut Problems) {
 }
 
 struct Reader<'a> {
-    needs: &'a Needs,
+    examiner: Examiner<'a>,
     store: Store,
     header: Option<Header>,
-    reducers: HashMap<Kind, Option<Reducer>>,
     problems: Problems,
     documents: usize,
     items: usize,
-    /// Items of a typed list such as PodList, whose kind is known once the list ends.
-    untyped: Vec<(String, Box<RawValue>)>,
+    /// Each with its position in `items`.
+    untyped: Vec<(Option<usize>, String)>,
     /// Names that a pod and its successor both have.
     reused_names: BTreeSet<Key>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Head<'a> {
-    #[serde(borrow)]
-    api_version: Cow<'a, str>,
-    #[serde(borrow)]
-    kind: Cow<'a, str>,
 }
 
 impl Reader<'_> {
@@ -131,14 +137,17 @@ impl Reader<'_> {
         }
     }
 
-    fn item(&mut self, json: Box<RawValue>) {
-        let path = self.path(&format!("items[{}]", self.items));
+    fn item_path(&self, item: Option<usize>) -> String {
+        self.path(
+            &item
+                .map(|item| format!("items[{item}]"))
+                .unwrap_or_default(),
+        )
+    }
+
+    fn item(&mut self, finding: Finding) {
+        self.accept(Some(self.items), finding);
         self.items += 1;
-        match serde_json::from_str::<Head>(json.get()) {
-            Ok(head) if head.kind.is_empty() => self.untyped.push((path, json)),
-            Ok(head) => self.object(&path, Kind::new(&head.api_version, &head.kind), json.get()),
-            Err(_) => self.problems.error(&path, "not a Kubernetes object", FIX),
-        }
     }
 
     fn document(&mut self, mut rest: Map<String, Value>, is_list: bool, is_json: bool) {
@@ -154,8 +163,11 @@ impl Reader<'_> {
             );
         }
         let item_kind = kind.strip_suffix("List").unwrap_or_default();
-        for (path, json) in std::mem::take(&mut self.untyped) {
-            self.object(&path, Kind::new(&api_version, item_kind), json.get());
+        for (item, json) in std::mem::take(&mut self.untyped) {
+            let finding = self
+                .examiner
+                .object(Kind::new(&api_version, item_kind), &json);
+            self.accept(item, finding);
         }
         if let Some(header) = rest.remove("reseat")
             && is_list
@@ -163,11 +175,11 @@ impl Reader<'_> {
             self.header(header);
         }
         if !is_list && kind != "List" {
-            self.object(
-                &self.path(""),
+            let finding = self.examiner.object(
                 Kind::new(&api_version, &kind),
                 &Value::Object(rest).to_string(),
             );
+            self.accept(None, finding);
         }
         self.documents += 1;
         self.items = 0;
@@ -180,6 +192,11 @@ impl Reader<'_> {
                 "reseat.history.version",
                 header.pointer("/history/version"),
                 History::VERSION,
+            ),
+            (
+                "reseat.chronicle.version",
+                header.pointer("/chronicle/version"),
+                Chronicle::VERSION,
             ),
         ] {
             if let Some(version) = version
@@ -209,67 +226,20 @@ impl Reader<'_> {
         }
     }
 
-    fn object(&mut self, path: &str, kind: Kind, json: &str) {
-        if kind.kind.is_empty() || kind.api_version.is_empty() {
-            return self.problems.error(
-                path,
-                "has no apiVersion or no kind",
-                "give Kubernetes objects, as `kubectl get -o yaml` prints them",
-            );
-        }
-        if kind.kind == "DeschedulerPolicy" {
-            return self.problems.error(
-                path,
-                "this is a policy, not a cluster",
-                "pass it as --policy",
-            );
-        }
-        if let Some(meant) = Native::misspelt_as(&kind).map(Native::names) {
-            let fix = format!(
-                "write `apiVersion: {}` and `kind: {}`",
-                meant.api_version, meant.kind
-            );
-            return self
-                .problems
-                .error(path, format!("Kubernetes has no kind {kind}"), fix);
-        }
-        if stream::too_deep(json) {
-            return self.problems.error(
-                path,
-                format!("nested deeper than the limit of {MAX_DEPTH} levels"),
-                FIX,
-            );
-        }
-        let Some(reducer) = self
-            .reducers
-            .entry(kind.clone())
-            .or_insert_with(|| Reducer::new(&kind, self.needs))
-        else {
-            return;
-        };
-        match reducer.reduce(json) {
-            Ok((key, reduced)) => {
-                let kind = match Native::of(&kind) {
-                    Some(native) if reduced.extract.is_none() => native.kind(),
-                    _ => kind,
-                };
-                self.keep(path, &kind, key, reduced);
-            }
-            Err(FieldFault { path: field, cause }) => {
-                let whole = serde_json::from_str::<Value>(json).unwrap_or_default();
-                let name = whole["metadata"]["name"]
-                    .as_str()
-                    .unwrap_or("without a name");
-                self.problems.error(
-                    &join(path, &field),
-                    format!("{cause} (in {} {name})", kind.kind),
-                    FIX,
-                );
+    /// `item` is its position in `items`, unless it is a document.
+    fn accept(&mut self, item: Option<usize>, finding: Finding) {
+        match finding {
+            Finding::Kept(kind, key, reduced) => self.keep(item, &kind, key, reduced),
+            Finding::Unread => {}
+            Finding::Untyped(json) => self.untyped.push((item, json)),
+            Finding::Faulty(FieldFault { path, cause }, fix) => {
+                self.problems
+                    .error(&join(&self.item_path(item), &path), cause, fix)
             }
         }
     }
 
-    fn keep(&mut self, path: &str, kind: &Kind, key: Key, reduced: Reduced) {
+    fn keep(&mut self, item: Option<usize>, kind: &Kind, key: Key, reduced: Reduced) {
         let objects = self.store.kind_mut(kind);
         let Some(earlier) = objects
             .insert(key.clone(), reduced.clone())
@@ -289,8 +259,41 @@ impl Reader<'_> {
             }
             _ => {
                 let cause = format!("{} {key} appears twice, with different contents", kind.kind);
-                self.problems.error(path, cause, "keep one");
+                self.problems
+                    .error(&self.item_path(item), cause, "keep one");
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{pod, with};
+
+    #[test]
+    fn managed_fields_are_there_for_a_plugin_that_reads_them() {
+        let managed = json!({"metadata": {"managedFields": [{"manager": "kubectl"}]}});
+        let list =
+            json!({"kind": "List", "items": [with(pod("web-0", "", 1), managed)]}).to_string();
+        for pointer in ["/metadata", "/metadata/managedFields/*/manager"] {
+            let needs = Needs {
+                pod_fields: [pointer.into()].into(),
+                ..Needs::default()
+            };
+            let (store, _) = read("test", list.as_bytes(), &needs).unwrap();
+            assert!(
+                store
+                    .pods()
+                    .next()
+                    .unwrap()
+                    .fields
+                    .find(pointer)
+                    .unwrap()
+                    .contains("kubectl")
+            );
         }
     }
 }

@@ -39,31 +39,15 @@ impl Snapshot {
         if all.len() <= SCAN_LIMIT || listed.peek().is_none() {
             return all.filter(matches).collect();
         }
-        let index = self.label_index[namespace].get_or_init(|| {
-            let mut index = LabelIndex::default();
-            for group in all {
-                for label in labels(group).iter() {
-                    index.entry(label.clone()).or_default().push(group);
-                }
-            }
-            index
-        });
+        let index = self.label_index[namespace]
+            .get_or_init(|| LabelIndex::new(all.map(|group| (group, labels(group)))));
         let candidates = listed.map(|rule| {
-            Vec::from_iter(
-                rule.values
-                    .iter()
-                    .filter_map(|value| index.get(&(rule.key.clone(), value.clone()))),
-            )
+            let values = rule.values.iter();
+            values.map(|value| index.candidates(&rule.key, value))
         });
-        let fewest = candidates
-            .min_by_key(|lists| lists.iter().map(|list| list.len()).sum::<usize>())
-            .unwrap_or_default();
-        let mut found: Vec<_> = fewest
-            .into_iter()
-            .flatten()
-            .copied()
-            .filter(matches)
-            .collect();
+        let fewest =
+            candidates.min_by_key(|lists| lists.clone().map(|list| list.len()).sum::<usize>());
+        let mut found = Vec::from_iter(fewest.into_iter().flatten().flatten().filter(matches));
         found.sort_unstable();
         found.dedup();
         found

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     base::text::Text,
     object::{Key, Kind, Native, Object, Pod, Reduced, needs::Needs},
-    record::History,
+    record::{Chronicle, History},
 };
 
 /// One value of an instant query.
@@ -52,11 +52,23 @@ pub struct Header {
     pub own_namespace: Option<String>,
     /// As it was stored at that time.
     pub history: Option<History>,
+    /// The same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chronicle: Option<Chronicle>,
 }
 
 impl Header {
     /// The format that this reseat writes, and the last that it reads.
     pub const VERSION: u32 = 1;
+
+    /// The stored chronicle, or else what the history knows.
+    pub fn chronicle_or_history(&self) -> Chronicle {
+        let from_history = || self.history.as_ref().map(Chronicle::from_history);
+        self.chronicle
+            .clone()
+            .or_else(from_history)
+            .unwrap_or_default()
+    }
 }
 
 /// Objects by kind, in name order.
@@ -139,6 +151,11 @@ impl Store {
     /// Replaces every kind that `other` has.
     pub fn absorb(&mut self, other: Self) {
         self.kinds.extend(other.kinds);
+    }
+
+    /// Stores a pod under its own name.
+    pub fn put_pod(&mut self, pod: Pod) {
+        self.put(Native::Pod, pod.key(), Object::Pod(Arc::new(pod)));
     }
 
     /// Stores a native object.

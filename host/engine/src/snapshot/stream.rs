@@ -4,29 +4,35 @@ use std::{
     cell::{Cell, RefCell},
     fmt,
     io::{BufRead, BufReader, Read},
-    sync::mpsc::{SyncSender, sync_channel},
 };
 
+use flate2::bufread::MultiGzDecoder;
 use serde::{
     Deserialize, Deserializer,
     de::{self, MapAccess, SeqAccess},
 };
-use serde_json::{Map, Value, value::RawValue};
+use serde_json::{Map, Value};
 
-use super::yaml_value::LimitedValue;
-use crate::base::document::{self, MAX_DEPTH};
+use super::{workers::Dealer, yaml_value::LimitedValue};
+use crate::{
+    base::{
+        document::{self, MAX_DEPTH},
+        json_list::{Fault, MAX_OBJECT_BYTES, Part, Splitter},
+    },
+    object::needs::Needs,
+};
 
 /// Five thousand nodes take 1 GB as compact JSON, and four times that as kubectl indents it.
-pub const MAX_BYTES: u64 = 16 << 30;
-/// etcd stores no object above 1.5 MiB; indenting can make one several times larger.
-pub const MAX_OBJECT_BYTES: usize = 16 << 20;
-
+const MAX_BYTES: u64 = 16 << 30;
 /// How many times its own size a YAML file may grow through aliases.
 const MAX_EXPANSION: usize = 100;
+/// A third of a pod's bytes.
+const MANAGED_FIELDS: &str = "managedFields";
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
-pub(super) enum Piece {
+pub(super) enum Piece<Item> {
     /// An element of `items`.
-    Item(Box<RawValue>),
+    Item(Item),
     /// A document, without its `items`.
     Document {
         rest: Map<String, Value>,
@@ -35,9 +41,11 @@ pub(super) enum Piece {
     },
 }
 
+type Sink = Dealer<Piece<String>>;
+
 thread_local! {
     /// The YAML parser's multi-document reader takes no seed, so the visitors find the sink here.
-    static SINK: RefCell<Option<SyncSender<Piece>>> = const { RefCell::new(None) };
+    static SINK: RefCell<Option<Sink>> = const { RefCell::new(None) };
     static SINCE_LAST_PIECE: Cell<usize> = const { Cell::new(0) };
     /// The bytes of text that YAML may still yield. Reading adds to it.
     static YAML_ALLOWANCE: Cell<usize> = const { Cell::new(MAX_OBJECT_BYTES) };
@@ -54,36 +62,42 @@ fn with_allowance<T>(read: impl FnOnce(LimitedValue<'_>) -> T) -> T {
     value
 }
 
-fn emit<E: de::Error>(piece: Piece) -> Result<(), E> {
+fn emit(piece: Piece<String>) {
+    let weight = match &piece {
+        Piece::Item(json) => json.len(),
+        Piece::Document { .. } => 8 << 10,
+    };
     SINCE_LAST_PIECE.set(0);
-    let sent = SINK.with_borrow(|sink| sink.as_ref().is_some_and(|sink| sink.send(piece).is_ok()));
-    if sent {
-        Ok(())
-    } else {
-        Err(E::custom("reading was stopped"))
+    SINK.with_borrow_mut(|sink| sink.as_mut().map(|sink| sink.add(piece, weight)));
+}
+
+fn fault(cause: impl ToString) -> Fault {
+    Fault {
+        item: None,
+        cause: cause.to_string(),
     }
 }
 
-/// Parses on a second thread and hands each piece to `each`.
-pub(super) fn split(input: impl Read + Send, mut each: impl FnMut(Piece)) -> Result<(), String> {
-    let (sender, pieces) = sync_channel(64);
-    std::thread::scope(|scope| {
-        let parser = scope.spawn(move || {
-            SINK.set(Some(sender));
-            let result = parse(input);
-            SINK.set(None);
-            result
-        });
-        for piece in pieces {
-            each(piece);
+/// Hands each piece to `sink`, an item as JSON. It needs a thread of its own.
+pub(super) fn split(input: impl Read, needs: &Needs, sink: Sink) -> Result<(), Fault> {
+    SINK.set(Some(sink));
+    let mut splitter = Splitter::new(MAX_DEPTH);
+    if !needs.reach_into(MANAGED_FIELDS) {
+        splitter = splitter.without(MANAGED_FIELDS);
+    }
+    let mut input = BufReader::new(input);
+    let result = match input.fill_buf() {
+        Ok(start) if start.starts_with(GZIP_MAGIC) => {
+            split_text(&mut MultiGzDecoder::new(input), splitter)
         }
-        parser
-            .join()
-            .unwrap_or_else(|_| Err("the parser failed".into()))
-    })
+        Ok(_) => split_text(&mut input, splitter),
+        Err(error) => Err(fault(error)),
+    };
+    SINK.set(None);
+    result
 }
 
-fn parse(input: impl Read) -> Result<(), String> {
+fn split_text(input: &mut dyn Read, splitter: Splitter) -> Result<(), Fault> {
     let mut input = BufReader::with_capacity(
         1 << 16,
         Bounded {
@@ -91,16 +105,52 @@ fn parse(input: impl Read) -> Result<(), String> {
             total: 0,
         },
     );
-    // JSON is YAML, but its own parser is ten times as fast.
-    let start = input.fill_buf().map_err(|error| error.to_string())?;
+    // JSON is YAML, but is read a hundred times as fast as what it is.
+    let start = input.fill_buf().map_err(fault)?;
     let mut signs = start.iter().filter(|byte| !byte.is_ascii_whitespace());
     if signs.next() == Some(&b'{') && signs.next().is_none_or(|byte| *byte == b'"') {
-        let mut documents =
-            serde_json::Deserializer::from_reader(input).into_iter::<Document<true>>();
-        return documents
-            .try_for_each(|document| document.map(drop))
-            .map_err(|error| error.to_string());
+        split_json(input, splitter)
+    } else {
+        split_yaml(input).map_err(fault)
     }
+}
+
+fn split_json(mut input: impl BufRead, mut splitter: Splitter) -> Result<(), Fault> {
+    let mut each = |part: Part<'_>| {
+        emit(match part {
+            Part::Item(json) => Piece::Item(json.into()),
+            Part::Document(json) => json_document(json)?,
+        });
+        Ok(())
+    };
+    loop {
+        let bytes = input.fill_buf().map_err(fault)?;
+        let length = bytes.len();
+        if length == 0 {
+            return splitter.finish(&mut each);
+        }
+        splitter.push(bytes, &mut each)?;
+        input.consume(length);
+    }
+}
+
+fn json_document(json: &str) -> Result<Piece<String>, String> {
+    let mut rest: Map<String, Value> =
+        serde_json::from_str(json).map_err(|error| format!("{error}, not counting any items"))?;
+    let items = rest.remove("items");
+    match &items {
+        None | Some(Value::Null) => {}
+        Some(Value::Array(left)) if left.is_empty() => {}
+        Some(_) => return Err("expected a list of objects under `items`".into()),
+    }
+    Ok(Piece::Document {
+        rest,
+        is_list: items.is_some(),
+        is_json: true,
+    })
+}
+
+fn split_yaml(mut input: impl BufRead) -> Result<(), String> {
     let mut options = document::yaml_options();
     options.strict_booleans = true;
     if let Some(budget) = &mut options.budget {
@@ -115,7 +165,7 @@ fn parse(input: impl Read) -> Result<(), String> {
             *count = usize::MAX;
         }
     }
-    let mut documents = serde_saphyr::read_with_options::<_, Document<false>>(&mut input, options);
+    let mut documents = serde_saphyr::read_with_options::<_, Document>(&mut input, options);
     documents
         .try_for_each(|document| document.map(drop))
         .map_err(|error| match error {
@@ -151,16 +201,16 @@ impl<R: Read> Read for Bounded<R> {
     }
 }
 
-/// Emits itself as it is parsed.
-struct Document<const JSON: bool>;
+/// Of YAML. It emits itself as it is parsed.
+struct Document;
 
-impl<'de, const JSON: bool> Deserialize<'de> for Document<JSON> {
+impl<'de> Deserialize<'de> for Document {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self)
     }
 }
 
-impl<'de, const JSON: bool> de::Visitor<'de> for Document<JSON> {
+impl<'de> de::Visitor<'de> for Document {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -173,7 +223,7 @@ impl<'de, const JSON: bool> de::Visitor<'de> for Document<JSON> {
         while let Some(key) = map.next_key::<String>()? {
             if key == "items" {
                 is_list = true;
-                map.next_value::<Option<Items<JSON>>>()?;
+                map.next_value::<Option<Items>>()?;
             } else {
                 rest.insert(key, with_allowance(|value| map.next_value_seed(value))?);
             }
@@ -181,21 +231,21 @@ impl<'de, const JSON: bool> de::Visitor<'de> for Document<JSON> {
         emit(Piece::Document {
             rest,
             is_list,
-            is_json: JSON,
-        })
-        .map(|()| self)
+            is_json: false,
+        });
+        Ok(self)
     }
 }
 
-struct Items<const JSON: bool>;
+struct Items;
 
-impl<'de, const JSON: bool> Deserialize<'de> for Items<JSON> {
+impl<'de> Deserialize<'de> for Items {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_seq(Self)
     }
 }
 
-impl<'de, const JSON: bool> de::Visitor<'de> for Items<JSON> {
+impl<'de> de::Visitor<'de> for Items {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -203,38 +253,9 @@ impl<'de, const JSON: bool> de::Visitor<'de> for Items<JSON> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
-        loop {
-            let item = if JSON {
-                items.next_element::<Box<RawValue>>()?
-            } else {
-                let value = with_allowance(|value| items.next_element_seed(value))?;
-                value
-                    .map(|value| serde_json::value::to_raw_value(&value))
-                    .transpose()
-                    .map_err(de::Error::custom)?
-            };
-            let Some(item) = item else { return Ok(self) };
-            emit(Piece::Item(item))?;
+        while let Some(item) = with_allowance(|value| items.next_element_seed(value))? {
+            emit(Piece::Item(item.to_string()));
         }
+        Ok(self)
     }
-}
-
-/// serde_json skips unread fields without counting their depth.
-pub(super) fn too_deep(json: &str) -> bool {
-    let mut depth = 0;
-    let mut in_string = false;
-    let mut bytes = json.bytes();
-    while let Some(byte) = bytes.next() {
-        match (byte, in_string) {
-            (b'"', _) => in_string = !in_string,
-            (b'\\', true) => {
-                bytes.next();
-            }
-            (b'{' | b'[', false) if depth == MAX_DEPTH => return true,
-            (b'{' | b'[', false) => depth += 1,
-            (b'}' | b']', false) => depth -= 1,
-            _ => {}
-        }
-    }
-    false
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{NodeId, PodId, Snapshot};
+use super::{NodeId, PodId, Row, Snapshot};
 use crate::{
     base::text::{Shared, Text},
-    object::{Condition, ContainerStatus, Pod},
+    object::{Conditions, ContainerStatus, Pod},
 };
 
 impl Snapshot {
@@ -35,12 +35,7 @@ impl Snapshot {
             finished: false,
             terminating: false,
             awaits_steering: false,
-            conditions: [Condition::new(
-                "Ready",
-                if ready { "True" } else { "False" },
-                now,
-            )]
-            .into(),
+            conditions: Conditions::of_readiness(ready, now),
             statuses: Shared::new(old.statuses.iter().map(running).collect()),
             ..old.clone()
         }
@@ -64,13 +59,56 @@ impl Snapshot {
             extracts: self.extracts.clone(),
             ..Self::default()
         };
+        let mut rows = self.rows.clone();
+        let mut keeps_groups = true;
         for (pod, node) in moves {
             next.pods[pod] = Arc::new(Pod {
                 finished: node.is_none(),
                 ..self.successor(pod, node, now)
             });
+            rows[pod] = Row::of(&next.pods[pod], rows[pod].group, node);
+            keeps_groups &= next.pods[pod].template == self.pods[pod].template;
         }
-        next.index(self.namespaces.iter().cloned().collect());
+        if !keeps_groups {
+            next.index(self.namespaces.iter().cloned().collect());
+            return next;
+        }
+        next = Self {
+            rows,
+            groups: self.groups.clone(),
+            namespaces: self.namespaces.clone(),
+            node_ids: self.node_ids.clone(),
+            by_group: self.by_group.clone(),
+            by_family: self.by_family.clone(),
+            label_index: self.label_index.clone(),
+            ..next
+        };
+        next.index_nodes();
         next
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::*;
+
+    #[test]
+    fn the_indexes_follow_a_move_whether_or_not_the_successor_is_of_another_template() {
+        for generation in [1, 2] {
+            let resized = json!({"metadata": {"generation": generation}});
+            let pods = ["web-0", "web-1"].map(|name| with(pod(name, "n1", 1), resized.clone()));
+            let before = snapshot(&[&[node("n1", 4), node("n2", 4)], &pods[..]].concat());
+            let after = before.after([(PodId(1), Some(NodeId(1)))], NOW);
+            assert_eq!(
+                [after.pods_on(NodeId(0)), after.pods_on(NodeId(1))],
+                [[PodId(0)], [PodId(1)]]
+            );
+            assert_eq!(after.row(PodId(1)).created, NOW);
+            assert_eq!(after.groups_of(0).len(), generation);
+            assert!(!after.template(PodId(1)).traits.is_resized);
+        }
     }
 }

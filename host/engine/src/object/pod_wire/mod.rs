@@ -77,7 +77,7 @@ impl WirePod<'_> {
     pub(super) fn reduce(self, annotations: &[String], fields: Labels) -> Pod {
         let Self {
             metadata,
-            spec,
+            mut spec,
             status,
         } = self;
         let kept = annotations.iter().filter_map(|key| {
@@ -85,8 +85,8 @@ impl WirePod<'_> {
                 .annotation(key)
                 .map(|value| (key.as_str().into(), value))
         });
-        let annotations = kept.collect();
-        let is_resized =
+        let annotations = Shared::new(kept.collect());
+        let has_changed =
             metadata.generation > 1 && metadata.annotation(SIZED_BY_AUTOSCALER).is_none();
         let namespace = if metadata.namespace.is_empty() {
             "default".into()
@@ -95,13 +95,8 @@ impl WirePod<'_> {
         };
         let node = spec.node_name.clone();
         let awaits_steering = spec.awaits_steering();
-        let mut template = spec.template(
-            namespace,
-            metadata.labels,
-            metadata.owner_references,
-            &status,
-        );
-        template.is_resized = is_resized || template.held != template.requests;
+        let traits = spec.traits(metadata.owner_references, &status, has_changed);
+        let template = spec.template(namespace, metadata.labels, traits);
         Pod {
             name: (*metadata.name).into(),
             uid: metadata.uid,
@@ -110,10 +105,7 @@ impl WirePod<'_> {
             created: metadata.creation_timestamp.map_or(i64::MAX, |time| time.0),
             started: status.start_time.map(|time| time.0),
             finished: status.phase == "Succeeded" || status.phase == "Failed",
-            ready: status
-                .conditions
-                .iter()
-                .any(|condition| condition.kind() == "Ready" && condition.is_true()),
+            ready: status.conditions.say_ready(),
             terminating: metadata.deletion_timestamp.is_some(),
             awaits_steering,
             statuses: Shared::new(status.containers()),
@@ -122,7 +114,7 @@ impl WirePod<'_> {
             nominated: status.nominated_node_name,
             conditions: status.conditions,
             annotations,
-            fields,
+            fields: Shared::new(fields),
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     },
     object::{
         Container, DeviceClaim, HostPort, Limits, Owner, Qos, Role, STEERING_GATE, Template,
-        Toleration,
+        Toleration, Traits,
         resources::Quantities,
         sizing::{Lifetime, Requirements, SizedContainer, Sizing},
     },
@@ -81,28 +81,33 @@ impl Spec {
             .any(|gate| gate.name == STEERING_GATE)
     }
 
-    pub fn template(
-        mut self,
-        namespace: Text,
-        labels: Labels,
-        owners: Box<[Owner]>,
-        status: &Status,
-    ) -> Template {
+    /// `has_changed` if its spec may have been resized in a way that no replacement inherits.
+    pub fn traits(&mut self, owners: Box<[Owner]>, status: &Status, has_changed: bool) -> Traits {
         let sizing = self.sizing();
         let requests = Shared::new(sizing.total());
         let held = status
             .held(&sizing)
             .map_or_else(|| requests.clone(), |held| Shared::new(held.total()));
-        Template {
+        Traits {
+            owners,
             priority: self.priority,
             qos: status.qos_class.unwrap_or_else(|| self.qos()),
+            is_resized: has_changed || held != requests,
             requests,
             held,
             limits: self.limits(),
             sizing: Shared::new(sizing),
-            is_resized: false,
             containers: self.containers(),
             host_ports: self.host_ports(),
+            local_storage: self.volumes.iter().any(WireMount::is_local),
+            device_claims: std::mem::take(&mut self.resource_claims),
+            service_account: std::mem::take(&mut self.service_account_name),
+            scheduler: std::mem::take(&mut self.scheduler_name),
+        }
+    }
+
+    pub fn template(mut self, namespace: Text, labels: Labels, traits: Traits) -> Template {
+        Template {
             node_rules: Shared::new(
                 self.affinity
                     .node_rules(self.node_selector, self.tolerations),
@@ -112,14 +117,10 @@ impl Spec {
                 &namespace,
                 &labels,
             )),
-            local_storage: self.volumes.iter().any(WireMount::is_local),
             mounts: Shared::new(mounts::reduce(self.volumes)),
-            device_claims: self.resource_claims,
-            service_account: self.service_account_name,
-            scheduler: self.scheduler_name,
+            traits: Shared::new(traits),
             namespace,
             labels,
-            owners,
         }
     }
 

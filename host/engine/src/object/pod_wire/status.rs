@@ -5,7 +5,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use crate::{
     base::text::Text,
     object::{
-        Condition, ContainerStatus, Qos, Role,
+        Conditions, ContainerStatus, Qos, Role,
         meta::Time,
         resources::{Quantities, raise},
         sizing::{Lifetime, Requirements, Sizing},
@@ -19,7 +19,7 @@ pub(super) struct Status {
     pub reason: Text,
     pub qos_class: Option<Qos>,
     pub start_time: Option<Time>,
-    pub conditions: Box<[Condition]>,
+    pub conditions: Conditions,
     pub nominated_node_name: Text,
     /// Where Kubernetes 1.32 and older say what `PodResizePending` says now.
     resize: Text,
@@ -100,7 +100,7 @@ impl Status {
     fn is_resize_infeasible(&self) -> bool {
         self.resize == "Infeasible"
             || self.conditions.iter().any(|condition| {
-                condition.kind() == "PodResizePending" && condition.reason() == "Infeasible"
+                condition.kind == "PodResizePending" && condition.reason == "Infeasible"
             })
     }
 }

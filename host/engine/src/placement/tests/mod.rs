@@ -1,11 +1,12 @@
 mod devices;
 mod sizes;
+mod tenants;
 mod time;
 mod volumes;
 
 use serde_json::{Value, json};
 
-use super::{Misfit, Occupant, Placement};
+use super::{Misfit, Occupant, Placement, Search};
 use crate::{
     snapshot::{NodeId, PodId},
     testing::*,
@@ -126,4 +127,28 @@ fn room_that_a_pod_may_not_leave_is_no_load_and_is_not_free() {
     placement.keep_room_of(FIRST, 1);
     assert_eq!(placement.occupancy().requested(N2, &"cpu".into()), 0);
     assert_eq!(placement.probe(SECOND).misfit(N2), Some(Misfit::Lacks(1)));
+}
+
+#[test]
+fn a_search_that_failed_for_a_sibling_is_made_again_after_a_change() {
+    let term = json!({"topologyKey": HOST, "labelSelector": {"matchLabels": {"app": "db"}}});
+    let near = json!({"spec": {"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}});
+    let mut objects = Vec::from_iter((0..70).map(|index| node(&format!("n{index:02}"), 8)));
+    objects.push(pod("db-0", "n00", 1));
+    objects.extend(["web-0", "web-1"].map(|name| with(pod(name, "n00", 1), near.clone())));
+    let mut placement = Placement::new(snapshot(&objects));
+    let [db, first, second] = ["db-0", "web-0", "web-1"].map(|name| id(&placement, name));
+    let nodes = Vec::from_iter(placement.snapshot.node_ids());
+    let search = Search {
+        list_id: Some(0),
+        ..Search::any_of(&nodes)
+    };
+    for pod in [first, second] {
+        assert_eq!(
+            placement.find(pod, search),
+            Err("69 fail its pod affinity".into())
+        );
+    }
+    placement.relocate(db, Some(NodeId(40)));
+    assert_eq!(placement.find(second, search), Ok(NodeId(40)));
 }

@@ -1,127 +1,17 @@
 //! Why a pod goes or stays, read from the plan's own record.
 
+mod subject;
+
 use serde::Serialize;
+pub use subject::Subject;
 
 use crate::{
-    base::text::nearest,
+    aftermath::Story,
     decision::Cause,
-    plan::{Entry, Load, Note, Plan},
-    snapshot::{NodeId, PodId, Snapshot},
+    plan::{BetterNode, Entry, Load, Note, Plan},
+    policy::evictor::SYSTEM_CRITICAL_PRIORITY,
+    snapshot::{NodeId, PodId},
 };
-
-/// What was asked about.
-#[derive(Debug)]
-pub struct Subject {
-    /// In order.
-    pub pods: Vec<PodId>,
-    /// Set if a node was named.
-    pub node: Option<NodeId>,
-}
-
-impl Subject {
-    /// Takes `NAMESPACE/POD`, `NAMESPACE/KIND/NAME` or `node/NAME`; also a bare node or `NAMESPACE/WORKLOAD`.
-    pub fn find(snapshot: &Snapshot, target: &str) -> Result<Self, String> {
-        let of_node = |name: &str| {
-            snapshot.find_node(&name.into()).map(|node| Self {
-                pods: snapshot.pods_on(node).to_vec(),
-                node: Some(node),
-            })
-        };
-        let of_pod = |namespace, name| {
-            snapshot.find_pod(namespace, name).map(|pod| Self {
-                pods: vec![pod],
-                node: None,
-            })
-        };
-        let of_workload = |namespace, kind: &str, name: &str| {
-            let groups = snapshot
-                .groups_in(snapshot.find_namespace(namespace)?)
-                .filter(|group| {
-                    let template = &snapshot.groups[*group].template;
-                    let owners = template
-                        .owners
-                        .iter()
-                        .map(|owner| (owner.kind.clone(), owner.name.clone()));
-                    owners
-                        .chain(
-                            template
-                                .workload()
-                                .map(|workload| (workload.kind, workload.name)),
-                        )
-                        .any(|owner| owner.1 == name && is_kind(kind, &owner.0))
-                });
-            let mut pods: Vec<_> = groups
-                .flat_map(|group| snapshot.pods_of(group))
-                .copied()
-                .collect();
-            pods.sort_unstable();
-            (!pods.is_empty()).then_some(Self { pods, node: None })
-        };
-        let found = match target.split('/').collect::<Vec<_>>()[..] {
-            [name] => of_node(name),
-            [first, name] => of_pod(first, name)
-                .or_else(|| {
-                    if is_kind(first, "Node") {
-                        of_node(name)
-                    } else {
-                        None
-                    }
-                })
-                .or_else(|| of_workload(first, "", name)),
-            [namespace, kind, name] if is_kind(kind, "Pod") => of_pod(namespace, name),
-            [namespace, kind, name] => {
-                of_workload(namespace, kind, name).or_else(|| of_workload(kind, namespace, name))
-            }
-            _ => None,
-        };
-        found.ok_or_else(|| {
-            let workloads = snapshot
-                .groups
-                .iter()
-                .filter_map(|group| group.template.workload());
-            let known: Vec<_> = (snapshot.pods.iter().map(|pod| pod.key().to_string()))
-                .chain(
-                    snapshot
-                        .nodes
-                        .iter()
-                        .map(|node| format!("node/{}", node.name)),
-                )
-                .chain(workloads.map(|workload| {
-                    format!(
-                        "{}/{}/{}",
-                        workload.namespace,
-                        workload.kind.to_lowercase(),
-                        workload.name
-                    )
-                }))
-                .collect();
-            let hint = nearest(target, known.iter().map(String::as_str))
-                .map(|(meant, _)| format!("; did you mean {meant}?"));
-            format!(
-                "there is no pod, workload or node {target:?}{}",
-                hint.unwrap_or_default()
-            )
-        })
-    }
-}
-
-/// Takes kubectl's spellings. The empty word is any kind.
-fn is_kind(word: &str, kind: &str) -> bool {
-    let short = [
-        ("deploy", "Deployment"),
-        ("sts", "StatefulSet"),
-        ("ds", "DaemonSet"),
-        ("rs", "ReplicaSet"),
-        ("po", "Pod"),
-        ("no", "Node"),
-    ];
-    word.is_empty()
-        || word
-            .strip_suffix('s')
-            .unwrap_or(word)
-            .eq_ignore_ascii_case(kind)
-        || short.contains(&(word, kind))
-}
 
 /// One check that keeps a pod.
 #[derive(Debug, PartialEq, Serialize)]
@@ -134,6 +24,9 @@ pub struct Guard<'a> {
     pub detail: &'a str,
     /// What would change it.
     pub setting: Option<&'static str>,
+    /// For `NoBetterNode`: those that would have been.
+    #[serde(rename = "betterNodes", skip_serializing_if = "Option::is_none")]
+    pub better_nodes: Option<&'a [BetterNode]>,
 }
 
 /// What becomes of one pod.
@@ -155,6 +48,23 @@ pub struct PodAnswer<'a> {
     pub observed: Vec<Entry<'a>>,
     /// Everything that holds it, or would if a strategy proposed it.
     pub guards: Vec<Guard<'a>>,
+    /// Whether it is a static pod or a DaemonSet's.
+    #[serde(rename = "goesWithItsNode")]
+    pub goes_with_its_node: bool,
+}
+
+impl PodAnswer<'_> {
+    /// Lower for a pod that is closer to moving.
+    fn distance(&self) -> impl Ord + use<> {
+        let is_proposed = !self.refused.is_empty() || !self.observed.is_empty();
+        (
+            !self.evicted,
+            self.goes_with_its_node,
+            !self.guards.is_empty(),
+            !is_proposed,
+            self.guards.len(),
+        )
+    }
 }
 
 /// The answer of `reseat explain`, and its JSON form.
@@ -170,21 +80,41 @@ pub struct Explanation<'a> {
     pub failures: Vec<Note<'a>>,
     /// Why no strategy ran, if none did.
     pub skipped: Option<&'static str>,
+    /// Its earlier evictions, the oldest first.
+    pub history: Vec<Story<'a>>,
+}
+
+impl<'a> Explanation<'a> {
+    /// For a subject of which no pod is left.
+    pub fn of_history(history: Vec<Story<'a>>) -> Self {
+        Self {
+            version: 1,
+            pods: Vec::new(),
+            node: Vec::new(),
+            failures: Vec::new(),
+            skipped: None,
+            history,
+        }
+    }
 }
 
 impl Plan {
     /// The plan must have been made with the subject's pods in focus.
-    pub fn explain(&self, subject: &Subject) -> Explanation<'_> {
+    pub fn explain<'a>(&'a self, subject: &Subject, history: Vec<Story<'a>>) -> Explanation<'a> {
         let node = subject.node.or(match subject.pods[..] {
             [only] => self.snapshot.row(only).node,
             _ => None,
         });
+        let mut pods = Vec::from_iter(subject.pods.iter().map(|pod| self.answer(*pod)));
+        if subject.node.is_some() {
+            pods.sort_by_key(PodAnswer::distance);
+        }
         Explanation {
-            version: 1,
-            pods: subject.pods.iter().map(|pod| self.answer(*pod)).collect(),
+            pods,
             node: node.map(|node| self.judgements(node)).unwrap_or_default(),
             failures: self.failures(),
             skipped: self.skipped,
+            ..Explanation::of_history(history)
         }
     }
 
@@ -207,11 +137,14 @@ impl Plan {
         let met = standing_refusals
             .iter()
             .map(|refusal| (refusal.slot, refusal.cause, &refusal.detail));
-        let standing = self
-            .guards
-            .get(&id)
+        let pod = self.snapshot.pod(id);
+        // Such a pod is often the network plugin, and lifting its guard would lift that of all like it.
+        let is_vital = pod.goes_with_its_node()
+            || pod.template.traits.priority >= Some(SYSTEM_CRITICAL_PRIORITY);
+        let focus = self.focus.get(&id);
+        let standing = focus
             .into_iter()
-            .flatten()
+            .flat_map(|focus| &focus.guards)
             .map(|(slot, cause, detail)| (*slot, *cause, detail));
         let mut guards = Vec::<Guard<'_>>::new();
         for (slot, cause, detail) in met.chain(standing) {
@@ -225,12 +158,18 @@ impl Plan {
                     profile,
                     cause,
                     detail,
-                    setting: cause.setting(),
+                    setting: if is_vital { None } else { cause.setting() },
+                    better_nodes: match focus {
+                        Some(focus) if cause == Cause::NoBetterNode => {
+                            focus.better_nodes.get(&slot).map(Vec::as_slice)
+                        }
+                        _ => None,
+                    },
                 });
             }
         }
-        let pod = self.snapshot.pod(id);
         PodAnswer {
+            goes_with_its_node: pod.goes_with_its_node(),
             namespace: &pod.template.namespace,
             name: &pod.name,
             node: &pod.node,

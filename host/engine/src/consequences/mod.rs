@@ -1,0 +1,68 @@
+//! What a plan, or a run of plans, does to workloads and nodes.
+
+mod gains;
+mod json;
+mod nodes;
+mod pools;
+mod workloads;
+
+use std::sync::Arc;
+
+pub use gains::gains;
+pub use json::PlanJson;
+pub use nodes::{NodeChange, NodeFate, NodeLoad, Shares};
+pub use pools::{Distribution, PoolChange};
+use serde::Serialize;
+pub(crate) use workloads::Tolls;
+pub use workloads::WorkloadLoss;
+
+use crate::{plan::Plan, snapshot::Snapshot};
+
+/// The workloads, nodes and pools of a cluster, before and after.
+#[derive(Debug, Serialize)]
+pub struct Consequences {
+    /// Those that lose a pod, by name.
+    pub workloads: Vec<WorkloadLoss>,
+    /// All of them, by name.
+    pub nodes: Vec<NodeChange>,
+    /// By name.
+    pub pools: Vec<PoolChange>,
+}
+
+impl Consequences {
+    /// Nodes are pooled by their value of the label `group_by`, or else by what keeps pods off them.
+    pub fn of(plan: &Plan, group_by: Option<&str>) -> Self {
+        let mut losses = Tolls::default();
+        losses.add(plan);
+        Self::new(losses, nodes::through(plan, group_by))
+    }
+
+    /// For a run of plans from `first` to `last`, which have the same nodes.
+    pub(crate) fn between(
+        first: &Arc<Snapshot>,
+        last: &Arc<Snapshot>,
+        losses: Tolls,
+        group_by: Option<&str>,
+    ) -> Self {
+        Self::new(losses, nodes::between(first, last, group_by))
+    }
+
+    fn new(losses: Tolls, nodes: Vec<NodeChange>) -> Self {
+        Self {
+            workloads: losses.into_entries(),
+            pools: pools::of(&nodes),
+            nodes,
+        }
+    }
+
+    /// The workloads that drop to no Ready pod.
+    pub fn outages(&self) -> impl Iterator<Item = &WorkloadLoss> {
+        self.workloads.iter().filter(|loss| loss.is_outage())
+    }
+
+    /// Forgets the workloads of every other namespace.
+    pub fn keep_namespace(&mut self, namespace: &str) {
+        self.workloads
+            .retain(|loss| loss.workload.namespace == namespace);
+    }
+}

@@ -1,0 +1,226 @@
+//! Each node's pods and requests, before and after.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use serde::Serialize;
+
+use crate::{
+    base::text::Text,
+    decision::Aim,
+    object::Node,
+    placement::{Occupancy, Placement, Scheduler},
+    plan::Plan,
+    policy::operator::Facts,
+    snapshot::{NodeId, Snapshot},
+};
+
+/// A node's requests, in percent of what it can hold.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Shares {
+    /// Of its allocatable CPU.
+    pub cpu: f64,
+    /// Of its allocatable memory.
+    pub memory: f64,
+    /// Of the pods that it may have.
+    pub pods: f64,
+}
+
+impl Shares {
+    fn of(snapshot: &Snapshot, occupancy: &Occupancy, node: NodeId) -> Self {
+        let [cpu, memory, pods] = ["cpu", "memory", "pods"].map(Text::from).map(|resource| {
+            match snapshot.node(node).allocatable.get(&resource) {
+                Some(room) if room > 0 => {
+                    (occupancy.requested(node, &resource) as f64 * 1000.0 / room as f64).round()
+                        / 10.0
+                }
+                _ => 0.0,
+            }
+        });
+        Self { cpu, memory, pods }
+    }
+}
+
+/// One node's requests at one time.
+#[derive(Clone, Debug, Serialize)]
+pub struct NodeLoad {
+    /// Its name.
+    pub node: Text,
+    /// What its pods request.
+    #[serde(flatten)]
+    pub shares: Shares,
+}
+
+/// One node, before and after. Its DaemonSet, static, finished and terminating pods are not counted.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeChange {
+    /// The node's.
+    pub name: Text,
+    /// The name of its pool.
+    pub pool: Text,
+    /// At the start.
+    pub pods: usize,
+    /// With the replacements whose destination it is.
+    pub pods_after: usize,
+    /// With those too that have no destination, and that the model of the scheduler puts here.
+    pub pods_expected: usize,
+    /// At the start.
+    pub requested: Shares,
+    /// With the expected pods.
+    pub requested_after: Shares,
+}
+
+/// What becomes of a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum NodeFate {
+    /// No pod holds it any more.
+    Emptied,
+    /// It has less load.
+    Relieved,
+    /// It has more.
+    Filled,
+    /// It has as many pods as before, which request as much.
+    Unchanged,
+}
+
+impl NodeChange {
+    /// By CPU, or where that stays the same by memory, and then by pods.
+    pub fn fate(&self) -> NodeFate {
+        let before = (self.requested.cpu, self.requested.memory, self.pods);
+        let after = (
+            self.requested_after.cpu,
+            self.requested_after.memory,
+            self.pods_expected,
+        );
+        if self.pods > 0 && self.pods_expected == 0 {
+            NodeFate::Emptied
+        } else if after < before {
+            NodeFate::Relieved
+        } else if after > before {
+            NodeFate::Filled
+        } else {
+            NodeFate::Unchanged
+        }
+    }
+}
+
+fn pool_of(node: &Node, group_by: Option<&str>) -> Text {
+    if let Some(label) = group_by {
+        return node
+            .labels
+            .find(label)
+            .cloned()
+            .unwrap_or_else(|| "(none)".into());
+    }
+    let taints = BTreeSet::from_iter(
+        node.taints
+            .iter()
+            .filter(|taint| taint.bars())
+            .map(|taint| taint.key.as_str()),
+    );
+    if !node.ready {
+        "not Ready".into()
+    } else if node.unschedulable {
+        "cordoned".into()
+    } else if taints.is_empty() {
+        "untainted".into()
+    } else {
+        format!("taint {}", Vec::from_iter(taints).join(", ")).into()
+    }
+}
+
+fn unchanged(
+    snapshot: &Snapshot,
+    occupancy: &Occupancy,
+    group_by: Option<&str>,
+) -> Vec<NodeChange> {
+    Vec::from_iter(snapshot.nodes.iter_enumerated().map(|(id, node)| {
+        let pods = snapshot
+            .pods_on(id)
+            .iter()
+            .filter(|pod| snapshot.pod(**pod).holds_its_node())
+            .count();
+        let requested = Shares::of(snapshot, occupancy, id);
+        NodeChange {
+            name: node.name.clone(),
+            pool: pool_of(node, group_by),
+            pods,
+            pods_after: pods,
+            pods_expected: pods,
+            requested,
+            requested_after: requested,
+        }
+    }))
+}
+
+/// Before and after a plan.
+pub(super) fn through(plan: &Plan, group_by: Option<&str>) -> Vec<NodeChange> {
+    let snapshot = &plan.snapshot;
+    let mut placement = Placement::new(snapshot.clone());
+    let mut nodes = unchanged(snapshot, placement.occupancy(), group_by);
+    let evicted = plan
+        .evictions
+        .iter()
+        .map(|eviction| (eviction.pod, eviction.destination));
+    let placed = plan.groups.iter().filter_map(|group| match group.aim {
+        Aim::RoomFor(pod, node) => Some((pod, Some(node))),
+        Aim::Together | Aim::Empties(..) => None,
+    });
+    for (pod, destination) in evicted.chain(placed) {
+        placement.relocate(pod, destination);
+        if snapshot.pod(pod).holds_its_node() {
+            if let Some(origin) = snapshot.row(pod).node {
+                nodes[usize::from(origin)].pods_after -= 1;
+            }
+            if let Some(destination) = destination {
+                nodes[usize::from(destination)].pods_after += 1;
+            }
+        }
+    }
+    for node in &mut nodes {
+        node.pods_expected = node.pods_after;
+    }
+    let scheduler = if Facts::of(snapshot).scheduler_packs() {
+        Scheduler::Packing
+    } else {
+        Scheduler::Spreading
+    };
+    for eviction in plan
+        .evictions
+        .iter()
+        .filter(|eviction| eviction.destination.is_none())
+    {
+        let pod = snapshot.pod(eviction.pod);
+        if pod.replacer().is_some()
+            && let Some(node) = scheduler.choose(snapshot, &mut placement, eviction.pod)
+        {
+            placement.relocate(eviction.pod, Some(node));
+            nodes[usize::from(node)].pods_expected += usize::from(pod.holds_its_node());
+        }
+    }
+    for (id, node) in snapshot.node_ids().zip(&mut nodes) {
+        node.requested_after = Shares::of(snapshot, placement.occupancy(), id);
+    }
+    nodes
+}
+
+/// In two snapshots that have the same nodes.
+pub(super) fn between(
+    first: &Arc<Snapshot>,
+    last: &Arc<Snapshot>,
+    group_by: Option<&str>,
+) -> Vec<NodeChange> {
+    let [before, after] =
+        [first, last].map(|snapshot| unchanged(snapshot, &Occupancy::new(snapshot), group_by));
+    Vec::from_iter(
+        before
+            .into_iter()
+            .zip(after)
+            .map(|(before, after)| NodeChange {
+                pods_after: after.pods,
+                pods_expected: after.pods,
+                requested_after: after.requested,
+                ..before
+            }),
+    )
+}

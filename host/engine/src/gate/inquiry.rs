@@ -1,0 +1,42 @@
+//! Questions about a pod that stays. They change no decision.
+
+use super::proposals::{Gate, Wanted};
+use crate::{
+    base::text::Text,
+    decision::{Cause, Intent, Surge},
+    snapshot::{NodeId, PodId},
+};
+
+impl Gate {
+    /// Every cause that keeps the pod now, where `propose` stops at the first.
+    pub fn guards(&mut self, slot: usize, pod: PodId) -> Vec<(Cause, Text)> {
+        self.weigh_doubt(pod, -1);
+        let mut guards = self.first_guards(slot, pod, &self.prospect(pod).surge(), usize::MAX);
+        guards.extend(self.place(slot, pod, Intent::Leave, Wanted::AnyPlace).err());
+        self.weigh_doubt(pod, 1);
+        guards
+    }
+
+    /// The nodes that the strategy last named for a pod in focus.
+    pub fn targets_of(&self, slot: usize, pod: PodId) -> &[NodeId] {
+        self.targets_in_focus
+            .get(&(slot, pod))
+            .map_or(&[], Vec::as_slice)
+    }
+
+    /// Why the pod's replacement could not go to the node, as the plan leaves that.
+    pub fn obstacle(&mut self, slot: usize, pod: PodId, node: NodeId) -> Option<Text> {
+        if self
+            .conditions
+            .profile(slot)
+            .fit_nodes
+            .binary_search(&node)
+            .is_err()
+        {
+            return Some("is outside DefaultEvictor's nodeSelector".into());
+        }
+        let surges = self.prospect(pod).surge() == Surge::On;
+        let misfit = self.placement.probe_for(pod, surges).misfit(node)?;
+        Some(misfit.phrase(self.placement.occupancy(), false).into())
+    }
+}

@@ -1,0 +1,125 @@
+//! What a simulation finds, and its JSON form.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::Serialize;
+
+use super::{
+    conclusion::Conclusion,
+    violations::{ByStrategy, Violations},
+};
+use crate::{
+    base::text::Text,
+    consequences::{Consequences, NodeLoad},
+    placement::Scheduler,
+    plan::{Manner, Plan},
+};
+
+/// The cluster at the start or the end.
+#[derive(Debug, Serialize)]
+pub struct State {
+    /// One for each node.
+    pub utilization: Vec<NodeLoad>,
+    /// For each strategy, how many things it finds at fault.
+    pub violations: BTreeMap<Text, usize>,
+    /// What those things are, and why they stay so.
+    pub findings: BTreeMap<Text, Violations>,
+}
+
+impl State {
+    pub(super) fn new(utilization: Vec<NodeLoad>, findings: ByStrategy) -> Self {
+        let counts = findings
+            .iter()
+            .map(|(strategy, found)| (strategy.clone(), found.count()));
+        Self {
+            utilization,
+            violations: counts.collect(),
+            findings,
+        }
+    }
+}
+
+/// One eviction in one simulated cycle.
+#[derive(Clone, Debug, Serialize)]
+pub struct SimulatedEviction {
+    /// The pod's.
+    pub namespace: Text,
+    /// The pod's.
+    pub name: Arc<str>,
+    /// Where the pod was.
+    pub node: Text,
+    /// The strategy's.
+    pub profile: Text,
+    /// The plugin that proposed it.
+    pub strategy: Text,
+    /// The strategy's.
+    pub reason: Text,
+    /// As `Kind/name`, if the pod has an owner.
+    pub workload: Option<String>,
+    /// Where the model put the replacement.
+    pub destination: Option<Text>,
+    /// How the pod went, if the policy has moves on.
+    #[serde(flatten)]
+    pub manner: Option<Manner>,
+}
+
+/// One simulated cycle.
+#[derive(Debug, Serialize)]
+pub struct Cycle {
+    /// Counted from 1.
+    pub cycle: u32,
+    /// The time that it was planned for.
+    pub now: jiff::Timestamp,
+    /// In the plan's order.
+    pub evictions: Vec<SimulatedEviction>,
+}
+
+/// The answer of `reseat simulate`.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Simulation {
+    /// Of the JSON.
+    pub version: u32,
+    /// The model that placed the replacements.
+    pub scheduler: Scheduler,
+    /// Whether the policy stops moving pods.
+    pub verdict: Conclusion,
+    /// How many pods are still renewed in each of the last cycles.
+    pub renewed_each_cycle: usize,
+    /// In order.
+    pub cycles: Vec<Cycle>,
+    /// The pods that no node took: replacements, and those that were Pending at the start.
+    pub pending: Vec<String>,
+    /// How many of those are replacements.
+    pub stranded: usize,
+    /// Each distinct failure of a plugin.
+    pub failures: Vec<String>,
+    /// At the first plan.
+    pub before: State,
+    /// At a further plan after the last cycle.
+    pub after: State,
+    /// Of all cycles together.
+    #[serde(flatten)]
+    pub consequences: Consequences,
+    /// The first cycle's plan.
+    #[serde(skip)]
+    pub first: Plan,
+}
+
+impl Simulation {
+    /// Those of all cycles.
+    pub fn evictions(&self) -> impl Iterator<Item = &SimulatedEviction> {
+        self.cycles.iter().flat_map(|cycle| &cycle.evictions)
+    }
+
+    /// Forgets the evictions and workloads of every other namespace.
+    pub fn keep_namespace(&mut self, namespace: &str) {
+        for cycle in &mut self.cycles {
+            cycle
+                .evictions
+                .retain(|eviction| eviction.namespace == namespace);
+        }
+        self.consequences.keep_namespace(namespace);
+        self.first.keep_namespace(namespace);
+    }
+}
