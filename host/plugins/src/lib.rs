@@ -5,7 +5,11 @@
 
 mod component;
 mod loader;
+mod logins;
 pub mod oci;
+mod pull;
+mod signature;
 
 pub use component::{Fetched, Verified};
 pub use loader::{LoadedPolicy, Loader};
+pub use signature::Keys;

@@ -1,6 +1,7 @@
 //! Loads a policy together with the plugins that it names.
 
 use std::{
+    collections::BTreeMap,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -9,11 +10,20 @@ use anyhow::{Result, ensure};
 use reseat_cluster::{Api, Connection};
 use reseat_engine::{
     base::problem::Problems,
-    policy::{Draft, Policy, settings::PluginSettings},
+    policy::{
+        Draft, Policy,
+        settings::{Limits, PluginSettings},
+    },
 };
 use reseat_sandbox::{Plugin, Sandbox};
 
-use crate::{Fetched, component::wrong_digest, oci};
+use crate::{
+    Fetched, Keys, Verified,
+    component::{signature_files, wrong_digest},
+    oci,
+    pull::Pull,
+    signature::IN_ENVIRONMENT,
+};
 
 /// A policy, and a sandbox that has all its plugins. Cloning is cheap.
 #[derive(Clone)]
@@ -24,6 +34,25 @@ pub struct LoadedPolicy {
     pub sandbox: Sandbox,
 }
 
+impl LoadedPolicy {
+    /// The digest of each external plugin, by name.
+    pub fn digests(&self) -> BTreeMap<String, String> {
+        let external = self
+            .sandbox
+            .plugins()
+            .iter()
+            .filter(|plugin| !plugin.description.built_in);
+        external
+            .map(|plugin| {
+                (
+                    plugin.description.name.clone(),
+                    plugin.digest().into_owned(),
+                )
+            })
+            .collect()
+    }
+}
+
 /// Loads any number of policies, each on top of the built-ins.
 #[derive(Clone)]
 pub struct Loader {
@@ -31,6 +60,8 @@ pub struct Loader {
     pub sandbox: Sandbox,
     /// The sources of components that every policy gets.
     always: Vec<String>,
+    /// The names of the keys, which are read anew for each component.
+    keys: Vec<String>,
     /// For pull secrets.
     connection: Option<Connection>,
 }
@@ -45,8 +76,47 @@ impl Loader {
         Ok(Self {
             sandbox: Sandbox::new(cache)?,
             always,
+            keys: Vec::new(),
             connection,
         })
+    }
+
+    /// From now on a component loads only if one of these has signed it. See [`Keys::read`].
+    pub fn requiring(self, keys: Vec<String>) -> Result<Self, Problems> {
+        Keys::read(&keys).map_err(|error| Problems::one("", "", format!("{error:#}"), ""))?;
+        Ok(Self { keys, ..self })
+    }
+
+    /// The components that [`Self::load`] would read from files.
+    pub fn component_files(&self, draft: &Draft, folder: &Path, extra: &[String]) -> Vec<PathBuf> {
+        let is_file = |source: &&String| !source.starts_with(oci::SCHEME);
+        let plugins = draft.settings().plugins;
+        let named = plugins
+            .iter()
+            .filter_map(|entry| entry.source.as_ref())
+            .filter(is_file);
+        let unnamed = self.always.iter().chain(extra).filter(is_file);
+        unnamed
+            .map(PathBuf::from)
+            .chain(named.map(|source| folder.join(source)))
+            .collect()
+    }
+
+    /// Every file whose change may change what a policy loads as.
+    pub fn inputs(&self, draft: &Draft, folder: &Path) -> Vec<PathBuf> {
+        let mut files = self.component_files(draft, folder, &[]);
+        if !self.keys.is_empty() {
+            files.extend(Vec::from_iter(
+                files.iter().flat_map(|file| signature_files(file)),
+            ));
+        }
+        files.extend(
+            self.keys
+                .iter()
+                .filter(|name| !name.starts_with(IN_ENVIRONMENT))
+                .map(PathBuf::from),
+        );
+        files
     }
 
     /// Paths in the policy are relative to `folder`. `extra` adds components as `--plugin` does.
@@ -139,21 +209,35 @@ impl Loader {
         entry: &PluginSettings,
         insecure: &[String],
     ) -> Result<Plugin> {
-        // Compiling the policy reports any fault in the limits.
-        let limits = entry.limits.read("", &mut Problems::default());
+        self.verified(source, folder, entry, insecure)
+            .await?
+            .load(&self.sandbox, limits(entry))
+    }
+
+    /// As [`Self::component`], short of compiling it.
+    pub async fn verified(
+        &self,
+        source: &str,
+        folder: &Path,
+        entry: &PluginSettings,
+        insecure: &[String],
+    ) -> Result<Verified> {
+        let limits = limits(entry);
         let digest = entry.digest.as_deref();
+        let keys = &Keys::read(&self.keys)?;
         let fetched = if source.starts_with(oci::SCHEME) {
-            let pull = oci::Pull {
+            let pull = Pull {
                 cache: self.sandbox.cache(),
                 insecure,
                 digest,
+                keys,
                 max_bytes: limits.size,
             };
             pull.get(source, self.pull_secret(entry)).await?
         } else {
             Fetched::from_file(&folder.join(source), limits)?
         };
-        fetched.verify(digest)?.load(&self.sandbox, limits)
+        fetched.verify(digest, keys)
     }
 
     async fn pull_secret(&self, entry: &PluginSettings) -> Result<Option<Vec<u8>>> {
@@ -167,4 +251,9 @@ impl Loader {
             .await
             .map(Some)
     }
+}
+
+fn limits(entry: &PluginSettings) -> Limits {
+    // Compiling the policy reports any fault in them.
+    entry.limits.read("", &mut Problems::default())
 }

@@ -1,24 +1,28 @@
 //! Components in OCI registries, in the CNCF Wasm OCI artifact layout.
 
-use std::{io::Cursor, net::IpAddr, time::Duration};
+use std::{net::IpAddr, time::Duration};
 
-use anyhow::{Context, Result, bail, ensure};
-use docker_credential::DockerCredential;
+use anyhow::{Context, Result, ensure};
 use oci_client::{
     Client, Reference,
     client::{ClientConfig, ClientProtocol, Config, ImageLayer},
+    errors::OciDistributionError,
     manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest},
     secrets::RegistryAuth,
 };
-use reseat_sandbox::{DiskCache, Plugin, digest};
+use reseat_sandbox::Plugin;
 use serde_json::json;
 
-use crate::{Fetched, Verified};
+use crate::{
+    Verified,
+    logins::{self, Login},
+};
 
 /// How a source in a registry starts.
 pub const SCHEME: &str = "oci://";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
-const LAYER_TYPE: &str = "application/wasm";
+pub(crate) const LAYER_TYPE: &str = "application/wasm";
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Reads `oci://REGISTRY/REPOSITORY:TAG`, or `@DIGEST`.
 pub fn parse(source: &str) -> Result<Reference> {
@@ -28,68 +32,137 @@ pub fn parse(source: &str) -> Result<Reference> {
     reference.context("not a reference such as oci://registry.example.com/team/plugin:1.0")
 }
 
-/// From the pull secret, else from Docker's configuration.
-fn credentials(reference: &Reference, pull_secret: Option<Vec<u8>>) -> RegistryAuth {
-    let server = if reference.registry() == "docker.io" {
-        "https://index.docker.io/v1/"
-    } else {
-        reference.registry()
+/// Exchanges a refresh token at the token service that the registry names.
+async fn access_token(
+    scheme: &str,
+    reference: &Reference,
+    refresh_token: &str,
+    actions: &str,
+) -> Result<String> {
+    let client = reqwest::Client::builder()
+        .timeout(READ_TIMEOUT)
+        .redirect(reqwest::redirect::Policy::none())
+        .build()?;
+    let refusal = client
+        .get(format!("{scheme}://{}/v2/", reference.resolve_registry()))
+        .send()
+        .await;
+    let refusal = refusal.map_err(OciDistributionError::RequestError)?;
+    let header = refusal
+        .headers()
+        .get(reqwest::header::WWW_AUTHENTICATE)
+        .and_then(|value| value.to_str().ok());
+    let challenges = http_auth::parse_challenges(header.unwrap_or_default()).unwrap_or_default();
+    let parameter = |name: &str| {
+        let bearer = challenges
+            .iter()
+            .find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))?;
+        Some(
+            bearer
+                .params
+                .iter()
+                .find(|(key, _)| key.eq_ignore_ascii_case(name))?
+                .1
+                .to_unescaped(),
+        )
     };
-    let found = match pull_secret
-        .and_then(|config| serde_json::from_slice::<serde_json::Value>(&config).ok())
-    {
-        // Only its passwords: a Secret must not be able to name a helper program to run.
-        Some(config) => docker_credential::get_credential_from_reader(
-            json!({"auths": config["auths"]}).to_string().as_bytes(),
-            server,
+    let realm = parameter("realm")
+        .context("the login has an identitytoken, and the registry names no token service")?;
+    ensure!(
+        realm.starts_with("https://") || scheme == "http",
+        "the token service {realm} has no TLS"
+    );
+    let form = [
+        ("grant_type", "refresh_token"),
+        ("refresh_token", refresh_token),
+        ("client_id", "reseat"),
+        ("service", &parameter("service").unwrap_or_default()),
+        (
+            "scope",
+            &format!("repository:{}:{actions}", reference.repository()),
         ),
-        None => docker_credential::get_credential(server),
-    };
-    match found {
-        Ok(DockerCredential::UsernamePassword(user, password)) => {
-            RegistryAuth::Basic(user, password)
-        }
-        Ok(DockerCredential::IdentityToken(token)) => RegistryAuth::Bearer(token),
-        Err(_) => RegistryAuth::Anonymous,
-    }
+    ];
+    let answer = client
+        .post(&realm)
+        .form(&form)
+        .send()
+        .await?
+        .error_for_status();
+    let answer: serde_json::Value = answer
+        .context("the identitytoken was refused; log in again")?
+        .json()
+        .await?;
+    Ok(answer["access_token"]
+        .as_str()
+        .context("the token service gave no access_token")?
+        .into())
 }
 
-/// Uses TLS, but as Docker does, also tries a registry on this machine without it.
-async fn with_client<T>(
-    reference: &Reference,
-    insecure: &[String],
-    work: impl AsyncFn(Client) -> Result<T>,
-) -> Result<T> {
-    let client = |protocol| {
-        let connect_timeout = Some(Duration::from_secs(10));
-        let read_timeout = Some(Duration::from_secs(60));
-        Client::try_from(ClientConfig {
-            protocol,
-            connect_timeout,
-            read_timeout,
-            ..ClientConfig::default()
-        })
-    };
-    let host = reference
-        .registry()
-        .rsplit_once(':')
-        .map_or(reference.registry(), |(host, _)| host)
-        .trim_matches(['[', ']']);
-    let is_local = host == "localhost"
-        || host
-            .parse::<IpAddr>()
-            .is_ok_and(|address| address.is_loopback());
-    match work(client(ClientProtocol::HttpsExcept(insecure.to_vec()))?).await {
-        Err(error)
-            if is_local
-                && matches!(
-                    error.downcast_ref(),
-                    Some(oci_client::errors::OciDistributionError::RequestError(_))
-                ) =>
-        {
-            work(client(ClientProtocol::Http)?).await
+/// A way to one repository.
+pub(crate) struct Access<'a> {
+    pub reference: &'a Reference,
+    pub insecure: &'a [String],
+    pub login: Login,
+    /// `pull`, or `pull,push`.
+    pub actions: &'static str,
+}
+
+impl Access<'_> {
+    /// Uses TLS, but as Docker does, also tries a registry on this machine without it.
+    pub async fn with_client<T>(
+        &self,
+        work: impl AsyncFn(Client, RegistryAuth) -> Result<T>,
+    ) -> Result<T> {
+        let registry = self.reference.resolve_registry();
+        let host = registry
+            .rsplit_once(':')
+            .map_or(registry, |(host, _)| host)
+            .trim_matches(['[', ']']);
+        let is_local = host == "localhost"
+            || host
+                .parse::<IpAddr>()
+                .is_ok_and(|address| address.is_loopback());
+        let has_tls = !self.insecure.iter().any(|listed| listed == registry);
+        match self.attempt(has_tls, &work).await {
+            Err(error)
+                if has_tls
+                    && is_local
+                    && matches!(
+                        error.downcast_ref(),
+                        Some(OciDistributionError::RequestError(_))
+                    ) =>
+            {
+                self.attempt(false, &work).await
+            }
+            result => result,
         }
-        result => result,
+    }
+
+    async fn attempt<T>(
+        &self,
+        has_tls: bool,
+        work: &impl AsyncFn(Client, RegistryAuth) -> Result<T>,
+    ) -> Result<T> {
+        let (protocol, scheme) = if has_tls {
+            (ClientProtocol::Https, "https")
+        } else {
+            (ClientProtocol::Http, "http")
+        };
+        let auth = match self.login.clone() {
+            Login::Anonymous => RegistryAuth::Anonymous,
+            Login::Password(user, password) => RegistryAuth::Basic(user, password),
+            Login::AccessToken(token) => RegistryAuth::Bearer(token),
+            Login::RefreshToken(token) => RegistryAuth::Bearer(
+                access_token(scheme, self.reference, &token, self.actions).await?,
+            ),
+        };
+        let client = Client::try_from(ClientConfig {
+            protocol,
+            connect_timeout: Some(Duration::from_secs(10)),
+            read_timeout: Some(READ_TIMEOUT),
+            ..ClientConfig::default()
+        })?;
+        work(client, auth).await
     }
 }
 
@@ -131,8 +204,13 @@ pub async fn push(
         media_type: Some(OCI_IMAGE_MEDIA_TYPE.into()),
         ..OciImageManifest::build(&layers, &config, Some(annotations.into()))
     };
-    let auth = credentials(reference, None);
-    let pushed = with_client(reference, insecure, async |client| {
+    let access = Access {
+        reference,
+        insecure,
+        login: logins::of_user(reference)?,
+        actions: "pull,push",
+    };
+    let pushed = access.with_client(async |client, auth| {
         client
             .push(
                 reference,
@@ -152,99 +230,4 @@ pub async fn push(
         reference.registry(),
         reference.repository()
     ))
-}
-
-pub(crate) struct Pull<'a> {
-    pub cache: &'a DiskCache,
-    pub insecure: &'a [String],
-    /// What the policy expects, of the component or the manifest.
-    pub digest: Option<&'a str>,
-    pub max_bytes: usize,
-}
-
-impl Pull<'_> {
-    /// What a digest pins comes from the cache. A tag is asked for again, and the cache stands in
-    /// only if that fails. `pull_secret` is awaited only if the registry is asked.
-    pub async fn get(
-        &self,
-        source: &str,
-        pull_secret: impl Future<Output = Result<Option<Vec<u8>>>>,
-    ) -> Result<Fetched> {
-        let reference = parse(source)?;
-        let mut cached = self.cached(source);
-        let is_pinned = |known: &Fetched| {
-            reference.digest().is_some()
-                || self.digest.is_some_and(|wanted| known.has_digest(wanted))
-        };
-        if let Some(pinned) = cached.take_if(|known| is_pinned(known)) {
-            return Ok(pinned);
-        }
-        let pulled = async {
-            let auth = credentials(&reference, pull_secret.await?);
-            with_client(&reference, self.insecure, async |client| {
-                self.download(&client, &reference, &auth).await
-            })
-            .await
-        };
-        match (pulled.await, cached) {
-            (Ok(pulled), _) => {
-                let layer = digest(&pulled.wasm);
-                self.cache.put(&layer, &pulled.wasm);
-                self.cache.put(
-                    source,
-                    format!("{} {layer}", pulled.manifest.as_deref().unwrap_or_default())
-                        .as_bytes(),
-                );
-                Ok(pulled)
-            }
-            (Err(error), Some(cached)) => {
-                tracing::warn!(
-                    "using the cached {reference}, as it cannot be pulled: {}",
-                    reseat_engine::base::text::one_line(&format!("{error:#}"), 400)
-                );
-                Ok(cached)
-            }
-            (Err(error), None) => Err(error.context("cannot pull it")),
-        }
-    }
-
-    fn cached(&self, source: &str) -> Option<Fetched> {
-        let entry = String::from_utf8(self.cache.get(source)?).ok()?;
-        let (manifest, layer) = entry.split_once(' ')?;
-        Some(Fetched {
-            wasm: self.cache.get(layer)?,
-            manifest: Some(manifest.into()),
-        })
-    }
-
-    /// The client checks the manifest against a digest in the reference, and the layer against the manifest.
-    async fn download(
-        &self,
-        client: &Client,
-        reference: &Reference,
-        auth: &RegistryAuth,
-    ) -> Result<Fetched> {
-        let (manifest, manifest_digest) = client.pull_image_manifest(reference, auth).await?;
-        let layer = match &manifest.layers[..] {
-            [only] if only.media_type == LAYER_TYPE => only,
-            layers => bail!(
-                "found the layers {:?}, expected one of type {LAYER_TYPE}",
-                Vec::from_iter(layers.iter().map(|layer| &layer.media_type))
-            ),
-        };
-        let size = usize::try_from(layer.size).unwrap_or(usize::MAX);
-        ensure!(
-            size <= self.max_bytes,
-            "the component has {size} bytes, more than its limit of {} (limits.size)",
-            self.max_bytes
-        );
-        let mut wasm = vec![0; size];
-        client
-            .pull_blob(reference, layer, Cursor::new(&mut wasm[..]))
-            .await?;
-        Ok(Fetched {
-            wasm,
-            manifest: Some(manifest_digest),
-        })
-    }
 }
