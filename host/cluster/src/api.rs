@@ -3,14 +3,10 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use http::{HeaderValue, header};
+use http::{HeaderMap, HeaderValue, Response, header};
 use http_body_util::BodyExt;
 use k8s_openapi::api::core::v1::Secret;
-use kube::{
-    Client, Config,
-    client::Body,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::{Client, client::Body};
 use parking_lot::Mutex;
 use reseat_engine::{gate::Identity, policy::settings::SecretReference};
 use serde::de::DeserializeOwned;
@@ -20,6 +16,7 @@ use crate::{
     Failure,
     credentials::{self, Credentials},
     failure::retry_while_throttled,
+    kubeconfig,
     request::{Endpoint, Request},
 };
 
@@ -52,32 +49,17 @@ pub struct Api {
 impl Api {
     /// Finds the cluster as kubectl does.
     pub async fn connect(connection: &Connection) -> anyhow::Result<Self> {
-        let options = KubeConfigOptions {
-            context: connection.context.clone(),
-            ..KubeConfigOptions::default()
-        };
-        let mut config = match &connection.kubeconfig {
-            Some(path) => {
-                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
-            }
-            // A kubeconfig that is named and broken must not fall back to another cluster.
-            None if options.context.is_some()
-                || std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty()) =>
-            {
-                Config::from_kubeconfig(&options).await?
-            }
-            None => Config::infer()
-                .await
-                .ok()
-                .context("found no cluster; pass --kubeconfig, or a file with --snapshot")?,
-        };
+        let mut config = kubeconfig::find(
+            connection.kubeconfig.as_deref(),
+            connection.context.as_deref(),
+        )?;
         // kube would retry every 429, and that is how a disruption budget says no.
         config.default_retry = false;
         config.headers.push((
             header::USER_AGENT,
             HeaderValue::from_static(concat!("reseat/", env!("CARGO_PKG_VERSION"))),
         ));
-        let credentials = Arc::new(Credentials::of(&config));
+        let credentials = Arc::new(Credentials::take_from(&mut config)?);
         Ok(Self {
             credentials,
             ..Self::with_client(Client::try_from(config)?, connection)
@@ -106,6 +88,11 @@ impl Api {
         }
     }
 
+    /// That of the kubeconfig's context.
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
     /// What the environment and the token say about who is running.
     pub fn identity(&self) -> Identity {
         credentials::identity(self.credentials.token().as_deref())
@@ -126,11 +113,15 @@ impl Api {
         }
     }
 
-    /// Sends once, outside the rate limit, and returns the body of a successful reply unread.
-    pub(crate) async fn open(&self, mut request: Request) -> Result<Body, Failure> {
+    /// Sends once, outside the rate limit, and returns a successful reply with its body unread.
+    pub(crate) async fn open(&self, mut request: Request) -> Result<Response<Body>, Failure> {
         request
             .headers_mut()
-            .insert(header::ACCEPT, HeaderValue::from_static("application/json"));
+            .entry(header::ACCEPT)
+            .or_insert(HeaderValue::from_static("application/json"));
+        if let Some(bearer) = self.credentials.bearer_from_file() {
+            request.headers_mut().insert(header::AUTHORIZATION, bearer);
+        }
         let response = self
             .client
             .send(request.map(Body::from))
@@ -138,7 +129,7 @@ impl Api {
             .map_err(Failure::unanswered)?;
         let (head, body) = response.into_parts();
         if head.status.is_success() {
-            return Ok(body);
+            return Ok(Response::from_parts(head, body));
         }
         Err(Failure::from_status(
             head.status.as_u16(),
@@ -158,16 +149,16 @@ impl Api {
         Ok(bytes)
     }
 
-    /// As [`Self::exchange`], with the reply replacing what `bytes` holds.
+    /// As [`Self::exchange`], with the reply replacing what `bytes` holds. Returns its headers.
     pub(crate) async fn exchange_into(
         &self,
         bytes: &mut Vec<u8>,
         request: Request,
         limit: Duration,
-    ) -> Result<(), Failure> {
+    ) -> Result<HeaderMap, Failure> {
         bytes.clear();
         let exchange = async {
-            let mut body = self.open(request).await?;
+            let (head, mut body) = self.open(request).await?.into_parts();
             while let Some(frame) = body.frame().await {
                 bytes.extend_from_slice(
                     frame
@@ -176,7 +167,7 @@ impl Api {
                         .map_or(&[], |data| data),
                 );
             }
-            Ok(())
+            Ok(head.headers)
         };
         timeout(limit, exchange)
             .await

@@ -1,7 +1,7 @@
 //! Which kinds a policy needs from the cluster, and what is lost if one may not be read.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
-use kube::core::params::{ListParams, WatchParams};
+use kube::core::params::{ListParams, VersionMatch, WatchParams};
 use reseat_engine::{
     object::{Kind, Native, needs::Needs},
     policy::{
@@ -26,6 +26,8 @@ pub struct Collection {
     pub name: Option<String>,
     /// What stops working without it. `None` if nothing works without it.
     pub without_it: Option<&'static str>,
+    /// Whether the objects' metadata is all that is read.
+    pub only_metadata: bool,
 }
 
 impl Collection {
@@ -36,6 +38,7 @@ impl Collection {
             namespace: None,
             name: None,
             without_it,
+            only_metadata: false,
         }
     }
 
@@ -73,6 +76,7 @@ impl Collection {
             endpoint: Endpoint::new(api_version, &resource, self.namespace.as_deref()),
             in_one_namespace: Endpoint::new(api_version, &resource, one_namespace),
             name: self.name.clone(),
+            only_metadata: self.only_metadata,
             rule: rule(group, &resource, verbs),
         }))
     }
@@ -96,6 +100,7 @@ pub(crate) struct Located {
     endpoint: Endpoint,
     in_one_namespace: Endpoint,
     name: Option<String>,
+    pub only_metadata: bool,
     /// What grants reading it.
     pub rule: String,
 }
@@ -105,28 +110,55 @@ fn named(name: &str) -> String {
 }
 
 impl Located {
-    pub fn page(&self, size: u32, after: &str) -> Result<Request, Failure> {
-        let params = ListParams {
+    fn list_params(&self) -> ListParams {
+        ListParams {
             field_selector: self.name.as_deref().map(named),
             ..ListParams::default()
-        };
-        self.endpoint
-            .list(&params.limit(size).continue_token(after))
+        }
     }
 
-    /// A list that the server answers from a single key, for the sake of its resource version.
-    pub fn least_list(&self) -> Result<Request, Failure> {
+    fn watch_params(&self, seconds: u32) -> WatchParams {
+        WatchParams {
+            field_selector: self.name.as_deref().map(named),
+            ..WatchParams::default()
+        }
+        .timeout(seconds)
+    }
+
+    pub fn page(&self, size: u32, after: &str) -> Result<Request, Failure> {
+        self.endpoint
+            .list(&self.list_params().limit(size).continue_token(after))
+    }
+
+    /// Every object, from the server's watch cache once that has reached the version.
+    pub fn cached_list(&self, version: &str) -> Result<Request, Failure> {
+        self.endpoint.list(
+            &self
+                .list_params()
+                .at(version)
+                .matching(VersionMatch::NotOlderThan),
+        )
+    }
+
+    /// The same, as the first events of a watch.
+    pub fn streaming_list(&self, version: &str, seconds: u32) -> Result<Request, Failure> {
+        self.endpoint
+            .watch(&self.watch_params(seconds).initial_events(), version)
+    }
+
+    /// A list that the server answers from a single key: for the sake of its version, or to learn
+    /// whether its watch cache has `reached` one.
+    pub fn least_list(&self, reached: Option<&str>) -> Result<Request, Failure> {
         let name = self.name.as_deref().unwrap_or("reseat-version-probe");
-        self.in_one_namespace
-            .list(&ListParams::default().fields(&named(name)))
+        let params = ListParams::default().fields(&named(name));
+        self.in_one_namespace.list(&match reached {
+            Some(version) => params.at(version).matching(VersionMatch::NotOlderThan),
+            None => params,
+        })
     }
 
     pub fn watch(&self, version: &str, seconds: u32) -> Result<Request, Failure> {
-        let params = WatchParams {
-            field_selector: self.name.as_deref().map(named),
-            ..WatchParams::default()
-        };
-        self.endpoint.watch(&params.timeout(seconds), version)
+        self.endpoint.watch(&self.watch_params(seconds), version)
     }
 }
 
@@ -161,14 +193,7 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
         );
     }
     if policy.is_none_or(Policy::checks_fit) {
-        for collection in for_fit() {
-            if !collections
-                .iter()
-                .any(|known| known.kind == collection.kind)
-            {
-                collections.push(collection);
-            }
-        }
+        collections = union([collections, for_fit().into()]);
     }
     let Some(policy) = policy else {
         return collections;
@@ -197,12 +222,14 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
                 namespace: single.namespace.map(Into::into),
                 name: Some(single.name.into()),
                 without_it: Some(without_it),
+                only_metadata: false,
             },
             None => Collection {
                 kind: need.kind.clone(),
                 namespace: None,
                 name: None,
                 without_it: Some("plugins that read them fail"),
+                only_metadata: false,
             },
         };
         if !collections
@@ -213,6 +240,41 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
         }
     }
     collections
+}
+
+/// As [`watched`], without what only a simulation or an explanation would read.
+pub fn watched_to_act(policy: &Policy) -> Vec<Collection> {
+    let mut evictors = policy.profiles.iter().map(|profile| &profile.evictor);
+    let names_a_priority = evictors
+        .clone()
+        .any(|evictor| !evictor.priority.name.is_empty());
+    let names_a_storage_class = evictors.any(|evictor| !evictor.storage_classes.is_empty());
+    let mut collections = watched(Some(policy));
+    collections.retain_mut(|collection| match Native::of(&collection.kind) {
+        _ if policy.needs.pointers(&collection.kind).is_some() => true,
+        Some(Native::PriorityClass) => names_a_priority,
+        Some(Native::Volume) => policy.may_ask_about_fit(),
+        Some(Native::Claim) => {
+            // That says whether it is being deleted.
+            collection.only_metadata = !policy.may_ask_about_fit() && !names_a_storage_class;
+            true
+        }
+        _ => true,
+    });
+    collections
+}
+
+/// Each kind of several lists once, and whole if any of them has it so.
+pub fn union(lists: impl IntoIterator<Item = Vec<Collection>>) -> Vec<Collection> {
+    let mut union = Vec::<Collection>::new();
+    for collection in lists.into_iter().flatten() {
+        match union.iter_mut().find(|known| known.kind == collection.kind) {
+            Some(known) if known.name.is_some() => *known = collection,
+            Some(_) => {}
+            None => union.push(collection),
+        }
+    }
+    union
 }
 
 /// What `nodeFit` reads beyond the basics.

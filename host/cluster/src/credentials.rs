@@ -1,8 +1,14 @@
 //! Who the process is, and what it may pass on to Prometheus.
 
-use std::{env, fs, path::PathBuf};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
 
+use anyhow::Context;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use http::HeaderValue;
+use parking_lot::Mutex;
 use reseat_engine::gate::Identity;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
@@ -11,34 +17,69 @@ pub(crate) const MOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 #[derive(Default)]
 pub(crate) struct Credentials {
-    token: Option<SecretString>,
+    /// With a file, what that last held.
+    token: Mutex<Option<SecretString>>,
     token_file: Option<PathBuf>,
     /// The cluster's CA, as DER.
     pub roots: Vec<Vec<u8>>,
 }
 
 impl Credentials {
-    pub fn of(config: &kube::Config) -> Self {
-        let auth = &config.auth_info;
-        Self {
-            token: auth.token.clone(),
-            token_file: auth.token_file.as_ref().map(PathBuf::from),
-            roots: config.root_cert.clone().unwrap_or_default(),
+    /// Takes a token file over from kube, which would send its last newline too.
+    pub fn take_from(config: &mut kube::Config) -> anyhow::Result<Self> {
+        let auth = &mut config.auth_info;
+        let token_file = auth
+            .token_file
+            .take()
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from);
+        let mut token = auth.token.clone();
+        if let Some(path) = &token_file {
+            auth.token = None;
+            auth.exec = None;
+            if token.is_none() {
+                token = Some(
+                    read_token(path)
+                        .with_context(|| format!("cannot read a token from {}", path.display()))?,
+                );
+            }
         }
+        Ok(Self {
+            token: Mutex::new(token),
+            token_file,
+            roots: config.root_cert.clone().unwrap_or_default(),
+        })
+    }
+
+    /// A file is read each time, since the kubelet rotates it.
+    fn current(&self) -> Option<SecretString> {
+        let mut token = self.token.lock();
+        if let Some(Ok(fresh)) = self.token_file.as_deref().map(read_token) {
+            *token = Some(fresh);
+        }
+        token.clone()
+    }
+
+    /// The `Authorization` header, where kube does not set it.
+    pub fn bearer_from_file(&self) -> Option<HeaderValue> {
+        self.token_file.as_ref()?;
+        let mut bearer =
+            HeaderValue::try_from(format!("Bearer {}", self.current()?.expose_secret())).ok()?;
+        bearer.set_sensitive(true);
+        Some(bearer)
     }
 
     /// The current token, if it is a service account's. A person's is never passed on.
     pub fn token(&self) -> Option<String> {
-        let inline = self
-            .token
-            .as_ref()
-            .map(|token| token.expose_secret().to_owned());
-        let token = inline
-            .or_else(|| fs::read_to_string(self.token_file.as_ref()?).ok())?
-            .trim()
-            .to_owned();
+        let token = self.current()?.expose_secret().trim().to_owned();
         account(&claims(&token)).map(|_| token)
     }
+}
+
+fn read_token(path: &Path) -> anyhow::Result<SecretString> {
+    let text = fs::read_to_string(path)?;
+    anyhow::ensure!(!text.trim().is_empty(), "the file is empty");
+    Ok(text.trim().into())
 }
 
 fn claims(token: &str) -> Value {

@@ -1,19 +1,25 @@
-//! Events on pods, in upstream's words, and on workloads that the loop breaker holds.
+//! Events on pods, in upstream's words, and on their workloads.
 
 use std::{
+    hash::BuildHasher,
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
 
+use foldhash::fast::FixedState;
 use reseat_engine::{
-    base::text::one_line, object::Pod, plan::Entry, record::Hold, snapshot::Snapshot,
+    base::text::{Text, one_line},
+    object::{Owner, Pod, Workload},
+    plan::Entry,
+    record::Hold,
+    snapshot::Snapshot,
 };
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use crate::{
-    Clock, Failure, Writer,
+    Clock, Failure, WriteError, Writer,
     evict::REQUESTER,
     request::{Endpoint, rule},
 };
@@ -80,28 +86,80 @@ impl Events {
             .into_iter()
             .flat_map(|namespace| snapshot.groups_in(namespace));
         let mut templates = groups.map(|group| &snapshot.groups[group].template);
-        let Some(owner) = templates
+        let owner = templates
             .find(|template| template.workload().as_ref() == Some(workload))
-            .and_then(|template| template.controller())
-        else {
-            return;
-        };
-        let mut regarding = json!({"apiVersion": owner.api_version, "kind": workload.kind, "namespace": workload.namespace, "name": workload.name, "uid": owner.uid});
-        if owner.kind != workload.kind {
-            // `kubectl describe` finds events by UID, and pods know only their ReplicaSet's.
-            let deployments = Endpoint::new("apps/v1", "deployments", Some(&workload.namespace));
-            let deployment = async { writer.read::<Value>(deployments.get(&workload.name)?).await };
-            regarding["uid"] = deployment.await.unwrap_or_default()["metadata"]["uid"].clone();
+            .and_then(|template| template.controller());
+        if let Some(owner) = owner {
+            let regarding = workload_reference(writer, workload, owner).await;
+            self.write(
+                writer,
+                regarding,
+                "Warning",
+                "EvictionLoop",
+                "BackedOff",
+                &hold.to_string(),
+            )
+            .await;
         }
-        self.write(
-            writer,
-            regarding,
-            "Warning",
-            "EvictionLoop",
-            "BackedOff",
-            &hold.to_string(),
-        )
+    }
+
+    /// On a workload, whose events outlive its pods. If reseat may patch events, later cycles continue the series.
+    pub async fn series(&self, writer: &Writer, series: &EvictionSeries) {
+        let EvictionSeries {
+            workload,
+            owner,
+            strategy,
+            note,
+            count,
+        } = series;
+        let regarding = workload_reference(writer, workload, owner).await;
+        let mut event = self.event(regarding, "Normal", strategy, "Descheduled", note);
+        if *count > 1 {
+            event["series"] = json!({"count": count, "lastObservedTime": event["eventTime"]});
+        }
+        let hash =
+            FixedState::default().hash_one((event["regarding"]["uid"].as_str(), strategy.as_str()));
+        let lasting_name = format!("{}.{hash:x}", stem(&workload.name));
+        let events = Endpoint::new("events.k8s.io/v1", "events", Some(&workload.namespace));
+        self.attempt(async {
+            let mut lasting = event.clone();
+            lasting["metadata"]["name"] = lasting_name.as_str().into();
+            match writer.write::<IgnoredAny>(events.create(&lasting)?).await {
+                Err(error) if error.code() == Some(409) => {}
+                created => return created,
+            }
+            match continue_series(writer, &events, &lasting_name, *count, &event["eventTime"]).await
+            {
+                Err(error) if matches!(error.code(), Some(403 | 404)) => {
+                    writer.write(events.create(&event)?).await
+                }
+                continued => continued,
+            }
+        })
         .await;
+    }
+
+    fn event(
+        &self,
+        regarding: Value,
+        severity: &str,
+        reason: &str,
+        action: &str,
+        note: &str,
+    ) -> Value {
+        let now = self.clock.now();
+        let name = stem(regarding["name"].as_str().unwrap_or_default());
+        json!({
+            "metadata": {"name": format!("{name}.{:x}", now.as_nanosecond())},
+            "eventTime": format!("{now:.6}"),
+            "reportingController": "sigs.k8s.io.descheduler",
+            "reportingInstance": format!("reseat-{}", self.instance),
+            "type": severity,
+            "reason": reason,
+            "action": action,
+            "note": one_line(note, 1000),
+            "regarding": regarding,
+        })
     }
 
     async fn write(
@@ -113,28 +171,23 @@ impl Events {
         action: &str,
         note: &str,
     ) {
-        let text = |key: &str| regarding[key].as_str().unwrap_or_default();
-        let events = Endpoint::new("events.k8s.io/v1", "events", Some(text("namespace")));
-        let now = self.clock.now();
-        let stem: String = text("name").chars().take(200).collect();
-        let event = json!({
-            "metadata": {"name": format!("{}.{:x}", stem.trim_end_matches(['-', '.']), now.as_nanosecond())},
-            "eventTime": format!("{now:.6}"),
-            "reportingController": "sigs.k8s.io.descheduler",
-            "reportingInstance": format!("reseat-{}", self.instance),
-            "type": severity,
-            "reason": reason,
-            "action": action,
-            "note": one_line(note, 1000),
-            "regarding": regarding,
-        });
-        let written = async { writer.write::<IgnoredAny>(events.create(&event)?).await };
-        match timeout(Self::TIME_LIMIT, written)
-            .await
-            .unwrap_or(Err(Failure::TimedOut(Self::TIME_LIMIT).into()))
-        {
-            Err(error)
-                if error.code() == Some(403) && !self.warned.swap(true, Ordering::Relaxed) =>
+        let events = Endpoint::new(
+            "events.k8s.io/v1",
+            "events",
+            regarding["namespace"].as_str(),
+        );
+        let event = self.event(regarding, severity, reason, action, note);
+        self.attempt(async { writer.write(events.create(&event)?).await })
+            .await;
+    }
+
+    async fn attempt(&self, writing: impl Future<Output = Result<IgnoredAny, WriteError>>) {
+        let written = timeout(Self::TIME_LIMIT, writing).await;
+        match written.unwrap_or(Err(Failure::TimedOut(Self::TIME_LIMIT).into())) {
+            Err(WriteError::Failed(failure))
+                if failure.code() == Some(403)
+                    && !failure.has_cause("NamespaceTerminating")
+                    && !self.warned.swap(true, Ordering::Relaxed) =>
             {
                 tracing::warn!(
                     "may not write events, so evictions show only in the log; {}",
@@ -147,6 +200,59 @@ impl Events {
     }
 }
 
+/// One strategy's evictions from one workload, in one cycle.
+pub struct EvictionSeries {
+    /// Whose pods they were.
+    pub workload: Workload,
+    /// The first one's controller.
+    pub owner: Owner,
+    /// The plugin that proposed them.
+    pub strategy: Text,
+    /// Of the first. The note of an event cannot be changed.
+    pub note: String,
+    /// How many there were.
+    pub count: u32,
+}
+
+async fn continue_series(
+    writer: &Writer,
+    events: &Endpoint,
+    name: &str,
+    more: u32,
+    now: &Value,
+) -> Result<IgnoredAny, WriteError> {
+    // An empty patch reads the event without a further permission.
+    let stored: Value = writer.write(events.merge_patch(name, &json!({}))?).await?;
+    let count = stored["series"]["count"]
+        .as_u64()
+        .unwrap_or(1)
+        .saturating_add(more.into());
+    let patch = json!({"series": {"count": count, "lastObservedTime": now}});
+    writer.write(events.merge_patch(name, &patch)?).await
+}
+
+/// As much of an object's name as an event's may start with.
+fn stem(name: &str) -> &str {
+    name[..name.floor_char_boundary(200)].trim_end_matches(['-', '.'])
+}
+
 fn pod_reference(pod: &Pod) -> Value {
     json!({"apiVersion": "v1", "kind": "Pod", "namespace": pod.template.namespace, "name": pod.name, "uid": pod.uid})
+}
+
+/// `owner` is the controller of one of its pods.
+async fn workload_reference(writer: &Writer, workload: &Workload, owner: &Owner) -> Value {
+    let Workload {
+        namespace,
+        kind,
+        name,
+    } = workload;
+    let mut regarding = json!({"apiVersion": owner.api_version, "kind": kind, "namespace": namespace, "name": name, "uid": owner.uid});
+    if owner.kind != *kind {
+        // `kubectl describe` finds events by UID, and pods know only their ReplicaSet's.
+        let deployments = Endpoint::new("apps/v1", "deployments", Some(namespace));
+        let deployment = async { writer.read::<Value>(deployments.get(name)?).await };
+        regarding["uid"] = deployment.await.unwrap_or_default()["metadata"]["uid"].clone();
+    }
+    regarding
 }

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
 use http::{HeaderMap, header::RETRY_AFTER};
-use reseat_engine::base::text::one_line;
+use reseat_engine::base::{
+    protobuf::{self, Message},
+    text::one_line,
+};
 use serde_json::Value;
 
 /// How often a throttled request is sent again, as by client-go.
@@ -72,9 +75,15 @@ impl Failure {
         Self::Unanswered(one_line(&error.into().root_cause().to_string(), 300))
     }
 
-    /// From the Status object of an error reply or a watch.
+    /// From the Status object of an error reply or a watch, in JSON or protobuf.
     pub(crate) fn from_status(code: u16, headers: &HeaderMap, body: &[u8]) -> Self {
-        let status: Value = serde_json::from_slice(body).unwrap_or_default();
+        let status: Option<Value> = match protobuf::unwrap_envelope(body) {
+            Ok(status) => {
+                Message::named("meta.Status").and_then(|message| message.decode(status).ok())
+            }
+            Err(_) => serde_json::from_slice(body).ok(),
+        };
+        let status = status.unwrap_or_default();
         let message = status["message"]
             .as_str()
             .map_or_else(|| String::from_utf8_lossy(body), Into::into);

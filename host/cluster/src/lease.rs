@@ -118,6 +118,22 @@ impl Election {
     }
 }
 
+/// Who holds a Lease, and when it was last renewed. `None` if nobody does.
+pub async fn holder(
+    api: &Api,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<(String, Option<jiff::Timestamp>)>, Failure> {
+    let leases = Endpoint::new("coordination.k8s.io/v1", "leases", Some(namespace));
+    let spec = api
+        .read::<Lease>(leases.get(name)?)
+        .await?
+        .spec
+        .unwrap_or_default();
+    let holder = spec.holder_identity.filter(|holder| !holder.is_empty());
+    Ok(holder.map(|holder| (holder, spec.renew_time.map(|time| time.0))))
+}
+
 struct Contender {
     api: Api,
     endpoint: Endpoint,

@@ -13,6 +13,7 @@ use serde_json::json;
 use crate::{
     Api, Failure, WriteError, Writer,
     api::REQUEST_TIMEOUT,
+    journal::MANAGED_BY,
     request::{Endpoint, rule},
 };
 
@@ -174,7 +175,7 @@ impl MoveJournal {
             moves: self.moves.clone(),
         };
         let map = json!({
-            "metadata": {"name": name, "resourceVersion": self.version, "labels": {"app.kubernetes.io/managed-by": "reseat"}},
+            "metadata": {"name": name, "resourceVersion": self.version, "labels": {MANAGED_BY.0: MANAGED_BY.1}},
             "data": {KEY: serde_json::to_string(&moves).map_err(Failure::unanswered)?},
         });
         let request = match self.version {

@@ -70,6 +70,7 @@ pub async fn detach(
 pub async fn give_back(writer: &Writer, pod: &Pod) -> Result<(), WriteError> {
     let deployments = pod
         .template
+        .traits
         .owners
         .iter()
         .filter(|owner| owner.kind == "Deployment");

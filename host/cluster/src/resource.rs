@@ -84,6 +84,7 @@ impl Resources {
             namespace: Some(namespace.into()),
             name: None,
             without_it,
+            only_metadata: false,
         });
         Self {
             namespace: namespace.into(),

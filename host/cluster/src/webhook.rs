@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Api, Failure, WriteError, Writer,
+    journal::MANAGED_BY,
     request::{Endpoint, dry_run, rule},
 };
 
@@ -134,7 +135,7 @@ impl Registration {
     ) -> Result<(), WriteError> {
         let name = self.name();
         let mut wanted = json!({
-            "metadata": {"name": name, "labels": {"app.kubernetes.io/managed-by": "reseat"}},
+            "metadata": {"name": name, "labels": {MANAGED_BY.0: MANAGED_BY.1}},
             "webhooks": self.webhooks(address, certificate),
         });
         let request = match writer.read::<Value>(configurations().get(&name)?).await {

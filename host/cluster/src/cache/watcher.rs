@@ -1,28 +1,24 @@
 //! Keeps one kind current: locate, list, watch, and watch again.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Once},
+    time::Duration,
+};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use foldhash::HashSet;
-use futures::{StreamExt, TryStreamExt};
-use http::HeaderMap;
-use http_body_util::BodyExt;
+use futures::StreamExt;
 use parking_lot::Mutex;
 use reseat_engine::object::Reducer;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
-use tokio_util::{
-    codec::{FramedRead, LinesCodec},
-    io::StreamReader,
-};
 
 use super::state::{Currency, MAX_SILENCE, Shared, WATCH_SECONDS};
 use crate::{
     Api, Failure,
-    api::REQUEST_TIMEOUT,
     collections::{Collection, Located},
-    list::{self, Envelope},
+    format::Format,
+    list::{self, Sink},
+    watch::{self, Change, Frame, Metadata},
 };
 
 /// After a break, a watch is current once it has been quiet for this long...
@@ -33,7 +29,6 @@ const CATCH_UP_LIMIT: Duration = Duration::from_secs(5);
 const SHORTEST_WATCH: Duration = Duration::from_millis(500);
 /// How often to look again for a kind that is not served or may not be read.
 const LOOK_AGAIN: Duration = Duration::from_secs(30);
-const MAX_EVENT_BYTES: usize = 16 << 20;
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(100))
     .with_max_delay(Duration::from_secs(3))
@@ -67,13 +62,6 @@ enum Break {
     Rewound,
     #[error(transparent)]
     Failed(#[from] Failure),
-}
-
-#[derive(Deserialize)]
-struct Event<'a> {
-    r#type: String,
-    #[serde(borrow)]
-    object: &'a RawValue,
 }
 
 pub(super) struct Watcher {
@@ -229,27 +217,29 @@ impl Watcher {
         let seen = Arc::new(Mutex::new(HashSet::default()));
         let watcher = self.clone();
         let listed = seen.clone();
-        let sink: list::Sink = Arc::new(move |objects| {
+        let begun = Once::new();
+        let sink = Sink::storing(&self.reducer, move |object| {
             // A kind that has been absent must not count as whole while it fills.
-            if !matches!(watcher.currency(), Currency::Broken(_)) {
-                watcher.set(Currency::Listing);
-            }
-            for json in objects {
-                let store = &mut watcher.shared.contents.lock().store;
-                let key = list::upsert(store, &watcher.collection.kind, &watcher.reducer, json);
-                if !was_empty {
-                    listed.lock().extend(key);
+            begun.call_once(|| {
+                if !matches!(watcher.currency(), Currency::Broken(_)) {
+                    watcher.set(Currency::Listing);
                 }
+            });
+            let store = &mut watcher.shared.contents.lock().store;
+            let key = list::upsert(store, &watcher.collection.kind, &watcher.reducer, object);
+            if !was_empty {
+                listed.lock().extend(key);
             }
         });
-        let version = list::pages(&self.api, located, &sink).await?;
+        let version = list::all(&self.api, located, &sink).await?;
         let seen = seen.lock();
-        self.shared
-            .contents
-            .lock()
-            .store
-            .kind_mut(kind)
-            .retain(|key, _| was_empty || seen.contains(key));
+        let mut contents = self.shared.contents.lock();
+        let objects = contents.store.kind_mut(kind);
+        // A tree that has grown in key order is half empty, and one that is collected is full.
+        *objects = std::mem::take(objects)
+            .into_iter()
+            .filter(|(key, _)| was_empty || seen.contains(key))
+            .collect();
         Ok(version)
     }
 
@@ -260,15 +250,12 @@ impl Watcher {
         version: &mut String,
         mut is_caught_up: bool,
     ) -> Result<(), Failure> {
-        self.api.wait_for_rate_limit().await;
-        let opening = self.api.open(located.watch(version, WATCH_SECONDS)?);
-        let body = timeout(REQUEST_TIMEOUT, opening)
-            .await
-            .unwrap_or(Err(Failure::TimedOut(REQUEST_TIMEOUT)))?;
-        let mut lines = FramedRead::new(
-            StreamReader::new(body.into_data_stream().map_err(std::io::Error::other)),
-            LinesCodec::new_with_max_length(MAX_EVENT_BYTES),
-        );
+        let format = Format {
+            message: self.reducer.message(),
+            only_metadata: located.only_metadata,
+        };
+        let mut frames =
+            watch::open(&self.api, located.watch(version, WATCH_SECONDS)?, format).await?;
         let opened = Instant::now();
         loop {
             is_caught_up |= opened.elapsed() > CATCH_UP_LIMIT;
@@ -277,11 +264,11 @@ impl Watcher {
             }
             match timeout(
                 if is_caught_up { MAX_SILENCE } else { CAUGHT_UP },
-                lines.next(),
+                frames.next(),
             )
             .await
             {
-                Ok(Some(line)) => self.apply(&line.map_err(Failure::unanswered)?, version)?,
+                Ok(Some(frame)) => self.apply(&frame?, version)?,
                 Ok(None) if opened.elapsed() < SHORTEST_WATCH => {
                     return Err(Failure::Unanswered("it ended the watch at once".into()));
                 }
@@ -292,25 +279,17 @@ impl Watcher {
         }
     }
 
-    fn apply(&self, line: &str, version: &mut String) -> Result<(), Failure> {
-        let event: Event<'_> = serde_json::from_str(line).map_err(Failure::unanswered)?;
-        let json = event.object.get();
-        if event.r#type == "ERROR" {
-            return Err(Failure::from_status(
-                500,
-                &HeaderMap::new(),
-                json.as_bytes(),
-            ));
-        }
-        let Envelope { metadata } = serde_json::from_str(json).map_err(Failure::unanswered)?;
-        if event.r#type != "BOOKMARK" {
+    fn apply(&self, frame: &Frame, version: &mut String) -> Result<(), Failure> {
+        let (change, object) = frame.event()?;
+        let metadata = Metadata::of(object)?;
+        if change != Change::Bookmark {
             let store = &mut self.shared.contents.lock().store;
-            if event.r#type == "DELETED" {
+            if change == Change::Deleted {
                 store
                     .kind_mut(&self.collection.kind)
                     .remove(&metadata.key());
             } else {
-                list::upsert(store, &self.collection.kind, &self.reducer, json);
+                list::upsert(store, &self.collection.kind, &self.reducer, object);
             }
             self.shared.changes.send_replace(());
         }

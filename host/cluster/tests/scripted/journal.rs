@@ -37,7 +37,7 @@ fn hold(name: &str) -> Hold {
 }
 
 async fn stored(server: &ScriptedApi) -> History {
-    open(server).await.0.history
+    open(server).await.0.records.history
 }
 
 #[tokio::test(start_paused = true)]
@@ -46,8 +46,8 @@ async fn a_conflict_keeps_what_the_other_writer_stored() {
     let mut writers = [open(&server).await, open(&server).await];
     for (at, name) in [(0, "a"), (1, "b"), (0, "c")] {
         let (journal, writer) = &mut writers[at];
-        journal.history.holds.push(hold(name));
-        journal.history.count_eviction(NOW);
+        journal.records.history.holds.push(hold(name));
+        journal.records.history.count_eviction(NOW);
         journal.store(writer, NOW, |_| {}).await.unwrap();
     }
     let history = stored(&server).await;
@@ -61,11 +61,11 @@ async fn a_conflict_keeps_what_the_other_writer_stored() {
 async fn holds_gathered_while_it_was_unreadable_are_stored_once_it_is_not() {
     let server = ScriptedApi::new([]);
     let (mut other, writer) = open(&server).await;
-    other.history.holds.push(hold("a"));
+    other.records.history.holds.push(hold("a"));
     other.store(&writer, NOW, |_| {}).await.unwrap();
     server.script(|_, _| Action::Fail(403));
     let (mut journal, _) = open(&server).await;
-    journal.history.holds.push(hold("b"));
+    journal.records.history.holds.push(hold("b"));
     journal.store(&writer, NOW, |_| {}).await.unwrap();
     assert!(!journal.is_stored());
     server.script(|_, _| Action::Serve);
@@ -80,7 +80,7 @@ async fn an_intent_is_stored_and_then_taken_back() {
     let server = ScriptedApi::new([]);
     let (mut journal, writer) = open(&server).await;
     journal
-        .store(&writer, NOW, |history| history.count_eviction(NOW))
+        .store(&writer, NOW, |records| records.history.count_eviction(NOW))
         .await
         .unwrap();
     assert_eq!(stored(&server).await.recent, [(NOW, 1)]);

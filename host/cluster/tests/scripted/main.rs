@@ -4,6 +4,7 @@
 mod cache;
 mod journal;
 mod lease;
+mod list;
 
 use std::time::Duration;
 

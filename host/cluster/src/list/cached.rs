@@ -1,0 +1,95 @@
+//! Lists from the API server's watch cache, which spares it reading and decoding every object.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use http_body_util::BodyExt;
+use tokio::time::timeout;
+
+use super::{reply::Reply, sink::Sink};
+use crate::{
+    Api, Failure,
+    api::REQUEST_TIMEOUT,
+    collections::Located,
+    watch::{self, Change, Metadata},
+};
+
+/// A cache that can ask etcd for its progress does so every 100 ms. Any other catches up only when an
+/// object of its kind changes, and the server would wait 3 s for that.
+const CATCH_UP: Duration = Duration::from_millis(350);
+const STREAM_SECONDS: u32 = 600;
+
+async fn promptly<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
+    timeout(REQUEST_TIMEOUT, work)
+        .await
+        .map_err(|_| Failure::TimedOut(REQUEST_TIMEOUT))
+}
+
+/// Hands `sink` every object as of `version` or later, and returns their version. After a failure it
+/// may have had some.
+pub(super) async fn list(
+    api: &Api,
+    located: &Located,
+    sink: &Sink,
+    version: &str,
+) -> Result<String, Failure> {
+    api.wait_for_rate_limit().await;
+    api.exchange(located.least_list(Some(version))?, CATCH_UP)
+        .await?;
+    match as_events(api, located, sink, version).await {
+        // It has no streaming lists, or its etcd is too old for them, or the account may only list.
+        Err(failure) if matches!(failure.code(), Some(400 | 403 | 422 | 500)) => {
+            as_one_reply(api, located, sink, version).await
+        }
+        listed => listed,
+    }
+}
+
+async fn as_events(
+    api: &Api,
+    located: &Located,
+    sink: &Sink,
+    version: &str,
+) -> Result<String, Failure> {
+    let mut frames = watch::open(
+        api,
+        located.streaming_list(version, STREAM_SECONDS)?,
+        sink.format(located),
+    )
+    .await?;
+    while let Some(frame) = promptly(frames.next()).await? {
+        match frame?.event()? {
+            (Change::Stored, object) => (sink.take)(object),
+            (Change::Bookmark, object) => {
+                let metadata = Metadata::of(object)?;
+                if metadata.ends_the_list() {
+                    return Ok(metadata.resource_version);
+                }
+                // This is an ordinary watch, from a server that ignores what it does not know.
+                break;
+            }
+            (Change::Deleted, _) => break,
+        }
+    }
+    Err(Failure::Unanswered("the list was cut short".into()))
+}
+
+async fn as_one_reply(
+    api: &Api,
+    located: &Located,
+    sink: &Sink,
+    version: &str,
+) -> Result<String, Failure> {
+    let format = sink.format(located);
+    api.wait_for_rate_limit().await;
+    let (head, mut body) = promptly(api.open(format.ask_list(located.cached_list(version)?)))
+        .await??
+        .into_parts();
+    let mut reply = Reply::new(format.of_reply(&head.headers));
+    while let Some(frame) = promptly(body.frame()).await? {
+        if let Some(bytes) = frame.map_err(Failure::unanswered)?.data_ref() {
+            reply.push(bytes, &*sink.take)?;
+        }
+    }
+    Ok(reply.finish(&*sink.take)?.resource_version)
+}
