@@ -6,17 +6,14 @@ use futures::future::select_all;
 use reseat_cluster::{
     Writer,
     cache::{Cache, Staleness},
-    collections,
     lease::{Election, Leadership},
     resource::Status,
-    smoothing::Smoother,
 };
 use reseat_engine::{
     base::{problem::Problems, text::printable},
-    object::{Key, Reduced},
     policy::{
         Policy,
-        operator::{ManagementState, Mode, SCHEDULER},
+        operator::{ManagementState, Mode},
     },
     snapshot::Snapshot,
 };
@@ -28,9 +25,11 @@ use crate::{
     Config, PolicyFollower, Surroundings,
     cycle::{CycleInputs, Cycles, NotRun},
     executor::Duty,
+    feeds::Feeds,
     follower::{PolicyState, Reload},
     status,
     steering::NotSteering,
+    timetable::Timetable,
     warnings::Said,
 };
 
@@ -59,27 +58,13 @@ pub enum RunError {
     CycleFailed(String),
 }
 
-/// What is watched and sampled for the loaded policy.
-#[derive(Default)]
-struct Feeds {
-    cache: Option<Arc<Cache>>,
-    /// While the policy needs measured usage.
-    smoother: Option<Smoother>,
-}
-
-struct Schedule {
-    next_cycle: Instant,
-    /// OpenShift's Scheduler object at the last look. A change is acted on at once.
-    scheduler: Option<Reduced>,
-}
-
 struct Controller {
     config: Config,
     surroundings: Surroundings,
     leadership: Option<Leadership>,
     follower: PolicyFollower,
     feeds: Feeds,
-    schedule: Schedule,
+    timetable: Timetable,
     cycles: Cycles,
     /// The faults of the policy that have been logged since it last worked.
     refusals: Said,
@@ -105,10 +90,7 @@ pub async fn run(
             .map(|election| election.leadership.clone()),
         follower,
         feeds: Feeds::default(),
-        schedule: Schedule {
-            next_cycle: Instant::now(),
-            scheduler: None,
-        },
+        timetable: Timetable::new(),
         cycles: Cycles::new(config.clone(), surroundings.clone()),
         refusals: Said::default(),
         config,
@@ -121,6 +103,12 @@ pub async fn run(
         election.resign().await;
     }
     result
+}
+
+/// A KubeDescheduler's state, if that keeps reseat from acting on it.
+fn unmanaged_state(policy: &Policy) -> Option<ManagementState> {
+    let state = policy.resource.as_ref()?.management_state();
+    matches!(state, ManagementState::Unmanaged | ManagementState::Removed).then_some(state)
 }
 
 impl Controller {
@@ -159,7 +147,7 @@ impl Controller {
             }
             health.beat(Duration::ZERO);
             let until_due = self
-                .schedule
+                .timetable
                 .next_cycle
                 .saturating_duration_since(Instant::now());
             let is_held_up = until_due.is_zero() && (currency.is_err() || writer.is_none());
@@ -188,16 +176,9 @@ impl Controller {
         let PolicyState::Loaded(loaded) = &self.follower.state else {
             return None;
         };
-        let state = loaded
-            .policy
-            .resource
-            .as_ref()
-            .map(|resource| resource.management_state());
-        let is_managed = !matches!(
-            state,
-            Some(ManagementState::Unmanaged | ManagementState::Removed)
-        );
-        (is_managed && !self.only_predicts(&loaded.policy)).then(|| loaded.policy.clone())
+        let is_armed =
+            unmanaged_state(&loaded.policy).is_none() && !self.only_predicts(&loaded.policy);
+        is_armed.then(|| loaded.policy.clone())
     }
 
     /// Tells the executor what to drive the open moves with, and keeps the webhook as the policy needs it.
@@ -277,7 +258,7 @@ impl Controller {
             self.cycles.warnings.forget();
         }
         if self.follower.version.resources().is_some() {
-            self.schedule.next_cycle = Instant::now();
+            self.timetable.next_cycle = Instant::now();
         }
         self.adopt_policy();
     }
@@ -306,6 +287,11 @@ impl Controller {
         health.metrics.policy_valid.set(1);
         match self.follower.state.clone() {
             PolicyState::Loaded(loaded) => {
+                let digests = loaded.digests();
+                health.metrics.plugins_loaded(&digests);
+                for (plugin, digest) in digests {
+                    tracing::info!(plugin, digest, "plugin loaded");
+                }
                 let policy = loaded.policy;
                 (self.surroundings.set_verbosity)(
                     policy
@@ -330,6 +316,10 @@ impl Controller {
 
     fn log_refusal(&mut self, problems: &Problems) {
         self.surroundings.health.metrics.policy_valid.set(0);
+        self.surroundings
+            .health
+            .metrics
+            .plugins_loaded(&Default::default());
         for line in problems.to_string().lines() {
             if self.refusals.is_news(line) {
                 tracing::error!("evicting nothing until the policy is mended: {line}");
@@ -361,11 +351,11 @@ impl Controller {
             self.cycles.warnings.warn_once(unwritten);
         }
         if matches!(self.follower.state, PolicyState::Unknown)
-            || !self.schedule.is_due(self.feeds.cache.as_deref())
+            || !self.timetable.is_due(self.feeds.cache.as_deref())
         {
             return None;
         }
-        self.schedule.next_cycle =
+        self.timetable.next_cycle =
             Instant::now() + self.config.interval.unwrap_or(RETRY).min(RETRY);
         let (status, result) = match (self.follower.state.clone(), self.feeds.cache.clone()) {
             (PolicyState::Loaded(loaded), Some(cache)) => self.act_on(*loaded, cache, writer).await,
@@ -402,12 +392,7 @@ impl Controller {
         cache: Arc<Cache>,
         writer: Option<&Writer>,
     ) -> (Option<Status>, Result<(), RunError>) {
-        let state = loaded
-            .policy
-            .resource
-            .as_ref()
-            .map(|resource| resource.management_state());
-        if let Some(state @ (ManagementState::Unmanaged | ManagementState::Removed)) = state {
+        if let Some(state) = unmanaged_state(&loaded.policy) {
             self.cycles
                 .warnings
                 .warn_once(format!("evicting nothing, as managementState is {state:?}"));
@@ -441,7 +426,7 @@ impl Controller {
             Ok(summary) => {
                 self.surroundings.health.metrics.policy_valid.set(1);
                 self.refusals.forget();
-                self.schedule.next_cycle = next_cycle;
+                self.timetable.next_cycle = next_cycle;
                 let status = status::after_cycle(&summary, only_predicts, self.surroundings.clock);
                 (
                     Some(status),
@@ -470,41 +455,5 @@ impl Controller {
         {
             self.cycles.set_soft_taints(writer, None, &snapshot).await;
         }
-    }
-}
-
-impl Feeds {
-    /// Keeps what serves the new policy too.
-    fn provide_for(&mut self, policy: &Policy, surroundings: &Surroundings) {
-        let api = &surroundings.api;
-        let earlier = self.smoother.take();
-        self.smoother = policy
-            .needs
-            .measured_usage
-            .then(|| earlier.unwrap_or_else(|| Smoother::start(api)));
-        let collections = collections::watched(Some(policy));
-        if !self
-            .cache
-            .as_ref()
-            .is_some_and(|cache| cache.serves(&collections, &policy.needs))
-        {
-            self.cache = Some(Arc::new(Cache::start(
-                api,
-                collections,
-                policy.needs.clone(),
-                self.cache.as_deref(),
-            )));
-        }
-    }
-}
-
-impl Schedule {
-    fn is_due(&mut self, cache: Option<&Cache>) -> bool {
-        let key = Key::new("", SCHEDULER.name);
-        let scheduler =
-            cache.and_then(|cache| cache.peek(|store| store.get(&SCHEDULER.kind(), &key).cloned()));
-        let has_changed = self.scheduler != scheduler;
-        self.scheduler = scheduler;
-        has_changed || Instant::now() >= self.next_cycle
     }
 }

@@ -13,9 +13,11 @@ use reseat_engine::{
     object::Key,
     plan::Plan,
     policy::operator::{Resource, soft_taints},
+    record::LastCycle,
     snapshot::Snapshot,
 };
 use reseat_plugins::LoadedPolicy;
+use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
@@ -35,6 +37,9 @@ use crate::{
 const MAX_ROUNDS: usize = 20;
 /// For the requests before the first plan, and for the soft taints of a large cluster.
 const REQUESTS_ALLOWANCE: Duration = Duration::from_secs(10 * 60);
+
+/// Of the copy in the status, which shares a ConfigMap with the history.
+const MAX_POLICY_BYTES: usize = 32 << 10;
 
 /// Why a cycle did not start.
 #[derive(Debug, thiserror::Error)]
@@ -115,6 +120,7 @@ impl Cycles {
         let mut summary = Summary::default();
         let first = self.plan(&planner, snapshot, &context, &mut summary);
         self.reporter.metrics().runs(&first);
+        self.reporter.metrics().pauses(&first, context.own.home());
         let mut last = first.clone();
         if let Some(writer) = inputs.writer {
             let assignment = Assignment {
@@ -150,7 +156,42 @@ impl Cycles {
         self.reporter
             .cycle_end(inputs.writer, &last, &summary)
             .await;
+        if let Some(writer) = inputs.writer {
+            self.surroundings.health.beat(REQUESTS_ALLOWANCE);
+            let record = self.last_cycle(&inputs.loaded, &summary);
+            self.executor.note_cycle(writer.clone(), record).await?;
+        }
         Ok(summary)
+    }
+
+    fn last_cycle(&self, loaded: &LoadedPolicy, summary: &Summary) -> LastCycle {
+        let mut policy = loaded.policy.as_written.clone();
+        if let Some(top) = policy.as_object_mut() {
+            top.remove("metadata");
+        }
+        let fits = policy.to_string().len() <= MAX_POLICY_BYTES;
+        LastCycle {
+            version: LastCycle::VERSION,
+            time: self.surroundings.clock.whole_second(),
+            instance: self
+                .surroundings
+                .own
+                .pod_names
+                .first()
+                .cloned()
+                .unwrap_or_default(),
+            lease: self
+                .config
+                .election
+                .as_ref()
+                .map(|lease| format!("{}/{}", lease.namespace, lease.name)),
+            evicted: summary.evicted + summary.in_background,
+            refused: summary.refused,
+            errors: summary.errors,
+            fault: summary.fault(),
+            plugins: loaded.digests(),
+            policy: if fits { policy } else { Value::Null },
+        }
     }
 
     async fn prepare(
@@ -227,6 +268,7 @@ impl Cycles {
         last: &mut Arc<Plan>,
         summary: &mut Summary,
     ) -> Result<(), Interruption> {
+        let first = assignment.plan.clone();
         for round in 1.. {
             let report = self.executor.execute(assignment.clone()).await?;
             for (position, reply) in &report.replies {
@@ -259,6 +301,8 @@ impl Cycles {
             let snapshot = assignment
                 .planner
                 .snapshot(assignment.context.progress.as_ref())?;
+            // A later plan's snapshot need not be in memory while the next is made.
+            (assignment.plan, *last) = (first.clone(), first.clone());
             assignment.plan =
                 self.plan(&assignment.planner, snapshot, &assignment.context, summary);
             *last = assignment.plan.clone();

@@ -2,6 +2,7 @@
 
 use std::{
     io::Read,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -54,6 +55,29 @@ pub(crate) enum PolicyState {
 pub(crate) struct PolicyVersion {
     source: Arc<PolicySource>,
     revision: Arc<Revision>,
+    /// The plugins' files, as they were before they were read.
+    files: Arc<[FileStamp]>,
+}
+
+/// Tells whether a file has been replaced or written to, without reading it.
+#[derive(PartialEq)]
+struct FileStamp {
+    path: PathBuf,
+    /// Its inode, its size and the time of its last change. `None` if it is not there.
+    state: Option<(u64, u64, i64, i64)>,
+}
+
+impl FileStamp {
+    fn of(path: PathBuf) -> Self {
+        let state = std::fs::metadata(&path)
+            .ok()
+            .map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()));
+        Self { path, state }
+    }
+
+    fn is_current(&self) -> bool {
+        Self::of(self.path.clone()) == *self
+    }
 }
 
 /// Has the policy that was last loaded, and loads the next.
@@ -99,7 +123,7 @@ impl PolicySource {
         }
     }
 
-    async fn load(&self, revision: &Revision, loader: &Loader) -> PolicyState {
+    async fn load(&self, revision: &Revision, loader: &Loader) -> (PolicyState, Vec<FileStamp>) {
         let path = match self {
             Self::File(path) => path,
             Self::Cluster(..) => Path::new(""),
@@ -112,26 +136,33 @@ impl PolicySource {
                 resource["metadata"]["name"].as_str().unwrap_or_default(),
                 vec![resource.clone()],
             ),
-            Revision::Standby(why) => return PolicyState::Standby(why.clone()),
+            Revision::Standby(why) => return (PolicyState::Standby(why.clone()), Vec::new()),
         };
-        let loaded = async {
-            loader
-                .load(draft?, path.parent().unwrap_or(path), &[])
-                .await
+        let draft = match draft {
+            Ok(draft) => draft,
+            Err(problems) => return (PolicyState::Refused(problems), Vec::new()),
         };
-        loaded.await.map_or_else(PolicyState::Refused, |loaded| {
-            PolicyState::Loaded(Box::new(loaded))
-        })
+        let folder = path.parent().unwrap_or(path);
+        let files = loader
+            .inputs(&draft, folder)
+            .into_iter()
+            .map(FileStamp::of)
+            .collect();
+        match loader.load(draft, folder, &[]).await {
+            Ok(loaded) => (PolicyState::Loaded(Box::new(loaded)), files),
+            Err(problems) => (PolicyState::Refused(problems), files),
+        }
     }
 }
 
 impl PolicyVersion {
-    /// Fails unless this is known to be the policy still.
+    /// Fails unless this is known to be the policy still, with the same plugins.
     pub fn check(&self) -> Result<(), Interruption> {
         if let Some(resources) = self.resources() {
             resources.cache.check()?;
         }
-        if self.source.revision() == *self.revision {
+        if self.source.revision() == *self.revision && self.files.iter().all(FileStamp::is_current)
+        {
             Ok(())
         } else {
             Err(Interruption::PolicyChanged)
@@ -174,6 +205,7 @@ impl PolicyFollower {
         let version = PolicyVersion {
             source: Arc::new(source),
             revision: Arc::new(Revision::Standby(String::new())),
+            files: Arc::default(),
         };
         Self {
             loader,
@@ -208,7 +240,9 @@ impl PolicyFollower {
     /// Loads the current revision.
     pub(crate) async fn follow(&mut self) {
         let revision = self.version.source.revision();
-        self.state = self.version.source.load(&revision, &self.loader).await;
+        let (state, files) = self.version.source.load(&revision, &self.loader).await;
+        self.state = state;
+        self.version.files = files.into();
         self.version.revision = Arc::new(revision);
         self.loaded_at = Instant::now();
     }

@@ -10,6 +10,7 @@ mod control;
 mod cycle;
 mod executor;
 mod expectations;
+mod feeds;
 mod follower;
 mod health;
 mod interruption;
@@ -21,6 +22,7 @@ pub mod server;
 mod status;
 mod steering;
 mod summary;
+mod timetable;
 mod undo;
 mod warnings;
 

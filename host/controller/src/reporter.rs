@@ -1,11 +1,17 @@
 //! Tells of what a cycle does, in the log, the metrics and events.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use reseat_cluster::{Writer, events::Events, evict::Reply};
+use parking_lot::Mutex;
+
+use reseat_cluster::{
+    Writer,
+    events::{Events, EvictionSeries},
+    evict::Reply,
+};
 use reseat_engine::{
-    base::text::printable,
-    object::Pod,
+    base::text::{Text, printable},
+    object::{Pod, Workload},
     plan::{Entry, Plan},
     policy::Policy,
     record::{Ending, Hold, OpenMove},
@@ -13,6 +19,7 @@ use reseat_engine::{
 
 use crate::{
     Health,
+    interruption::Interruption,
     metrics::{Metrics, limit_text},
     summary::Summary,
 };
@@ -23,11 +30,17 @@ const MAX_LIMIT_EVENTS: usize = 100;
 pub struct Reporter {
     events: Events,
     health: Arc<Health>,
+    /// The evictions that have no event on their workload yet.
+    unannounced: Mutex<BTreeMap<(Workload, Text), EvictionSeries>>,
 }
 
 impl Reporter {
     pub fn new(events: Events, health: Arc<Health>) -> Self {
-        Self { events, health }
+        Self {
+            events,
+            health,
+            unannounced: Mutex::default(),
+        }
     }
 
     pub fn metrics(&self) -> &Metrics {
@@ -42,10 +55,12 @@ impl Reporter {
             strategy,
             profile,
             reason,
+            destination,
             ..
         } = *entry;
+        let workload = entry.workload.as_deref();
         let pod = format_args!("{namespace}/{name}");
-        tracing::info!(%pod, node, strategy, profile, reason, error, "{message}");
+        tracing::info!(%pod, node, strategy, profile, reason, workload, destination, error, "{message}");
         self.metrics().eviction(entry.into(), result);
     }
 
@@ -72,6 +87,9 @@ impl Reporter {
         };
         let error = reply.failure().map(ToString::to_string);
         self.request(entry, message, result, error.as_deref());
+        if matches!(reply, Reply::Evicted | Reply::Migrating) {
+            self.add_to_series(pod, entry);
+        }
         if *reply == Reply::Evicted {
             self.events.evicted(writer, pod, entry).await;
         } else if let Some(error) = error
@@ -79,6 +97,28 @@ impl Reporter {
         {
             self.events.failed(writer, pod, &error).await;
         }
+    }
+
+    fn add_to_series(&self, pod: &Pod, entry: &Entry<'_>) {
+        let Some((workload, owner)) = pod.template.workload().zip(pod.template.controller()) else {
+            return;
+        };
+        let Entry {
+            name,
+            node,
+            strategy,
+            reason,
+            ..
+        } = *entry;
+        let destination = entry
+            .destination
+            .map(|node| format!(" for {node}"))
+            .unwrap_or_default();
+        let mut unannounced = self.unannounced.lock();
+        let series = unannounced.entry((workload.clone(), strategy.into())).or_insert_with(|| EvictionSeries {
+note: format!("evicted pod {name} from {node}{destination}: {reason}. `reseat history {}/{}` has every eviction", workload.namespace, workload.kind_and_name()),
+workload, owner: owner.clone(), strategy: strategy.into(), count: 0 });
+        series.count += 1;
     }
 
     pub fn move_begun(&self, open: &OpenMove) {
@@ -90,7 +130,7 @@ impl Reporter {
             reason,
             ..
         } = Entry::of_open(open);
-        tracing::info!(pod = %open.key(), node, destination, strategy, profile, reason, "Move started");
+        tracing::info!(pod = %open.key(), node, destination, strategy, profile, reason, workload = open.workload.kind_and_name(), "Move started");
     }
 
     pub fn move_ended(&self, open: &OpenMove, ending: Ending, landed_on: Option<&str>) {
@@ -123,6 +163,19 @@ impl Reporter {
     /// What a cycle's last plan left standing, and the totals.
     pub async fn cycle_end(&self, writer: Option<&Writer>, plan: &Plan, summary: &Summary) {
         self.metrics().refusals(plan);
+        let unannounced = std::mem::take(&mut *self.unannounced.lock());
+        // With the server away, each would wait for its time-out.
+        if let Some(writer) = writer
+            && !matches!(
+                summary.interruption,
+                Some(Interruption::ServerAway(_) | Interruption::Stale(_))
+            )
+        {
+            for series in unannounced.values() {
+                self.health.beat(2 * Events::TIME_LIMIT);
+                self.events.series(writer, series).await;
+            }
+        }
         for eviction in &plan.observed {
             let Entry {
                 namespace,

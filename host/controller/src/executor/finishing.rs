@@ -5,6 +5,7 @@ use std::sync::Arc;
 use reseat_cluster::{
     Writer,
     evict::{self, Reply},
+    journal::Records,
 };
 use reseat_engine::{
     base::text::printable,
@@ -12,7 +13,7 @@ use reseat_engine::{
     moves::Next,
     object::Pod,
     plan::{Entry, Outdated, Recheck},
-    record::{Ending, History, OpenMove, Phase},
+    record::{Ending, OpenMove, Phase},
 };
 
 use super::Desk;
@@ -54,7 +55,7 @@ impl Finishing {
         };
         if matches!(reply, Reply::Evicted | Reply::Unconfirmed(_)) {
             let now = desk.now();
-            desk.journal.history.count_eviction(now);
+            desk.journal.records.history.count_eviction(now);
         }
         let next = match &reply {
             Reply::Evicted | Reply::Migrating => Next::Ended(Ending::Moved),
@@ -82,10 +83,10 @@ impl Finishing {
     ) -> Result<Result<Option<Reply>, Outdated>, Interruption> {
         let now = desk.now();
         if let Some(limit) = finisher.planner.policy().per_minute {
-            if desk.journal.history.evictions_in_last_minute(now) >= limit {
+            if desk.journal.records.history.evictions_in_last_minute(now) >= limit {
                 return Ok(Ok(None));
             }
-            let announce = |history: &mut History| history.count_eviction(now);
+            let announce = |records: &mut Records| records.history.count_eviction(now);
             desk.journal
                 .store(writer, now, announce)
                 .await

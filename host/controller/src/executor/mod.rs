@@ -11,8 +11,8 @@ mod wave;
 pub use desk::Desk;
 pub use mover::Duty;
 use mover::Mover;
-use reseat_cluster::{Failure, move_journal::MoveJournal};
-use reseat_engine::record::History;
+use reseat_cluster::{Failure, Writer, move_journal::MoveJournal};
+use reseat_engine::record::{History, LastCycle};
 use round::Round;
 pub use round::{Assignment, RoundReport};
 use tokio::{
@@ -26,6 +26,7 @@ use crate::{Surroundings, interruption::Interruption};
 enum Order {
     Recall(oneshot::Sender<Result<History, Failure>>),
     Execute(Box<Assignment>, Span, oneshot::Sender<RoundReport>),
+    NoteCycle(Writer, Box<LastCycle>, oneshot::Sender<()>),
     WindUp(oneshot::Sender<()>),
 }
 
@@ -47,12 +48,16 @@ async fn serve(order: Order, desk: &mut Desk, mover: &mut Mover) {
                 .metrics
                 .history_stored
                 .set(desk.journal.is_stored().into());
-            let _ = answer.send(loaded.map(|()| desk.journal.history.clone()));
+            let _ = answer.send(loaded.map(|()| desk.journal.records.history.clone()));
         }
         Order::Execute(assignment, span, answer) => {
             let mut round = Round::new(*assignment, desk, mover);
             let carried_out = queue::carry_out(&mut round).instrument(span.clone()).await;
             let _ = answer.send(round.report(carried_out).instrument(span).await);
+        }
+        Order::NoteCycle(writer, cycle, answer) => {
+            desk.note_cycle(&writer, *cycle).await;
+            let _ = answer.send(());
         }
         Order::WindUp(answer) => {
             mover.wind_up(desk).await;
@@ -112,6 +117,12 @@ impl Executor {
 
     pub async fn execute(&self, assignment: Assignment) -> Result<RoundReport, Interruption> {
         self.ask(|answer| Order::Execute(Box::new(assignment), Span::current(), answer))
+            .await
+    }
+
+    /// Stores how a cycle ended, for `reseat status`.
+    pub async fn note_cycle(&self, writer: Writer, cycle: LastCycle) -> Result<(), Interruption> {
+        self.ask(|answer| Order::NoteCycle(writer, Box::new(cycle), answer))
             .await
     }
 

@@ -302,21 +302,13 @@ impl Mover {
                     self.journal.moves.push(open);
                 }
                 Next::Ended(ending) => {
-                    desk.reporter
-                        .move_ended(&open, ending, step.landed_on.as_deref());
-                    if let Some(policy) = &duty.policy {
-                        let now = desk.now();
-                        if let Some(hold) = moves::conclude(
-                            &mut desk.journal.history,
-                            &open,
-                            ending,
-                            policy.breaker,
-                            now,
-                        ) {
-                            desk.reporter.hold_begun(&hold);
-                        }
-                        has_learnt = true;
-                    }
+                    desk.note_ending(
+                        &open,
+                        ending,
+                        step.landed_on.as_deref(),
+                        duty.policy.as_deref(),
+                    );
+                    has_learnt = true;
                     self.endings.insert(open.uid, ending);
                 }
             }

@@ -6,14 +6,16 @@ use std::{ops::Range, sync::Arc, time::Duration};
 use reseat_cluster::{
     Failure, MAX_RETRIES, Writer,
     evict::{self, Reply},
+    journal::Records,
 };
 use reseat_engine::{
+    aftermath,
     base::text::{Text, printable},
     breaker::Baseline,
     decision::{Fate, Sent},
     gate::{Context, Progress},
     plan::{Outdated, Plan, Recheck},
-    record::{self, History},
+    record::{self, History, Outcome},
 };
 use tokio::time::Instant;
 use tracing::Instrument;
@@ -103,8 +105,19 @@ impl<'a> Round<'a> {
         let Assignment { plan, context, .. } = &assignment;
         // Only a cycle's first plan judges earlier moves. Others may have ended while it was made.
         if context.progress.is_none() {
-            desk.journal.history =
-                record::merge(&context.history, &plan.history, &desk.journal.history);
+            desk.journal.records.history = record::merge(
+                &context.history,
+                &plan.history,
+                &desk.journal.records.history,
+            );
+            let chronicle = &mut desk.journal.records.chronicle;
+            aftermath::follow(
+                chronicle,
+                &plan.snapshot,
+                plan.policy.breaker.pending_after,
+                plan.now.as_second(),
+            );
+            aftermath::judge(chronicle, plan);
             mover.finisher = plan.policy.moves.surge.then(|| Finisher {
                 planner: assignment.planner.clone(),
                 policy_version: assignment.policy_version.clone(),
@@ -143,7 +156,7 @@ impl<'a> Round<'a> {
             .set((stored.is_ok() && journal.is_stored()).into());
         RoundReport {
             context: Context {
-                history: journal.history.clone(),
+                history: journal.records.history.clone(),
                 ..self.assignment.context
             },
             replies: self.replies,
@@ -271,10 +284,19 @@ impl<'a> Round<'a> {
             positions: position..(position + size).min(plan.evictions.len()),
             until: now + INTENT_SECONDS,
         };
-        let announce = |history: &mut History| {
+        let announce = |Records {
+                            history, chronicle, ..
+                        }: &mut Records| {
             for eviction in &plan.evictions[intent.positions.clone()] {
                 let sent = Sent::new(&plan.snapshot, eviction, Fate::InDoubt);
                 baseline.record(history, &plan.policy, &sent, intent.until);
+                chronicle.add(aftermath::of_eviction(
+                    plan,
+                    eviction,
+                    &baseline,
+                    Outcome::Unconfirmed,
+                    now,
+                ));
             }
         };
         self.desk
@@ -300,7 +322,7 @@ impl<'a> Round<'a> {
         } = &self.assignment;
         let context = Context {
             now: self.desk.clock.whole_second(),
-            history: self.desk.journal.history.clone(),
+            history: self.desk.journal.records.history.clone(),
             ..context.clone()
         };
         planner.recheck(Some(plan.snapshot.clone()), context).await
@@ -350,22 +372,31 @@ impl<'a> Round<'a> {
                 None
             }
         };
+        let eviction = &plan.evictions[position];
         if let Some(fate) = fate {
             let sent = Sent { fate, ..sent };
             let now = self.desk.now();
-            self.progress().baseline.clone().record(
-                &mut self.desk.journal.history,
-                &plan.policy,
-                &sent,
-                now,
-            );
+            let baseline = self.progress().baseline.clone();
+            let Records {
+                history, chronicle, ..
+            } = &mut self.desk.journal.records;
+            baseline.record(history, &plan.policy, &sent, now);
+            if fate != Fate::AlreadyGone {
+                let outcome = if fate == Fate::Evicted {
+                    Outcome::Evicted
+                } else {
+                    Outcome::Unconfirmed
+                };
+                chronicle.add(aftermath::of_eviction(
+                    &plan, eviction, &baseline, outcome, now,
+                ));
+            }
             self.progress().sent.push(sent);
         }
         self.fell_short |= matches!(fate, None | Some(Fate::AlreadyGone));
         if fate != Some(Fate::Evicted) {
             self.recheck = None;
         }
-        let eviction = &plan.evictions[position];
         let pod = plan.snapshot.pod(eviction.pod);
         self.desk
             .reporter

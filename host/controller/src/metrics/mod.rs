@@ -1,6 +1,7 @@
 //! Upstream's metrics, those of OpenShift's fork, and reseat's own. Names and labels never change.
 
 mod moves;
+mod node_loads;
 mod series;
 
 use std::{sync::atomic::AtomicU64, time::Duration};
@@ -12,11 +13,12 @@ use prometheus_client::{
 };
 use reseat_engine::{
     decision::Cause,
-    plan::{Entry, Load, Plan, Utilization, by_frequency},
+    plan::{Entry, Plan, by_frequency},
     record::Hold,
 };
 
 use moves::MoveMetrics;
+use node_loads::NodeLoads;
 use series::{Labels, Series, labels};
 
 type Level = Gauge<f64, AtomicU64>;
@@ -59,19 +61,20 @@ pub struct Metrics {
     evicted_old_name: Series<Gauge>,
     loop_duration: Histogram,
     strategy_duration: Series<Histogram>,
-    utilization: Family<Labels, Level>,
-    thresholds: Family<Labels, Level>,
-    classification: Family<Labels, Gauge>,
+    node_loads: NodeLoads,
     threshold_mode: Gauge,
     kubevirt_blocks: Series<Counter>,
     kubevirt_cooldown: Histogram,
     refusals: Series<Counter>,
     observed: Series<Counter>,
+    plugin_info: Family<Labels, Gauge>,
     plugin_duration: Series<Histogram>,
     plugin_memory: Series<Gauge>,
     plugin_failures: Series<Counter>,
     backoffs: Series<Counter>,
     held: Gauge,
+    paused: Gauge,
+    paused_namespaces: Gauge,
     cache_age: Level,
     cache_current: Gauge,
     last_good_cycle: Gauge,
@@ -147,21 +150,7 @@ impl Default for Metrics {
                 "The older name of a strategy's time",
                 strategy_duration,
             )),
-            utilization: new(
-                r,
-                "descheduler_lownodeutilization_node_utilization_value",
-                "A node's usage, from 0 to 1",
-            ),
-            thresholds: new(
-                r,
-                "descheduler_lownodeutilization_node_utilization_threshold",
-                "The marks that a node is held against",
-            ),
-            classification: new(
-                r,
-                "descheduler_lownodeutilization_node_classification",
-                "0 under, 1 between, 2 over",
-            ),
+            node_loads: NodeLoads::register(r),
             threshold_mode: new(
                 r,
                 "descheduler_lownodeutilization_threshold_mode",
@@ -214,6 +203,16 @@ impl Default for Metrics {
                 "reseat_loop_held_workloads",
                 "Holds in force at the last cycle",
             ),
+            paused: new(
+                r,
+                "reseat_paused",
+                "1 if the last cycle found all evictions paused",
+            ),
+            paused_namespaces: new(
+                r,
+                "reseat_paused_namespaces",
+                "Namespaces that the last cycle found paused",
+            ),
             cache_age: new(
                 r,
                 "reseat_cache_age_seconds",
@@ -224,6 +223,11 @@ impl Default for Metrics {
                 r,
                 "reseat_last_good_cycle_timestamp_seconds",
                 "When a cycle last ended whole and without a fault",
+            ),
+            plugin_info: new(
+                r,
+                "reseat_plugin_info",
+                "1 for each external plugin that is loaded",
             ),
             policy_valid: new(
                 r,
@@ -257,8 +261,8 @@ impl Metrics {
         self.cache_current.set(is_current.into());
     }
 
-    pub fn eviction(&self, EvictionLabels(mut labels): EvictionLabels, result: &str) {
-        labels.push(("result", result.into()));
+    pub fn eviction(&self, EvictionLabels(labels): EvictionLabels, result: &str) {
+        let labels = labels.and("result", result);
         self.evicted.get(&labels).inc();
         self.evicted_old_name.get(&labels).inc();
     }
@@ -278,6 +282,16 @@ impl Metrics {
         self.loop_duration.observe(time.as_secs_f64());
         if let Some(time) = ended_well_at {
             self.last_good_cycle.set(time.as_second());
+        }
+    }
+
+    /// Takes the digest of each external plugin, by name.
+    pub fn plugins_loaded(&self, digests: &std::collections::BTreeMap<String, String>) {
+        self.plugin_info.clear();
+        for (plugin, digest) in digests {
+            self.plugin_info
+                .get_or_create(&labels([("digest", digest), ("plugin", plugin)]))
+                .set(1);
         }
     }
 
@@ -308,12 +322,18 @@ impl Metrics {
         self.plugin_duration.retain(&exists);
     }
 
+    /// `home` is reseat's own namespace.
+    pub fn pauses(&self, plan: &Plan, home: &str) {
+        self.paused
+            .set(plan.policy.is_paused(&plan.snapshot, home).into());
+        self.paused_namespaces
+            .set(plan.snapshot.paused_namespaces().count() as i64);
+    }
+
     /// What a cycle's first plan says of the plugins and the nodes.
     pub fn runs(&self, plan: &Plan) {
         self.forget_what_has_gone(plan);
-        self.utilization.clear();
-        self.thresholds.clear();
-        self.classification.clear();
+        let mut utilizations = Vec::new();
         for run in &plan.runs {
             let slot = &plan.policy.slots[run.slot];
             let profile = &plan.policy.profile(slot).name;
@@ -333,42 +353,11 @@ impl Metrics {
             if let Some(found) = &run.utilization
                 && slot.plugin == "LowNodeUtilization"
             {
-                self.node_loads(plan, found);
+                self.threshold_mode.set(found.relative.into());
+                utilizations.push(found);
             }
         }
-    }
-
-    fn node_loads(&self, plan: &Plan, found: &Utilization) {
-        self.threshold_mode.set(found.relative.into());
-        for (at, node) in found
-            .nodes
-            .iter()
-            .map(|node| plan.snapshot.node(*node).name.as_str())
-            .enumerate()
-        {
-            let class = match found.loads[at] {
-                Load::Under => 0,
-                Load::Between => 1,
-                Load::Over => 2,
-            };
-            self.classification
-                .get_or_create(&labels([("node", node)]))
-                .set(class);
-            for gauge in &found.gauges {
-                self.utilization
-                    .get_or_create(&labels([("node", node), ("resource", &gauge.resource)]))
-                    .set(gauge.usage[at] / 100.0);
-                for (kind, mark) in [("low", gauge.low), ("high", gauge.high)] {
-                    self.thresholds
-                        .get_or_create(&labels([
-                            ("node", node),
-                            ("resource", &gauge.resource),
-                            ("threshold_type", kind),
-                        ]))
-                        .set(mark / 100.0);
-                }
-            }
-        }
+        self.node_loads.replace(&plan.snapshot, &utilizations);
     }
 
     /// What a cycle's last plan refused, observed and holds.

@@ -1,13 +1,37 @@
 //! A family of series that can be thinned out.
 
+use std::{fmt, sync::Arc};
+
 use foldhash::HashSet;
 use parking_lot::Mutex;
-use prometheus_client::metrics::family::Family;
+use prometheus_client::{
+    encoding::{EncodeLabel, EncodeLabelSet, LabelSetEncoder},
+    metrics::family::Family,
+};
+use reseat_engine::base::text::Text;
 
-pub(super) type Labels = Vec<(&'static str, String)>;
+/// Cheap to keep and to copy, since evictions have a series for each namespace on each node.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Labels(Arc<[(&'static str, Text)]>);
 
 pub(super) fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
-    pairs.map(|(key, value)| (key, value.to_owned())).into()
+    Labels(pairs.map(|(key, value)| (key, value.into())).into())
+}
+
+impl Labels {
+    pub fn and(&self, key: &'static str, value: &str) -> Self {
+        let own = self.0.iter().cloned();
+        Self(own.chain([(key, value.into())]).collect())
+    }
+}
+
+impl EncodeLabelSet for Labels {
+    fn encode(&self, encoder: &mut LabelSetEncoder<'_>) -> fmt::Result {
+        for (key, value) in &*self.0 {
+            (*key, value.as_str()).encode(encoder.encode_label())?;
+        }
+        Ok(())
+    }
 }
 
 /// A [`Family`] cannot list its series, so this remembers their labels.
@@ -35,7 +59,7 @@ impl<M: Clone> Series<M> {
     /// Removes each series that has a label for which `exists` is false.
     pub fn retain(&self, exists: &impl Fn(&str, &str) -> bool) {
         self.known.lock().retain(|labels| {
-            let stays = labels.iter().all(|(key, value)| exists(key, value));
+            let stays = labels.0.iter().all(|(key, value)| exists(key, value));
             if !stays {
                 self.family.remove(labels);
             }

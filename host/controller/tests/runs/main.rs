@@ -4,4 +4,5 @@
 mod harness;
 mod promises;
 mod property;
+mod remembering;
 mod reporting;

@@ -88,7 +88,7 @@ async fn every_throttled_request_is_sent_again_after_the_wait() {
             ["web-0"; 2]
         );
         assert!((calls[1].at - calls[0].at).as_secs() >= 3);
-        assert_eq!(world.server.objects().all("events").count(), 1);
+        assert_eq!(world.server.objects().all("events").count(), 2);
     }
 }
 
@@ -180,4 +180,44 @@ async fn the_series_of_a_node_or_namespace_go_with_it() {
     pass(5).await;
     assert!(!shows("node=\"brief\"") && !shows("namespace=\"passing\""));
     assert!(shows("namespace=\"shop\",node=\"n1\""));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn each_nodes_load_is_one_series_however_many_profiles_find_it_and_goes_with_the_node() {
+    let profile = |name: &str, high: u32| {
+        let args = json!({"thresholds": {"cpu": 10}, "targetThresholds": {"cpu": high}});
+        let config = json!([{"name": "LowNodeUtilization", "args": args}]);
+        json!({"name": name, "pluginConfig": config, "plugins": {"balance": {"enabled": ["LowNodeUtilization"]}}})
+    };
+    let profiles = [profile("first", 80), profile("second", 50)];
+    let policy = json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": profiles});
+    let mut cluster = shop(16);
+    cluster.push(objects::node("brief", "a", 4));
+    let world = World::new(&policy, cluster);
+    let instance = world.start(every(3)).await;
+    pass(5).await;
+    let series_of = |node: &str| {
+        let text = instance.health.metrics_text();
+        let lines = text
+            .lines()
+            .filter_map(|line| line.strip_prefix("descheduler_lownodeutilization_node_"));
+        let own = lines.filter(|line| line.contains(node) && !line.contains("resource=\"pods\""));
+        Vec::from_iter(
+            own.filter(|line| !line.contains("memory"))
+                .map(String::from),
+        )
+    };
+    assert_eq!(
+        series_of("n1"),
+        [
+            r#"utilization_value{node="n1",resource="cpu"} 0.25"#,
+            r#"utilization_threshold{node="n1",resource="cpu",threshold_type="low"} 0.1"#,
+            r#"utilization_threshold{node="n1",resource="cpu",threshold_type="high"} 0.5"#,
+            r#"classification{node="n1"} 1"#,
+        ]
+    );
+    assert_eq!(series_of("brief").len(), 4);
+    world.server.objects().remove("nodes", "brief");
+    pass(5).await;
+    assert!(series_of("brief").is_empty());
 }

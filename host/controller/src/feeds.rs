@@ -1,0 +1,40 @@
+//! What is watched and sampled for the loaded policy.
+
+use std::sync::Arc;
+
+use reseat_cluster::{cache::Cache, collections, smoothing::Smoother};
+use reseat_engine::policy::Policy;
+
+use crate::Surroundings;
+
+#[derive(Default)]
+pub struct Feeds {
+    pub cache: Option<Arc<Cache>>,
+    /// While the policy needs measured usage.
+    pub smoother: Option<Smoother>,
+}
+
+impl Feeds {
+    /// Keeps what serves the new policy too.
+    pub fn provide_for(&mut self, policy: &Policy, surroundings: &Surroundings) {
+        let api = &surroundings.api;
+        let earlier = self.smoother.take();
+        self.smoother = policy
+            .needs
+            .measured_usage
+            .then(|| earlier.unwrap_or_else(|| Smoother::start(api)));
+        let collections = collections::watched_to_act(policy);
+        if !self
+            .cache
+            .as_ref()
+            .is_some_and(|cache| cache.serves(&collections, &policy.needs))
+        {
+            self.cache = Some(Arc::new(Cache::start(
+                api,
+                collections,
+                policy.needs.clone(),
+                self.cache.as_deref(),
+            )));
+        }
+    }
+}
