@@ -4,9 +4,12 @@ use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
+use reseat_engine::base::duration;
+
 use crate::{
     run_flags::RunFlags,
     shared_flags::{ClusterFlags, PluginFlags},
+    what_if_flags::WhatIfFlags,
 };
 
 /// A Kubernetes descheduler whose strategies are WebAssembly components.
@@ -36,6 +39,17 @@ pub enum Command {
         after_help = "Example:\n  reseat simulate --cycles 10 --policy policy.yaml --fail-on-loop"
     )]
     Simulate(SimulateArgs),
+    /// Show what a change of policy adds to the plan, and takes from it
+    #[command(
+        after_help = "Example:\n  reseat diff old.yaml new.yaml --fail-on-outage -o markdown"
+    )]
+    Diff(DiffArgs),
+    /// Show past evictions: why, where each pod went, and whether it helped
+    #[command(after_help = "Example:\n  reseat history shop/deployment/web --since 24h")]
+    History(HistoryArgs),
+    /// Show the running instance: its leader, policy, pause, last cycle, holds and open moves
+    #[command(after_help = "Example:\n  reseat status -n reseat")]
+    Status(StatusArgs),
     /// Check a policy, and list all of its errors
     #[command(after_help = "Example:\n  reseat validate --policy policy.yaml")]
     Validate(ValidateArgs),
@@ -70,19 +84,51 @@ pub enum Command {
     Version,
 }
 
-/// A policy, and the cluster to hold it against.
+/// Which cluster, and which part of it.
 #[derive(Args)]
-pub struct Inputs {
-    /// A DeschedulerPolicy, a KubeDescheduler, or a ConfigMap that holds one; - is stdin
-    #[arg(long, value_name = "FILE")]
-    pub policy: PathBuf,
+pub struct Whereabouts {
     /// The cluster as a file, from `reseat snapshot` or kubectl; - is stdin
     #[arg(long, value_name = "FILE")]
     pub snapshot: Option<PathBuf>,
+    /// Show only this namespace's pods, and look for names there
+    #[arg(short, long)]
+    pub namespace: Option<String>,
+    /// Show every namespace, as without --namespace
+    #[arg(short = 'A', long = "all-namespaces", conflicts_with = "namespace")]
+    _all_namespaces: bool,
     #[command(flatten)]
     pub cluster: ClusterFlags,
+}
+
+/// A policy, and the cluster to hold it against.
+#[derive(Args)]
+pub struct Inputs {
+    /// A DeschedulerPolicy, a KubeDescheduler, or a ConfigMap that holds one; - is stdin [default: the running instance's]
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    #[command(flatten)]
+    pub whereabouts: Whereabouts,
     #[command(flatten)]
     pub plugins: PluginFlags,
+}
+
+/// How a result is shown.
+#[derive(Args)]
+pub struct Display {
+    #[arg(short, long, value_enum, default_value_t = Format::Table)]
+    pub output: Format,
+    /// Do not cut the tables of workloads and nodes short
+    #[arg(long)]
+    pub all_rows: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+    Html,
+    #[value(alias = "md")]
+    Markdown,
 }
 
 #[derive(Args)]
@@ -92,26 +138,75 @@ pub struct PlanArgs {
     /// Plan as of this time [default: the snapshot's, else the present]
     #[arg(long, value_name = "RFC3339")]
     pub now: Option<jiff::Timestamp>,
-    #[arg(short, long, value_enum, default_value_t = Format::Table)]
-    pub output: Format,
-    /// List every refusal in the table, not only their causes
+    #[command(flatten)]
+    pub display: Display,
+    /// List every refusal, not only their causes
     #[arg(long)]
     pub refused: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Table,
-    Json,
-    Html,
+    /// Pool the nodes by this label [default: by their taints]
+    #[arg(long, value_name = "LABEL")]
+    pub group_by: Option<String>,
+    /// Exit 1 if there are more evictions
+    #[arg(long, value_name = "N")]
+    pub max_evictions: Option<usize>,
+    /// Exit 1 if a workload drops to no Ready pod
+    #[arg(long)]
+    pub fail_on_outage: bool,
 }
 
 #[derive(Args)]
+#[command(mut_args = |arg| {
+    let is_for_reports = ["all_rows", "refused", "group_by", "max_evictions", "fail_on_outage"].contains(&arg.get_id().as_str());
+    arg.hide(is_for_reports)
+})]
 pub struct ExplainArgs {
-    /// NAMESPACE/POD, NAMESPACE/KIND/NAME for a workload, or node/NAME
+    /// NAMESPACE/POD, NAMESPACE/KIND/NAME for a workload, or node/NAME; with --namespace, POD or KIND/NAME
     pub target: String,
     #[command(flatten)]
     pub plan: PlanArgs,
+}
+
+#[derive(Args)]
+#[command(mut_arg("policy", |arg| arg.hide(true).conflicts_with("new_policy")))]
+pub struct DiffArgs {
+    /// The policy as it is
+    pub old_policy: PathBuf,
+    /// The policy as it would be. --max-evictions and --fail-on-outage judge its whole plan
+    pub new_policy: PathBuf,
+    #[command(flatten)]
+    pub plan: PlanArgs,
+}
+
+#[derive(Args)]
+pub struct HistoryArgs {
+    /// NAMESPACE, NAMESPACE/POD, NAMESPACE/KIND/NAME for a workload, or node/NAME
+    pub target: Option<String>,
+    /// Only evictions within this time
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    pub since: Option<Duration>,
+    #[command(flatten)]
+    pub display: Display,
+    #[command(flatten)]
+    pub whereabouts: Whereabouts,
+}
+
+#[derive(Args)]
+pub struct StatusArgs {
+    /// Where the instance runs
+    #[arg(short, long, conflicts_with = "own_namespace")]
+    pub namespace: Option<String>,
+    #[arg(short, long, value_enum, default_value_t = StatusFormat::Table)]
+    pub output: StatusFormat,
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
+    #[command(flatten)]
+    pub plugins: PluginFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum StatusFormat {
+    Table,
+    Json,
 }
 
 #[derive(Args)]
@@ -123,13 +218,18 @@ pub struct SimulateArgs {
     #[arg(long, value_enum)]
     pub scheduler: Option<SchedulerModel>,
     /// The time between cycles [default: a KubeDescheduler's own, else 5m]
-    #[arg(long, value_name = "DURATION", value_parser = reseat_engine::base::duration::parse)]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     pub interval: Option<Duration>,
-    /// Exit 1 if the verdict is a loop
+    /// Let observed strategies evict too
+    #[arg(long)]
+    pub armed: bool,
+    /// Exit 1 if the verdict is a loop, or if something keeps the policy from being judged
     #[arg(long)]
     pub fail_on_loop: bool,
     #[command(flatten)]
     pub plan: PlanArgs,
+    #[command(flatten, next_help_heading = "What if")]
+    pub what_if: WhatIfFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -140,6 +240,9 @@ pub enum SchedulerModel {
 
 #[derive(Args)]
 pub struct ValidateArgs {
+    /// Exit 2 on a warning too
+    #[arg(long)]
+    pub strict: bool,
     #[command(flatten)]
     pub inputs: Inputs,
 }
@@ -191,6 +294,25 @@ pub enum PluginCommand {
         /// Make a filter instead of a strategy
         #[arg(long)]
         filter: bool,
+        #[arg(long, value_enum, default_value_t = Language::Rust)]
+        language: Language,
+    },
+    /// Replace a project's copy of the SDK with this reseat's
+    #[command(after_help = "Example:\n  reseat plugin update")]
+    Update {
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+    },
+    /// Check that a component is signed, without running it
+    #[command(
+        after_help = "Example:\n  reseat plugin verify oci://registry.example.com/team/night-owl:1.0 --plugin-key cosign.pub",
+        mut_arg("keys", |keys| keys.required(true))
+    )]
+    Verify {
+        /// A file, or an oci:// reference
+        plugin: String,
+        #[command(flatten)]
+        registry: RegistryFlags,
     },
     /// Build a project into a component
     #[command(after_help = "Example:\n  reseat plugin build")]
@@ -232,8 +354,17 @@ pub enum PluginCommand {
     },
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Language {
+    Rust,
+    Python,
+}
+
 #[derive(Args)]
 pub struct RegistryFlags {
+    /// Take only a component that this cosign public key has signed; may be repeated
+    #[arg(long = "plugin-key", value_name = "FILE")]
+    pub keys: Vec<String>,
     /// Reach this registry without TLS
     #[arg(long, value_name = "HOST:PORT")]
     pub insecure_registry: Vec<String>,

@@ -1,18 +1,24 @@
-//! The cluster for a one-off command: from a file, or listed once.
+//! The policy and the cluster for a one-off command: from files, or from the running instance.
 
 use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use reseat_cluster::{Api, Clock, collections, journal::Journal, measure};
+use reseat_cluster::{Clock, collections, measure};
 use reseat_engine::{
+    base::problem::Problems,
     gate::{Context, Identity},
     object::needs::Needs,
     policy::Policy,
     snapshot::{self, Header, Snapshot, Store},
 };
+use reseat_plugins::LoadedPolicy;
 
-use crate::{args::Inputs, files, shared_flags::ClusterFlags};
+use crate::{
+    args::{Inputs, Whereabouts},
+    attachment::Attachment,
+    files, output,
+};
 
 /// Shown only on a terminal, and gone once dropped.
 pub fn progress(template: &str) -> ProgressBar {
@@ -27,33 +33,152 @@ pub fn progress(template: &str) -> ProgressBar {
     bar
 }
 
+/// Gives what the flags name. It looks for the instance only when that is needed, and only once.
+pub struct Source<'a> {
+    pub flags: &'a Whereabouts,
+    attachment: Option<Attachment>,
+}
+
 pub struct Cluster {
     pub store: Store,
     pub snapshot: Arc<Snapshot>,
-    pub own: Identity,
+    own: Identity,
+    /// Whether the instance has EvictionsInBackground on, whatever its policy.
+    in_background: bool,
 }
 
-impl Cluster {
-    pub async fn read(inputs: &Inputs, policy: &Policy) -> Result<Self> {
-        match &inputs.snapshot {
-            Some(path) => Self::from_file(path, &policy.needs, &inputs.cluster),
-            None => {
-                Self::from_api(
-                    &Api::connect(&inputs.cluster.connection()).await?,
-                    policy,
-                    &inputs.cluster,
-                )
-                .await
-            }
+impl<'a> Source<'a> {
+    pub fn new(flags: &'a Whereabouts) -> Self {
+        Self {
+            flags,
+            attachment: None,
         }
     }
 
-    fn from_file(path: &Path, needs: &Needs, flags: &ClusterFlags) -> Result<Self> {
+    pub async fn attachment(&mut self) -> Result<&Attachment> {
+        let attachment = match self.attachment.take() {
+            Some(known) => known,
+            None => Attachment::find(&self.flags.cluster, self.flags.namespace.as_deref()).await?,
+        };
+        Ok(self.attachment.insert(attachment))
+    }
+
+    /// Whether a flag names one, or one has been used already.
+    pub fn names_a_cluster(&self) -> bool {
+        let Whereabouts {
+            snapshot, cluster, ..
+        } = self.flags;
+        self.is_attached()
+            || snapshot.is_some()
+            || cluster.kubeconfig.is_some()
+            || cluster.context.is_some()
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.attachment.is_some()
+    }
+
+    /// The namespace of a name that is given without one.
+    pub fn default_namespace(&self) -> &str {
+        let of_context = self
+            .attachment
+            .as_ref()
+            .map(|attachment| attachment.api.default_namespace());
+        self.flags
+            .namespace
+            .as_deref()
+            .or(of_context)
+            .unwrap_or("default")
+    }
+
+    /// Logs its warnings, even if it is refused.
+    pub async fn policy_in(&self, path: &Path, inputs: &Inputs) -> Result<LoadedPolicy> {
+        if path == "-" && self.flags.snapshot.as_deref() == Some(path) {
+            return Err(Problems::one(
+                "stdin",
+                "",
+                "is given as both the policy and the snapshot",
+                "put one in a file",
+            )
+            .into());
+        }
+        let loaded = files::load_policy(
+            &inputs
+                .plugins
+                .loader(Some(self.flags.cluster.connection()))?,
+            path,
+        )
+        .await;
+        loaded
+            .as_ref()
+            .map_or_else(|problems| problems, |loaded| &loaded.policy.problems)
+            .log_warnings();
+        Ok(loaded?)
+    }
+
+    /// The one of `--policy`, or else the instance's.
+    pub async fn policy(&mut self, inputs: &Inputs) -> Result<LoadedPolicy> {
+        if let Some(path) = &inputs.policy {
+            return self.policy_in(path, inputs).await;
+        }
+        if self.flags.snapshot.is_some() {
+            return Err(Problems::one(
+                "",
+                "--snapshot",
+                "a snapshot holds no policy",
+                "pass --policy FILE",
+            )
+            .into());
+        }
+        let unreachable = |error| {
+            Problems::one(
+                "",
+                "",
+                format!("no policy is given, and no instance can be asked for one: {error:#}"),
+                "pass --policy FILE",
+            )
+        };
+        let attachment = self.attachment().await.map_err(unreachable)?;
+        attachment.check_is_the_only_one()?;
+        let files = attachment.policy_files().await?;
+        output::note(format!("using the policy of {}", files.origin));
+        let loaded = attachment.load_policy(&files, &inputs.plugins).await?;
+        if loaded.policy.prometheus.is_some() {
+            attachment.check_was_named(&files)?;
+        }
+        loaded.policy.problems.log_warnings();
+        Ok(loaded)
+    }
+
+    /// With all that these policies need of it.
+    pub async fn cluster(&mut self, policies: &[&Policy]) -> Result<Cluster> {
+        let mut needs = Needs::default();
+        for need in policies.iter().flat_map(|policy| policy.needs.iter()) {
+            needs.add(need);
+        }
+        match &self.flags.snapshot {
+            Some(path) => Cluster::from_file(path, &needs, self.flags),
+            None => Cluster::from_api(self.attachment().await?, policies, &needs).await,
+        }
+    }
+
+    /// The policy, and a cluster that it suits.
+    pub async fn policy_and_cluster(&mut self, inputs: &Inputs) -> Result<(LoadedPolicy, Cluster)> {
+        let loaded = self.policy(inputs).await?;
+        let cluster = self.cluster(&[&loaded.policy]).await?;
+        loaded.policy.check(&cluster.snapshot)?.log_warnings();
+        Ok((loaded, cluster))
+    }
+}
+
+impl Cluster {
+    fn from_file(path: &Path, needs: &Needs, flags: &Whereabouts) -> Result<Self> {
         let (name, input) = files::open(path)?;
         let bar = progress("reading the snapshot: {bytes}");
         let (store, header) = snapshot::read(&name, bar.wrap_read(input), needs)?;
         let mut own = reseat_cluster::local_identity();
         own.namespace = flags
+            .cluster
             .own_namespace
             .clone()
             .or(header.own_namespace.clone())
@@ -62,13 +187,23 @@ impl Cluster {
             snapshot: Arc::new(Snapshot::new(&store, header)),
             store,
             own,
+            in_background: false,
         })
     }
 
-    pub async fn from_api(api: &Api, policy: &Policy, flags: &ClusterFlags) -> Result<Self> {
+    async fn from_api(
+        attachment: &Attachment,
+        policies: &[&Policy],
+        needs: &Needs,
+    ) -> Result<Self> {
+        let api = &attachment.api;
         let bar = progress("reading the cluster: {human_pos} objects");
-        let count: Arc<dyn Fn(usize) + Send + Sync> =
-            Arc::new(move |objects| bar.inc(objects as u64));
+        let count = Arc::new(move |objects| bar.inc(objects as u64));
+        let watched = collections::union(
+            policies
+                .iter()
+                .map(|policy| collections::watched(Some(policy))),
+        );
         let (
             mut store,
             Header {
@@ -76,77 +211,64 @@ impl Cluster {
                 mut unreadable,
                 ..
             },
-        ) = measure::load(
-            api,
-            &collections::watched(Some(policy)),
-            &policy.needs,
-            false,
-            count,
-        )
-        .await?;
+        ) = measure::load(api, &watched, needs, false, count).await?;
         for why in unreadable.values() {
             tracing::warn!("{why}");
         }
-        let (usage, unmeasured) = measure::usage(api, &policy.needs).await?;
+        let (usage, unmeasured) = measure::usage(api, needs).await?;
         store.absorb(usage);
         unreadable.extend(unmeasured);
-        let own = identity(api, flags);
         let mut snapshot = Snapshot::new(
             &store,
             Header {
                 kinds,
                 unreadable,
-                ..header(api, &own, &policy.needs, flags).await?
+                ..header(attachment, needs)
             },
         );
-        snapshot.header.queries = measure::queries(api, policy, &snapshot).await;
+        for policy in policies {
+            let answers = measure::queries(api, policy, &snapshot).await;
+            snapshot.header.queries.extend(answers);
+        }
         Ok(Self {
             store,
             snapshot: Arc::new(snapshot),
-            own,
+            own: attachment.identity(),
+            in_background: attachment.evicts_in_background(),
         })
     }
 
+    /// `now` if that is given, else the snapshot's time, else the present.
+    pub fn time(&self, now: Option<jiff::Timestamp>) -> jiff::Timestamp {
+        now.or(self.snapshot.header.taken_at)
+            .unwrap_or_else(|| Clock::System.whole_second())
+    }
+
     pub fn context(&self, policy: &Policy, now: Option<jiff::Timestamp>) -> Context {
-        let header = &self.snapshot.header;
         Context {
-            now: now
-                .or(header.taken_at)
-                .unwrap_or_else(|| Clock::System.whole_second()),
+            now: self.time(now),
             own: self.own.clone(),
-            history: header.history.clone().unwrap_or_default(),
-            in_background: policy
-                .resource
-                .as_ref()
-                .is_some_and(|resource| resource.evicts_in_background()),
+            history: self.snapshot.header.history.clone().unwrap_or_default(),
+            in_background: self.in_background
+                || policy
+                    .resource
+                    .as_ref()
+                    .is_some_and(|resource| resource.evicts_in_background()),
             ..Context::default()
         }
     }
 }
 
-pub fn identity(api: &Api, flags: &ClusterFlags) -> Identity {
-    let own = api.identity();
-    Identity {
-        namespace: flags.own_namespace.clone().or(own.namespace),
-        ..own
-    }
-}
-
 /// What a snapshot says of itself, but for what could not be read and the queries' answers.
-pub async fn header(
-    api: &Api,
-    own: &Identity,
-    needs: &Needs,
-    flags: &ClusterFlags,
-) -> Result<Header> {
-    let mut journal = Journal::new(api, own.home(), &flags.history_name);
-    journal.load().await?;
-    Ok(Header {
+pub fn header(attachment: &Attachment, needs: &Needs) -> Header {
+    let records = &attachment.journal.records;
+    Header {
         version: Header::VERSION,
         taken_at: Some(Clock::System.whole_second()),
         captured: Some(needs.clone()),
-        own_namespace: own.namespace.clone(),
-        history: Some(journal.history),
+        own_namespace: attachment.identity().namespace,
+        history: Some(records.history.clone()),
+        chronicle: Some(records.chronicle.clone()),
         ..Header::default()
-    })
+    }
 }

@@ -1,6 +1,8 @@
 //! The `reseat` binary.
 
+mod allocator;
 mod args;
+mod attachment;
 mod cases;
 mod commands;
 mod exit;
@@ -8,9 +10,11 @@ mod files;
 mod input;
 mod output;
 mod plugin;
+mod report;
 mod run_flags;
 mod shared_flags;
 mod telemetry;
+mod what_if_flags;
 
 use std::{io::Write, process::ExitCode};
 
@@ -26,6 +30,9 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Plan(args) => commands::plan(args).await,
         Command::Explain(args) => commands::explain(args).await,
         Command::Simulate(args) => commands::simulate(args).await,
+        Command::Diff(args) => commands::diff(args).await,
+        Command::History(args) => commands::history(args).await,
+        Command::Status(args) => commands::status(args).await,
         Command::Validate(args) => commands::validate(args).await,
         Command::Render(args) => commands::render(args).await,
         Command::Snapshot(args) => commands::snapshot(args).await,
@@ -43,6 +50,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
 }
 
 fn main() -> ExitCode {
+    allocator::give_back_promptly();
     let command = args::parse();
     // Planning blocks this thread, so the watches, the lease and the server have their own.
     let result = tokio::runtime::Builder::new_multi_thread()

@@ -101,6 +101,9 @@ pub struct RunFlags {
     /// Log and count, and write nothing to the cluster
     #[arg(long)]
     pub dry_run: bool,
+    /// Check the flags, load the policy file and its plugins, and exit
+    #[arg(long, conflicts_with = "watch_resource")]
+    pub check: bool,
     /// How long to wait for the answer to one eviction
     #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = time_limit)]
     pub eviction_timeout: Duration,

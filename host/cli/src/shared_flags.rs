@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use reseat_cluster::Connection;
+use reseat_cluster::{Api, Connection, journal};
+use reseat_engine::gate::Identity;
 use reseat_plugins::Loader;
 
 #[derive(Args, Clone, Default)]
@@ -11,6 +12,9 @@ pub struct PluginFlags {
     /// Add a component; may be repeated
     #[arg(long = "plugin", value_name = "FILE_OR_OCI_REF")]
     pub plugins: Vec<String>,
+    /// Load only components that this cosign public key has signed; env://NAME reads a variable; may be repeated
+    #[arg(long = "plugin-key", value_name = "FILE")]
+    pub keys: Vec<String>,
     /// Where pulled and compiled components are kept [default: reseat in the user's cache folder]
     #[arg(long, env = "RESEAT_CACHE_DIR", value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
@@ -24,15 +28,30 @@ pub struct ClusterFlags {
     /// The kubeconfig context
     #[arg(long, value_name = "NAME")]
     pub context: Option<String>,
-    /// Where reseat runs, for its history and its pause [default: its own namespace, else kube-system]
+    /// Where reseat runs, for its history and its pause [default: the instance's namespace, else kube-system]
     #[arg(long, value_name = "NAMESPACE")]
     pub own_namespace: Option<String>,
-    /// The ConfigMap that holds the history
-    #[arg(long, value_name = "NAME", default_value = reseat_cluster::journal::DEFAULT_NAME)]
-    pub history_name: String,
+    /// The ConfigMap that holds the history [default: the instance's, else reseat-history]
+    #[arg(long, value_name = "NAME")]
+    pub history_name: Option<String>,
 }
 
 impl ClusterFlags {
+    pub fn history_name(&self) -> &str {
+        self.history_name
+            .as_deref()
+            .unwrap_or(journal::DEFAULT_NAME)
+    }
+
+    /// Who this process is.
+    pub fn identity(&self, api: &Api) -> Identity {
+        let own = api.identity();
+        Identity {
+            namespace: self.own_namespace.clone().or(own.namespace),
+            ..own
+        }
+    }
+
     pub fn connection(&self) -> Connection {
         Connection {
             kubeconfig: self
@@ -57,6 +76,6 @@ impl PluginFlags {
             .cache_dir
             .clone()
             .or_else(|| Some(home()?.join("reseat")));
-        Loader::new(self.plugins.clone(), cache, connection)
+        Ok(Loader::new(self.plugins.clone(), cache, connection)?.requiring(self.keys.clone())?)
     }
 }

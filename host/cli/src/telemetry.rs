@@ -13,13 +13,15 @@ use opentelemetry_sdk::{
     Resource,
     trace::{Sampler, SdkTracerProvider},
 };
+use serde_json::{Map, Value};
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
-use tracing::{Level, Metadata};
+use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::{
     Layer,
     filter::{dynamic_filter_fn, filter_fn},
-    fmt,
+    fmt::{self, FmtContext, FormatEvent, FormatFields, format::Writer},
     layer::SubscriberExt,
+    registry::LookupSpan,
     util::SubscriberInitExt,
 };
 
@@ -38,6 +40,36 @@ pub fn set_policy_verbosity(verbosity: u8) {
 /// Libraries report failures that reseat handles and words itself.
 fn is_own(metadata: &Metadata<'_>) -> bool {
     metadata.target().starts_with("reseat")
+}
+
+/// Adds upstream's `ts`, in milliseconds, and `msg` to a JSON line, so that queries written for its log match.
+struct WithKlogKeys<F>(F);
+
+impl<S, N, F> FormatEvent<S, N> for WithKlogKeys<F>
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+    F: FormatEvent<S, N>,
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut writer: Writer<'_>,
+        event: &Event<'_>,
+    ) -> std::fmt::Result {
+        let mut json = String::new();
+        self.0
+            .format_event(context, Writer::new(&mut json), event)?;
+        let mut line: Map<String, Value> =
+            serde_json::from_str(&json).map_err(|_| std::fmt::Error)?;
+        let milliseconds = jiff::Timestamp::now().as_microsecond() as f64 / 1000.0;
+        line.insert("ts".into(), milliseconds.into());
+        line.insert(
+            "msg".into(),
+            line.get("message").cloned().unwrap_or_default(),
+        );
+        writeln!(writer, "{}", Value::Object(line))
+    }
 }
 
 /// For the commands other than `run`.
@@ -80,6 +112,7 @@ pub fn start(flags: &RunFlags) -> anyhow::Result<Telemetry> {
         LogFormat::Json => log
             .json()
             .flatten_event(true)
+            .map_event_format(WithKlogKeys)
             .with_writer(|| EscapedJson(std::io::stderr()))
             .boxed(),
         LogFormat::Text => log

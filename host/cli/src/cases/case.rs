@@ -1,17 +1,16 @@
 //! One test case: its format, and running it through the real sandbox and gate.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use reseat_engine::{
-    base::{problem::Problems, schema},
-    decision::Cause,
+    base::{problem::Problems, schema, text::printable},
     gate::Context,
     object::needs::Needs,
-    plan::{self, Plan},
+    plan,
     policy::{self, Draft, Observed},
     record::History,
     snapshot::{self, Header, QueryAnswer, Sample, Snapshot},
@@ -21,8 +20,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::shorthand;
-use crate::files;
+use super::{expect::Expect, shorthand};
+use crate::{files, plugin::project};
 
 const API_VERSION: &str = "reseat.dev/v1";
 /// The clock of a case that sets none and has no snapshot that does: 2026-01-01T00:00:00Z.
@@ -57,20 +56,6 @@ struct Cluster {
     history: Option<History>,
 }
 
-#[derive(Deserialize, JsonSchema)]
-struct Expect {
-    /// Exactly these pods, as `namespace/name`.
-    evicted: BTreeSet<String>,
-    /// At least these refusals.
-    #[serde(default)]
-    refused: BTreeMap<String, Cause>,
-    /// Texts that must each be part of a reason, a refusal's detail or a note.
-    #[serde(default)]
-    says: Vec<String>,
-    /// Part of a plugin's failure. Without it, no plugin may fail.
-    failure: Option<String>,
-}
-
 impl Case {
     pub fn read(file: &str, mut document: Value) -> Result<Self, Problems> {
         static SCHEMA: std::sync::LazyLock<Value> = std::sync::LazyLock::new(schema::of::<Case>);
@@ -93,6 +78,16 @@ impl Case {
         }
         schema::check_strictly(&mut document, &SCHEMA, "", &mut problems);
         let case = schema::decode(&document, "", &mut problems);
+        if case
+            .as_ref()
+            .is_some_and(|case: &Self| !case.expect.bounds_the_plan())
+        {
+            problems.error(
+                "expect",
+                "says nothing of which pods go",
+                "add evicted, atMost, noneIn or destinations",
+            );
+        }
         problems.check()?;
         case.ok_or(problems)
     }
@@ -129,6 +124,14 @@ impl Case {
                 folder.join(source).display().to_string()
             }
         }));
+        for component in loader.component_files(&draft, &policy_folder, &plugins) {
+            if project::is_stale(&component) {
+                tracing::warn!(
+                    "{} is older than its source; run `reseat plugin build`",
+                    printable(&component.display().to_string())
+                );
+            }
+        }
         let LoadedPolicy { policy, sandbox } = loader.load(draft, &policy_folder, &plugins).await?;
         let mut policy = Arc::unwrap_or_clone(policy);
         for slot in &mut policy.slots {
@@ -225,98 +228,5 @@ impl Case {
                 .insert(query.clone(), QueryAnswer::Samples(samples.collect()));
         }
         Ok(Snapshot::new(&store, header))
-    }
-}
-
-impl Expect {
-    fn compare(&self, plan: &Plan) -> Vec<String> {
-        let name = |pod| plan.snapshot.pod(pod).key().to_string();
-        let evicted = BTreeMap::from_iter(
-            plan.evictions
-                .iter()
-                .map(|eviction| (name(eviction.pod), plan.eviction(eviction))),
-        );
-        let mut faults = Vec::from_iter(
-            self.evicted
-                .iter()
-                .filter(|pod| !evicted.contains_key(*pod))
-                .map(|pod| format!("- {pod} was expected, and not evicted")),
-        );
-        let unexpected = evicted
-            .iter()
-            .filter(|(pod, _)| !self.evicted.contains(*pod));
-        faults.extend(unexpected.map(|(pod, entry)| {
-            format!(
-                "+ {pod} was evicted, and not expected ({}: {})",
-                entry.strategy, entry.reason
-            )
-        }));
-        let unmet = self.refused.iter().filter(|(pod, cause)| {
-            !plan
-                .refused
-                .iter()
-                .any(|refusal| refusal.cause == **cause && name(refusal.pod) == **pod)
-        });
-        faults.extend(unmet.map(|(pod, cause)| format!("- {pod} was not refused as {cause}")));
-        let notes = Vec::from_iter(plan.notes().iter().map(ToString::to_string));
-        let said = || {
-            let reasons = plan
-                .evictions
-                .iter()
-                .chain(&plan.observed)
-                .map(|eviction| eviction.reason.as_str());
-            reasons
-                .chain(
-                    plan.refused
-                        .iter()
-                        .flat_map(|refusal| [refusal.reason.as_str(), &refusal.detail]),
-                )
-                .chain(notes.iter().map(String::as_str))
-        };
-        faults.extend(
-            self.says
-                .iter()
-                .filter(|text| !said().any(|line| line.contains(*text)))
-                .map(|text| format!("- nothing says {text:?}")),
-        );
-        let (wanted, unwanted): (Vec<_>, Vec<_>) =
-            plan.failures().into_iter().partition(|failure| {
-                self.failure
-                    .as_ref()
-                    .is_some_and(|text| failure.message.contains(text))
-            });
-        faults.extend(
-            unwanted
-                .iter()
-                .map(|failure| format!("+ failed: {failure}")),
-        );
-        if let Some(text) = &self.failure
-            && wanted.is_empty()
-        {
-            faults.push(format!("- no plugin failed with {text:?}"));
-        }
-        if !faults.is_empty() {
-            faults.extend(
-                evicted
-                    .iter()
-                    .filter(|(pod, _)| self.evicted.contains(*pod))
-                    .map(|(pod, entry)| format!("evicted {pod}: {}", entry.reason)),
-            );
-            faults.extend(plan.refused.iter().map(|refusal| {
-                format!(
-                    "refused {} as {}: {}",
-                    name(refusal.pod),
-                    refusal.cause,
-                    refusal.detail
-                )
-            }));
-            faults.extend(notes.iter().map(|note| format!("note from {note}")));
-            faults.extend(plan.runs.iter().flat_map(|run| {
-                run.log
-                    .iter()
-                    .map(|line| format!("log of {}: {line}", plan.policy.slots[run.slot].plugin))
-            }));
-        }
-        faults
     }
 }

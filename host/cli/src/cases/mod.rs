@@ -1,6 +1,7 @@
 //! `reseat test`: finds case files, runs them, and reports.
 
 mod case;
+mod expect;
 mod shorthand;
 
 use std::path::{Path, PathBuf};

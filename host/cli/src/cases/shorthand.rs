@@ -74,6 +74,14 @@ fn merge(mut base: Value, patch: &Map<String, Value>) -> Value {
     base
 }
 
+/// An API server gives every quantity as text.
+fn quantity(amount: &NumberOrText) -> String {
+    match amount {
+        NumberOrText::Number(number) => number.to_string(),
+        NumberOrText::Text(text) => text.clone(),
+    }
+}
+
 fn ready_condition(ready: bool) -> Value {
     json!([{"type": "Ready", "status": if ready { "True" } else { "False" }}])
 }
@@ -104,7 +112,7 @@ impl Node {
             let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
             Some(json!({"key": key, "value": value, "effect": effect}))
         }));
-        let allocatable = json!({"cpu": self.cpu.as_ref().map_or("4".into(), |cpu| json!(cpu)), "memory": self.memory.as_ref().map_or("16Gi".into(), |memory| json!(memory)), "pods": "110"});
+        let allocatable = json!({"cpu": self.cpu.as_ref().map_or("4".into(), quantity), "memory": self.memory.as_ref().map_or("16Gi".into(), quantity), "pods": "110"});
         json!({
             "apiVersion": "v1",
             "kind": "Node",
@@ -144,7 +152,7 @@ impl Pod {
         } else {
             "Pending"
         });
-        let container = json!({"name": "main", "image": "app", "resources": {"requests": {"cpu": self.cpu, "memory": self.memory}}});
+        let container = json!({"name": "main", "image": "app", "resources": {"requests": {"cpu": self.cpu.as_ref().map(quantity), "memory": self.memory.as_ref().map(quantity)}}});
         let status = json!({
             "phase": phase,
             "startTime": self.node.as_ref().map(|_| created),

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     exit::Exit,
-    input, output,
+    output,
     run_flags::{RunFlags, bad_flag},
     shared_flags::ClusterFlags,
     telemetry,
@@ -45,8 +45,13 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
         (None, Some(follower)) => follower.interval().is_some(),
         (None, None) => true,
     };
+    if flags.check {
+        flags.lease("", repeats)?;
+        tracing::info!("the flags and the policy are valid");
+        return Ok(Exit::Done);
+    }
     let api = Api::connect(&flags.connection()).await?;
-    let own = input::identity(&api, &flags.cluster);
+    let own = flags.cluster.identity(&api);
     let instance = own.pod_names.first().cloned().unwrap_or_default();
     let holder = format!(
         "{instance}_{:x}-{:x}",
@@ -59,7 +64,7 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
         dry_run: flags.dry_run,
         eviction_timeout: flags.eviction_timeout,
         in_background,
-        history_name: flags.cluster.history_name.clone(),
+        history_name: flags.cluster.history_name().into(),
         webhook,
         election: flags.lease(&holder, repeats)?,
     };
@@ -103,8 +108,7 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
 
 pub async fn undo_moves(flags: ClusterFlags) -> Result<Exit> {
     let api = Api::connect(&flags.connection()).await?;
-    let journal =
-        MoveJournal::key_beside(input::identity(&api, &flags).home(), &flags.history_name);
+    let journal = MoveJournal::key_beside(flags.identity(&api).home(), flags.history_name());
     let freed = reseat_controller::undo_moves(&api, journal.clone()).await?;
     output::print(|out| {
         for pod in &freed {

@@ -9,19 +9,20 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 use parking_lot::Mutex;
 use reseat_cluster::{
-    Api,
     collections::{self, Collection},
     list, measure,
 };
 use reseat_engine::{
     base::pointer::Projection,
-    object::{Kind, Native, Reducer, needs::Needs, redact},
+    object::{Encoded, Kind, Native, Reducer, needs::Needs, redact},
     policy::Policy,
     snapshot::{Header, Snapshot, Store},
 };
 use serde_json::Value;
 
-use crate::{args::SnapshotArgs, exit::Exit, files, input, output::EscapedJson};
+use crate::{
+    args::SnapshotArgs, attachment::Attachment, exit::Exit, files, input, output::EscapedJson,
+};
 
 /// The `items` of the List on stdout.
 struct Items {
@@ -33,8 +34,8 @@ struct Items {
 }
 
 impl Items {
-    fn add(&mut self, kind: &Kind, projection: &Projection, json: &str) -> io::Result<()> {
-        let mut object = projection.apply(&serde_json::from_str::<Value>(json)?);
+    fn add(&mut self, kind: &Kind, projection: &Projection, whole: Encoded<'_>) -> io::Result<()> {
+        let mut object = projection.apply(&whole.parse::<Value>().map_err(io::Error::other)?);
         object["apiVersion"] = kind.api_version.as_str().into();
         object["kind"] = kind.kind.as_str().into();
         write!(
@@ -60,17 +61,15 @@ fn sink(
     };
     let items = items.clone();
     let bar = bar.clone();
-    Arc::new(move |objects| {
+    list::Sink::copying(move |object| {
         let mut items = items.lock();
-        for json in objects {
-            if let Some(reducer) = &reducer {
-                list::upsert(&mut items.others, &kind, reducer, json);
-            }
-            if items.failure.is_none() {
-                items.failure = items.add(&kind, &projection, json).err();
-            }
+        if let Some(reducer) = &reducer {
+            list::upsert(&mut items.others, &kind, reducer, object);
         }
-        bar.inc(objects.len() as u64);
+        if items.failure.is_none() {
+            items.failure = items.add(&kind, &projection, object).err();
+        }
+        bar.inc(1);
     })
 }
 
@@ -98,14 +97,9 @@ pub async fn snapshot(args: SnapshotArgs) -> Result<Exit> {
 
 async fn write(args: &SnapshotArgs, policy: Option<&Policy>) -> Result<()> {
     let needs = policy.map_or_else(Needs::default, |policy| policy.needs.clone());
-    let api = Api::connect(&args.cluster.connection()).await?;
-    let mut header = input::header(
-        &api,
-        &input::identity(&api, &args.cluster),
-        &needs,
-        &args.cluster,
-    )
-    .await?;
+    let attachment = Attachment::find(&args.cluster, None).await?;
+    let api = attachment.api.clone();
+    let mut header = input::header(&attachment, &needs);
     let mut out = EscapedJson(io::BufWriter::new(io::stdout()));
     out.write_all(br#"{"apiVersion":"v1","kind":"List","items":["#)?;
     let items = Arc::new(Mutex::new(Items {
@@ -116,12 +110,7 @@ async fn write(args: &SnapshotArgs, policy: Option<&Policy>) -> Result<()> {
     }));
     let bar = input::progress("reading the cluster: {human_pos} objects");
     // The basics are the same whatever the policy, so that other policies can be tried on the file.
-    let mut watched = collections::watched(None);
-    for collection in collections::watched(policy) {
-        if !watched.iter().any(|known| known.kind == collection.kind) {
-            watched.push(collection);
-        }
-    }
+    let watched = collections::union([collections::watched(None), collections::watched(policy)]);
     let polled = collections::polled(&needs);
     for collection in watched.iter().chain(&polled) {
         let listed =

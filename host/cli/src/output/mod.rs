@@ -2,6 +2,8 @@
 
 pub mod explanation;
 pub mod html;
+pub mod markdown;
+pub mod status;
 pub mod table;
 
 use std::io::{self, BufWriter, Write};
@@ -68,7 +70,7 @@ pub fn line(out: &mut dyn Write, text: impl ToString) -> io::Result<()> {
     writeln!(out, "{}", printable(&text.to_string()))
 }
 
-/// A strategy's reason, and how the pod goes if the policy has moves on.
-fn reason(reason: &str, manner: Option<&reseat_engine::plan::Manner>) -> String {
-    manner.map_or(reason.into(), |manner| format!("{reason} ({manner})"))
+/// Tells of a choice that was made for the user. With stderr closed there is nobody to tell.
+pub fn note(text: impl ToString) {
+    let _ = line(&mut io::stderr(), format!("note: {}", text.to_string()));
 }

@@ -1,25 +1,62 @@
-//! Builds a Rust project into a component.
+//! Builds a project into a component.
 
 use std::{
     path::Path,
     process::{Command, Stdio},
 };
 
-use anyhow::{Context, Result, bail, ensure};
-use reseat_engine::base::problem::Problems;
+use anyhow::{Context, Result, ensure};
 use reseat_sandbox::component::{self, TARGET, TOOLCHAIN_FIX};
 use serde_json::Value;
 
-/// The component, and its package's name.
+use super::project;
+use crate::args::Language;
+
+/// The component, and its project's name.
 pub fn component(folder: &Path) -> Result<(Vec<u8>, String)> {
-    let Ok(manifest) = folder.join("Cargo.toml").canonicalize() else {
-        bail!(Problems::one(
-            &folder.display().to_string(),
-            "",
-            "has no Cargo.toml",
-            "go into the project, or make one with `reseat plugin new NAME`"
-        ));
+    match project::language(folder)? {
+        Language::Rust => from_rust(folder),
+        Language::Python => from_python(folder),
+    }
+}
+
+fn from_python(folder: &Path) -> Result<(Vec<u8>, String)> {
+    let folder = folder.canonicalize()?;
+    let is_filter = std::fs::read_to_string(folder.join("app.py"))?.contains("export_filter(");
+    let world = if is_filter {
+        "filter-plugin"
+    } else {
+        "strategy-plugin"
     };
+    let out = tempfile::NamedTempFile::new()?;
+    let built = Command::new("componentize-py")
+        .current_dir(&folder)
+        .args([
+            "--quiet",
+            "--wit-path",
+            "wit",
+            "--world",
+            world,
+            "componentize",
+            "--stub-wasi",
+            "app",
+            "--output",
+        ])
+        .arg(out.path())
+        .stdout(std::io::stderr())
+        .status()
+        .context("componentize-py is not installed; get it with `pip install componentize-py`")?;
+    ensure!(built.success(), "the project did not compile");
+    let name = folder
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .replace('_', "-");
+    Ok((std::fs::read(out.path())?, name))
+}
+
+fn from_rust(folder: &Path) -> Result<(Vec<u8>, String)> {
+    let manifest = folder.join("Cargo.toml").canonicalize()?;
     let no_rust = || format!("Rust is not installed; get it with rustup. Then, {TOOLCHAIN_FIX}");
     let library = Command::new("rustc")
         .current_dir(folder)

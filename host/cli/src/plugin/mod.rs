@@ -1,6 +1,7 @@
 //! `reseat plugin`: making, building, inspecting and shipping components.
 
 mod build;
+pub mod project;
 mod scaffold;
 
 use std::path::Path;
@@ -10,7 +11,7 @@ use reseat_engine::{
     base::problem::Problems,
     policy::settings::{Limits, PluginSettings},
 };
-use reseat_plugins::{Fetched, Loader, oci};
+use reseat_plugins::{Loader, Verified, oci};
 use reseat_sandbox::Plugin;
 use serde_json::json;
 
@@ -34,6 +35,7 @@ fn points(plugin: &Plugin) -> Vec<&'static str> {
 fn loader(registry: &RegistryFlags) -> Result<Loader> {
     PluginFlags {
         plugins: Vec::new(),
+        keys: registry.keys.clone(),
         cache_dir: registry.cache_dir.clone(),
     }
     .loader(None)
@@ -43,10 +45,43 @@ fn refused(source: impl ToString) -> impl FnOnce(anyhow::Error) -> Problems {
     move |error| Problems::one(&source.to_string(), "", format!("{error:#}"), "")
 }
 
+async fn verified(source: &str, registry: &RegistryFlags) -> Result<Verified> {
+    let loader = loader(registry)?;
+    let entry = PluginSettings::default();
+    let verified = loader.verified(source, Path::new(""), &entry, &registry.insecure_registry);
+    Ok(verified.await.map_err(refused(source))?)
+}
+
 pub async fn dispatch(command: PluginCommand) -> Result<Exit> {
     match command {
-        PluginCommand::New { name, filter } => {
-            scaffold::create(&name, filter)?;
+        PluginCommand::Update { folder } => {
+            let sdk = scaffold::update(&folder)?;
+            output::print(|out| {
+                output::line(
+                    out,
+                    format!("Updated {}. Next: reseat plugin build", sdk.display()),
+                )
+            })?;
+        }
+        PluginCommand::Verify {
+            plugin: source,
+            registry,
+        } => {
+            let verified = verified(&source, &registry).await?;
+            let signer = verified.signer.as_deref().unwrap_or_default();
+            output::print(|out| {
+                output::line(
+                    out,
+                    format!("{source} ({}) is signed by {signer}", verified.digest()),
+                )
+            })?;
+        }
+        PluginCommand::New {
+            name,
+            filter,
+            language,
+        } => {
+            scaffold::create(&name, language, filter)?;
             output::print(|out| {
                 output::line(
                     out,
@@ -131,7 +166,7 @@ pub async fn dispatch(command: PluginCommand) -> Result<Exit> {
             output::print(|out| {
                 table(
                     out,
-                    Some(["NAME", "VERSION", "RUNS AT", "SOURCE", "SUMMARY"]),
+                    &["Name", "Version", "Runs at", "Source", "Summary"],
                     rows,
                 )
             })?;
@@ -141,9 +176,7 @@ pub async fn dispatch(command: PluginCommand) -> Result<Exit> {
             reference,
             registry,
         } => {
-            let component = Fetched::from_file(&file, Limits::default())
-                .map_err(refused(file.display()))?
-                .verify(None)?;
+            let component = verified(&file.display().to_string(), &registry).await?;
             let plugin = component
                 .load(&loader(&registry)?.sandbox, Limits::default())
                 .map_err(refused(file.display()))?;

@@ -1,22 +1,21 @@
 //! Writes a new plugin project. It carries its own copy of the SDK, which is not published.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 use include_dir::{Dir, include_dir};
 use reseat_engine::base::problem::Problems;
 
-static SDK_SOURCES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../strategies/sdk/src");
-const SDK_FILES: [(&str, &str); 2] = [
-    (
-        "sdk/Cargo.toml",
-        include_str!("../../../../strategies/sdk/Cargo.toml"),
-    ),
-    (
-        "sdk/wit/plugin.wit",
-        include_str!("../../../../wit/plugin.wit"),
-    ),
-];
+use super::project;
+use crate::args::Language;
+
+static RUST_SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../strategies/sdk/src");
+const RUST_SDK_MANIFEST: &str = include_str!("../../../../strategies/sdk/Cargo.toml");
+const PYTHON_SDK: &str = include_str!("../../../../strategies/python/reseat_sdk.py");
+const CONTRACT: &str = include_str!("../../../../wit/plugin.wit");
 
 macro_rules! template {
     ($name:literal) => {
@@ -24,7 +23,57 @@ macro_rules! template {
     };
 }
 
-pub fn create(folder: &Path, is_filter: bool) -> Result<()> {
+fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    Ok(fs::write(path, contents)?)
+}
+
+fn sdk_path(folder: &Path, language: Language) -> PathBuf {
+    folder.join(if language == Language::Rust {
+        "sdk"
+    } else {
+        "reseat_sdk.py"
+    })
+}
+
+fn write_sdk(folder: &Path, language: Language) -> Result<()> {
+    let sdk = sdk_path(folder, language);
+    if language == Language::Python {
+        write(&sdk, PYTHON_SDK)?;
+        return write(&folder.join("wit/plugin.wit"), CONTRACT);
+    }
+    write(&sdk.join("Cargo.toml"), RUST_SDK_MANIFEST)?;
+    write(&sdk.join("wit/plugin.wit"), CONTRACT)?;
+    for file in RUST_SDK.files() {
+        write(&sdk.join("src").join(file.path()), file.contents())?;
+    }
+    Ok(())
+}
+
+/// Overwrites the project's copy of the SDK, and says where that is.
+pub fn update(folder: &Path) -> Result<PathBuf> {
+    let language = project::language(folder)?;
+    let sdk = sdk_path(folder, language);
+    let is_a_copy = match language {
+        Language::Rust => fs::read_to_string(sdk.join("Cargo.toml"))
+            .is_ok_and(|manifest| manifest.contains("reseat-sdk")),
+        Language::Python => sdk.is_file(),
+    };
+    if !is_a_copy {
+        let fix = "only a project from `reseat plugin new` has one";
+        return Err(Problems::one(
+            &sdk.display().to_string(),
+            "",
+            "is not a copy of the SDK",
+            fix,
+        )
+        .into());
+    }
+    write_sdk(folder, language)?;
+    Ok(sdk)
+}
+
+pub fn create(folder: &Path, language: Language, is_filter: bool) -> Result<()> {
     let refuse =
         |cause: &str, fix: &str| Problems::one(&folder.display().to_string(), "", cause, fix);
     let package = folder
@@ -57,40 +106,39 @@ pub fn create(folder: &Path, is_filter: bool) -> Result<()> {
                 .chain(word.chars().skip(1))
         })
         .collect();
-    let (source, case) = if is_filter {
-        (template!("filter.rs"), template!("filter.yaml"))
+    let case = if is_filter {
+        template!("filter.yaml")
     } else {
-        (template!("strategy.rs"), template!("strategy.yaml"))
+        template!("strategy.yaml")
     };
-    let own = [
-        ("Cargo.toml", template!("manifest.toml")),
-        ("README.md", template!("readme.md")),
-        (".gitignore", "/target\n*.wasm\n"),
-        ("src/lib.rs", source),
+    let mut files = vec![
         ("tests/first.case.yaml", case),
+        ("README.md", template!("readme.md")),
     ];
-    let own = own.map(|(path, text)| {
-        (
-            path.into(),
-            text.replace("PLUGIN_NAME", &name)
-                .replace("PACKAGE_NAME", &package.replace('_', "-"))
-                .into_bytes(),
-        )
-    });
-    let sources = SDK_SOURCES.files().map(|file| {
-        (
-            Path::new("sdk/src").join(file.path()),
-            file.contents().to_vec(),
-        )
-    });
-    for (path, contents) in own
-        .into_iter()
-        .chain(SDK_FILES.map(|(path, text)| (path.into(), text.into())))
-        .chain(sources)
-    {
-        let path = folder.join(path);
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        fs::write(path, contents)?;
+    let source = match (language, is_filter) {
+        (Language::Rust, false) => ("src/lib.rs", template!("strategy.rs")),
+        (Language::Rust, true) => ("src/lib.rs", template!("filter.rs")),
+        (Language::Python, false) => ("app.py", template!("strategy.py")),
+        (Language::Python, true) => ("app.py", template!("filter.py")),
+    };
+    files.push(source);
+    match language {
+        Language::Rust => files.extend([
+            ("Cargo.toml", template!("manifest.toml")),
+            (".gitignore", "/target\n*.wasm\n"),
+        ]),
+        Language::Python => files.push((".gitignore", "__pycache__\n*.wasm\n")),
     }
-    Ok(())
+    for (path, text) in files {
+        let text = text
+            .replace("PLUGIN_NAME", &name)
+            .replace("PACKAGE_NAME", &package.replace('_', "-"))
+            .replace("SOURCE_PATH", source.0)
+            .replace(
+                "SDK_PATH",
+                &sdk_path(Path::new(""), language).display().to_string(),
+            );
+        write(&folder.join(path), text)?;
+    }
+    write_sdk(folder, language)
 }

@@ -3,9 +3,27 @@
 use std::fmt::Write;
 
 use maud::{Markup, html};
-use reseat_engine::{base::text::printable, plan::Plan, simulate::NodeLoad};
+use reseat_engine::{
+    base::text::printable,
+    consequences::{Distribution, NodeChange, Shares},
+    plan::Plan,
+};
 
-use crate::output::table::{RESOURCES, range};
+/// A resource's name, and how to read its share.
+type Resource = (&'static str, fn(&Shares) -> f64);
+const RESOURCES: [Resource; 3] = [
+    ("cpu", |shares| shares.cpu),
+    ("memory", |shares| shares.memory),
+    ("pods", |shares| shares.pods),
+];
+
+/// One node's share of a resource.
+struct Reading<'a> {
+    node: &'a str,
+    before: f64,
+    /// `None` for measured usage, which nothing predicts.
+    after: Option<f64>,
+}
 
 const LEFT: f64 = 34.0;
 const WIDTH: f64 = 300.0;
@@ -36,15 +54,14 @@ fn curve(mut values: Vec<f64>) -> String {
     format!("{path}V{}", y(0.0))
 }
 
-/// Each node's name, and its usage before and after.
-fn bars(mut nodes: Vec<(&str, f64, f64)>) -> Markup {
-    nodes.sort_by(|a, b| b.1.total_cmp(&a.1));
+fn bars(mut nodes: Vec<Reading<'_>>) -> Markup {
+    nodes.sort_by(|a, b| b.before.total_cmp(&a.before));
     let pitch = WIDTH / nodes.len() as f64;
     html! {
-        @for (at, (name, before, after)) in nodes.into_iter().enumerate() {
+        @for (at, Reading { node, before, after }) in nodes.into_iter().enumerate() {
             g {
-                title { (printable(name)) ": " (before) "% before, " (after) "% after" }
-                @for (class, offset, value) in [("before", 0.1, before), ("after", 0.5, after)] {
+                title { (printable(node)) ": " (before) "%" @if let Some(after) = after { " before, " (after) "% after" } }
+                @for (class, offset, value) in [("before", 0.1, before)].into_iter().chain(after.map(|after| ("after", 0.5, after))) {
                     rect class=(class) x=(format!("{:.1}", LEFT + pitch * (at as f64 + offset))) width=(format!("{:.1}", pitch * 0.4))
                         y=(format!("{:.1}", y(value))) height=(format!("{:.1}", y(0.0) - y(value))) {}
                 }
@@ -53,7 +70,15 @@ fn bars(mut nodes: Vec<(&str, f64, f64)>) -> Markup {
     }
 }
 
-fn panel(name: &str, nodes: Vec<(&str, f64, f64)>, marks: &[f64], caption: Markup) -> Markup {
+fn summary(shares: impl Iterator<Item = f64> + Clone) -> String {
+    let Distribution {
+        mean, imbalance, ..
+    } = Distribution::of(shares);
+    format!("mean {mean:.0}%, imbalance {imbalance:.1}")
+}
+
+fn panel(name: &str, nodes: Vec<Reading<'_>>, marks: &[f64], caption: Markup) -> Markup {
+    let after = Vec::from_iter(nodes.iter().filter_map(|node| node.after));
     html! {
         figure {
             svg viewBox="0 0 370 164" role="img" aria-label=(format!("{name} on each node")) {
@@ -62,8 +87,8 @@ fn panel(name: &str, nodes: Vec<(&str, f64, f64)>, marks: &[f64], caption: Marku
                     text x=(LEFT - 4.0) y=(y(percent) + 3.0) text-anchor="end" { (percent) "%" }
                 }
                 @if nodes.len() <= MAX_BARS { (bars(nodes)) } @else {
-                    path.before d=(curve(nodes.iter().map(|node| node.1).collect())) {}
-                    path.after d=(curve(nodes.iter().map(|node| node.2).collect())) {}
+                    path.before d=(curve(nodes.iter().map(|node| node.before).collect())) {}
+                    @if !after.is_empty() { path.after d=(curve(after)) {} }
                 }
                 @for mark in marks {
                     line.mark x1=(LEFT) x2=(LEFT + WIDTH) y1=(y(*mark)) y2=(y(*mark)) {}
@@ -75,7 +100,7 @@ fn panel(name: &str, nodes: Vec<(&str, f64, f64)>, marks: &[f64], caption: Marku
     }
 }
 
-pub fn utilization(plan: &Plan, before: &[NodeLoad], after: &[NodeLoad]) -> Markup {
+pub fn utilization(plan: &Plan, nodes: &[NodeChange]) -> Markup {
     // Marks on measured usage say nothing about requests, so those strategies get panels of their own.
     let (measured, requested): (Vec<_>, Vec<_>) = plan
         .runs
@@ -100,17 +125,19 @@ pub fn utilization(plan: &Plan, before: &[NodeLoad], after: &[NodeLoad]) -> Mark
         )
     };
     html! {
-        h2 { "Requested on each node, fullest first" }
+        h2 { "Nodes, the fullest first" }
         p.legend { span.key.before {} "before" span.key.after {} "after" span.key.mark {} "threshold" }
         .panels {
             @for (name, of) in RESOURCES {
-                @let nodes = before.iter().zip(after).map(|(before, after)| (before.node.as_str(), of(before), of(after))).collect();
-                (panel(name, nodes, &marks(name), html! { "before: " (range(before, of)) br; "after: " (range(after, of)) }))
+                @let readings = nodes.iter().map(|node| Reading { node: &node.name, before: of(&node.requested), after: Some(of(&node.requested_after)) });
+                @let before = summary(nodes.iter().map(|node| of(&node.requested)));
+                @let after = summary(nodes.iter().map(|node| of(&node.requested_after)));
+                (panel(name, readings.collect(), &marks(name), html! { "before: " (before) br; "after: " (after) }))
             }
             @for (slot, found) in &measured {
                 @for gauge in &found.gauges {
-                    @let nodes = found.nodes.iter().zip(&gauge.usage).map(|(node, usage)| (plan.snapshot.node(*node).name.as_str(), usage.round(), 0.0)).collect();
-                    (panel(&gauge.resource, nodes, &[gauge.low, gauge.high], html! { "as " (slot.plugin) " found it; not predicted" }))
+                    @let readings = found.nodes.iter().zip(&gauge.usage).map(|(node, usage)| Reading { node: &plan.snapshot.node(*node).name, before: usage.round(), after: None });
+                    (panel(&gauge.resource, readings.collect(), &[gauge.low, gauge.high], html! { "as " (slot.plugin) " found it; not predicted" }))
                 }
             }
         }

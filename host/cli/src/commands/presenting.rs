@@ -1,0 +1,126 @@
+//! Prints a result in the format that was asked for, and judges it by the flags for CI.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use reseat_engine::{
+    base::{
+        problem::Problems,
+        text::{count, nearest, printable},
+    },
+    consequences::Consequences,
+    snapshot::Snapshot,
+};
+use serde::Serialize;
+
+use crate::{
+    args::{Display, Format, PlanArgs},
+    exit::Exit,
+    output::{self, html, markdown, table},
+    report::{Reach, Remark, Report},
+};
+
+/// `namespace` is that of `-n`.
+pub fn print<'a>(
+    display: &Display,
+    namespace: Option<&str>,
+    json: &impl Serialize,
+    report: impl FnOnce() -> Report<'a>,
+) -> Result<()> {
+    if display.output == Format::Json {
+        return output::print(|out| output::json(out, json));
+    }
+    let mut report = report();
+    report.lead.extend(namespace.map(|name| {
+        Remark::plain(format!(
+            "Only the pods and workloads of namespace {name} are counted and listed."
+        ))
+    }));
+    output::print(|out| match display.output {
+        Format::Html => out.write_all(html::report(&report).as_bytes()),
+        Format::Markdown => markdown::report(out, &report),
+        Format::Table | Format::Json => table::report(out, &report, display.all_rows),
+    })
+}
+
+impl PlanArgs {
+    pub fn namespace(&self) -> Option<&str> {
+        self.inputs.whereabouts.namespace.as_deref()
+    }
+
+    /// Whether each refusal is listed, and where.
+    pub fn reach_of_refusals(&self) -> Option<Reach> {
+        if self.refused {
+            Some(Reach::Pods)
+        } else {
+            (self.display.output == Format::Html).then_some(Reach::PodsOnPageOnly)
+        }
+    }
+
+    /// A name that is misspelt would make a result look harmless.
+    pub fn check_names(&self, snapshot: &Snapshot) -> Result<(), Problems> {
+        if let Some(name) = self
+            .namespace()
+            .filter(|name| snapshot.find_namespace(name).is_none())
+        {
+            return Err(Problems::one(
+                "",
+                "--namespace",
+                format!("there is no namespace {name:?}"),
+                "check the name",
+            ));
+        }
+        if let Some(label) = &self.group_by
+            && snapshot
+                .nodes
+                .iter()
+                .all(|node| node.labels.find(label).is_none())
+        {
+            let keys = snapshot
+                .nodes
+                .iter()
+                .flat_map(|node| node.labels.iter())
+                .map(|(key, _)| key.as_str());
+            let fix = nearest(label, BTreeSet::from_iter(keys))
+                .map(|(meant, _)| format!("did you mean {meant}?"));
+            return Err(Problems::one(
+                "",
+                "--group-by",
+                format!("no node has the label {label:?}"),
+                fix.unwrap_or_default(),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Each bound for CI that the result passes.
+    pub fn objections(&self, evictions: usize, consequences: &Consequences) -> Vec<String> {
+        let mut objections = Vec::new();
+        if let Some(most) = self.max_evictions.filter(|most| evictions > *most) {
+            objections.push(format!(
+                "--max-evictions: found {}, and at most {most} may be",
+                count(evictions, "eviction")
+            ));
+        }
+        if self.fail_on_outage
+            && let Some(first) = consequences.outages().next()
+        {
+            let workloads = count(consequences.outages().count(), "workload");
+            objections.push(format!(
+                "--fail-on-outage: {workloads} would have no Ready pod, such as {}",
+                first.workload
+            ));
+        }
+        objections
+    }
+}
+
+/// Logs each fault, and fails if there is one.
+pub fn exit_for(faults: impl IntoIterator<Item = impl ToString>) -> Exit {
+    let mut exit = Exit::Done;
+    for fault in faults {
+        tracing::error!("{}", printable(&fault.to_string()));
+        exit = Exit::Failed;
+    }
+    exit
+}

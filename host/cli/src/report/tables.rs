@@ -1,0 +1,300 @@
+//! The sentences and tables that several reports have.
+
+use reseat_engine::{
+    base::text::count,
+    consequences::{Consequences, Distribution, NodeChange, NodeFate, WorkloadLoss},
+    plan::{Entry, Manner, Plan, by_frequency},
+};
+
+use super::model::{
+    Column::{self, OnPageOnly, One, Pair},
+    Reach, Remark, Row, Section,
+};
+
+/// How many names a sentence lists.
+const NAMED: usize = 5;
+
+/// Such as "2 workloads drop", given "workload", "drops" and "drop".
+pub fn subject(number: usize, noun: &str, one: &str, several: &str) -> String {
+    format!(
+        "{} {}",
+        count(number, noun),
+        if number == 1 { one } else { several }
+    )
+}
+
+/// A count for a page's headline.
+pub fn figure(number: usize, noun: &str, rest: &str) -> (usize, String) {
+    (
+        number,
+        format!("{noun}{} {rest}", if number == 1 { "" } else { "s" }),
+    )
+}
+
+/// "a, b, c, d, e and 3 more".
+pub fn listing(names: &[String]) -> String {
+    match names.split_at_checked(NAMED) {
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", first.join(", "), rest.len())
+        }
+        _ => names.join(", "),
+    }
+}
+
+/// "3 RemoveDuplicates, 1 PodLifeTime".
+pub fn tally<K: Ord + std::fmt::Display>(keys: impl Iterator<Item = K>) -> String {
+    Vec::from_iter(
+        by_frequency(keys)
+            .iter()
+            .map(|(key, times)| format!("{times} {key}")),
+    )
+    .join(", ")
+}
+
+/// As `explain` and `history` take it.
+pub fn workload_name(loss: &WorkloadLoss) -> String {
+    format!(
+        "{}/{}",
+        loss.workload.namespace,
+        loss.workload.kind_and_name()
+    )
+}
+
+/// The same, from a pod's namespace and its `Kind/name`.
+pub fn workload_of(namespace: &str, pod: &str, workload: Option<&str>) -> String {
+    workload.map_or_else(
+        || format!("{namespace}/Pod/{pod}"),
+        |workload| format!("{namespace}/{workload}"),
+    )
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{share:.0}%")
+}
+
+pub fn cluster_size(plan: &Plan) -> String {
+    format!(
+        "{} on {}",
+        count(plan.snapshot.pods.len(), "pod"),
+        count(plan.snapshot.nodes.len(), "node")
+    )
+}
+
+/// `None` if no workload goes down.
+pub fn outages(consequences: &Consequences) -> Option<Remark> {
+    let names = Vec::from_iter(consequences.outages().map(workload_name));
+    let subject = subject(names.len(), "workload", "drops", "drop");
+    (!names.is_empty())
+        .then(|| Remark::alarm(format!("{subject} to no Ready pod: {}.", listing(&names))))
+}
+
+pub fn nodes_with(consequences: &Consequences, fate: NodeFate) -> usize {
+    consequences
+        .nodes
+        .iter()
+        .filter(|node| node.fate() == fate)
+        .count()
+}
+
+/// `None` if no node changes.
+pub fn node_fates(consequences: &Consequences) -> Option<Remark> {
+    let fates = [
+        (NodeFate::Emptied, "emptied"),
+        (NodeFate::Relieved, "relieved"),
+        (NodeFate::Filled, "given more load"),
+    ];
+    let parts = Vec::from_iter(fates.into_iter().filter_map(|(fate, word)| {
+        let nodes = nodes_with(consequences, fate);
+        (nodes > 0).then(|| format!("{} {word}", subject(nodes, "node", "is", "are")))
+    }));
+    (!parts.is_empty()).then(|| Remark::plain(format!("{}.", parts.join(", "))))
+}
+
+pub fn workloads(consequences: &Consequences) -> Section {
+    let mut losses = Vec::from_iter(&consequences.workloads);
+    losses.sort_by_key(|loss| (!loss.is_outage(), std::cmp::Reverse(loss.evictions)));
+    let rows = losses.into_iter().map(|loss| {
+        let effect = match loss.ready_least {
+            _ if loss.is_outage() => "down",
+            least if least < loss.ready => "short",
+            _ => "none",
+        };
+        let [evictions, wanted, ready, least] =
+            [loss.evictions, loss.wanted, loss.ready, loss.ready_least]
+                .map(|number| number.to_string());
+        Row::from([
+            workload_name(loss),
+            evictions,
+            wanted,
+            ready,
+            least,
+            effect.into(),
+        ])
+        .alarm_if(loss.is_outage())
+    });
+    let columns = [
+        One("Workload"),
+        One("Evictions"),
+        One("Replicas"),
+        Pair("Ready", ["Ready now", "Ready at least"]),
+        One("Effect"),
+    ];
+    Section::new("Workloads that lose pods", &columns, rows)
+        .faceted_by("Effect")
+        .opening()
+}
+
+pub fn nodes(consequences: &Consequences) -> Section {
+    let mut nodes = Vec::from_iter(&consequences.nodes);
+    let order = |node: &NodeChange| {
+        (
+            node.fate(),
+            -((node.requested.cpu - node.requested_after.cpu).abs() * 10.0) as i64,
+        )
+    };
+    nodes.sort_by_key(|node| order(node));
+    let rows = nodes.into_iter().map(|node| {
+        let NodeChange {
+            requested,
+            requested_after,
+            ..
+        } = node;
+        let [cpu, cpu_after, memory, memory_after] = [
+            requested.cpu,
+            requested_after.cpu,
+            requested.memory,
+            requested_after.memory,
+        ]
+        .map(percent);
+        let fate = format!("{:?}", node.fate()).to_lowercase();
+        let cells = [
+            node.name.to_string(),
+            node.pool.to_string(),
+            node.pods.to_string(),
+            node.pods_expected.to_string(),
+            cpu,
+            cpu_after,
+            memory,
+            memory_after,
+            fate,
+        ];
+        Row::from(cells).notable_if(node.fate() != NodeFate::Unchanged)
+    });
+    let columns = [
+        One("Node"),
+        OnPageOnly("Pool"),
+        Pair("Pods", ["Pods before", "Pods after"]),
+        Pair("CPU", ["CPU before", "CPU after"]),
+        Pair("Memory", ["Memory before", "Memory after"]),
+        One("Effect"),
+    ];
+    Section::new("Requested on each node", &columns, rows)
+        .faceted_by("Effect")
+        .opening()
+}
+
+pub fn pools(consequences: &Consequences) -> Section {
+    let range = |shares: Distribution| {
+        let [least, most] = [shares.least, shares.most].map(|share| format!("{share:.0}%"));
+        if least == most {
+            least
+        } else {
+            format!("{least} to {most}")
+        }
+    };
+    let rows = consequences.pools.iter().map(|pool| {
+        [
+            pool.name.to_string(),
+            pool.nodes.to_string(),
+            range(pool.cpu),
+            range(pool.cpu_after),
+            format!("{:.1}", pool.cpu.imbalance),
+            format!("{:.1}", pool.cpu_after.imbalance),
+            range(pool.memory),
+            range(pool.memory_after),
+        ]
+    });
+    let columns = [
+        One("Pool"),
+        One("Nodes"),
+        Pair("CPU", ["CPU before", "CPU after"]),
+        Pair("Imbalance", ["Imbalance before", "Imbalance after"]),
+        Pair("Memory", ["Memory before", "Memory after"]),
+    ];
+    Section::new("Requested in each pool", &columns, rows)
+}
+
+pub fn strategy_name(entry: &Entry<'_>) -> String {
+    format!("{} (profile {})", entry.strategy, entry.profile)
+}
+
+/// A strategy's reason, and how the pod goes if the policy has moves on.
+pub fn reason(reason: &str, manner: Option<&Manner>) -> String {
+    manner.map_or(reason.into(), |manner| format!("{reason} ({manner})"))
+}
+
+fn pod_cells(entry: &Entry<'_>) -> [String; 2] {
+    [
+        format!("{}/{}", entry.namespace, entry.name),
+        workload_of(entry.namespace, entry.name, entry.workload.as_deref()),
+    ]
+}
+
+pub const ROUTE: Column = Pair("Node", ["From", "To"]);
+
+pub fn evictions<'a>(title: &str, entries: impl Iterator<Item = Entry<'a>>) -> Section {
+    let rows = entries.map(|entry| {
+        let [pod, workload] = pod_cells(&entry);
+        let group = entry
+            .group
+            .map(|group| format!(", in group {}", group + 1))
+            .unwrap_or_default();
+        let destination = entry.destination.unwrap_or_default().into();
+        [
+            pod,
+            workload,
+            entry.node.into(),
+            destination,
+            strategy_name(&entry),
+            reason(entry.reason, entry.manner.as_ref()) + &group,
+        ]
+    });
+    let columns = [
+        One("Pod"),
+        OnPageOnly("Workload"),
+        ROUTE,
+        OnPageOnly("Strategy"),
+        One("Reason"),
+    ];
+    Section::new(title, &columns, rows)
+        .faceted_by("Strategy")
+        .reaching(Reach::Pods)
+}
+
+pub fn refusals(title: &str, plan: &Plan, reach: Reach) -> Section {
+    let mut refused = Vec::from_iter(&plan.refused);
+    refused.sort_by_key(|refusal| std::cmp::Reverse(refusal.cause));
+    let rows = refused.into_iter().map(|refusal| {
+        let entry = plan.refusal(refusal);
+        let [pod, workload] = pod_cells(&entry);
+        [
+            pod,
+            workload,
+            entry.node.into(),
+            format!("{}: {}", entry.strategy, entry.reason),
+            refusal.cause.to_string(),
+            refusal.detail.to_string(),
+        ]
+    });
+    let columns = [
+        One("Pod"),
+        OnPageOnly("Workload"),
+        One("Node"),
+        One("Reason"),
+        OnPageOnly("Cause"),
+        One("Held because"),
+    ];
+    Section::new(title, &columns, rows)
+        .faceted_by("Cause")
+        .reaching(reach)
+}
