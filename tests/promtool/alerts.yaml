@@ -20,3 +20,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: A pod that reseat has gated cannot be scheduled. The log says why it is not released.}
+  - interval: 2m
+    input_series:
+      - {series: reseat_paused, values: 0x29 1x760}
+      - {series: reseat_leader, values: 1x790}
+    alert_rule_test:
+      - {eval_time: 24h, alertname: ReseatPaused, exp_alerts: []}
+      - eval_time: 26h
+        alertname: ReseatPaused
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: All evictions have been paused for a day. reseat status says by what.}

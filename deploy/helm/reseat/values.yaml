@@ -1,4 +1,4 @@
-# The keys of upstream's chart mean the same here, so its values files work unchanged.
+# The keys of upstream's chart mean the same here. docs/switching.md says what to add to one of its values files.
 
 # CronJob, Deployment or Job.
 kind: CronJob
@@ -22,7 +22,9 @@ cmdOptions:
   v: 3
 
 deschedulerPolicyAPIVersion: descheduler/v1alpha2
+# It passes through `tpl`. With null or "", the policy is in a ConfigMap of your own that has the release's full name.
 deschedulerPolicy:
+  # Helm merges this into a policy of your own too, unless you set it to null.
   reseat:
     maxUnavailable: 25%
   profiles:
@@ -58,6 +60,12 @@ deschedulerPolicy:
         balance:
           enabled: [RemoveDuplicates, RemovePodsViolatingTopologySpreadConstraint, LowNodeUtilization]
 
+# A ConfigMap of your own with the key policy.yaml, instead of deschedulerPolicy.
+existingConfigMap: ""
+# Whether a Job loads the policy before each install and upgrade, so that a bad one fails at once.
+# Default: wherever Helm can see a cluster that runs pods, and so not under `helm template`.
+checkPolicy: null
+
 # What moves and groups need is installed as deschedulerPolicy asks for it. This installs all of it, for a policy from
 # elsewhere or a plugin of your own that proposes groups.
 moves:
@@ -79,23 +87,29 @@ plugins:
   files: {}
   # ConfigMaps of your own, from `kubectl create configmap NAME --from-file=NAME.wasm`.
   configMaps: []
+  # cosign public keys, as PEM. With any, a plugin loads only if one of them has signed it.
+  keys: []
+  # A lasting volume for pulled and compiled components, such as {persistentVolumeClaim: {claimName: reseat-cache}}.
+  cacheVolume: {}
 
 rbac:
   create: true
   # For the kinds that your plugins read.
   extraRules: []
-  # Further Secrets to allow, as {namespace, name}. Those that deschedulerPolicy names are found by themselves.
+  # Further Secrets to allow, as {name} or {namespace, name}. Those that deschedulerPolicy names are found by themselves.
   secrets: []
 serviceAccount:
   create: true
   name: ""
   annotations: {}
 
-# Enough for 5,000 nodes; docs/performance.md says how to size it.
+# Just enough for 5,000 nodes; docs/performance.md says how to size it.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 256Mi}
 priorityClassName: system-cluster-critical
+# Outside kube-system, a ResourceQuota for that class, without which GKE starts no pod.
+priorityClassQuota: true
 podSecurityContext:
   seccompProfile: {type: RuntimeDefault}
 securityContext:

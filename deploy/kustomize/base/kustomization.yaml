@@ -1,6 +1,6 @@
 # The account and the policy. Use one of the folders beside this one.
 namespace: kube-system
-resources: [rbac.yaml]
+resources: [cluster-role.yaml, rbac.yaml]
 configMapGenerator:
   - name: reseat
     files: [policy.yaml]

@@ -16,6 +16,7 @@ spec:
       containers:
         - name: reseat
           image: reseat:0.1.0
+          terminationMessagePolicy: FallbackToLogsOnError
           command: [/bin/reseat, run]
           args: [--policy-config-file=/policy-dir/policy.yaml]
           resources:

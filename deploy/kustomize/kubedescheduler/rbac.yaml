@@ -4,8 +4,6 @@ metadata: {name: reseat-resource}
 rules:
   - {apiGroups: [operator.openshift.io], resources: [kubedeschedulers], verbs: [list, watch]}
   - {apiGroups: [operator.openshift.io], resources: [kubedeschedulers/status], verbs: [patch]}
-  - {apiGroups: [config.openshift.io], resources: [schedulers], resourceNames: [cluster], verbs: [list, watch]}
-  - {apiGroups: [route.openshift.io], resources: [routes], resourceNames: [prometheus-k8s], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -44,3 +44,15 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A pod that reseat has gated cannot be scheduled. The log says why it is not released.
+      - alert: ReseatPaused
+        expr: reseat_paused == 1 and reseat_leader == 1
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: All evictions have been paused for a day. reseat status says by what.
+      - alert: ReseatNamespacePaused
+        expr: reseat_paused_namespaces > 0 and reseat_paused == 0 and reseat_leader == 1
+        for: 7d
+        labels: {severity: info}
+        annotations:
+          summary: A namespace has been paused for a week. reseat status names it.

@@ -1,5 +1,31 @@
+{{/*
+Sections that upstream's chart lacks are read as `(.Values.section).key`: under --reuse-values the
+defaults are those of the installed chart.
+*/}}
+
+{{/*
+The name label of the release's workload, if that has the name that upstream's chart gave it. A selector cannot
+be changed, and people's own rules match these labels. The answer is kept, as each lookup is a request.
+*/}}
+{{- define "reseat.inheritedName" -}}
+{{- if not (hasKey . "inheritedName") -}}
+{{- $_ := set . "inheritedName" "" -}}
+{{- if .Release.IsUpgrade -}}
+{{- $joined := ternary .Release.Name (printf "%s-descheduler" .Release.Name) (contains "descheduler" .Release.Name) -}}
+{{- $name := .Values.fullnameOverride | default $joined | trunc 63 | trimSuffix "-" -}}
+{{- range $kind, $version := dict "Deployment" "apps/v1" "CronJob" "batch/v1" "Job" "batch/v1" -}}
+{{- $labels := dig "metadata" "labels" dict (lookup $version $kind (include "reseat.namespace" $) $name) -}}
+{{- if and (eq (get $labels "app.kubernetes.io/name") "descheduler") (eq (get $labels "app.kubernetes.io/instance") $.Release.Name) -}}
+{{- $_ := set $ "inheritedName" "descheduler" -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{ .inheritedName }}
+{{- end }}
+
 {{- define "reseat.name" -}}
-{{ .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" }}
+{{ .Values.nameOverride | default (include "reseat.inheritedName" .) | default .Chart.Name | trunc 63 | trimSuffix "-" }}
 {{- end }}
 
 {{- define "reseat.fullname" -}}
@@ -36,7 +62,7 @@ metadata:
 {{- end }}
 
 {{- define "reseat.kind" -}}
-{{ if .Values.kubeDescheduler.enabled }}Deployment{{ else }}{{ .Values.kind }}{{ end }}
+{{ if (.Values.kubeDescheduler).enabled }}Deployment{{ else }}{{ .Values.kind }}{{ end }}
 {{- end }}
 
 {{/* The Lease as JSON, or nothing without leader election. */}}
@@ -48,24 +74,28 @@ metadata:
 {{- end }}
 
 {{- define "reseat.resourceNamespace" -}}
-{{ .Values.kubeDescheduler.namespace | default (include "reseat.namespace" .) }}
+{{ (.Values.kubeDescheduler).namespace | default (include "reseat.namespace" .) }}
 {{- end }}
 
 {{/* A values file for upstream's chart may name upstream's image, which lacks this chart's flags. */}}
 {{- define "reseat.image" -}}
-{{- $image := ternary (dict "repository" "reseat") .Values.image (hasSuffix "/descheduler/descheduler" .Values.image.repository) -}}
+{{- $image := .Values.image -}}
+{{- $hasUpstreamsTag := regexMatch "^v0[.][123][0-9][.][0-9]+(@|$)" (toString $image.tag) -}}
+{{- if hasSuffix "descheduler/descheduler" $image.repository -}}
+{{- fail (printf "image.repository is %s, which is upstream's image. Add `--set image.repository=REGISTRY/reseat%s`, with the registry where you keep reseat's" $image.repository (ternary ",image.tag=" "" (not (empty $image.tag)))) -}}
+{{- else if $hasUpstreamsTag -}}
+{{- fail (printf "image.tag is %s, which is a version of upstream. Add `--set image.tag=` for reseat's own" $image.tag) -}}
+{{- end -}}
 {{ $image.repository }}:{{ $image.tag | default .Chart.AppVersion }}
 {{- end }}
 
 {{/* "true" if the policy may steer, or surge; otherwise nothing. */}}
 {{- define "reseat.steers" -}}
-{{- $moves := ((.Values.deschedulerPolicy | default dict).reseat | default dict).moves | default dict -}}
-{{ if or $moves.steer (.Values.moves | default dict).enabled }}true{{ end }}
+{{ if or (((.Values.deschedulerPolicy | default dict).reseat).moves).steer (.Values.moves).enabled }}true{{ end }}
 {{- end }}
 
 {{- define "reseat.surges" -}}
-{{- $moves := ((.Values.deschedulerPolicy | default dict).reseat | default dict).moves | default dict -}}
-{{ if or $moves.surge (.Values.moves | default dict).enabled }}true{{ end }}
+{{ if or (((.Values.deschedulerPolicy | default dict).reseat).moves).surge (.Values.moves).enabled }}true{{ end }}
 {{- end }}
 
 {{- define "reseat.moves" -}}
@@ -75,7 +105,7 @@ metadata:
 {{/* "true" if a strategy may have reseat taint nodes; otherwise nothing. */}}
 {{- define "reseat.taints" -}}
 {{- $text := toJson (.Values.deschedulerPolicy | default dict) -}}
-{{ if or (contains "ConsolidateNodes" $text) (contains "MakeRoomForPendingPods" $text) (.Values.moves | default dict).enabled }}true{{ end }}
+{{ if or (contains "ConsolidateNodes" $text) (contains "MakeRoomForPendingPods" $text) (.Values.moves).enabled }}true{{ end }}
 {{- end }}
 
 {{/* The name that reseat gives its MutatingWebhookConfiguration. */}}

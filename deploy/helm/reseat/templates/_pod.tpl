@@ -1,5 +1,5 @@
 {{- define "reseat.args" -}}
-{{- if .Values.kubeDescheduler.enabled }}
+{{- if (.Values.kubeDescheduler).enabled }}
 - --watch-resource
 - --resource-namespace={{ include "reseat.resourceNamespace" . }}
 {{- else }}
@@ -20,57 +20,85 @@
 - --leader-elect-{{ kebabcase $key }}={{ $value }}
 {{- end }}
 {{- end }}
+{{- range $index, $_ := (.Values.plugins).keys }}
+- --plugin-key=env://RESEAT_PLUGIN_KEY_{{ $index }}
+{{- end }}
 {{- range $key, $value := .Values.cmdOptions }}
 - {{ ternary (printf "--%s" $key) (printf "--%s=%v" $key $value) (kindIs "invalid" $value) | quote }}
 {{- end }}
 {{- end }}
 
-{{/* The policy has no checksum here: reseat loads a changed one by itself. */}}
+{{/* Takes `root`, `configMap` (the chart's own, or nothing) and `cache` (a volume's source). */}}
+{{- define "reseat.volumes" -}}
+- name: policy-volume
+  projected:
+    sources:
+      {{- range concat (list (include "reseat.ownConfigMap" .root) .configMap) ((.root.Values.plugins).configMaps | default list) | compact }}
+      - configMap: {name: {{ quote . }}}
+      {{- end }}
+- {{ merge (dict "name" "cache") .cache | toJson }}
+{{- range .root.Values.extraServiceAccountVolumes }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{/* What the container of the pod and that of the check have in common. */}}
+{{- define "reseat.container" -}}
+image: {{ include "reseat.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+workingDir: /policy-dir
+terminationMessagePolicy: FallbackToLogsOnError
+env:
+  - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+  - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+  - {name: RESEAT_CACHE_DIR, value: /cache/reseat}
+  - {name: RESEAT_MEMORY_LIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory}}}
+  {{- /* In the pod's spec, out of the reach of whoever may edit the policy's ConfigMap. */}}
+  {{- range $index, $key := (.Values.plugins).keys }}
+  - {name: RESEAT_PLUGIN_KEY_{{ $index }}, value: {{ toJson $key }}}
+  {{- end }}
+{{- range $key, $value := pick .Values "command" "resources" "securityContext" }}
+{{ $key }}: {{ toJson $value }}
+{{- end }}
+volumeMounts:
+  - {name: policy-volume, mountPath: /policy-dir, readOnly: true}
+  - {name: cache, mountPath: /cache}
+  {{- range .Values.extraServiceAccountVolumeMounts }}
+  - {{ toJson . }}
+  {{- end }}
+{{- end }}
+
 {{- define "reseat.pod" -}}
 {{- $repeats := eq (include "reseat.kind" .) "Deployment" -}}
+{{- $cache := (.Values.plugins).cacheVolume -}}
+{{- /* With the usual policy the kubelet would make each cached file group-writable, and reseat would not trust it. */ -}}
+{{- $security := merge dict (.Values.podSecurityContext | default dict) (ternary (dict "fsGroup" 1000 "fsGroupChangePolicy" "OnRootMismatch") dict (not (empty $cache))) -}}
+{{- /* A new pod has the new policy at once, where a running one waits for the kubelet to renew its volume. */ -}}
+{{- $checksum := ternary (dict "checksum/config" (include "reseat.files" . | sha256sum)) dict $repeats -}}
 metadata:
   labels: {{ merge (include "reseat.selector" . | fromYaml) (.Values.podLabels | default dict) | toJson }}
-  annotations: {{ .Values.podAnnotations | default dict | toJson }}
+  annotations: {{ merge $checksum (.Values.podAnnotations | default dict) | toJson }}
 spec:
   serviceAccountName: {{ include "reseat.account" . }}
   restartPolicy: {{ ternary "Always" "Never" $repeats }}
-  securityContext: {{ toJson .Values.podSecurityContext }}
+  securityContext: {{ toJson $security }}
   {{- range $key, $value := pick .Values "priorityClassName" "imagePullSecrets" "nodeSelector" "affinity" "tolerations" "topologySpreadConstraints" "dnsConfig" "initContainers" "automountServiceAccountToken" }}
   {{ $key }}: {{ toJson $value }}
   {{- end }}
   containers:
-    - name: reseat
-      image: {{ include "reseat.image" . | quote }}
-      imagePullPolicy: {{ .Values.image.pullPolicy }}
+    - name: {{ include "reseat.inheritedName" . | default "reseat" }}
       args: {{- include "reseat.args" . | trim | nindent 8 }}
-      workingDir: /policy-dir
-      env:
-        - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
-        - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
-        - {name: RESEAT_CACHE_DIR, value: /cache/reseat}
-      {{- range $key, $value := pick .Values "command" "ports" "livenessProbe" "resources" "securityContext" }}
+      {{- include "reseat.container" . | nindent 6 }}
+      {{- range $key, $value := pick .Values "ports" "livenessProbe" }}
       {{ $key }}: {{ toJson $value }}
       {{- end }}
-      {{- if $repeats }}
+      {{- if and $repeats .Values.readinessProbe }}
       readinessProbe: {{ toJson .Values.readinessProbe }}
+      {{- else if and $repeats (not (hasKey .Values "plugins")) (.Values.livenessProbe).httpGet }}
+      {{- /* Upstream's values, reused. Without this probe a pod that cannot start would count as ready. */}}
+      readinessProbe: {httpGet: {{ merge (dict "path" "/readyz") .Values.livenessProbe.httpGet | toJson }}, timeoutSeconds: 5}
       {{- end }}
-      volumeMounts:
-        - {name: policy-volume, mountPath: /policy-dir, readOnly: true}
-        - {name: cache, mountPath: /cache}
-        {{- range .Values.extraServiceAccountVolumeMounts }}
-        - {{ toJson . }}
-        {{- end }}
-  volumes:
-    - name: policy-volume
-      projected:
-        sources:
-          {{- range prepend (.Values.plugins.configMaps | default list) (include "reseat.fullname" .) }}
-          - configMap: {name: {{ quote . }}}
-          {{- end }}
-    - {name: cache, emptyDir: {}}
-    {{- range .Values.extraServiceAccountVolumes }}
-    - {{ toJson . }}
-    {{- end }}
+  volumes: {{- include "reseat.volumes" (dict "root" . "configMap" (include "reseat.configMap" .) "cache" ($cache | default (dict "emptyDir" dict))) | nindent 4 }}
 {{- end }}
 
 {{- define "reseat.job" -}}

@@ -1,4 +1,4 @@
-{{- if and (eq (include "reseat.kind" .) "Deployment") (or .Values.service.enabled .Values.serviceMonitor.enabled) }}
+{{- if and (eq (include "reseat.kind" .) "Deployment") (or (.Values.service).enabled (.Values.serviceMonitor).enabled) }}
 apiVersion: v1
 kind: Service
 {{ include "reseat.metadata" (dict "root" .) }}
@@ -44,15 +44,15 @@ spec:
 {{- end }}
 {{- end }}
 {{- range $key, $file := dict "alerts" "alerts" "load" "load-rules" }}
-{{- if get $.Values.prometheusRule $key }}
+{{- if get ($.Values.prometheusRule | default dict) $key }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-{{ include "reseat.metadata" (dict "root" $ "name" (printf "%s-%s" (include "reseat.fullname" $) $key) "labels" $.Values.prometheusRule.additionalLabels) }}
+{{ include "reseat.metadata" (dict "root" $ "name" (printf "%s-%s" (include "reseat.fullname" $) $key) "labels" ($.Values.prometheusRule).additionalLabels) }}
 spec: {{- $.Files.Get (printf "files/%s.yaml" $file) | nindent 2 }}
 {{- end }}
 {{- end }}
-{{- if .Values.dashboard.enabled }}
+{{- if (.Values.dashboard).enabled }}
 ---
 apiVersion: v1
 kind: ConfigMap

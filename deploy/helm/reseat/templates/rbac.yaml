@@ -17,34 +17,34 @@ subjects:
 {{- end }}
 
 {{- define "reseat.clusterRules" -}}
-{{- $policy := .Values.deschedulerPolicy | default dict }}
-{{- $text := toJson $policy }}
+{{- $text := include "reseat.policy" . }}
+{{- $isUnseen := not $text }}
 - {apiGroups: [""], resources: [pods, nodes, namespaces, persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [deployments], verbs: [get]}
-{{- if or .Values.kubeDescheduler.enabled (contains "maxUnavailable" $text) (contains "minAvailable" $text) (include "reseat.surges" .) }}
+{{- if or $isUnseen (contains "maxUnavailable" $text) (contains "minAvailable" $text) (include "reseat.surges" .) }}
 - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
 {{- end }}
-{{- if or .Values.kubeDescheduler.enabled (contains "nodeFit" $text) (include "reseat.moves" .) (include "reseat.taints" .) }}
+{{- if or $isUnseen (contains "nodeFit" $text) (include "reseat.moves" .) (include "reseat.taints" .) }}
 - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [list, watch]}
 - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
 - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates], verbs: [list, watch]}
 {{- end }}
-{{- if or (contains "KubernetesMetrics" $text) (contains "metricsCollector" $text) }}
+{{- if or (include "reseat.ownConfigMap" .) (contains "KubernetesMetrics" $text) (contains "metricsCollector" $text) }}
 - {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [list]}
 {{- end }}
-{{- if .Values.kubeDescheduler.enabled }}
+{{- if (.Values.kubeDescheduler).enabled }}
 - {apiGroups: [config.openshift.io], resources: [schedulers], resourceNames: [cluster], verbs: [list, watch]}
 - {apiGroups: [route.openshift.io], resources: [routes], resourceNames: [prometheus-k8s], verbs: [list, watch]}
 - {apiGroups: [monitoring.coreos.com], resources: [prometheuses/api], resourceNames: [k8s], verbs: [get, create]}
 {{- end }}
-{{- if or .Values.kubeDescheduler.kubeVirt (contains "KubevirtMigrationAware" $text) }}
+{{- if or (.Values.kubeDescheduler).kubeVirt (contains "KubevirtMigrationAware" $text) }}
 - {apiGroups: [kubevirt.io], resources: [virtualmachineinstances, virtualmachineinstancemigrations], verbs: [list, watch]}
 {{- end }}
-{{- if or .Values.kubeDescheduler.kubeVirt (include "reseat.taints" .) }}
+{{- if or (.Values.kubeDescheduler).kubeVirt (include "reseat.taints" .) }}
 - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
 {{- end }}
 {{- range .Values.rbac.extraRules }}
@@ -80,18 +80,22 @@ automountServiceAccountToken: {{ .Values.serviceAccount.automountServiceAccountT
 {{- $rules := include "reseat.ownObjectRules" (dict "group" "coordination.k8s.io" "resource" "leases" "name" (fromJson .).name) }}
 {{ include "reseat.role" (dict "root" $ "name" (printf "%s-lease" $name) "namespace" (fromJson .).namespace "rules" $rules) }}
 {{- end }}
-{{- if .Values.kubeDescheduler.enabled }}
+{{- if (.Values.kubeDescheduler).enabled }}
 {{ include "reseat.role" (dict "root" . "name" (printf "%s-resource" $name) "namespace" (include "reseat.resourceNamespace" .) "rules" (include "reseat.resourceRules" .)) }}
 {{- end }}
-{{- $policy := .Values.deschedulerPolicy | default dict }}
+{{- $policy := include "reseat.policy" . | fromYaml }}
 {{- $secrets := .Values.rbac.secrets | default list }}
 {{- range $policy.metricsProviders }}
 {{- $secrets = append $secrets (dig "prometheus" "authToken" "secretReference" nil .) }}
 {{- end }}
-{{- range dig "reseat" "plugins" list $policy }}
+{{- range ($policy.reseat).plugins }}
 {{- $secrets = append $secrets .pullSecret }}
 {{- end }}
-{{- range $secrets | compact | uniq }}
+{{- $placed := list }}
+{{- range compact $secrets }}
+{{- $placed = append $placed (dict "name" .name "namespace" (.namespace | default (include "reseat.namespace" $))) }}
+{{- end }}
+{{- range uniq $placed }}
 {{- $rules := printf "- {apiGroups: [\"\"], resources: [secrets], resourceNames: [%q], verbs: [get]}" .name }}
 {{ include "reseat.role" (dict "root" $ "name" (printf "%s-secret-%s" $name .name) "namespace" .namespace "rules" $rules) }}
 {{- end }}

@@ -40,6 +40,7 @@ spec:
         - name: undo-moves
           image: {{ include "reseat.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
+          terminationMessagePolicy: FallbackToLogsOnError
           args: [undo-moves, --own-namespace={{ include "reseat.namespace" . }}, --history-name={{ $release }}-history]
           {{- range $key, $value := pick .Values "command" "resources" "securityContext" }}
           {{ $key }}: {{ toJson $value }}

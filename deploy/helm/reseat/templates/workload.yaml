@@ -33,7 +33,7 @@ kind: Job
 {{ include "reseat.metadata" (dict "root" . "annotations" .Values.jobAnnotations "labels" .Values.jobLabels) }}
 spec: {{- include "reseat.job" . | nindent 2 }}
 {{- end }}
-{{- if and .Values.podDisruptionBudget.enabled (eq $kind "Deployment") }}
+{{- if and (.Values.podDisruptionBudget).enabled (eq $kind "Deployment") }}
 {{- $budget := .Values.podDisruptionBudget }}
 ---
 apiVersion: policy/v1
