@@ -10,7 +10,7 @@ demo: build
 build:
 	@scripts/setup
 	. scripts/env
-	cargo build --locked --release --workspace
+	cargo build --locked --release --workspace --bin reseat
 
 # The suite runs a binary whose own crates are optimized, since a compiler's fault may show only there.
 # Level 1 has the passes of rustc itself, and builds sooner. Live tests mostly wait, so three share two cores.
@@ -19,7 +19,7 @@ test: lint
 	cargo build --locked --workspace --bin reseat --config profile.dev.opt-level=1 --config profile.dev.incremental=false
 	install -D target/debug/reseat target/optimized/reseat
 	RESEAT_BINARY=$$PWD/target/optimized/reseat cargo test --locked --workspace -- --test-threads=3
-	cargo test --locked --manifest-path strategies/Cargo.toml --package reseat-sdk --target-dir target/guests
+	cargo test --locked --manifest-path strategies/Cargo.toml --package reseat-sdk --package reseat-rules --target-dir target/guests
 
 lint:
 	@scripts/setup test
@@ -30,6 +30,7 @@ lint:
 bench: build
 	@scripts/setup test
 	. scripts/env
+	cargo build --locked --release --workspace --bin reseat-bench
 	reseat-bench $(ARGS)
 
 release: build

@@ -1,19 +1,24 @@
 //! Tests of the `reseat` binary as its users run it. `live` needs the tools that `make test` installs.
 
+mod browser;
 mod support;
 
 mod offline {
-    mod browser;
     mod commands;
+    mod consequences;
     mod inputs;
     mod layers;
     mod packing;
+    mod pages;
     mod plugins;
     mod properties;
     mod released;
+    mod rules;
     mod sandbox;
     mod settling;
+    mod simulating;
     mod v1alpha1;
+    mod values;
 }
 
 mod live {
@@ -24,9 +29,17 @@ mod live {
     mod fit;
     mod helping;
     mod kubevirt;
+    mod listing;
     mod monitoring;
     mod moves;
     mod profiles;
+    mod prometheus;
     mod promises;
+    mod real_nodes;
     mod registry;
+    mod reloading;
+    mod remembering;
+    mod rules;
+    mod signatures;
+    mod switching;
 }

@@ -6,6 +6,8 @@ pub mod generate;
 pub mod kubelet;
 pub mod process;
 pub mod proxy;
+pub mod real_nodes;
+pub mod registry;
 pub mod scripted;
 pub mod server;
 

@@ -72,10 +72,13 @@ impl Proxy {
                     return reply(502, "the API server is down");
                 };
                 let code = answer.status().as_u16();
+                let headers = answer.headers().clone();
                 let counted = answer.bytes_stream().inspect_ok(move |chunk| {
                     _ = state.bytes.fetch_add(chunk.len(), Ordering::Relaxed)
                 });
-                reply(code, "").map(|_| reqwest::Body::wrap_stream(counted))
+                let mut passed = reply(code, "").map(|_| reqwest::Body::wrap_stream(counted));
+                *passed.headers_mut() = headers;
+                passed
             }
         })?;
         Ok(Self { server, shared })

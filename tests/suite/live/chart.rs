@@ -130,15 +130,8 @@ fn upstreams_and_the_operators_arguments_run_a_cycle_also_with_upstreams_permiss
     )?;
     assert!(plane.evicted().len() >= 6);
     let warnings = Vec::from_iter(log.lines().filter(|line| line.contains("WARN")));
-    assert_eq!(warnings.len(), 2, "{log}");
-    assert!(
-        [
-            "resources: [persistentvolumes], verbs: [list, watch]",
-            "resources: [configmaps]"
-        ]
-        .iter()
-        .all(|rule| log.contains(rule))
-    );
+    assert_eq!(warnings.len(), 1, "{log}");
+    assert!(warnings[0].contains("resources: [configmaps]"));
     Ok(())
 }
 
@@ -159,6 +152,7 @@ fn a_kind_that_fit_may_not_read_is_named_once_and_listed_as_unmodelled() -> Resu
     let mut reseat = plane.run_for_good(&written, "--dry-run")?;
     reseat.wait_for(CYCLE, 3)?;
     for resource in [
+        "persistentvolumes",
         "replicasets",
         "csinodes",
         "resourceslices",

@@ -68,12 +68,16 @@ fn run_evicts_what_plan_printed_and_a_dry_run_writes_nothing() -> Result<()> {
             .starts_with(&format!("triggered by tidy/{}: ", text(&first["strategy"])))
     );
     let events = plane.admin.list("/apis/events.k8s.io/v1/events")?;
+    let (on_pods, on_workloads): (Vec<_>, Vec<_>) = events
+        .iter()
+        .filter(|event| event["action"] == "Descheduled")
+        .partition(|event| event["regarding"]["kind"] == "Pod");
+    let in_series = on_workloads
+        .iter()
+        .map(|event| event["series"]["count"].as_u64().unwrap_or(1) as usize);
     assert_eq!(
-        events
-            .iter()
-            .filter(|event| event["action"] == "Descheduled")
-            .count(),
-        planned.len()
+        (on_pods.len(), in_series.sum()),
+        (planned.len(), planned.len())
     );
     Ok(())
 }
@@ -266,5 +270,33 @@ fn a_v1alpha1_config_map_gives_the_plan_of_its_v1alpha2_form() -> Result<()> {
             .out,
         plan("new")?.out
     );
+    Ok(())
+}
+
+#[test]
+fn an_event_refused_in_a_terminating_namespace_is_no_missing_permission() -> Result<()> {
+    static STEP: std::sync::Barrier = std::sync::Barrier::new(2);
+    let plane = ControlPlane::start(shop(1))?;
+    let _webhook = eviction_webhook(&plane, |_| {
+        STEP.wait();
+        STEP.wait();
+        Admission::Allow
+    })?;
+    let mut running = plane.spawn(&mut plane.run_command(&evict_old(json!({})), "")?)?;
+    STEP.wait();
+    plane.admin.delete("/api/v1/namespaces/shop")?;
+    // Admission learns of it through a cache of its own.
+    wait("the namespace to close", || {
+        plane
+            .kubectl("create configmap probe -n shop --dry-run=server")
+            .is_err()
+    })?;
+    STEP.wait();
+    assert_eq!(running.exit_code()?, Some(0));
+    let is_refused_event = |request: &Value| {
+        request["objectRef"]["resource"] == "events" && request["responseStatus"]["code"] == 403
+    };
+    assert!(plane.requests().iter().any(is_refused_event));
+    assert_eq!(running.count("may not write events"), 0);
     Ok(())
 }

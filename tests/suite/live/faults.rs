@@ -80,7 +80,7 @@ fn reseat_recovers_from_each_fault_and_passes_no_limit() -> Result<()> {
             .count()
     };
     reseat.wait_for(CYCLE, 1)?;
-    assert_eq!(lists(), 7);
+    assert_eq!(lists(), 5);
 
     proxy.server.cut();
     reseat.wait_for("Evicted pod", add_pods(&plane)?)?;

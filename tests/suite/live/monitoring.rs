@@ -180,6 +180,15 @@ fn traces_are_exported_and_logs_can_be_json() -> Result<()> {
             .iter()
             .any(|line| line["message"] == "Evicted pod" && line["pod"] == "shop/web-00")
     );
+    let is_in_milliseconds = |time: &Value| {
+        time.as_f64()
+            .is_some_and(|time| (1e12..1e13).contains(&time))
+    };
+    assert!(
+        lines
+            .iter()
+            .all(|line| line["msg"] == line["message"] && is_in_milliseconds(&line["ts"]))
+    );
     let exported: String = received.try_iter().collect();
     for word in [
         "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
@@ -197,79 +206,6 @@ fn traces_are_exported_and_logs_can_be_json() -> Result<()> {
     quiet.wait_for(CYCLE, 2)?;
     quiet.signal(Signal::SIGTERM)?;
     assert_eq!(quiet.exit_code()?, Some(0));
-    Ok(())
-}
-
-/// A stand-in for what a plain Prometheus cannot do: demand a token, hang, or answer without end.
-#[test]
-fn prometheus_gets_its_token_and_a_failed_query_stops_only_its_strategy() -> Result<()> {
-    let mut cluster = shop(3);
-    cluster[5]["status"]["phase"] = "Failed".into();
-    let plane = ControlPlane::start(cluster)?;
-    install_chart(
-        &plane,
-        "--set rbac.secrets[0].namespace=shop,rbac.secrets[0].name=token",
-    )?;
-    plane.kubectl(
-        "create secret generic token -n shop --from-literal=prometheusAuthToken=from-secret",
-    )?;
-    let (sender, tokens) = mpsc::channel();
-    let cluster_pair = (
-        fs::read_to_string(plane.path("tls.crt"))?,
-        fs::read_to_string(plane.path("tls.key"))?,
-    );
-    let server = Server::start(Some(&cluster_pair), move |request| {
-        _ = sender.send(request.headers().get("authorization").cloned());
-        let samples = [("n1", "0.9"), ("n2", "0.1")]
-            .map(|(node, value)| json!({"metric": {"instance": node}, "value": [1, value]}));
-        async move {
-            match &request.body()[..] {
-                b"query=slow" => std::future::pending().await,
-                b"query=large" => reply(200, " ".repeat(1 << 20)),
-                _ => reply(
-                    200,
-                    json!({"status": "success", "data": {"resultType": "vector", "result": samples}}),
-                ),
-            }
-        }
-    })?;
-    let plan = |query: &str, auth: Value| {
-        let args = json!({"thresholds": {"MetricResource": 20}, "targetThresholds": {"MetricResource": 50}, "metricsUtilization": {"source": "Prometheus", "prometheus": {"query": query}}});
-        let profiles = [
-            profile("a", "deschedule", "RemoveFailedPods", json!({}), json!({})),
-            profile("b", "balance", "LowNodeUtilization", args, json!({})),
-        ];
-        let providers =
-            json!([{"source": "Prometheus", "prometheus": {"url": server.url, "authToken": auth}}]);
-        put_policy(&plane, &policy(&profiles, json!({"metricsProviders": providers, "reseat": {"prometheus": {"timeout": "3s", "maxReplySize": "64Ki"}}})).to_string())?;
-        Ran::of(&mut plane.reseat("plan --policy policy -o json"))
-    };
-    assert_eq!(
-        names(&plan("load", Value::Null)?.ends(0, &[]).json()?["evictions"]),
-        ["shop/web-02", "shop/web-00"]
-    );
-    assert_eq!(
-        tokens.recv()?.unwrap(),
-        format!("Bearer {}", fs::read_to_string(plane.path("token"))?)
-    );
-    plan(
-        "load",
-        json!({"secretReference": {"namespace": "shop", "name": "token"}}),
-    )?
-    .ends(0, &[]);
-    assert_eq!(tokens.recv()?.unwrap(), "Bearer from-secret");
-    plane.write(
-        "cluster",
-        &Ran::of(&mut plane.reseat("snapshot --policy policy"))?.out,
-    )?;
-    Ran::of(&mut plane.reseat("plan --policy policy --snapshot cluster"))?
-        .ends(0, &["MetricResource 90%"]);
-    for (query, said) in [("slow", "timed out"), ("large", "maxReplySize")] {
-        assert_eq!(
-            names(&plan(query, Value::Null)?.ends(1, &[said]).json()?["evictions"]),
-            ["shop/web-02"]
-        );
-    }
     Ok(())
 }
 

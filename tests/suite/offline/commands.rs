@@ -233,7 +233,7 @@ fn a_terminal_gets_colour_unless_no_color_is_set() -> Result<()> {
 #[test]
 fn every_help_has_an_example_also_under_kubectl() -> Result<()> {
     let scratch = Scratch::new()?;
-    let commands = ",plan,explain,simulate,validate,render,snapshot,run,test,schema,completions,version,plugin,plugin new,plugin build,plugin inspect,plugin list,plugin push";
+    let commands = ",plan,explain,simulate,diff,history,status,validate,render,snapshot,run,test,schema,completions,version,plugin,plugin new,plugin build,plugin inspect,plugin list,plugin push";
     for command in commands.split(',') {
         scratch
             .run(&format!("{command} --help"))?

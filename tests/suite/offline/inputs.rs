@@ -430,6 +430,9 @@ fn a_snapshot_that_would_be_misread_is_refused() -> Result<()> {
         .arg(scratch.path("cluster"))
         .output()?
         .stdout;
+    let plain = scratch.plan("")?.ends(0, &[]).out;
+    scratch.write("cluster", &gzipped)?;
+    assert_eq!(scratch.plan("")?.out, plain);
     for (bytes, said) in [
         (whole[..last_item].into(), "seems to be cut short"),
         (
@@ -448,7 +451,11 @@ fn a_snapshot_that_would_be_misread_is_refused() -> Result<()> {
             format!("{anchored}{}", "- {x: *a}\n".repeat(30_000)).into(),
             "aliases expand it past the limit",
         ),
-        (gzipped, "unpack it first"),
+        (
+            gzipped[..gzipped.len() - 4].to_vec(),
+            "unexpected end of file",
+        ),
+        (b"PK\x03\x04\xff\xfe".into(), "unpack it first"),
     ] {
         scratch.write("cluster", bytes)?;
         scratch.plan("")?.ends(2, &[said]);

@@ -19,7 +19,7 @@ const CRATES: [&str; 6] = [
     "controller",
     "cli",
 ];
-const ENGINE_LAYERS: [&str; 13] = [
+const ENGINE_LAYERS: [&str; 15] = [
     "base",
     "object",
     "record",
@@ -31,6 +31,8 @@ const ENGINE_LAYERS: [&str; 13] = [
     "gate",
     "plan",
     "moves",
+    "aftermath",
+    "consequences",
     "explain",
     "simulate",
 ];

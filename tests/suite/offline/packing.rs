@@ -31,8 +31,6 @@ fn allow_gaps(scratch: &Scratch) -> Result<String> {
     Ok(unguarded)
 }
 
-const INPUTS: &str = "--policy policy --snapshot cluster --now 2026-01-01T00:00:00Z";
-
 #[test]
 fn nodes_are_freed_a_few_at_a_time_until_the_rest_are_needed() -> Result<()> {
     let pods = (1..=6).map(|index| pod(&format!("app{index}"), &format!("n{index}"), 2));
@@ -46,8 +44,8 @@ fn nodes_are_freed_a_few_at_a_time_until_the_rest_are_needed() -> Result<()> {
         .iter()
         .find(|node| node["podsAfter"] == 0);
     assert_eq!(
-        emptied,
-        Some(&json!({"name": plan["groups"][0]["node"], "pods": 1, "podsAfter": 0}))
+        emptied.map(|node| (&node["name"], &node["pods"])),
+        Some((&plan["groups"][0]["node"], &json!(1)))
     );
     assert_eq!(plan["evictions"][0]["group"], 0);
     let simulation = scratch

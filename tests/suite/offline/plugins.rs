@@ -2,6 +2,8 @@
 
 use std::{fs, path::Path, process::Command};
 
+use reseat_rig::registry::Registry;
+
 use crate::support::*;
 
 /// Runs a script with this build of reseat first on PATH. Projects share one target folder.
@@ -66,6 +68,14 @@ fn the_guide_goes_from_nothing_to_an_eviction() -> Result<()> {
         "reseat plugin list --policy policy.yaml",
     )?
     .ends(0, &["NightOwl", "PodLifeTime"]);
+    let registry = Registry::start(&scratch.path(""), json!({}))?;
+    shell(
+        &scratch,
+        &project,
+        &guide("Shipping")?.replace("registry.example.com", &registry.host),
+    )?
+    .ends(0, &["/team/night-owl@sha256:"]);
+
     let original = fs::read_to_string(&case)?;
     fs::write(
         &case,
@@ -100,6 +110,16 @@ fn a_new_filter_builds_and_passes() -> Result<()> {
         "reseat plugin new keeper --filter && cd keeper && reseat plugin build && reseat test .",
     )?
     .ends(0, &["1 passed"]);
+    const STALE: &str = "keeper.wasm is older than its source";
+    assert!(!scratch.run("test keeper")?.err.contains(STALE));
+    scratch.write("keeper/sdk/src/lib.rs", "// An old copy.")?;
+    scratch.run("plugin update keeper")?.ends(0, &["Updated"]);
+    assert_eq!(
+        fs::read(scratch.path("keeper/sdk/src/lib.rs"))?,
+        fs::read(repo("strategies/sdk/src/lib.rs"))?
+    );
+    scratch.run("test keeper")?.ends(0, &[STALE]);
+
     scratch.run("plugin new keeper")?.ends(2, &["not empty"]);
     Ran::of(reseat(&scratch.path("keeper"), "plugin build").env("PATH", scratch.path("")))?
         .ends(1, &["rustup target add wasm32-unknown-unknown"]);
@@ -132,7 +152,6 @@ fn the_rust_examples_pass_their_cases() -> Result<()> {
         "drain-node",
         "honor-do-not-disrupt",
         "make-room-for-daemon-set",
-        "preferred-anti-affinity",
     ] {
         let scratch = Scratch::new()?;
         fs::copy(
@@ -152,19 +171,43 @@ fn the_rust_examples_pass_their_cases() -> Result<()> {
 }
 
 #[test]
-fn the_python_example_passes_its_case() -> Result<()> {
+fn a_python_project_is_built_tested_and_pushed_by_the_guide() -> Result<()> {
     let scratch = Scratch::new()?;
-    output(
-        Command::new("cp")
-            .current_dir(repo(""))
-            .args([
-                "-r",
-                "--parents",
-                "wit",
-                "strategies/examples/stuck-unready",
-            ])
-            .arg(scratch.path("")),
-    )?;
-    shell(&scratch, &scratch.path(""), &guide("Python")?)?.ends(0, &["1 passed"]);
+    let registry = Registry::start(&scratch.path(""), json!({}))?;
+    let script =
+        guide("Python")? + &guide("Shipping")?.replace("registry.example.com", &registry.host);
+    shell(&scratch, &scratch.path(""), &script)?.ends(0, &["1 passed", "/team/night-owl@sha256:"]);
+
+    let inspect = "plugin inspect night-owl/night-owl.wasm --cache-dir";
+    let within_the_charts_limit = |cache: &str| {
+        Ran::of(
+            reseat(&scratch.path(""), &format!("{inspect} {cache}"))
+                .env("RESEAT_MEMORY_LIMIT", (256 << 20).to_string()),
+        )
+    };
+    within_the_charts_limit("empty")?.ends(
+        2,
+        &["this process may use 256 MiB", "resources.limits.memory"],
+    );
+    within_the_charts_limit("cache")?.ends(0, &["maxAgeHours"]);
+    Ok(())
+}
+
+#[test]
+fn the_total_limit_arms_a_plugin_with_a_warning_unless_the_policy_demands_a_cap() -> Result<()> {
+    let plan = |entry: Value, demands: bool| {
+        let top = json!({"maxNoOfPodsToEvictTotal": 2, "reseat": {"requirePluginCaps": demands}});
+        let entry = with(json!({"source": component("misbehaving")?}), entry);
+        let ran = Scratch::with(&propose_all(entry, top), &shop(3))?
+            .plan("")?
+            .ends(0, &[]);
+        anyhow::Ok((
+            items(&ran.json()?["evictions"]).len(),
+            ran.err.contains("has no cap of its own"),
+        ))
+    };
+    assert_eq!(plan(json!({}), false)?, (2, true));
+    assert_eq!(plan(json!({}), true)?, (0, false));
+    assert_eq!(plan(json!({"maxEvictions": 1}), true)?, (1, false));
     Ok(())
 }

@@ -13,6 +13,15 @@ fn components_cases_snapshots_and_histories_of_version_1_still_work() -> Result<
     Ok(())
 }
 
+#[test]
+fn components_that_use_groups_and_views_still_work() -> Result<()> {
+    Ran::of(
+        reseat(&Scratch::new()?.path(""), "test").arg(repo("tests/fixtures/groups-and-views")),
+    )?
+    .ends(0, &["4 passed, 0 failed"]);
+    Ok(())
+}
+
 /// The fixtures import only part of the contract, so this covers the rest.
 #[test]
 fn the_contract_has_only_grown() -> Result<()> {
@@ -31,8 +40,13 @@ fn the_contract_has_only_grown() -> Result<()> {
         ))
     };
     let current = declarations("wit/plugin.wit")?;
-    for released in declarations("tests/fixtures/v1/plugin.wit")? {
-        assert!(current.contains(&released), "changed or gone: {released}");
+    for path in [
+        "tests/fixtures/v1/plugin.wit",
+        "tests/fixtures/groups-and-views/plugin.wit",
+    ] {
+        for released in declarations(path)? {
+            assert!(current.contains(&released), "changed or gone: {released}");
+        }
     }
     Ok(())
 }

@@ -2,8 +2,10 @@
 //!
 //! `RESEAT_SETTLING_CLUSTERS` sets how many clusters are tried. The default is 20.
 
+use std::collections::BTreeSet;
+
 use objects::{HOST, ZONE};
-use reseat_rig::generate::tight::Tight;
+use reseat_rig::generate::{Recipe, tight::Tight};
 
 use crate::support::*;
 
@@ -44,6 +46,44 @@ fn seeded_clusters_settle() -> Result<()> {
     println!("{evictions} evictions in the first cycles");
     assert!(evictions as u64 >= 2 * seeds.end);
     assert!(restless.is_empty(), "{}", restless.join("\n"));
+    Ok(())
+}
+
+/// Above 100 nodes a pass is resumed and not repeated, and the rehearsal comes last.
+#[test]
+fn a_large_cluster_is_planned_again_from_the_strategy_whose_move_would_not_last() -> Result<()> {
+    let scratch = Scratch::new()?;
+    let recipe = Recipe {
+        lean: true,
+        pods_per_node: 20,
+        ..Recipe::new(105)
+    };
+    recipe.write(std::fs::File::create(scratch.path("cluster"))?)?;
+    std::fs::copy(repo("examples/policy.yaml"), scratch.path("policy"))?;
+    let inputs = "--policy policy --snapshot cluster -o json";
+    let plan = scratch
+        .run(&format!("plan {inputs}"))?
+        .ends(0, &["would move it again"])
+        .json()?;
+    let entries = [&plan["evictions"], &plan["refused"]].map(items).concat();
+    let verdicts = BTreeSet::from_iter(
+        entries
+            .iter()
+            .map(|entry| ["namespace", "name", "strategy"].map(|key| text(&entry[key]))),
+    );
+    assert_eq!(verdicts.len(), entries.len());
+    let strategies = BTreeSet::from_iter(
+        items(&plan["evictions"])
+            .iter()
+            .map(|entry| text(&entry["strategy"])),
+    );
+    assert_eq!(strategies.len(), 9, "{strategies:?}");
+    let simulation = scratch
+        .run(&format!("simulate {inputs}"))?
+        .ends(0, &[])
+        .json()?;
+    assert_eq!(simulation["verdict"]["result"], "settles");
+    assert_eq!(simulation["pending"], json!([]));
     Ok(())
 }
 

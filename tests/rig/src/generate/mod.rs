@@ -1,5 +1,6 @@
 //! Seeded clusters of any size, in which every strategy finds something to do.
 
+mod by_node;
 pub mod objects;
 pub mod tight;
 
@@ -28,6 +29,14 @@ pub enum Shape {
     ManyBudgets,
     /// Every pod is too old, and none fits another node.
     Full,
+    /// As typical, with every pod on one half of the nodes.
+    Lopsided,
+    /// As typical, with a Pending pod for every twenty nodes that needs nearly a whole one.
+    Fragmented,
+    /// Each node belongs to a tenant, whose pods repel those of all the others.
+    Tenants,
+    /// The StatefulSet `team-0/store` has a replica on each node, with a local volume.
+    LocalVolumes,
 }
 
 /// The same recipe gives the same cluster.
@@ -86,6 +95,9 @@ impl Recipe {
         namespaces
             .chain(nodes)
             .chain(std::iter::from_fn(move || maker.workload()).flatten())
+            .chain((0..self.nodes).flat_map(move |index| {
+                by_node::objects(self.shape, index, &node_name(index), self.pods_per_node)
+            }))
     }
 
     /// As a snapshot file, one object on each line.
@@ -142,13 +154,12 @@ impl Maker {
             shape,
             ..
         } = self.recipe;
-        let left = (if shape == Shape::OneDeployment {
-            nodes
-        } else {
-            nodes * pods_per_node
-        } - self.pods)
-            .checked_sub(1)?
-            + 1;
+        let total = match shape {
+            Shape::Tenants | Shape::LocalVolumes => 0,
+            Shape::OneDeployment => nodes,
+            _ => nodes * pods_per_node,
+        };
+        let left = (total - self.pods).checked_sub(1)? + 1;
         let replicas = if shape == Shape::OneDeployment {
             left
         } else {
@@ -224,8 +235,13 @@ impl Maker {
         if matches!(shape, Shape::Full | Shape::OneDeployment) {
             return self.pods % nodes;
         }
+        let used = if shape == Shape::Lopsided {
+            nodes.div_ceil(2)
+        } else {
+            nodes
+        };
         loop {
-            let node = self.rng.usize(..nodes);
+            let node = self.rng.usize(..used);
             let breaks_spread =
                 spec["topologySpreadConstraints"].is_array() && node % 3 != replica % 3;
             let breaks_affinity =

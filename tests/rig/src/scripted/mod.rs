@@ -31,6 +31,8 @@ pub enum Action {
     ServeAndFail,
     /// Serves it, and never answers.
     ServeAndHang,
+    /// Serves it, and sends only the start of the answer.
+    CutShort,
     /// Drops the connection, and does nothing.
     Disconnect,
 }
@@ -113,6 +115,7 @@ impl ScriptedApi {
                 serve();
                 std::future::pending().await
             }
+            Action::CutShort => Ok(routes::cut_short(serve()).await),
             Action::Disconnect => Err(std::io::ErrorKind::ConnectionReset.into()),
         }
     }

@@ -87,6 +87,24 @@ impl Call {
         self.verb == "list" && self.query.contains_key("limit")
     }
 
+    /// Whether it is a watch that begins with every object.
+    pub fn is_streaming_list(&self) -> bool {
+        self.query.contains_key("sendInitialEvents")
+    }
+
+    /// Whether it asks the watch cache for nothing older than some version.
+    pub fn asks_the_cache(&self) -> bool {
+        self.query
+            .get("resourceVersionMatch")
+            .is_some_and(|rule| rule == "NotOlderThan")
+            && self.number("resourceVersion") > 0
+    }
+
+    /// Whether it lists one name only.
+    pub fn is_narrowed(&self) -> bool {
+        self.query.contains_key("fieldSelector")
+    }
+
     fn number(&self, parameter: &str) -> u64 {
         self.query
             .get(parameter)
@@ -105,6 +123,20 @@ pub(super) fn status(code: u16, message: &str) -> Reply {
     reply(
         code,
         &json!({"kind": "Status", "code": code, "message": message}),
+    )
+}
+
+/// Ends a reply after its first thousand bytes, as if that were all.
+pub(super) async fn cut_short(reply: Reply) -> Reply {
+    let (head, mut body) = reply.into_parts();
+    let first = body
+        .frame()
+        .await
+        .and_then(|frame| frame.ok()?.into_data().ok())
+        .unwrap_or_default();
+    Response::from_parts(
+        head,
+        Full::new(first.slice(..first.len().min(1000))).boxed_unsync(),
     )
 }
 
@@ -166,15 +198,41 @@ fn list(call: &Call, objects: &Objects) -> Reply {
             .all(&call.resource)
             .filter(|object| wanted.is_none_or(|name| object["metadata"]["name"] == name)),
     );
+    let first = (call.number("continue") as usize).min(items.len());
+    let end = match call.number("limit") as usize {
+        0 => items.len(),
+        limit => items.len().min(first + limit),
+    };
+    let next = if end < items.len() {
+        end.to_string()
+    } else {
+        String::new()
+    };
     reply(
         200,
-        &json!({"metadata": {"resourceVersion": objects.version().to_string()}, "items": items}),
+        &json!({"metadata": {"resourceVersion": objects.version().to_string(), "continue": next}, "items": items[first..end]}),
     )
 }
 
 fn watch(call: &Call, objects: &mut Objects) -> Reply {
-    let mut lines = objects.watch(&call.resource, call.number("resourceVersion"));
-    let frames = futures::stream::poll_fn(move |context| lines.poll_recv(context))
+    let mut after = call.number("resourceVersion");
+    let mut first = Vec::new();
+    if call.is_streaming_list() {
+        after = objects.version();
+        let end = json!({"resourceVersion": after.to_string(), "annotations": {"k8s.io/initial-events-end": "true"}});
+        first.extend(
+            objects
+                .all(&call.resource)
+                .map(|object| json!({"type": "ADDED", "object": object})),
+        );
+        first.push(json!({"type": "BOOKMARK", "object": {"metadata": end}}));
+    }
+    let mut lines = objects.watch(&call.resource, after);
+    let frames = futures::stream::iter(first)
+        .map(|event| format!("{event}\n"))
+        .chain(futures::stream::poll_fn(move |context| {
+            lines.poll_recv(context)
+        }))
         .map(|line| Ok(Frame::data(Bytes::from(line))));
     let end = tokio::time::sleep(Duration::from_secs(call.number("timeoutSeconds")));
     Response::new(StreamBody::new(frames.take_until(end)).boxed_unsync())

@@ -57,6 +57,11 @@ fn assert_narrowed(yard: &Yard) -> Result<()> {
         (&status, json!({"status": {"podIP": "192.0.2.1"}})),
         (&status, json!({"metadata": {"labels": {"app": "other"}}})),
     ];
+    // Admission learns of the chart's policies through a cache of its own.
+    wait("admission to narrow the account", || {
+        let (path, patch) = &forbidden[0];
+        patch_as_reseat(yard, path, patch).is_ok_and(|(code, _)| code == 422)
+    })?;
     for (path, patch) in forbidden {
         let (code, answer) = patch_as_reseat(yard, path, &patch)?;
         assert!(

@@ -31,6 +31,22 @@ fn pods_on_n1(yard: &Yard) -> Result<usize> {
     Ok(yard.clean(3)?.iter().filter(|node| *node == "n1").count())
 }
 
+/// The chart lets its account register only its Service, and this process has a URL. That binding is never
+/// made, since admission learns of any change through a cache of its own.
+fn install_chart_for_a_webhook_url(plane: &ControlPlane) -> Result<()> {
+    let manifests = chart("--no-hooks --set moves.enabled=true")?;
+    let others = manifests
+        .split("\n---\n")
+        .filter(|manifest| !manifest.contains("policyName: reseat-moves-webhook"));
+    install_rendered(plane, &Vec::from_iter(others).join("\n---\n"))?;
+    wait("admission to narrow the account", || {
+        let labelled = plane.kubectl(
+            "label node n2 probe=1 --dry-run=server --as=system:serviceaccount:reseat:reseat",
+        );
+        format!("{labelled:?}").contains("reseat may only")
+    })
+}
+
 #[test]
 fn an_emptied_node_keeps_its_taint_and_no_other_does() -> Result<()> {
     let yard = Yard::start()?;
@@ -101,9 +117,7 @@ fn an_emptied_node_keeps_its_taint_and_no_other_does() -> Result<()> {
 fn the_room_goes_to_its_pod_and_the_charts_account_may_change_only_its_taint() -> Result<()> {
     let yard = Yard::start()?;
     let plane = &yard.plane;
-    install_chart(plane, "--no-hooks --set moves.enabled=true")?;
-    // The chart's policy admits only its Service, and this process has a URL.
-    plane.kubectl("delete validatingadmissionpolicybinding reseat-moves-webhook")?;
+    install_chart_for_a_webhook_url(plane)?;
     deploy(&yard)?;
     for (name, cores) in [("big", 64), ("rival", 64)] {
         let spec = json!({"nodeSelector": {"kubernetes.io/hostname": "n1"}, "containers": objects::containers(1000 * cores, 1)});

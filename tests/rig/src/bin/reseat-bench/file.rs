@@ -4,6 +4,7 @@ use std::{
     cell::RefCell,
     fs::File,
     path::Path,
+    process::Command,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -18,6 +19,8 @@ use reseat_engine::{
 };
 use reseat_rig::process::memory;
 use reseat_sandbox::Sandbox;
+
+use crate::cost;
 
 /// The quickest of this many cycles is reported, being the least disturbed.
 const CYCLES: usize = 9;
@@ -60,7 +63,30 @@ impl Plugins for Metered<'_> {
     }
 }
 
-pub fn measure(path: &Path, policy: &Path, json: bool) -> Result<()> {
+fn whole_plan(path: &Path, policy: &Path) -> Result<()> {
+    let hashing = cost::least_of(5, Command::new("md5sum").arg(path))?;
+    let plan = cost::least_of(
+        5,
+        Command::new(cost::reseat()?)
+            .arg("plan")
+            .arg("--snapshot")
+            .arg(path)
+            .arg("--policy")
+            .arg(policy),
+    )?;
+    println!(
+        "plan of {} MB: {:.2} s of CPU, {:.1} times md5sum's; {:.2} s wall; peak {:.0} MiB",
+        path.metadata()?.len() / 1_000_000,
+        plan.cpu,
+        plan.cpu / hashing.cpu,
+        plan.wall,
+        plan.peak
+    );
+    Ok(())
+}
+
+pub fn measure(path: &Path, policy: &Path) -> Result<()> {
+    whole_plan(path, policy)?;
     let (started, start_cost) = costed(|| {
         let sandbox = Sandbox::new(None)?;
         anyhow::Ok((
@@ -110,17 +136,6 @@ pub fn measure(path: &Path, policy: &Path, json: bool) -> Result<()> {
         "a plugin failed: {:?}",
         runs.iter().find_map(|run| run.failure.as_ref())
     );
-    if json {
-        println!(
-            "{:?}",
-            [
-                milliseconds(cycle.cpu),
-                milliseconds(load_cost.cpu + cycle.cpu),
-                peak
-            ]
-        );
-        return Ok(());
-    }
     let row = |name: &str, cost: Cost| {
         println!(
             "  {name:<46} {:>9.1} {:>9.1} {:>9.1}",
@@ -139,7 +154,7 @@ pub fn measure(path: &Path, policy: &Path, json: bool) -> Result<()> {
         peak,
     });
     row(
-        "  indexes",
+        "  indexes and looking ahead",
         Cost {
             cpu: cycle.cpu.saturating_sub(in_plugins.cpu),
             wall: cycle.wall.saturating_sub(in_plugins.wall),

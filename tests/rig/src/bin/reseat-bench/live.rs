@@ -1,34 +1,24 @@
 //! `reseat run` against a real API server.
 
 use std::{
+    collections::BTreeMap,
     fs::File,
     io::BufReader,
     path::{Path, PathBuf},
     process::Command,
-    time::{Duration, Instant},
+    sync::mpsc::RecvTimeoutError,
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
-use reqwest::Method;
-use reseat_rig::{
-    control_plane::ControlPlane,
-    generate::{Recipe, objects},
-    process::Process,
-    proxy::Proxy,
-};
+use reseat_rig::{control_plane::ControlPlane, generate::Recipe, process::Process};
 use serde_json::{Value, json, value::RawValue};
 
-const PATIENCE: Duration = Duration::from_secs(3600);
-const CYCLE_DONE: &str = "Cycle finished";
-const LISTED: [&str; 7] = [
-    "/api/v1/pods",
-    "/api/v1/nodes",
-    "/api/v1/namespaces",
-    "/api/v1/persistentvolumeclaims",
-    "/api/v1/persistentvolumes",
-    "/apis/policy/v1/poddisruptionbudgets",
-    "/apis/scheduling.k8s.io/v1/priorityclasses",
-];
+use crate::{
+    cost::{self, Cost, reseat},
+    running::{CYCLE_DONE, start, wait},
+    traffic,
+};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -40,57 +30,21 @@ pub struct Options {
     /// The binary of kubernetes-sigs/descheduler, to run on the same cluster
     #[arg(long)]
     upstream: Option<PathBuf>,
+    /// Default: all of them
+    #[arg(long, value_enum)]
+    only: Vec<Part>,
 }
 
-fn start(
-    program: &Path,
-    plane: &ControlPlane,
-    kubeconfig: &Path,
-    policy: &Path,
-    flags: &str,
-) -> Result<Process> {
-    let mut command = Command::new(program);
-    command
-        .arg("--policy-config-file")
-        .arg(policy)
-        .arg("--kubeconfig")
-        .arg(kubeconfig);
-    Process::start(
-        command
-            .args(["--bind-address=127.0.0.1", "--secure-port=0", "-v=1"])
-            .args(flags.split(' ')),
-        &plane.path("run.log"),
-    )
-}
-
-fn reseat() -> Result<PathBuf> {
-    Ok(std::env::current_exe()?.with_file_name("reseat"))
-}
-
-fn wait(process: &mut Process, text: &str, times: usize) -> Result<()> {
-    process.wait_until(PATIENCE, text, |process| process.count(text) >= times)
-}
-
-/// Lists everything that reseat does, one kind after another, and throws it away. Returns the
-/// wall time, the API server's CPU time and the bytes.
-fn bare_list(plane: &ControlPlane, format: &str) -> Result<(f64, f64, u64)> {
-    let started = Instant::now();
-    let cpu = plane.api_server()?.cpu()?;
-    let mut bytes = 0;
-    for path in LISTED {
-        bytes += plane
-            .admin
-            .request(Method::GET, path)
-            .header("accept", format)
-            .send()?
-            .error_for_status()?
-            .copy_to(&mut std::io::sink())?;
-    }
-    Ok((
-        started.elapsed().as_secs_f64(),
-        (plane.api_server()?.cpu()? - cpu).as_secs_f64(),
-        bytes,
-    ))
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    /// Single runs that evict nothing
+    Starts,
+    /// A cycle of each policy
+    Cycles,
+    /// The requests and the memory of a repeating dry run
+    Traffic,
+    /// The same of a run that evicts
+    Evicting,
 }
 
 /// Returns the CPU seconds of one cycle. The first is left out: upstream's runs on a half-filled cache.
@@ -106,161 +60,163 @@ fn cycles(name: &str, mut process: Process, done: &str, count: usize) -> Result<
     Ok(cpu)
 }
 
-pub fn compare(options: &Options, policies: &[PathBuf]) -> Result<()> {
-    let plane = match &options.snapshot {
-        None => ControlPlane::start(Recipe::new(options.nodes).objects())?,
-        Some(path) => {
-            let mut list: std::collections::BTreeMap<String, Box<RawValue>> =
-                serde_json::from_reader(BufReader::new(File::open(path)?))?;
-            let items: Vec<Box<RawValue>> = serde_json::from_str(
-                list.remove("items")
-                    .context("the snapshot is no List")?
-                    .get(),
-            )?;
-            ControlPlane::start(
-                items
-                    .into_iter()
-                    .filter_map(|item| serde_json::from_str::<Value>(item.get()).ok()),
-            )?
-        }
+fn objects(options: &Options) -> Result<Box<dyn Iterator<Item = Value>>> {
+    let Some(path) = &options.snapshot else {
+        return Ok(Box::new(Recipe::new(options.nodes).objects()));
     };
-    let kubeconfig = plane.path("kubeconfig");
-    // The first list warms the server up.
-    bare_list(&plane, "application/json")?;
-    let (bare, ..) = ["application/json", "application/vnd.kubernetes.protobuf"]
-        .into_iter()
-        .rev()
-        .try_fold((0.0, 0.0, 0), |_, format| {
-            let (wall, cpu, bytes) = bare_list(&plane, format)?;
-            println!(
-                "bare list as {format}: {wall:.2} s, {cpu:.2} s of API server CPU, {} MB",
-                bytes / 1_000_000
-            );
-            anyhow::Ok((wall, cpu, bytes))
-        })?;
-    for policy in policies {
-        println!("{}", policy.display());
-        let started = Instant::now();
-        let server_cpu = plane.api_server()?.cpu()?;
-        let mut process = start(
-            &reseat()?,
-            &plane,
-            &kubeconfig,
-            policy,
-            "--dry-run --descheduling-interval=2s",
-        )?;
-        wait(&mut process, "Cycle started", 1)?;
-        let wall = started.elapsed().as_secs_f64();
-        let cpu = process.cpu()?;
-        let server_cpu = plane.api_server()?.cpu()? - server_cpu;
+    let mut list: BTreeMap<String, Box<RawValue>> =
+        serde_json::from_reader(BufReader::new(File::open(path)?))?;
+    let items: Vec<Box<RawValue>> = serde_json::from_str(
+        list.remove("items")
+            .context("the snapshot is no List")?
+            .get(),
+    )?;
+    Ok(Box::new(
+        items
+            .into_iter()
+            .filter_map(|item| serde_json::from_str(item.get()).ok()),
+    ))
+}
+
+/// Has the API server write each pod again, which it does as protobuf.
+fn store_pods_as_protobuf(plane: &ControlPlane) -> Result<()> {
+    let names = plane.kubectl("get pods --all-namespaces --no-headers --chunk-size=0")?;
+    let paths = Vec::from_iter(names.lines().filter_map(|line| {
+        let mut words = line.split_whitespace();
+        Some(format!(
+            "/api/v1/namespaces/{}/pods/{}/status",
+            words.next()?,
+            words.next()?
+        ))
+    }));
+    let admin = &plane.admin;
+    std::thread::scope(|scope| {
+        let shares = paths.chunks(paths.len().div_ceil(8).max(1));
+        let writers = Vec::from_iter(shares.map(|share| {
+            scope.spawn(move || {
+                share
+                    .iter()
+                    .try_for_each(|path| admin.patch(path, &json!({})).map(drop))
+            })
+        }));
+        writers
+            .into_iter()
+            .try_for_each(|writer| writer.join().ok().context("a writer failed")?)
+    })
+}
+
+/// The median of three single runs of a policy that evicts nothing.
+fn single_run(name: &str, program: &Path, plane: &ControlPlane, policy: &Path) -> Result<Cost> {
+    let mut command = Command::new(program);
+    command
+        .arg("--policy-config-file")
+        .arg(policy)
+        .arg("--kubeconfig")
+        .arg(plane.path("kubeconfig"));
+    command.args(["--bind-address=127.0.0.1", "--secure-port=0"]);
+    let mut runs = Vec::new();
+    for _ in 0..3 {
+        let before = plane.api_server()?.cpu()?;
+        runs.push((cost::of(&command)?, plane.api_server()?.cpu()? - before));
+    }
+    runs.sort_by(|a, b| a.0.wall.total_cmp(&b.0.wall));
+    let (cost, server) = runs[1];
+    println!(
+        "  {name}: {:.2} s wall, {:.2} s of CPU, peak {:.0} MiB; the API server {server:.2?} of CPU",
+        cost.wall, cost.cpu, cost.peak
+    );
+    Ok(cost)
+}
+
+fn single_runs(title: &str, options: &Options, plane: &ControlPlane) -> Result<()> {
+    let profile = json!({"name": "idle", "plugins": {"deschedule": {"enabled": ["PodLifeTime"]}}, "pluginConfig": [
+        {"name": "DefaultEvictor", "args": {"nodeFit": true}}, {"name": "PodLifeTime", "args": {"maxPodLifeTimeSeconds": 2_000_000_000}},
+    ]});
+    let policy = json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile]});
+    let policy = plane.write("idle.json", &policy.to_string())?;
+    println!("a single run, {title}");
+    let own = single_run("reseat", &reseat()?, plane, &policy)?;
+    if let Some(upstream) = &options.upstream {
+        let theirs = single_run("upstream", upstream, plane, &policy)?;
         println!(
-            "  reseat: first snapshot after {wall:.2} s, {:.2} times the bare list; CPU {cpu:.2?}, API server CPU {server_cpu:.2?}",
-            wall / bare
+            "  reseat takes 1/{:.1} of upstream's time, and 1/{:.1} of its CPU",
+            theirs.wall / own.wall,
+            theirs.cpu / own.cpu
         );
-        let own = cycles("reseat", process, CYCLE_DONE, 15)?;
-        if let Some(upstream) = &options.upstream {
+    }
+    Ok(())
+}
+
+/// Beside a cache that lags, and one that does not: a pod changes ten times a second, as in a busy cluster.
+fn starts(storage: &str, options: &Options, plane: &ControlPlane) -> Result<()> {
+    single_runs(
+        &format!("stored as {storage}, the server's cache lagging"),
+        options,
+        plane,
+    )?;
+    let pod = &plane.admin.list("/api/v1/pods?limit=1")?[0]["metadata"];
+    let path = format!(
+        "/api/v1/namespaces/{}/pods/{}",
+        pod["namespace"].as_str().unwrap_or_default(),
+        pod["name"].as_str().unwrap_or_default()
+    );
+    let admin = &plane.admin;
+    std::thread::scope(|scope| {
+        let (_running, ended) = std::sync::mpsc::channel::<()>();
+        scope.spawn(move || {
+            while ended.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+                let touched =
+                    json!({"metadata": {"annotations": {"touched": jiff::Timestamp::now()}}});
+                admin.patch(&path, &touched)?;
+            }
+            anyhow::Ok(())
+        });
+        single_runs(
+            &format!("stored as {storage}, the server's cache current"),
+            options,
+            plane,
+        )
+    })
+}
+
+pub fn compare(options: &Options, policies: &[PathBuf]) -> Result<()> {
+    let plane = ControlPlane::start(objects(options)?)?;
+    let kubeconfig = plane.path("kubeconfig");
+    let measures = |part| options.only.is_empty() || options.only.contains(&part);
+    if measures(Part::Starts) {
+        starts("JSON", options, &plane)?;
+        store_pods_as_protobuf(&plane)?;
+        starts("protobuf", options, &plane)?;
+    }
+    if measures(Part::Cycles) {
+        for policy in policies {
+            println!("{}", policy.display());
             let process = start(
-                upstream,
+                &reseat()?,
                 &plane,
                 &kubeconfig,
                 policy,
-                "--dry-run --descheduling-interval=15s",
+                "--dry-run --descheduling-interval=1s",
             )?;
-            println!(
-                "  reseat takes 1/{:.0} of upstream's CPU",
-                cycles("upstream", process, "Number of evictions/requests", 1)? / own
-            );
-        }
-    }
-    traffic(&plane, &policies[0])
-}
-
-fn traffic(plane: &ControlPlane, policy: &Path) -> Result<()> {
-    const CHURN: usize = 100;
-    let proxy = Proxy::start(plane)?;
-    let kubeconfig =
-        plane.kubeconfig_as("proxied", &proxy.server.url, &json!({"token": "reseat"}))?;
-    let mut process = start(
-        &reseat()?,
-        plane,
-        &kubeconfig,
-        policy,
-        "--dry-run --descheduling-interval=5s",
-    )?;
-    let mut phase = |name: &str| {
-        let done = process.count(CYCLE_DONE);
-        wait(&mut process, CYCLE_DONE, done + 1)?;
-        let (requests, bytes) = proxy.take_traffic();
-        let lists = requests
-            .iter()
-            .filter(|request| request.contains("limit="))
-            .count();
-        println!(
-            "{name}: {} requests, {lists} of them lists; {} kB; peak {:.0} MiB",
-            requests.len(),
-            bytes / 1000,
-            process.memory("VmHWM")?
-        );
-        anyhow::Ok(())
-    };
-    phase("start")?;
-    phase("an idle cycle")?;
-    for pod in plane.admin.list(&format!("/api/v1/pods?limit={CHURN}"))? {
-        let [namespace, name] =
-            ["namespace", "name"].map(|key| pod["metadata"][key].as_str().unwrap_or_default());
-        plane.admin.patch(
-            &format!("/api/v1/namespaces/{namespace}/pods/{name}"),
-            &json!({"metadata": {"labels": {"touched": "yes"}}}),
-        )?;
-    }
-    phase(&format!("a cycle with {CHURN} changed pods"))?;
-    proxy.expire_pod_watch();
-    std::thread::sleep(Duration::from_secs(2));
-    phase("listing the pods again after a 410")
-}
-
-/// Before each cycle five new workloads come, which share nothing with earlier ones. Each has one pod,
-/// which is evicted, replaced unless `unreplaced`, and deleted.
-pub fn soak(cycles: usize, unreplaced: bool, policy: &Path) -> Result<()> {
-    // In cycles. Over a second, so that the replacement's timestamp is later.
-    const REPLACED_AFTER: usize = 8;
-    const GONE_AFTER: usize = 11;
-    let plane = ControlPlane::start(Recipe::new(100).objects())?;
-    let flags = "--descheduling-interval=200ms";
-    let mut process = start(&reseat()?, &plane, &plane.path("kubeconfig"), policy, flags)?;
-    let pods = "/api/v1/namespaces/team-0/pods";
-    for cycle in 1..=cycles {
-        for index in 0..5 {
-            let born = |ago: usize| (cycle > ago).then(|| format!("churn-{}-{index}", cycle - ago));
-            if let Some(app) = born(0) {
-                // On the tainted node, so that reseat evicts it.
-                plane
-                    .admin
-                    .create(pods, &objects::pod("team-0", &app, &app, "node-0004"))?;
-            }
-            if let Some(app) = born(3) {
-                plane.admin.delete(&format!("{pods}/{app}"))?;
-            }
-            if !unreplaced && let Some(app) = born(REPLACED_AFTER) {
-                plane.admin.create(
-                    pods,
-                    &objects::pod("team-0", &app, &format!("{app}-next"), "node-0020"),
+            let own = cycles("reseat", process, CYCLE_DONE, 15)?;
+            if let Some(upstream) = &options.upstream {
+                let process = start(
+                    upstream,
+                    &plane,
+                    &kubeconfig,
+                    policy,
+                    "--dry-run --descheduling-interval=15s",
                 )?;
-            }
-            if !unreplaced && let Some(app) = born(GONE_AFTER) {
-                plane.admin.delete(&format!("{pods}/{app}-next"))?;
+                let theirs = cycles("upstream", process, "Number of evictions/requests", 1)?;
+                println!("  reseat takes 1/{:.0} of upstream's CPU", theirs / own);
             }
         }
-        let done = process.count(CYCLE_DONE);
-        wait(&mut process, CYCLE_DONE, done + 1)?;
-        if cycle % cycles.div_ceil(10) == 0 {
-            println!(
-                "after {} cycles and {} evictions: {:.1} MiB",
-                done + 1,
-                process.count("Evicted pod"),
-                process.memory("VmRSS")?
-            );
-        }
+    }
+    if measures(Part::Traffic) {
+        traffic::of_dry_run(&plane, &policies[0])?;
+    }
+    if measures(Part::Evicting) {
+        traffic::of_evicting_run(&plane, &policies[0])?;
     }
     Ok(())
 }

@@ -1,13 +1,25 @@
 //! The benchmark. docs/performance.md says what each figure means.
 
+#[path = "../../../../../host/cli/src/allocator.rs"]
+mod allocator;
+mod cost;
 mod file;
 mod live;
+mod moves;
+mod running;
+mod shapes;
+mod soak;
+mod traffic;
 
-use std::{fs::File, path::PathBuf};
+use std::{
+    ffi::OsString,
+    fs::File,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
-use clap::{Parser, Subcommand, ValueEnum};
-use reseat_rig::generate::{Recipe, Shape};
+use clap::{Parser, Subcommand};
+use reseat_rig::generate::Recipe;
 
 /// Measures reseat on generated clusters. Without a command: `sizes`, then `shapes`.
 #[derive(Parser)]
@@ -23,14 +35,14 @@ struct Cli {
 enum Command {
     /// Loading, each strategy and the gate, at 100, 1,000 and 5,000 nodes
     Sizes,
-    /// The hard shapes, each at 500 and 5,000 nodes
-    Shapes,
-    /// The same stages for one snapshot
-    File {
-        snapshot: PathBuf,
-        /// Print only the totals, as JSON
+    /// Whole commands on the hard shapes, each at two sizes
+    Shapes(shapes::Options),
+    /// The stages for one snapshot, and a whole `plan` of it beside `md5sum`
+    File { snapshot: PathBuf },
+    /// Steps 500 open moves, as the controller does at each change
+    OpenMoves {
         #[arg(long)]
-        json: bool,
+        snapshot: PathBuf,
     },
     /// `reseat run` on a real API server, beside upstream if that is given
     Live(live::Options),
@@ -44,76 +56,39 @@ enum Command {
     },
     /// Print a generated cluster
     Generate(Recipe),
+    #[command(hide = true)]
+    Cost { words: Vec<OsString> },
 }
 
-/// Measures in a process of its own, so that the peak memory is this cluster's alone.
-fn measure(cli: &Cli, recipe: Recipe, json: bool) -> Result<String> {
-    let snapshot = tempfile::NamedTempFile::new()?;
-    recipe.write(File::create(snapshot.path())?)?;
-    let mut command = std::process::Command::new(std::env::current_exe()?);
-    reseat_rig::process::output(
+/// Each in a process of its own, so that the peak memory is that cluster's alone.
+fn sizes(policy: &Path) -> Result<()> {
+    for nodes in [100, 1000, 5000] {
+        let snapshot = tempfile::NamedTempFile::new()?;
+        Recipe::new(nodes).write(File::create(snapshot.path())?)?;
+        let mut command = std::process::Command::new(std::env::current_exe()?);
         command
             .arg("file")
             .arg(snapshot.path())
             .arg("--policy")
-            .arg(&cli.policy[0])
-            .args(json.then_some("--json")),
-    )
-}
-
-fn sizes(cli: &Cli) -> Result<()> {
-    for nodes in [100, 1000, 5000] {
-        println!("{}", measure(cli, Recipe::new(nodes), false)?);
-    }
-    Ok(())
-}
-
-fn shapes(cli: &Cli) -> Result<()> {
-    println!(
-        "{:<15} {:>26} {:>26} {:>26}",
-        "500, 5,000 nodes", "cycle CPU ms", "load and cycle CPU ms", "peak MiB"
-    );
-    for &shape in Shape::value_variants() {
-        let totals = |nodes| {
-            anyhow::Ok(serde_json::from_str::<[f64; 3]>(&measure(
-                cli,
-                Recipe {
-                    shape,
-                    lean: true,
-                    ..Recipe::new(nodes)
-                },
-                true,
-            )?)?)
-        };
-        let small = totals(500)?;
-        let large = totals(5000)?;
-        let [cycle, all, peak] = [0, 1, 2].map(|at| {
-            format!(
-                "{:.0} {:.0} (x{:.1})",
-                small[at],
-                large[at],
-                large[at] / small[at]
-            )
-        });
-        println!(
-            "{:<15} {cycle:>26} {all:>26} {peak:>26}",
-            format!("{shape:?}")
-        );
+            .arg(policy);
+        println!("{}", reseat_rig::process::output(&mut command)?);
     }
     Ok(())
 }
 
 fn main() -> Result<()> {
+    allocator::give_back_promptly();
     let cli = Cli::parse();
+    let policy = &cli.policy[0];
     match &cli.command {
-        None => sizes(&cli).and_then(|()| shapes(&cli)),
-        Some(Command::Sizes) => sizes(&cli),
-        Some(Command::Shapes) => shapes(&cli),
-        Some(Command::File { snapshot, json }) => file::measure(snapshot, &cli.policy[0], *json),
+        None => sizes(policy).and_then(|()| shapes::measure(&shapes::Options::default(), policy)),
+        Some(Command::Sizes) => sizes(policy),
+        Some(Command::Shapes(options)) => shapes::measure(options, policy),
+        Some(Command::File { snapshot }) => file::measure(snapshot, policy),
+        Some(Command::OpenMoves { snapshot }) => moves::step(snapshot, policy),
         Some(Command::Live(options)) => live::compare(options, &cli.policy),
-        Some(Command::Soak { cycles, unreplaced }) => {
-            live::soak(*cycles, *unreplaced, &cli.policy[0])
-        }
+        Some(Command::Soak { cycles, unreplaced }) => soak::measure(*cycles, *unreplaced, policy),
         Some(Command::Generate(recipe)) => recipe.write(std::io::stdout().lock()),
+        Some(Command::Cost { words }) => cost::run_and_print(words),
     }
 }
