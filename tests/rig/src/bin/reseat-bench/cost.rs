@@ -56,12 +56,7 @@ pub fn run_and_print(words: &[OsString]) -> Result<()> {
         .stdout(Stdio::null())
         .status()?;
     let wall = started.elapsed().as_secs_f64();
-    let found_a_loop =
-        status.code() == Some(1) && args.first().is_some_and(|word| word == "simulate");
-    ensure!(
-        status.success() || found_a_loop,
-        "{words:?} ended with {status}"
-    );
+    ensure!(status.success(), "{words:?} ended with {status}");
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
     let cpu = (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6;
     println!("{:?}", [cpu, wall, usage.max_rss() as f64 / 1024.0]);
