@@ -1,17 +1,12 @@
 //! A plugin's file is swapped under `reseat run`.
 
-use std::{fs, os::unix::fs::symlink};
-
 use sha2::{Digest, Sha256};
 
 use crate::support::*;
 
 /// Swaps `all.wasm` as a ConfigMap volume does, and returns its digest.
 fn put_plugin(plane: &ControlPlane, wasm: &[u8]) -> Result<String> {
-    let folder = tempfile::TempDir::new_in(plane.path(""))?.keep();
-    fs::write(folder.join("all.wasm"), wasm)?;
-    symlink(folder, plane.path("..plugins_tmp"))?;
-    fs::rename(plane.path("..plugins_tmp"), plane.path("..plugins"))?;
+    put_in_volume(plane, "all.wasm", wasm)?;
     let hash = Sha256::digest(wasm);
     Ok(format!(
         "sha256:{}",
@@ -28,7 +23,6 @@ fn a_new_version_is_loaded_and_a_broken_one_stops_evictions() -> Result<()> {
             &objects::pod("shop", name, name, "n1"),
         )
     };
-    symlink("..plugins/all.wasm", plane.path("all.wasm"))?;
     let first = put_plugin(&plane, &variant_of_misbehaving(b"former")?)?;
     let policy = propose_all(json!({"source": "all.wasm", "maxEvictions": 1}), json!({}));
     let mut running = plane.run_for_good(&policy, "")?;

@@ -1,6 +1,6 @@
 //! Running reseat against a control plane.
 
-use std::{fs, process::Command};
+use std::{fs, os::unix::fs::symlink, process::Command};
 
 use anyhow::{Context, ensure};
 use reseat_rig::free_port;
@@ -45,16 +45,21 @@ impl Live for ControlPlane {
     }
 }
 
-/// Swaps the file `policy` as a ConfigMap volume does: it is a link through a link to a folder.
-pub fn put_policy(plane: &ControlPlane, text: &str) -> Result<()> {
+/// Swaps a file as a ConfigMap volume does: it is a link through a link to a folder.
+pub fn put_in_volume(plane: &ControlPlane, name: &str, contents: &[u8]) -> Result<()> {
     let folder = tempfile::TempDir::new_in(plane.path(""))?.keep();
-    fs::write(folder.join("policy"), text)?;
-    std::os::unix::fs::symlink(folder, plane.path("..data_tmp"))?;
-    fs::rename(plane.path("..data_tmp"), plane.path("..data"))?;
-    if !plane.path("policy").is_symlink() {
-        std::os::unix::fs::symlink("..data/policy", plane.path("policy"))?;
+    fs::write(folder.join(name), contents)?;
+    let data = format!("..{name}");
+    symlink(folder, plane.path("..data_tmp"))?;
+    fs::rename(plane.path("..data_tmp"), plane.path(&data))?;
+    if !plane.path(name).is_symlink() {
+        symlink(format!("{data}/{name}"), plane.path(name))?;
     }
     Ok(())
+}
+
+pub fn put_policy(plane: &ControlPlane, text: &str) -> Result<()> {
+    put_in_volume(plane, "policy", text.as_bytes())
 }
 
 /// Waits for this many further cycles, the first of which may have begun already.

@@ -131,6 +131,21 @@ impl World {
         self.start(once()).await.end().await
     }
 
+    /// Kills a run whose write of this number, counted from 0, has taken effect and is unanswered.
+    pub async fn run_and_kill_at_write(&self, fatal: usize) {
+        let mut writes = 0..;
+        self.server.script(move |call, _| {
+            if call.is_write() && writes.next() == Some(fatal) {
+                Action::ServeAndHang
+            } else {
+                Action::Serve
+            }
+        });
+        let instance = self.start(once()).await;
+        pass(5).await;
+        drop(instance);
+    }
+
     /// Scripts the evictions, and serves every other request.
     pub fn on_eviction(
         &self,

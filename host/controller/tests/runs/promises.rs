@@ -219,17 +219,7 @@ fn three_a_minute() -> World {
 async fn a_kill_at_any_write_forgets_no_eviction() {
     for fatal in 0..8 {
         let world = three_a_minute();
-        let mut writes = 0..;
-        world.server.script(move |call, _| {
-            if call.is_write() && writes.next() == Some(fatal) {
-                Action::ServeAndHang
-            } else {
-                Action::Serve
-            }
-        });
-        let instance = world.start(once()).await;
-        pass(5).await;
-        drop(instance);
+        world.run_and_kill_at_write(fatal).await;
         world.run_once().await.unwrap();
         let before = world.evicted().len();
         assert!(before <= 3, "killed at write {fatal}");

@@ -21,17 +21,7 @@ async fn on_record(world: &World) -> Vec<String> {
 async fn after_a_kill_at_any_write_the_chronicle_has_just_the_pods_that_went() {
     for fatal in 0..10 {
         let world = World::new(&renew(json!({}), json!({})), shop(3));
-        let mut writes = 0..;
-        world.server.script(move |call, _| {
-            if call.is_write() && writes.next() == Some(fatal) {
-                Action::ServeAndHang
-            } else {
-                Action::Serve
-            }
-        });
-        let instance = world.start(once()).await;
-        pass(5).await;
-        drop(instance);
+        world.run_and_kill_at_write(fatal).await;
         pass(70).await;
         world.set_policy(&renew(json!({}), json!({"reseat": {"paused": true}})));
         world.run_once().await.unwrap();
