@@ -10,12 +10,12 @@ use kube::{Client, client::Body};
 use parking_lot::Mutex;
 use reseat_engine::{gate::Identity, policy::settings::SecretReference};
 use serde::de::DeserializeOwned;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use crate::{
     Failure,
     credentials::{self, Credentials},
-    failure::retry_while_throttled,
+    failure::{retry_while_throttled, within},
     kubeconfig,
     request::{Endpoint, Request},
 };
@@ -169,9 +169,7 @@ impl Api {
             }
             Ok(head.headers)
         };
-        timeout(limit, exchange)
-            .await
-            .unwrap_or(Err(Failure::TimedOut(limit)))
+        within(limit, exchange).await?
     }
 
     /// Under the rate limit, and again while the server throttles.

@@ -116,3 +116,13 @@ pub(crate) async fn retry_while_throttled<T, E, F: Future<Output = Result<T, E>>
         .adjust(|error, allowed| allowed.and(retry_after(error)))
         .await
 }
+
+/// Gives up on `work` after `limit`.
+pub(crate) async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = T>,
+) -> Result<T, Failure> {
+    tokio::time::timeout(limit, work)
+        .await
+        .map_err(|_| Failure::TimedOut(limit))
+}

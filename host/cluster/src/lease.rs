@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Api, Clock, Failure,
-    failure::retry_while_throttled,
+    failure::{retry_while_throttled, within},
     request::{Endpoint, Request},
 };
 
@@ -184,9 +184,7 @@ impl Contender {
             || self.api.exchange(request.clone(), limit),
             Failure::retry_after,
         );
-        let reply = timeout(limit, attempts)
-            .await
-            .unwrap_or(Err(Failure::TimedOut(limit)))?;
+        let reply = within(limit, attempts).await??;
         serde_json::from_slice(&reply).map_err(Failure::unanswered)
     }
 

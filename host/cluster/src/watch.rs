@@ -14,14 +14,15 @@ use reseat_engine::{
 };
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
-use tokio::time::timeout;
 use tokio_util::{
     bytes::{Bytes, BytesMut},
     codec::{AnyDelimiterCodec, FramedRead, LengthDelimitedCodec},
     io::StreamReader,
 };
 
-use crate::{Api, Failure, api::REQUEST_TIMEOUT, format::Format, request::Request};
+use crate::{
+    Api, Failure, api::REQUEST_TIMEOUT, failure::within, format::Format, request::Request,
+};
 
 /// What every object says of itself.
 #[derive(Default, Deserialize)]
@@ -120,10 +121,8 @@ pub(crate) async fn open(
     format: Format,
 ) -> Result<BoxStream<'static, Result<Frame, Failure>>, Failure> {
     api.wait_for_rate_limit().await;
-    let opened = timeout(REQUEST_TIMEOUT, api.open(format.ask_watch(request))).await;
-    let (head, body) = opened
-        .unwrap_or(Err(Failure::TimedOut(REQUEST_TIMEOUT)))?
-        .into_parts();
+    let opening = api.open(format.ask_watch(request));
+    let (head, body) = within(REQUEST_TIMEOUT, opening).await??.into_parts();
     let message = format.of_reply(&head.headers);
     let reader = StreamReader::new(body.into_data_stream().map_err(io::Error::other));
     let frames = if message.is_some() {

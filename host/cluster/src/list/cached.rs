@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use http_body_util::BodyExt;
-use tokio::time::timeout;
 
 use super::{reply::Reply, sink::Sink};
 use crate::{
     Api, Failure,
     api::REQUEST_TIMEOUT,
     collections::Located,
+    failure::within,
     watch::{self, Change, Metadata},
 };
 
@@ -18,12 +18,6 @@ use crate::{
 /// object of its kind changes, and the server would wait 3 s for that.
 const CATCH_UP: Duration = Duration::from_millis(350);
 const STREAM_SECONDS: u32 = 600;
-
-async fn promptly<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
-    timeout(REQUEST_TIMEOUT, work)
-        .await
-        .map_err(|_| Failure::TimedOut(REQUEST_TIMEOUT))
-}
 
 /// Hands `sink` every object as of `version` or later, and returns their version. After a failure it
 /// may have had some.
@@ -57,7 +51,7 @@ async fn as_events(
         sink.format(located),
     )
     .await?;
-    while let Some(frame) = promptly(frames.next()).await? {
+    while let Some(frame) = within(REQUEST_TIMEOUT, frames.next()).await? {
         match frame?.event()? {
             (Change::Stored, object) => (sink.take)(object),
             (Change::Bookmark, object) => {
@@ -82,11 +76,10 @@ async fn as_one_reply(
 ) -> Result<String, Failure> {
     let format = sink.format(located);
     api.wait_for_rate_limit().await;
-    let (head, mut body) = promptly(api.open(format.ask_list(located.cached_list(version)?)))
-        .await??
-        .into_parts();
+    let opening = api.open(format.ask_list(located.cached_list(version)?));
+    let (head, mut body) = within(REQUEST_TIMEOUT, opening).await??.into_parts();
     let mut reply = Reply::new(format.of_reply(&head.headers));
-    while let Some(frame) = promptly(body.frame()).await? {
+    while let Some(frame) = within(REQUEST_TIMEOUT, body.frame()).await? {
         if let Some(bytes) = frame.map_err(Failure::unanswered)?.data_ref() {
             reply.push(bytes, &*sink.take)?;
         }
