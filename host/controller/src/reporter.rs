@@ -115,9 +115,18 @@ impl Reporter {
             .map(|node| format!(" for {node}"))
             .unwrap_or_default();
         let mut unannounced = self.unannounced.lock();
-        let series = unannounced.entry((workload.clone(), strategy.into())).or_insert_with(|| EvictionSeries {
-note: format!("evicted pod {name} from {node}{destination}: {reason}. `reseat history {}/{}` has every eviction", workload.namespace, workload.kind_and_name()),
-workload, owner: owner.clone(), strategy: strategy.into(), count: 0 });
+        let key = (workload.clone(), strategy.into());
+        let series = unannounced.entry(key).or_insert_with(|| {
+            let evicted = format!("evicted pod {name} from {node}{destination}: {reason}");
+            let target = format!("{}/{}", workload.namespace, workload.kind_and_name());
+            EvictionSeries {
+                note: format!("{evicted}. `reseat history {target}` has every eviction"),
+                workload,
+                owner: owner.clone(),
+                strategy: strategy.into(),
+                count: 0,
+            }
+        });
         series.count += 1;
     }
 

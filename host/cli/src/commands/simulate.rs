@@ -8,10 +8,7 @@ use reseat_engine::{
         problem::{ProblemKind, Problems},
         text::count,
     },
-    policy::{
-        Policy,
-        operator::{Facts, SCHEDULER},
-    },
+    policy::{Policy, operator::SCHEDULER},
     simulate::{self, Conclusion, Scheduler, Simulation, SimulationSettings},
     snapshot::Snapshot,
 };
@@ -61,8 +58,8 @@ pub async fn simulate(args: SimulateArgs) -> Result<Exit> {
             .unwrap_or(Duration::from_secs(300)),
         scheduler: match args.scheduler {
             Some(SchedulerModel::Packing) => Scheduler::Packing,
-            None if Facts::of(&cluster.snapshot).scheduler_packs() => Scheduler::Packing,
-            _ => Scheduler::Spreading,
+            Some(SchedulerModel::Spreading) => Scheduler::Spreading,
+            None => Scheduler::of_cluster(&cluster.snapshot),
         },
         is_armed: args.armed,
         what_if: args.what_if.into(),

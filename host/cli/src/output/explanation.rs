@@ -13,6 +13,7 @@ use reseat_engine::{
 };
 
 use super::line;
+use crate::report::listing;
 
 /// Of earlier evictions, and of the better nodes that share one obstacle.
 const MOST_LISTED: usize = 10;
@@ -150,17 +151,11 @@ fn better_nodes(out: &mut dyn Write, guard: &Guard<'_>) -> io::Result<()> {
             .push(&better.node);
     }
     for (why, names) in by_obstacle {
-        let more = names.len().saturating_sub(MOST_LISTED);
-        let listed = names[..names.len() - more].join(", ");
-        let rest = if more > 0 {
-            format!(" and {more} more")
-        } else {
-            String::new()
-        };
+        let listed = listing(&names, MOST_LISTED);
         line(
             out,
             format!(
-                "    {listed}{rest} would be better, but {} {why}.",
+                "    {listed} would be better, but {} {why}.",
                 if names.len() == 1 { "it" } else { "each" }
             ),
         )?;

@@ -79,7 +79,7 @@ pub fn diff<'a>(plans: [&'a Plan; 2], consequences: [&'a Consequences; 2]) -> Re
         let subject = subject(newly_down.len(), "more workload", "drops", "drop");
         lead.push(Remark::alarm(format!(
             "{subject} to no Ready pod: {}.",
-            tables::listing(&newly_down)
+            tables::listing(&newly_down, tables::NAMED)
         )));
     }
     for (side, plan) in ["old", "new"].into_iter().zip(plans) {

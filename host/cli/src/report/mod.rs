@@ -12,3 +12,4 @@ pub use history::history;
 pub use model::{Reach, Remark, Report, Section};
 pub use plan::plan;
 pub use simulation::simulation;
+pub use tables::listing;

@@ -59,23 +59,11 @@ pub fn plan<'a>(
         subtitle: format!("As of {}", plan.now),
         lead,
         figures: vec![
-            figure(
-                consequences.outages().count(),
-                "workload",
-                "down to no Ready pod",
-            ),
+            tables::outage_figure(consequences),
             figure(plan.evictions.len(), "pod", "to evict"),
             figure(consequences.workloads.len(), "workload", "losing a pod"),
-            figure(
-                tables::nodes_with(consequences, NodeFate::Relieved),
-                "node",
-                "relieved",
-            ),
-            figure(
-                tables::nodes_with(consequences, NodeFate::Emptied),
-                "node",
-                "emptied",
-            ),
+            tables::fate_figure(consequences, NodeFate::Relieved),
+            tables::fate_figure(consequences, NodeFate::Emptied),
             figure(plan.refused.len(), "proposal", "refused by a check"),
         ],
         chart: Some((plan, &consequences.nodes)),

@@ -63,23 +63,11 @@ pub fn simulation(simulation: &Simulation, refusals: Option<Reach>) -> Report<'_
         subtitle: format!("From {}", first.now),
         lead,
         figures: vec![
-            figure(
-                consequences.outages().count(),
-                "workload",
-                "down to no Ready pod",
-            ),
+            tables::outage_figure(consequences),
             figure(evicted, "pod", "evicted in all cycles"),
             figure(simulation.pending.len(), "pod", "left Pending"),
-            figure(
-                tables::nodes_with(consequences, NodeFate::Relieved),
-                "node",
-                "relieved",
-            ),
-            figure(
-                tables::nodes_with(consequences, NodeFate::Emptied),
-                "node",
-                "emptied",
-            ),
+            tables::fate_figure(consequences, NodeFate::Relieved),
+            tables::fate_figure(consequences, NodeFate::Emptied),
         ],
         chart: Some((first, &consequences.nodes)),
         sections,

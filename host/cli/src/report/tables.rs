@@ -1,5 +1,7 @@
 //! The sentences and tables that several reports have.
 
+use std::borrow::Borrow;
+
 use reseat_engine::{
     base::text::count,
     consequences::{Consequences, Distribution, NodeChange, NodeFate, WorkloadLoss},
@@ -12,7 +14,7 @@ use super::model::{
 };
 
 /// How many names a sentence lists.
-const NAMED: usize = 5;
+pub const NAMED: usize = 5;
 
 /// Such as "2 workloads drop", given "workload", "drops" and "drop".
 pub fn subject(number: usize, noun: &str, one: &str, several: &str) -> String {
@@ -31,9 +33,9 @@ pub fn figure(number: usize, noun: &str, rest: &str) -> (usize, String) {
     )
 }
 
-/// "a, b, c, d, e and 3 more".
-pub fn listing(names: &[String]) -> String {
-    match names.split_at_checked(NAMED) {
+/// "a, b and 3 more", if at most two are named.
+pub fn listing(names: &[impl Borrow<str>], most: usize) -> String {
+    match names.split_at_checked(most) {
         Some((first, rest)) if !rest.is_empty() => {
             format!("{} and {} more", first.join(", "), rest.len())
         }
@@ -84,11 +86,31 @@ pub fn cluster_size(plan: &Plan) -> String {
 pub fn outages(consequences: &Consequences) -> Option<Remark> {
     let names = Vec::from_iter(consequences.outages().map(workload_name));
     let subject = subject(names.len(), "workload", "drops", "drop");
-    (!names.is_empty())
-        .then(|| Remark::alarm(format!("{subject} to no Ready pod: {}.", listing(&names))))
+    (!names.is_empty()).then(|| {
+        Remark::alarm(format!(
+            "{subject} to no Ready pod: {}.",
+            listing(&names, NAMED)
+        ))
+    })
 }
 
-pub fn nodes_with(consequences: &Consequences, fate: NodeFate) -> usize {
+pub fn outage_figure(consequences: &Consequences) -> (usize, String) {
+    figure(
+        consequences.outages().count(),
+        "workload",
+        "down to no Ready pod",
+    )
+}
+
+pub fn fate_figure(consequences: &Consequences, fate: NodeFate) -> (usize, String) {
+    figure(nodes_with(consequences, fate), "node", &fate_name(fate))
+}
+
+fn fate_name(fate: NodeFate) -> String {
+    format!("{fate:?}").to_lowercase()
+}
+
+fn nodes_with(consequences: &Consequences, fate: NodeFate) -> usize {
     consequences
         .nodes
         .iter()
@@ -166,7 +188,6 @@ pub fn nodes(consequences: &Consequences) -> Section {
             requested_after.memory,
         ]
         .map(percent);
-        let fate = format!("{:?}", node.fate()).to_lowercase();
         let cells = [
             node.name.to_string(),
             node.pool.to_string(),
@@ -176,7 +197,7 @@ pub fn nodes(consequences: &Consequences) -> Section {
             cpu_after,
             memory,
             memory_after,
-            fate,
+            fate_name(node.fate()),
         ];
         Row::from(cells).notable_if(node.fate() != NodeFate::Unchanged)
     });
@@ -195,7 +216,7 @@ pub fn nodes(consequences: &Consequences) -> Section {
 
 pub fn pools(consequences: &Consequences) -> Section {
     let range = |shares: Distribution| {
-        let [least, most] = [shares.least, shares.most].map(|share| format!("{share:.0}%"));
+        let [least, most] = [shares.least, shares.most].map(percent);
         if least == most {
             least
         } else {

@@ -4,13 +4,12 @@ use foldhash::{HashMap, HashSet};
 
 use crate::{
     base::text::Text,
+    breaker::TAKES_EFFECT_WITHIN,
     object::{Pod, annotation},
     record::{Chronicle, Episode, Outcome},
     snapshot::Snapshot,
 };
 
-/// A pod that is live this many seconds after its eviction was not evicted after all.
-const TAKES_EFFECT_WITHIN: i64 = 60;
 /// For a migration to end, and for a replacement to be created.
 const PATIENCE: i64 = 3600;
 
@@ -76,7 +75,7 @@ fn confirm(episode: &mut Episode, snapshot: &Snapshot, now: i64) -> bool {
         <= if migrates {
             PATIENCE
         } else {
-            TAKES_EFFECT_WITHIN
+            TAKES_EFFECT_WITHIN.cast_signed()
         }
 }
 

@@ -98,9 +98,7 @@ impl Baseline {
                 self.requests_of_successor(pod)
             },
         };
-        if let Some((controller, workload)) = template.controller().zip(template.workload())
-            && !pod.finished
-        {
+        if let Some((controller, workload)) = pod.replacer().zip(template.workload()) {
             departure.newest = self.newest_sibling(pod);
             departure.controller = controller.name.clone();
             let may_come_back = sent.purpose == Purpose::Renew || *fate == Fate::AlreadyGone;

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 pub use baseline::Baseline;
 use foldhash::{HashMap, HashSet};
-pub(crate) use promises::Promise;
+pub(crate) use promises::{Promise, TAKES_EFFECT_WITHIN};
 use siblings::Siblings;
 
 use crate::{

@@ -14,7 +14,7 @@ use crate::{
 
 /// A pod that is still live this many seconds after its eviction was not evicted after all. The API
 /// server gives up on a request sooner.
-const TAKES_EFFECT_WITHIN: u64 = 60;
+pub(crate) const TAKES_EFFECT_WITHIN: u64 = 60;
 /// How long room is kept for a replacement that has not been created.
 const CREATED_WITHIN: u64 = 5 * 60;
 /// How long it is kept while the old pod terminates, or the replacement waits for a node.

@@ -10,7 +10,6 @@ use crate::{
     object::Node,
     placement::{Occupancy, Placement, Scheduler},
     plan::Plan,
-    policy::operator::Facts,
     snapshot::{NodeId, Snapshot},
 };
 
@@ -180,11 +179,7 @@ pub(super) fn through(plan: &Plan, group_by: Option<&str>) -> Vec<NodeChange> {
     for node in &mut nodes {
         node.pods_expected = node.pods_after;
     }
-    let scheduler = if Facts::of(snapshot).scheduler_packs() {
-        Scheduler::Packing
-    } else {
-        Scheduler::Spreading
-    };
+    let scheduler = Scheduler::of_cluster(snapshot);
     for eviction in plan
         .evictions
         .iter()

@@ -96,9 +96,8 @@ fn count(plan: &Plan) -> HashMap<Workload, Count> {
             .and_then(|workload| counts.get_mut(&workload))
         {
             for row in snapshot.pods_of(id).iter().map(|pod| snapshot.row(*pod)) {
-                let is_live = !row.finished && !row.terminating;
-                count.live += u32::from(is_live);
-                count.ready += u32::from(is_live && row.ready);
+                count.live += u32::from(row.is_live());
+                count.ready += u32::from(row.is_live() && row.ready);
             }
         }
     }

@@ -24,7 +24,7 @@ pub struct FieldFault {
 }
 
 impl FieldFault {
-    pub(super) fn anywhere(cause: impl ToString) -> Self {
+    pub(crate) fn anywhere(cause: impl ToString) -> Self {
         Self {
             path: String::new(),
             cause: cause.to_string(),

@@ -85,6 +85,11 @@ pub struct Node {
     pub fields: Labels,
 }
 
+impl Node {
+    /// The label that holds a node's name.
+    pub const HOSTNAME: &str = "kubernetes.io/hostname";
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct WireNode<'a> {

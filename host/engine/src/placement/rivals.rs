@@ -104,8 +104,7 @@ impl Placement {
                         return None;
                     }
                     let rival = search.find(node, domains, |other| {
-                        let row = snapshot.row(other);
-                        other != pod && !row.finished && !row.terminating && counts(other)
+                        other != pod && snapshot.row(other).is_live() && counts(other)
                     });
                     if rival.is_none()
                         && place.is_some()

@@ -7,7 +7,7 @@ use super::Placement;
 use crate::{
     base::text::Text,
     object::Node,
-    policy::Policy,
+    policy::{Policy, operator::Facts},
     snapshot::{GroupId, NodeId, PodId, Snapshot},
 };
 
@@ -40,16 +40,24 @@ struct SoftSpread {
 
 /// The scheduler stops looking once it has found this many that fit, or in a large cluster some more.
 const NODES_SCORED: usize = 100;
-const HOST: &str = "kubernetes.io/hostname";
 
 /// Every real node has the label with its name, though a typed snapshot may leave it out.
 fn domain<'a>(node: &'a Node, key: &Text) -> Option<&'a Text> {
     node.labels
         .get(key)
-        .or((*key == HOST).then_some(&node.name))
+        .or((*key == Node::HOSTNAME).then_some(&node.name))
 }
 
 impl Scheduler {
+    /// The one that the cluster says it has.
+    pub fn of_cluster(snapshot: &Snapshot) -> Self {
+        if Facts::of(snapshot).scheduler_packs() {
+            Self::Packing
+        } else {
+            Self::Spreading
+        }
+    }
+
     /// Takes the pods away, and places a replacement for each of `replaced`. One that is created at
     /// once finds the evicted pods still terminating, and waits for them only if it must.
     pub fn replace(
@@ -189,7 +197,7 @@ fn soft_spreads(snapshot: &Snapshot, placement: &Placement, pod: PodId) -> Vec<S
             .family
             .map_or(&[][..], |family| snapshot.groups_of(family));
         return vec![
-            tally(HOST.into(), 3, siblings),
+            tally(Node::HOSTNAME.into(), 3, siblings),
             tally("topology.kubernetes.io/zone".into(), 5, siblings),
         ];
     }

@@ -96,6 +96,9 @@ impl Pass {
             plugins,
             ..
         } = inputs;
+        if recheck::nowhere_to_go(snapshot).is_some() {
+            return self;
+        }
         let Self {
             mut gate,
             mut runs,
@@ -103,15 +106,6 @@ impl Pass {
             mut observed,
             mut turns,
         } = self;
-        if recheck::nowhere_to_go(snapshot).is_some() {
-            return Self {
-                gate,
-                runs,
-                refused,
-                observed,
-                turns,
-            };
-        }
         for (index, slot) in policy.slots.iter().enumerate().skip(first) {
             let stops_it = |run: &Run| {
                 let other = &policy.slots[run.slot];

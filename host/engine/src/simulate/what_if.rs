@@ -9,8 +9,6 @@ use crate::{
     snapshot::{NodeId, PodId, Snapshot, Store},
 };
 
-const HOST: &str = "kubernetes.io/hostname";
-
 /// Nodes go by name.
 #[derive(Clone, Debug, Default)]
 pub struct WhatIf {
@@ -126,7 +124,7 @@ fn add_copies(store: &mut Store, snapshot: &Snapshot, model: NodeId, count: u32)
         let label = |(key, value): &(Text, Text)| {
             (
                 key.clone(),
-                if *key == HOST {
+                if *key == Node::HOSTNAME {
                     name.clone()
                 } else {
                     value.clone()

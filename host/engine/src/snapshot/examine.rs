@@ -26,13 +26,7 @@ pub(super) enum Finding {
 }
 
 fn faulty(cause: impl ToString, fix: impl ToString) -> Finding {
-    Finding::Faulty(
-        FieldFault {
-            path: String::new(),
-            cause: cause.to_string(),
-        },
-        fix.to_string(),
-    )
+    Finding::Faulty(FieldFault::anywhere(cause), fix.to_string())
 }
 
 /// Reads an object only as far as its `apiVersion` and `kind`, which nearly always come first.

@@ -52,6 +52,11 @@ pub struct Row {
 }
 
 impl Row {
+    /// As [`Pod::is_live`].
+    pub fn is_live(&self) -> bool {
+        !self.finished && !self.terminating
+    }
+
     fn of(pod: &Pod, group: GroupId, node: Option<NodeId>) -> Self {
         Self {
             group,
