@@ -155,15 +155,16 @@ pub struct PlanArgs {
 }
 
 #[derive(Args)]
-#[command(mut_args = |arg| {
-    let is_for_reports = ["all_rows", "refused", "group_by", "max_evictions", "fail_on_outage"].contains(&arg.get_id().as_str());
-    arg.hide(is_for_reports)
-})]
 pub struct ExplainArgs {
     /// NAMESPACE/POD, NAMESPACE/KIND/NAME for a workload, or node/NAME; with --namespace, POD or KIND/NAME
     pub target: String,
     #[command(flatten)]
-    pub plan: PlanArgs,
+    pub inputs: Inputs,
+    /// Plan as of this time [default: the snapshot's, else the present]
+    #[arg(long, value_name = "RFC3339")]
+    pub now: Option<jiff::Timestamp>,
+    #[arg(short, long, value_enum, default_value_t = TextFormat::Table)]
+    pub output: TextFormat,
 }
 
 #[derive(Args)]
@@ -195,8 +196,8 @@ pub struct StatusArgs {
     /// Where the instance runs
     #[arg(short, long, conflicts_with = "own_namespace")]
     pub namespace: Option<String>,
-    #[arg(short, long, value_enum, default_value_t = StatusFormat::Table)]
-    pub output: StatusFormat,
+    #[arg(short, long, value_enum, default_value_t = TextFormat::Table)]
+    pub output: TextFormat,
     #[command(flatten)]
     pub cluster: ClusterFlags,
     #[command(flatten)]
@@ -204,7 +205,7 @@ pub struct StatusArgs {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum StatusFormat {
+pub enum TextFormat {
     Table,
     Json,
 }

@@ -7,7 +7,7 @@ use reseat_cluster::{
     Api,
     installation::{Installation, PolicyFiles},
     instances::{Instance, Instances},
-    journal::{self, Journal},
+    state::{self, StateStore},
 };
 use reseat_engine::{base::problem::Problems, gate::Identity, object::Key, policy::Draft};
 use reseat_plugins::{LoadedPolicy, oci};
@@ -22,7 +22,7 @@ pub struct Attachment {
     pub api: Api,
     pub instance: Instance,
     /// Loaded.
-    pub journal: Journal,
+    pub store: StateStore,
     /// The flags that would name each other instance that is as likely to be meant.
     rivals: Vec<String>,
     flags: ClusterFlags,
@@ -80,7 +80,7 @@ impl Attachment {
                 instance.history.namespace == hint
             });
         }
-        candidates.sort_by_key(|instance| *instance.history.name != *journal::DEFAULT_NAME);
+        candidates.sort_by_key(|instance| *instance.history.name != *state::DEFAULT_NAME);
         let was_found = !candidates.is_empty();
         let mut candidates = candidates.into_iter();
         let instance = candidates.next().unwrap_or(Instance {
@@ -90,15 +90,15 @@ impl Attachment {
         let rivals = Vec::from_iter(candidates.map(|rival| flags_for(&rival.history)));
 
         let history = &instance.history;
-        let mut journal = Journal::new(&api, &history.namespace, &history.name);
-        journal.load().await?;
+        let mut store = StateStore::new(&api, &history.namespace, &history.name);
+        store.load().await?;
         let why = match (&instance.installation, failure) {
             (Some(found), _) => format!("which is that of {}", found.workload),
             (None, _) if was_found => "though no Deployment, CronJob or Job runs with it".into(),
             (None, None) => "since no instance was found".into(),
             (None, Some(failure)) => format!("since the search for an instance failed: {failure}"),
         };
-        let state = if journal.exists() || journal.unusable().is_some() {
+        let state = if store.exists() || store.unusable().is_some() {
             ""
         } else {
             "; it does not exist"
@@ -113,7 +113,7 @@ impl Attachment {
         Ok(Self {
             api,
             instance,
-            journal,
+            store,
             rivals,
             flags: flags.clone(),
         })
@@ -168,12 +168,8 @@ impl Attachment {
 
     /// The policy that its manifest names, or else the one of its last cycle.
     pub async fn policy_files(&self) -> Result<PolicyFiles, Problems> {
-        let last_cycle = self
-            .journal
-            .records
-            .last_cycle
-            .as_ref()
-            .filter(|cycle| !cycle.policy.is_null());
+        let last_cycle = self.store.state.lock().last_cycle.clone();
+        let last_cycle = last_cycle.as_ref().filter(|cycle| !cycle.policy.is_null());
         let stored = last_cycle.map(|cycle| {
             PolicyFiles::of_document(format!("the cycle at {}", cycle.time), &cycle.policy)
         });

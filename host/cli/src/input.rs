@@ -248,7 +248,7 @@ impl Cluster {
         Context {
             now: self.time(now),
             own: self.own.clone(),
-            history: self.snapshot.header.history.clone().unwrap_or_default(),
+            history: self.snapshot.header.records().0,
             in_background: self.in_background
                 || policy
                     .resource
@@ -261,14 +261,14 @@ impl Cluster {
 
 /// What a snapshot says of itself, but for what could not be read and the queries' answers.
 pub fn header(attachment: &Attachment, needs: &Needs) -> Header {
-    let records = &attachment.journal.records;
+    let records = attachment.store.state.lock();
     Header {
         version: Header::VERSION,
         taken_at: Some(Clock::System.whole_second()),
         captured: Some(needs.clone()),
         own_namespace: attachment.identity().namespace,
         history: Some(records.history.clone()),
-        chronicle: Some(records.chronicle.clone()),
+        log: Some(records.log.clone()),
         ..Header::default()
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use reseat_cluster::{Api, Connection, journal};
+use reseat_cluster::{Api, Connection, state};
 use reseat_engine::gate::Identity;
 use reseat_plugins::Loader;
 
@@ -38,9 +38,7 @@ pub struct ClusterFlags {
 
 impl ClusterFlags {
     pub fn history_name(&self) -> &str {
-        self.history_name
-            .as_deref()
-            .unwrap_or(journal::DEFAULT_NAME)
+        self.history_name.as_deref().unwrap_or(state::DEFAULT_NAME)
     }
 
     /// Who this process is.

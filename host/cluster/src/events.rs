@@ -11,8 +11,7 @@ use reseat_engine::{
     base::text::{Text, one_line},
     object::{Owner, Pod, Workload},
     plan::Entry,
-    record::Hold,
-    snapshot::Snapshot,
+    record::Backoff,
 };
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -32,7 +31,7 @@ pub struct Events {
 }
 
 impl Events {
-    /// An event is not worth holding a cycle up for longer.
+    /// An event is not worth holding the later ones up for longer.
     pub const TIME_LIMIT: Duration = Duration::from_secs(60);
 
     /// `instance` names this process in each event.
@@ -78,29 +77,19 @@ impl Events {
         .await;
     }
 
-    /// On the workload of a hold that has begun.
-    pub async fn held(&self, writer: &Writer, hold: &Hold, snapshot: &Snapshot) {
-        let workload = &hold.workload;
-        let groups = snapshot
-            .find_namespace(&workload.namespace)
-            .into_iter()
-            .flat_map(|namespace| snapshot.groups_in(namespace));
-        let mut templates = groups.map(|group| &snapshot.groups[group].template);
-        let owner = templates
-            .find(|template| template.workload().as_ref() == Some(workload))
-            .and_then(|template| template.controller());
-        if let Some(owner) = owner {
-            let regarding = workload_reference(writer, workload, owner).await;
-            self.write(
-                writer,
-                regarding,
-                "Warning",
-                "EvictionLoop",
-                "BackedOff",
-                &hold.to_string(),
-            )
-            .await;
-        }
+    /// On the workload of a back-off that has begun. `owner` is the controller of one of its pods.
+    pub async fn backed_off(&self, writer: &Writer, backoff: &Backoff, owner: &Owner) {
+        let regarding = workload_reference(writer, &backoff.workload, owner).await;
+        let note = backoff.to_string();
+        self.write(
+            writer,
+            regarding,
+            "Warning",
+            "EvictionLoop",
+            "BackedOff",
+            &note,
+        )
+        .await;
     }
 
     /// On a workload, whose events outlive its pods. If reseat may patch events, later cycles continue the series.

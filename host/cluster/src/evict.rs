@@ -60,7 +60,16 @@ impl Reply {
         }
     }
 
-    pub(crate) fn of(failure: Failure, may_migrate: bool) -> Self {
+    /// The same for a dry run, which leaves no doubt that the pod stays.
+    pub fn of_dry_run(self) -> Self {
+        match self {
+            Self::Unconfirmed(failure) => Self::Rejected(failure),
+            reply => reply,
+        }
+    }
+
+    /// What an answer other than success says. `may_migrate` is true if an eviction may have started a migration.
+    pub fn of(failure: Failure, may_migrate: bool) -> Self {
         let migrates = matches!(&failure, Failure::Status { message, .. } if message.contains(MIGRATION_STARTED));
         match failure.code() {
             Some(429) if migrates && may_migrate => Self::Migrating,
@@ -108,10 +117,7 @@ pub async fn try_out(writer: &Writer, pod: &Pod, entry: &Entry<'_>) -> Result<Op
         Ok(_) => Ok(None),
         Err(WriteError::Halted(halt)) => Err(halt),
         Err(WriteError::Failed(failure)) if failure.has_cause("DisruptionBudget") => Ok(None),
-        Err(WriteError::Failed(failure)) => Ok(Some(match Reply::of(failure, false) {
-            Reply::Unconfirmed(failure) => Reply::Rejected(failure),
-            reply => reply,
-        })),
+        Err(WriteError::Failed(failure)) => Ok(Some(Reply::of(failure, false).of_dry_run())),
     }
 }
 

@@ -7,7 +7,7 @@ use kube::api::ListParams;
 use reseat_engine::object::Key;
 use serde_json::Value;
 
-use crate::{Api, Failure, installation::Installation, journal, request::Endpoint};
+use crate::{Api, Failure, installation::Installation, request::Endpoint, state};
 
 /// The labels that the charts and manifests of reseat and of upstream give their workloads.
 const USUAL_NAMES: &str = "app.kubernetes.io/name in (reseat,descheduler)";
@@ -76,7 +76,7 @@ impl Instances {
                     namespace,
                     installation
                         .value("history-name")
-                        .unwrap_or(journal::DEFAULT_NAME),
+                        .unwrap_or(state::DEFAULT_NAME),
                 );
                 let known = by_history.entry(history).or_default();
                 if known.as_ref().is_none_or(|known| known.is_stopped) {
@@ -108,7 +108,7 @@ async fn list(api: &Api, endpoint: &Endpoint, labels: Option<&str>) -> Result<Ve
 }
 
 async fn histories_in(api: &Api, namespace: Option<&str>) -> Result<Vec<Key>, Failure> {
-    let (label, value) = journal::MANAGED_BY;
+    let (label, value) = state::MANAGED_BY;
     let maps = list(
         api,
         &Endpoint::new("v1", "configmaps", namespace),
@@ -117,7 +117,7 @@ async fn histories_in(api: &Api, namespace: Option<&str>) -> Result<Vec<Key>, Fa
     .await?;
     let histories = maps
         .iter()
-        .filter(|map| map["data"].get(journal::HISTORY_KEY).is_some());
+        .filter(|map| map["data"].get(state::HISTORY_KEY).is_some());
     Ok(histories
         .filter_map(|map| {
             Some(Key::new(

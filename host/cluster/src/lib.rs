@@ -1,4 +1,4 @@
-//! Everything that talks to a cluster: watches, the lease, the journal, metrics sources, and the
+//! Everything that talks to a cluster: watches, the lease, the stored state, metrics sources, and the
 //! one [`Writer`] through which anything is changed.
 
 mod api;
@@ -12,17 +12,16 @@ mod failure;
 mod format;
 pub mod installation;
 pub mod instances;
-pub mod journal;
 mod kubeconfig;
 pub mod lease;
 pub mod list;
 pub mod measure;
-pub mod move_journal;
 pub mod moving;
 mod prometheus;
 mod request;
 pub mod resource;
 pub mod smoothing;
+pub mod state;
 pub mod taints;
 mod watch;
 pub mod webhook;

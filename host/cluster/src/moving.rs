@@ -1,86 +1,150 @@
 //! The changes that a move makes to pods. Each names the pod's UID, and can be made twice.
 
+use kube::core::params::ListParams;
 use reseat_engine::{
-    object::{Key, Pod, STEERING_GATE, annotation},
-    record::{OpenMove, Surged},
+    object::{Pod, STEERING_GATE, annotation},
+    record::Mark,
 };
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::{
-    Halt, Permit, WriteError, Writer,
+    Failure, Permit, WriteError, Writer,
     api::REQUEST_TIMEOUT,
-    evict::Reply,
     request::{Endpoint, dry_run, rule},
 };
+
+const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 
 fn pods(pod: &Pod) -> Endpoint {
     Endpoint::new("v1", "pods", Some(&pod.template.namespace))
 }
 
-/// What to grant if [`check_rights`] is refused.
-pub fn rights_needed() -> String {
-    rule("", "pods, pods/status", "patch")
+/// Adds what to grant, if a patch was refused for lack of a right. An admission policy answers 403 too.
+pub fn with_rights_needed(mut failure: Failure) -> Failure {
+    if let Failure::Status {
+        code: 403, message, ..
+    } = &mut failure
+    {
+        if message.contains("cannot patch resource") {
+            *message += &format!("; {}", rule("", "pods, pods/status", "patch"));
+        } else if message.contains("cannot set an ownerRef") {
+            *message += &format!("; {}", rule("", "pods", "delete"));
+        }
+    }
+    failure
 }
 
-/// Tries the kinds of patch that a move needs as dry runs, since a pod that is gated cannot wait for a right.
-pub async fn check_rights(writer: &Writer, pod: &Pod, steers: bool) -> Result<(), WriteError> {
-    writer
-        .write::<IgnoredAny>(dry_run(pods(pod).strategic_patch(&pod.name, &json!({}))?)?)
-        .await?;
-    if steers {
-        writer
-            .write::<IgnoredAny>(dry_run(pods(pod).merge_status(&pod.name, &json!({}))?)?)
-            .await?;
+/// Tries the kinds of patch that steering needs as dry runs, since a pod that is gated cannot wait for a right.
+pub async fn try_patches(writer: &Writer, pod: &Pod) -> Result<(), WriteError> {
+    let nothing = json!({});
+    for request in [
+        pods(pod).strategic_patch(&pod.name, &nothing),
+        pods(pod).merge_status(&pod.name, &nothing),
+    ] {
+        writer.write::<IgnoredAny>(dry_run(request?)?).await?;
     }
     Ok(())
 }
 
-/// Makes the Deployment the pod's controller, so that its ReplicaSet makes another while it keeps
-/// serving. `None` on success. Otherwise the answer means what it would for an eviction.
-pub async fn detach(
-    permit: Permit<'_>,
-    pod: &Pod,
-    open: &OpenMove,
-    surge: &Surged,
-    journal: &Key,
-) -> Result<Option<Reply>, Halt> {
-    let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": open.workload.name, "uid": surge.uid, "controller": true});
-    let patch = json!({"metadata": {
-        "uid": pod.uid,
-        "annotations": {annotation::MOVE: open.mark(journal).to_string()},
-        "ownerReferences": [{"$patch": "delete", "uid": open.controller.uid}, deployment],
-    }});
-    let sent = async {
-        permit
-            .send(
-                pods(pod).strategic_patch(&pod.name, &patch)?,
-                REQUEST_TIMEOUT,
-            )
-            .await
+/// Fails if admission would refuse a pod like this one for having a scheduling gate. It creates two
+/// as dry runs, with and without. If both get the same answer, as without the right, nothing is known.
+pub async fn try_gate(writer: &Writer, pod: &Pod) -> Result<(), WriteError> {
+    let named = ListParams::default().fields(&format!("metadata.name={}", pod.name));
+    let mut listed: Value = writer.read(pods(pod).list(&named)?).await?;
+    let Some(mut found) = listed["items"].get_mut(0).map(Value::take) else {
+        return Ok(());
     };
-    match sent.await {
-        Ok(_) => Ok(None),
-        Err(WriteError::Halted(halt)) => Err(halt),
-        Err(WriteError::Failed(failure)) => Ok(Some(Reply::of(failure, false))),
+    let metadata = &found["metadata"];
+    let mut copy = json!({"metadata": {"name": "reseat-probe", "labels": metadata["labels"], "annotations": metadata["annotations"]}});
+    copy["spec"] = found["spec"].take();
+    copy["spec"]["nodeName"].take();
+    copy["spec"]["ephemeralContainers"].take();
+    let plain = dry_run(pods(pod).create(&copy)?)?;
+    copy["spec"]["schedulingGates"] = json!([{"name": STEERING_GATE}]);
+    let refusal = match writer
+        .write::<IgnoredAny>(dry_run(pods(pod).create(&copy)?)?)
+        .await
+    {
+        Err(WriteError::Failed(failure)) if !failure.is_passing() => failure,
+        gated => return gated.map(drop),
+    };
+    match (writer.write::<IgnoredAny>(plain).await, refusal) {
+        (Err(WriteError::Failed(other)), refusal) if other == refusal => Ok(()),
+        (
+            _,
+            Failure::Status {
+                message, causes, ..
+            },
+        ) => Err(WriteError::Failed(Failure::Status {
+            code: 403,
+            message: format!(
+                "its replacement could not be steered, as a pod with a scheduling gate is refused: {message}"
+            ),
+            causes,
+            wait: None,
+        })),
+        (_, refusal) => Err(refusal.into()),
     }
 }
 
-/// Leaves the pod without a controller, and its ReplicaSet adopts it. A saved reference could be out of date.
-pub async fn give_back(writer: &Writer, pod: &Pod) -> Result<(), WriteError> {
-    let deployments = pod
-        .template
-        .traits
-        .owners
-        .iter()
-        .filter(|owner| owner.kind == "Deployment");
-    let removals: Vec<_> = deployments
-        .map(|owner| json!({"$patch": "delete", "uid": owner.uid}))
-        .collect();
-    unmark(
-        writer,
+async fn patch(permit: Permit<'_>, pod: &Pod, mut patch: Value) -> Result<(), WriteError> {
+    patch["metadata"]["uid"] = json!(pod.uid);
+    let request = pods(pod).strategic_patch(&pod.name, &patch)?;
+    permit.send(request, REQUEST_TIMEOUT).await.map(drop)
+}
+
+/// Makes the Deployment the pod's controller, so that its ReplicaSet makes another while it keeps serving.
+///
+/// The ReplicaSet stays among the owners, so that the pod is never left without one. That reference
+/// is named by its UID alone, here and in [`give_back`], so no patch can write back one that has gone.
+pub async fn detach(
+    permit: Permit<'_>,
+    pod: &Pod,
+    (name, uid): (&str, &str),
+    mark: &Mark,
+) -> Result<(), WriteError> {
+    let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": name, "uid": uid, "controller": true});
+    let kept =
+        json!({"uid": pod.template.controller().map(|owner| &owner.uid), "controller": false});
+    let metadata = json!({"annotations": {annotation::MOVE: mark.to_string()}, "ownerReferences": [deployment, kept]});
+    patch(permit, pod, json!({"metadata": metadata})).await
+}
+
+/// Makes the kept ReplicaSet the pod's controller again, and removes the mark.
+pub async fn give_back(permit: Permit<'_>, pod: &Pod) -> Result<(), WriteError> {
+    let owners = json!([
+        {"uid": pod.kept_owner().map(|owner| &owner.uid), "controller": true},
+        {"$patch": "delete", "uid": pod.template.controller().map(|owner| &owner.uid)},
+    ]);
+    let metadata = json!({"annotations": {annotation::MOVE: null}, "ownerReferences": owners});
+    patch(permit, pod, json!({"metadata": metadata})).await
+}
+
+/// Adds a ReplicaSet to a detached pod's owners.
+pub async fn keep_owner(
+    permit: Permit<'_>,
+    pod: &Pod,
+    name: &str,
+    uid: &str,
+) -> Result<(), WriteError> {
+    let controller = json!({"uid": pod.template.controller().map(|owner| &owner.uid)});
+    let kept = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "uid": uid, "controller": false});
+    patch(
+        permit,
         pod,
-        json!({"metadata": {"ownerReferences": removals}}),
+        json!({"metadata": {"ownerReferences": [controller, kept]}}),
+    )
+    .await
+}
+
+/// Makes the pod its ReplicaSet's first choice to delete, among those that are as Ready as it is.
+pub async fn lower_deletion_cost(permit: Permit<'_>, pod: &Pod) -> Result<(), WriteError> {
+    let lowest = (-i32::MAX).to_string();
+    patch(
+        permit,
+        pod,
+        json!({"metadata": {"annotations": {DELETION_COST: lowest}}}),
     )
     .await
 }
@@ -99,32 +163,12 @@ pub async fn nominate(writer: &Writer, pod: &Pod, node: &str) {
     }
 }
 
-/// Nominates the destination, if there is one, and lifts the gate.
-pub async fn release(
-    writer: &Writer,
-    pod: &Pod,
-    destination: Option<&str>,
-) -> Result<(), WriteError> {
-    if let Some(node) = destination {
-        nominate(writer, pod, node).await;
+/// Lifts the gate, and removes the mark.
+pub async fn release(permit: Permit<'_>, pod: &Pod) -> Result<(), WriteError> {
+    let mut unmarked = json!({"metadata": {"annotations": {annotation::MOVE: null}}});
+    if pod.awaits_steering {
+        unmarked["spec"] =
+            json!({"schedulingGates": [{"$patch": "delete", "name": STEERING_GATE}]});
     }
-    unmark(
-        writer,
-        pod,
-        json!({"spec": {"schedulingGates": [{"$patch": "delete", "name": STEERING_GATE}]}}),
-    )
-    .await
-}
-
-/// Sends the patch, and with it removes the annotation. A pod that has gone needs neither.
-async fn unmark(writer: &Writer, pod: &Pod, mut patch: Value) -> Result<(), WriteError> {
-    patch["metadata"]["uid"] = json!(pod.uid);
-    patch["metadata"]["annotations"] = json!({annotation::MOVE: null});
-    match writer
-        .write::<IgnoredAny>(pods(pod).strategic_patch(&pod.name, &patch)?)
-        .await
-    {
-        Err(error) if error.code() != Some(404) => Err(error),
-        _ => Ok(()),
-    }
+    patch(permit, pod, unmarked).await
 }

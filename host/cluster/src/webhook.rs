@@ -1,16 +1,19 @@
 //! The objects that make the API server call reseat's webhook: its configuration, and the Secret
 //! through which replicas share a certificate.
 
+use std::{collections::BTreeSet, hash::BuildHasher};
+
 use base64::{Engine, engine::general_purpose::STANDARD};
+use foldhash::fast::FixedState;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use reseat_engine::object::Key;
+use reseat_engine::{base::text::Text, object::Key};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::{
     Api, Failure, WriteError, Writer,
-    journal::MANAGED_BY,
     request::{Endpoint, dry_run, rule},
+    state::MANAGED_BY,
 };
 
 /// A ConfigMap with this label is only ever a dry run. The webhook annotates it with the same key.
@@ -104,7 +107,18 @@ impl Registration {
         format!("{}.{}", self.journal.name, self.journal.namespace)
     }
 
-    fn webhooks(&self, address: &Address, certificate: &Certificate) -> Value {
+    /// The probe's labels tell which pods the configuration that answers it is called for.
+    fn probe_labels(&self, owners: &BTreeSet<Text>) -> Value {
+        let hash = FixedState::default().hash_one(Vec::from_iter(owners.iter().map(Text::as_str)));
+        json!({PROBE: self.journal.name, "reseat.dev/owners": format!("{hash:x}")})
+    }
+
+    fn webhooks(
+        &self,
+        address: &Address,
+        certificate: &Certificate,
+        owners: &BTreeSet<Text>,
+    ) -> Value {
         let mut client = match address {
             Address::Url(url) => json!({"url": url.as_str()}),
             Address::Service(service, port) => {
@@ -120,23 +134,37 @@ impl Registration {
             })
         };
         let mut probe = webhook("probe.reseat.dev", "configmaps");
-        probe["objectSelector"] = json!({"matchLabels": {PROBE: self.journal.name}});
+        probe["objectSelector"] = json!({"matchLabels": self.probe_labels(owners)});
         probe["namespaceSelector"] =
             json!({"matchLabels": {"kubernetes.io/metadata.name": self.journal.namespace}});
-        json!([webhook("steer.reseat.dev", "pods"), probe])
+        if owners.is_empty() {
+            return json!([probe]);
+        }
+        // A list of strings in JSON is one in CEL too.
+        let is_wanted = format!(
+            "object.metadata.?ownerReferences.orValue([]).exists(owner, owner.uid in {})",
+            json!(owners)
+        );
+        let mut steer = webhook("steer.reseat.dev", "pods");
+        steer["matchConditions"] = json!([{"name": "is-being-moved", "expression": is_wanted}]);
+        json!([probe, steer])
     }
 
-    /// Creates the configuration, or puts right whatever has been changed in it.
+    /// Creates the configuration, or puts right whatever has been changed in it. The webhook is
+    /// called only for its probe, and for the new pods of the owners with these UIDs.
     pub async fn keep_current(
         &self,
         writer: &Writer,
         address: &Address,
         certificate: &Certificate,
+        owners: &BTreeSet<Text>,
     ) -> Result<(), WriteError> {
         let name = self.name();
+        // Without this annotation AKS keeps a webhook out of kube-system, and so from a probe there.
+        let annotations = json!({"admissions.enforcer/disabled": "true"});
         let mut wanted = json!({
-            "metadata": {"name": name, "labels": {MANAGED_BY.0: MANAGED_BY.1}},
-            "webhooks": self.webhooks(address, certificate),
+            "metadata": {"name": name, "labels": {MANAGED_BY.0: MANAGED_BY.1}, "annotations": annotations},
+            "webhooks": self.webhooks(address, certificate, owners),
         });
         let request = match writer.read::<Value>(configurations().get(&name)?).await {
             Ok(stored) if includes(&stored, &wanted) => return Ok(()),
@@ -156,9 +184,13 @@ impl Registration {
         writer.delete(&configurations(), &self.name()).await
     }
 
-    /// Whether the API server calls the webhook now. It fails open, so nothing else would tell.
-    pub async fn is_called(&self, writer: &Writer) -> Result<bool, WriteError> {
-        let probe = json!({"metadata": {"generateName": "reseat-probe-", "labels": {PROBE: self.journal.name}}});
+    /// Whether the API server calls the webhook now, for these owners. It fails open, so nothing else would tell.
+    pub async fn is_called(
+        &self,
+        writer: &Writer,
+        owners: &BTreeSet<Text>,
+    ) -> Result<bool, WriteError> {
+        let probe = json!({"metadata": {"generateName": "reseat-probe-", "labels": self.probe_labels(owners)}});
         let maps = Endpoint::new("v1", "configmaps", Some(&self.journal.namespace));
         let admitted: ConfigMap = writer.write(dry_run(maps.create(&probe)?)?).await?;
         Ok(admitted

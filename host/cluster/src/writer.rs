@@ -25,7 +25,7 @@ pub enum Halt {
 }
 
 /// A write that did not succeed.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum WriteError {
     /// It was not sent, or not waited for.
     #[error(transparent)]
@@ -79,6 +79,15 @@ impl Writer {
             lease,
             stop: stop.clone(),
         })
+    }
+
+    /// A writer that needs no lease, for changes that no leader could object to.
+    pub fn without_lease(api: &Api) -> Self {
+        Self {
+            api: api.clone(),
+            lease: None,
+            stop: CancellationToken::new(),
+        }
     }
 
     /// A writer that the stop signal does not halt, for putting on record what has been done.

@@ -3,10 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use reseat_cluster::{Api, Clock, lease, webhook};
-use reseat_engine::gate::Identity;
+use reseat_engine::{
+    gate::Identity,
+    policy::{Policy, operator::Resource},
+};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Expectations, Health, server::Tls};
+use crate::{Health, PendingReplacements, server::Tls};
 
 /// The settings that no policy changes.
 #[derive(Clone, Debug)]
@@ -29,9 +32,20 @@ pub struct Config {
     pub election: Option<lease::Settings>,
 }
 
+impl Config {
+    /// Whether the EvictionsInBackground feature is on under this policy.
+    pub(crate) fn evicts_in_background(&self, policy: &Policy) -> bool {
+        self.in_background
+            || policy
+                .resource
+                .as_ref()
+                .is_some_and(Resource::evicts_in_background)
+    }
+}
+
 /// The controller's links to the outside, each of which a test can replace.
 #[derive(Clone)]
-pub struct Surroundings {
+pub struct Dependencies {
     /// The cluster.
     pub api: Api,
     /// Who is running.
@@ -45,7 +59,7 @@ pub struct Surroundings {
     /// The server's, which a KubeDescheduler can tighten.
     pub tls: Option<Arc<Tls>>,
     /// What the webhook answers from. It also names the journal of moves.
-    pub expectations: Arc<Expectations>,
+    pub pending: Arc<PendingReplacements>,
     /// Is told the log level that each loaded policy asks for.
     pub set_verbosity: fn(u8),
 }

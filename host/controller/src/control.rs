@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use backon::{ConstantBuilder, Retryable};
 use futures::future::select_all;
 use reseat_cluster::{
     Writer,
@@ -22,15 +23,16 @@ use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
 use crate::{
-    Config, PolicyFollower, Surroundings,
+    Config, Dependencies, PolicyFollower,
     cycle::{CycleInputs, Cycles, NotRun},
-    executor::Duty,
     feeds::Feeds,
     follower::{PolicyState, Reload},
+    interruption::Interruption,
+    reconciler::{Duty, Reconciler, Shared},
     status,
     steering::NotSteering,
     timetable::Timetable,
-    warnings::Said,
+    warnings::WarnOnce,
 };
 
 /// How often the policy and the lease are looked at.
@@ -56,18 +58,22 @@ pub enum RunError {
     /// The cycle did not start, ended early, or achieved nothing through a fault.
     #[error("{0}")]
     CycleFailed(String),
+    /// It has panicked. This also ends a run that repeats.
+    #[error("the reconciler has died; the next process takes over the open moves")]
+    ReconcilerDied,
 }
 
 struct Controller {
     config: Config,
-    surroundings: Surroundings,
+    dependencies: Dependencies,
     leadership: Option<Leadership>,
     follower: PolicyFollower,
     feeds: Feeds,
     timetable: Timetable,
     cycles: Cycles,
+    reconciler: Reconciler,
     /// The faults of the policy that have been logged since it last worked.
-    refusals: Said,
+    refusals: WarnOnce,
 }
 
 /// Runs until the stop signal, or for one cycle if the config does not repeat.
@@ -76,14 +82,15 @@ struct Controller {
 pub async fn run(
     config: Config,
     follower: PolicyFollower,
-    surroundings: Surroundings,
+    dependencies: Dependencies,
 ) -> Result<(), RunError> {
     let election = config.election.clone().map(|settings| {
-        let health = surroundings.health.clone();
-        Election::start(&surroundings.api, settings, surroundings.clock, move || {
+        let health = dependencies.health.clone();
+        Election::start(&dependencies.api, settings, dependencies.clock, move || {
             !health.is_stuck()
         })
     });
+    let shared = Arc::new(Shared::new(&config, &dependencies));
     let mut controller = Controller {
         leadership: election
             .as_ref()
@@ -91,10 +98,11 @@ pub async fn run(
         follower,
         feeds: Feeds::default(),
         timetable: Timetable::new(),
-        cycles: Cycles::new(config.clone(), surroundings.clone()),
-        refusals: Said::default(),
+        cycles: Cycles::new(config.clone(), dependencies.clone(), shared.clone()),
+        reconciler: Reconciler::start(shared),
+        refusals: WarnOnce::default(),
         config,
-        surroundings,
+        dependencies,
     };
     controller.adopt_policy();
     let result = controller.work().await;
@@ -113,28 +121,28 @@ fn unmanaged_state(policy: &Policy) -> Option<ManagementState> {
 
 impl Controller {
     async fn work(&mut self) -> Result<(), RunError> {
-        let Surroundings {
+        let Dependencies {
             api, health, stop, ..
-        } = self.surroundings.clone();
+        } = self.dependencies.clone();
         let mut last_unbroken = Instant::now();
         while !stop.is_cancelled() {
             health.beat(Duration::ZERO);
+            if self.reconciler.has_died() {
+                health.fail();
+                return Err(RunError::ReconcilerDied);
+            }
             self.follow_policy().await;
             let mut changes = Vec::from_iter(self.caches().iter().map(|cache| cache.subscribe()));
             let writer = Writer::for_this_term(&api, self.leadership.as_ref(), &stop);
             health.metrics.leader.set(writer.is_some().into());
-            let currency = health.check_caches();
-            self.look_after_moves(writer.as_ref(), currency.is_ok())
+            let sync_state = health.check_caches();
+            self.look_after_moves(writer.as_ref(), sync_state.is_ok())
                 .await;
-            match (&currency, &writer) {
+            let mut result = self.follow_cycle(writer.as_ref()).await;
+            match (&sync_state, &writer) {
+                _ if !self.config.repeats && result.is_some() => {}
                 (Ok(()), Some(writer)) => {
-                    let result = self.do_what_is_due(writer).await;
-                    if !self.config.repeats
-                        && !stop.is_cancelled()
-                        && let Some(result) = result
-                    {
-                        return result;
-                    }
+                    result = self.do_what_is_due(writer).await;
                     last_unbroken = Instant::now();
                 }
                 (Ok(()) | Err(Staleness::Listing(_)), _) => last_unbroken = Instant::now(),
@@ -145,12 +153,16 @@ impl Controller {
                 }
                 (Err(_), _) => {}
             }
+            if let Some(result) = result.filter(|_| !self.config.repeats && !stop.is_cancelled()) {
+                return result;
+            }
             health.beat(Duration::ZERO);
             let until_due = self
                 .timetable
                 .next_cycle
                 .saturating_duration_since(Instant::now());
-            let is_held_up = until_due.is_zero() && (currency.is_err() || writer.is_none());
+            let is_held_up = until_due.is_zero()
+                && (sync_state.is_err() || writer.is_none() || self.cycles.is_open());
             let cache_changed = async {
                 select_all(
                     changes
@@ -163,8 +175,9 @@ impl Controller {
             sleep(SHORTEST_TICK).await;
             tokio::select! {
                 () = stop.cancelled() => {}
+                () = self.reconciler.shared.changed.notified() => {}
                 () = sleep(if is_held_up { TICK } else { until_due.min(TICK).saturating_sub(SHORTEST_TICK) }) => {}
-                _ = cache_changed, if currency.is_err() => {}
+                _ = cache_changed, if sync_state.is_err() => {}
             }
         }
         tracing::info!("stopping");
@@ -172,36 +185,40 @@ impl Controller {
     }
 
     /// The policy, if it is in force and may change the cluster.
-    fn armed_policy(&self) -> Option<Arc<Policy>> {
+    fn armed_policy(&self) -> Option<&LoadedPolicy> {
         let PolicyState::Loaded(loaded) = &self.follower.state else {
             return None;
         };
         let is_armed =
             unmanaged_state(&loaded.policy).is_none() && !self.only_predicts(&loaded.policy);
-        is_armed.then(|| loaded.policy.clone())
+        is_armed.then_some(loaded)
     }
 
-    /// Tells the executor what to drive the open moves with, and keeps the webhook as the policy needs it.
+    /// Tells the reconciler what to work with, and keeps the webhook as the policy needs it.
     async fn look_after_moves(&mut self, writer: Option<&Writer>, is_current: bool) {
         if self.config.dry_run {
             return;
         }
-        let policy = self.armed_policy();
-        match (writer, self.feeds.cache.clone()) {
-            (Some(writer), Some(cache)) if is_current => {
-                self.cycles.executor.assign(Some(Duty {
-                    cache,
-                    writer: writer.clone(),
-                    policy: policy.clone(),
-                }));
-            }
-            // A cache that is still being listed would show every pod as gone.
-            (Some(_), _) => {}
-            (None, _) => self.cycles.executor.assign(None),
+        let loaded = self.armed_policy();
+        // A cache that is still being listed would show every pod as gone.
+        if let Some(cache) = self
+            .feeds
+            .cache
+            .clone()
+            .filter(|_| is_current || writer.is_none())
+        {
+            self.reconciler.assign(Duty {
+                cache,
+                writer: writer.cloned(),
+                policy: loaded.map(|loaded| (loaded.clone(), self.follower.version.clone())),
+            });
         }
-        let steering = &self.cycles.steering;
-        self.surroundings.health.beat(SLOW_STEP);
-        let kept = match (policy.is_some_and(|policy| policy.moves.steer), writer) {
+        let steering = &self.reconciler.shared.steering;
+        self.dependencies.health.beat(SLOW_STEP);
+        let kept = match (
+            loaded.is_some_and(|loaded| loaded.policy.moves.steer),
+            writer,
+        ) {
             (true, _) => steering.keep_current(writer).await,
             (false, Some(writer)) => steering.withdraw(writer).await,
             (false, None) => Ok(()),
@@ -215,14 +232,58 @@ impl Controller {
 
     /// Leaves no move and no webhook behind.
     async fn wind_up(&mut self) {
-        let Surroundings { api, stop, .. } = &self.surroundings;
+        let Dependencies {
+            api, stop, health, ..
+        } = &self.dependencies;
+        let shared = self.reconciler.shared.clone();
+        health.beat(SLOW_STEP);
+        self.reconciler.wind_up().await;
         if let Some(writer) = Writer::for_this_term(api, self.leadership.as_ref(), stop)
-            && let Err(error) = self.cycles.steering.withdraw(&writer.winding_up()).await
+            .filter(|_| !self.config.dry_run)
         {
-            self.cycles.warnings.warn_once(error);
+            let withdraw = || async { shared.steering.withdraw(&writer.winding_up()).await };
+            if let Err(error) = withdraw
+                .retry(ConstantBuilder::new().with_delay(TICK))
+                .await
+            {
+                self.cycles.warnings.warn_once(error);
+            }
         }
-        if let Err(error) = self.cycles.executor.wind_up().await {
-            tracing::error!("open moves were not undone: {error}");
+        self.cycles.end().await;
+        shared.reporter.flush().await;
+    }
+
+    /// `None` unless the open cycle has just ended. The result is what a single run ends with.
+    async fn follow_cycle(&mut self, writer: Option<&Writer>) -> Option<Result<(), RunError>> {
+        let is_next_due = self.config.repeats && self.timetable.is_due(self.feeds.cache.as_deref());
+        let summary = self.cycles.proceed(is_next_due).await?;
+        let status = status::after_cycle(
+            &summary,
+            self.armed_policy().is_none(),
+            self.dependencies.clock,
+        );
+        let has_same_policy = !matches!(summary.interruption, Some(Interruption::PolicyChanged));
+        self.tell_active(writer.filter(|_| has_same_policy), &status)
+            .await;
+        Some(
+            summary
+                .fault()
+                .map_or(Ok(()), |fault| Err(RunError::CycleFailed(fault))),
+        )
+    }
+
+    async fn tell_active(&mut self, writer: Option<&Writer>, status: &Status) {
+        self.dependencies.health.beat(SLOW_STEP);
+        if let Some(writer) = writer.filter(|_| !self.config.dry_run)
+            && let Err(unwritten) = status::tell_active(
+                writer,
+                self.dependencies.clock,
+                &self.follower.version,
+                status,
+            )
+            .await
+        {
+            self.cycles.warnings.warn_once(unwritten);
         }
     }
 
@@ -243,9 +304,9 @@ impl Controller {
         let Some(reload) = self.follower.due() else {
             return;
         };
-        self.surroundings.health.beat(SLOW_STEP);
+        self.dependencies.health.beat(SLOW_STEP);
         if self
-            .surroundings
+            .dependencies
             .stop
             .run_until_cancelled(self.follower.follow())
             .await
@@ -254,6 +315,9 @@ impl Controller {
             return;
         }
         if reload == Reload::Changed {
+            self.reconciler
+                .shared
+                .interrupt(Interruption::PolicyChanged);
             self.refusals.forget();
             self.cycles.warnings.forget();
         }
@@ -265,7 +329,7 @@ impl Controller {
 
     fn adopt_policy(&mut self) {
         if let PolicyState::Loaded(loaded) = &self.follower.state
-            && let Some(tls) = &self.surroundings.tls
+            && let Some(tls) = &self.dependencies.tls
             && let Err(error) = tls.adopt(
                 loaded
                     .policy
@@ -283,7 +347,7 @@ impl Controller {
             );
             self.follower.state = PolicyState::Refused(problems);
         }
-        let health = self.surroundings.health.clone();
+        let health = self.dependencies.health.clone();
         health.metrics.policy_valid.set(1);
         match self.follower.state.clone() {
             PolicyState::Loaded(loaded) => {
@@ -293,7 +357,7 @@ impl Controller {
                     tracing::info!(plugin, digest, "plugin loaded");
                 }
                 let policy = loaded.policy;
-                (self.surroundings.set_verbosity)(
+                (self.dependencies.set_verbosity)(
                     policy
                         .resource
                         .as_ref()
@@ -305,7 +369,7 @@ impl Controller {
                     .set(self.only_predicts(&policy).into());
                 tracing::info!("policy loaded");
                 policy.problems.log_warnings();
-                self.feeds.provide_for(&policy, &self.surroundings);
+                self.feeds.provide_for(&policy, &self.dependencies);
             }
             PolicyState::Refused(problems) => self.log_refusal(&problems),
             PolicyState::Standby(why) => tracing::info!("{}", printable(&why)),
@@ -315,14 +379,14 @@ impl Controller {
     }
 
     fn log_refusal(&mut self, problems: &Problems) {
-        self.surroundings.health.metrics.policy_valid.set(0);
-        self.surroundings
+        self.dependencies.health.metrics.policy_valid.set(0);
+        self.dependencies
             .health
             .metrics
             .plugins_loaded(&Default::default());
         for line in problems.to_string().lines() {
             if self.refusals.is_news(line) {
-                tracing::error!("evicting nothing until the policy is mended: {line}");
+                tracing::error!("evicting nothing until the policy is fixed: {line}");
             }
         }
     }
@@ -343,7 +407,7 @@ impl Controller {
         } else {
             Some(writer)
         };
-        let Surroundings { clock, health, .. } = self.surroundings.clone();
+        let Dependencies { clock, health, .. } = self.dependencies.clone();
         health.beat(SLOW_STEP);
         if let Some(writer) = writer
             && let Err(unwritten) = status::tell_others(writer, clock, &self.follower.version).await
@@ -351,7 +415,9 @@ impl Controller {
             self.cycles.warnings.warn_once(unwritten);
         }
         if matches!(self.follower.state, PolicyState::Unknown)
+            || self.cycles.is_open()
             || !self.timetable.is_due(self.feeds.cache.as_deref())
+            || !self.reconciler.shared.hold_planned()
         {
             return None;
         }
@@ -368,7 +434,7 @@ impl Controller {
                 let resources = self.follower.version.resources();
                 if resources.is_some_and(|resources| {
                     resources
-                        .operator_deployment(&self.surroundings.own)
+                        .operator_deployment(&self.dependencies.own)
                         .is_none()
                 }) {
                     self.clear_soft_taints(writer).await;
@@ -376,12 +442,12 @@ impl Controller {
                 (None, Ok(()))
             }
         };
-        health.beat(SLOW_STEP);
-        if let Some((writer, status)) = writer.zip(status)
-            && let Err(unwritten) =
-                status::tell_active(writer, clock, &self.follower.version, &status).await
-        {
-            self.cycles.warnings.warn_once(unwritten);
+        self.reconciler.shared.release_planned();
+        if let Some(status) = status {
+            self.tell_active(writer, &status).await;
+        }
+        if self.cycles.is_open() {
+            return self.follow_cycle(writer).await;
         }
         Some(result)
     }
@@ -415,25 +481,18 @@ impl Controller {
             cache,
             smoother: self.feeds.smoother.as_ref(),
             writer: if only_predicts { None } else { writer },
-            until: self.config.repeats.then_some(next_cycle),
         };
         match self
             .cycles
-            .run(inputs)
+            .begin(inputs)
             .instrument(tracing::info_span!("cycle"))
             .await
         {
-            Ok(summary) => {
-                self.surroundings.health.metrics.policy_valid.set(1);
+            Ok(()) => {
+                self.dependencies.health.metrics.policy_valid.set(1);
                 self.refusals.forget();
                 self.timetable.next_cycle = next_cycle;
-                let status = status::after_cycle(&summary, only_predicts, self.surroundings.clock);
-                (
-                    Some(status),
-                    summary
-                        .fault()
-                        .map_or(Ok(()), |fault| Err(RunError::CycleFailed(fault))),
-                )
+                (None, Ok(()))
             }
             Err(NotRun::Refused(problems)) => {
                 self.log_refusal(&problems);

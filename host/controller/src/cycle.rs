@@ -1,16 +1,11 @@
-//! One cycle: plan, have the plan carried out, and plan again for what fell short.
+//! One cycle: plan, hand the records over, plan again for what fell short, and sum up. Nothing here waits for a record.
 
 use std::{sync::Arc, time::Duration};
 
-use foldhash::HashMap;
-use reseat_cluster::{
-    Failure, Writer, cache::Cache, events::Events, evict::Reply, journal::Journal,
-    smoothing::Smoother, taints,
-};
+use reseat_cluster::{Failure, Halt, Writer, cache::Cache, smoothing::Smoother, taints};
 use reseat_engine::{
-    base::{problem::Problems, text::Text},
+    base::problem::Problems,
     gate::Context,
-    object::Key,
     plan::Plan,
     policy::operator::{Resource, soft_taints},
     record::LastCycle,
@@ -21,16 +16,13 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
-    Config, Surroundings,
-    executor::{Assignment, Desk, Executor},
+    Config, Dependencies,
     follower::PolicyVersion,
     interruption::Interruption,
-    migrations::Migrations,
     planner::Planner,
-    reporter::Reporter,
-    steering::Steering,
+    reconciler::{Activity, Shared},
     summary::Summary,
-    warnings::Said,
+    warnings::WarnOnce,
 };
 
 /// Plans in one cycle. Pods still being refused after the last are skipped in the next cycle too.
@@ -63,105 +55,221 @@ pub struct CycleInputs<'a> {
     pub smoother: Option<&'a Smoother>,
     /// `None` in a dry run, by flag or by a resource's Predictive mode.
     pub writer: Option<&'a Writer>,
-    /// When the next one is due, if there is one.
-    pub until: Option<Instant>,
 }
 
-/// Runs cycles, and has what one of them leaves to the next.
+/// A cycle that has planned, and not yet summed up.
+struct Cycle {
+    started: Instant,
+    loaded: LoadedPolicy,
+    planner: Arc<Planner>,
+    writer: Option<Writer>,
+    baseline: Arc<Snapshot>,
+    /// `None` only while the next is made, so that its snapshot need not be in memory.
+    plan: Option<Plan>,
+    rounds: usize,
+    plugin_failures: Vec<String>,
+}
+
+/// Runs cycles, one at a time.
 pub struct Cycles {
     config: Config,
-    surroundings: Surroundings,
-    pub executor: Executor,
-    pub steering: Arc<Steering>,
-    reporter: Arc<Reporter>,
-    migrations: Migrations,
-    still_refused: HashMap<Key, Text>,
-    pub warnings: Said,
+    dependencies: Dependencies,
+    shared: Arc<Shared>,
+    open: Option<Cycle>,
+    pub warnings: WarnOnce,
 }
 
 impl Cycles {
-    pub fn new(config: Config, surroundings: Surroundings) -> Self {
-        let Surroundings {
-            api,
-            own,
-            clock,
-            health,
-            ..
-        } = &surroundings;
-        let instance = own.pod_names.first().map_or("", String::as_str);
-        let reporter = Arc::new(Reporter::new(Events::new(*clock, instance), health.clone()));
-        let journal = Journal::new(api, own.home(), &config.history_name);
+    pub fn new(config: Config, dependencies: Dependencies, shared: Arc<Shared>) -> Self {
         Self {
-            executor: Executor::start(
-                Desk {
-                    journal,
-                    reporter: reporter.clone(),
-                    health: health.clone(),
-                    clock: *clock,
-                },
-                &surroundings,
-            ),
-            steering: Arc::new(Steering::new(&config, &surroundings)),
-            reporter,
-            migrations: Migrations::default(),
-            still_refused: HashMap::default(),
-            warnings: Said::default(),
             config,
-            surroundings,
+            dependencies,
+            shared,
+            open: None,
+            warnings: WarnOnce::default(),
         }
     }
 
-    pub async fn run(&mut self, inputs: CycleInputs<'_>) -> Result<Summary, NotRun> {
+    pub fn is_open(&self) -> bool {
+        self.open.is_some()
+    }
+
+    /// Makes the first plan. The planned records must be held meanwhile.
+    pub async fn begin(&mut self, inputs: CycleInputs<'_>) -> Result<(), NotRun> {
         let started = Instant::now();
-        let stop = self.surroundings.stop.clone();
+        let stop = self.dependencies.stop.clone();
         let prepared = stop.run_until_cancelled(self.prepare(&inputs)).await;
         let (planner, snapshot, context) =
-            prepared.ok_or(Interruption::Halted(reseat_cluster::Halt::Stopping))??;
-        let mut summary = Summary::default();
-        let first = self.plan(&planner, snapshot, &context, &mut summary);
-        self.reporter.metrics().runs(&first);
-        self.reporter.metrics().pauses(&first, context.own.home());
-        let mut last = first.clone();
-        if let Some(writer) = inputs.writer {
-            let assignment = Assignment {
-                plan: first.clone(),
-                context,
-                planner,
-                policy_version: inputs.policy_version.clone(),
-                writer: writer.clone(),
-                eviction_timeout: self.config.eviction_timeout,
-                steering: self.steering.clone(),
-                until: inputs.until,
-            };
-            summary.interruption = self
-                .carry_out(assignment, &mut last, &mut summary)
-                .await
-                .err();
-            if let Some(why) = &summary.interruption {
-                tracing::warn!("ending the cycle early: {why}");
-            }
-            self.reporter.holds(writer, &first).await;
-        } else {
-            for eviction in &first.evictions {
-                self.reporter.would_evict(&first.eviction(eviction));
-            }
-            summary.evicted = first.evictions.len();
-        }
-        summary.refused = last.refused.len();
-        let was_good = summary.interruption.is_none() && summary.fault().is_none();
-        self.reporter.metrics().cycle(
-            started.elapsed(),
-            was_good.then(|| self.surroundings.clock.now()),
+            prepared.ok_or(Interruption::Halted(Halt::Stopping))??;
+        let mut cycle = Cycle {
+            started,
+            loaded: inputs.loaded,
+            planner: Arc::new(planner),
+            writer: inputs.writer.cloned(),
+            baseline: Arc::new(snapshot),
+            plan: None,
+            rounds: 0,
+            plugin_failures: Vec::new(),
+        };
+        let baseline = cycle.baseline.clone();
+        let plan = self.plan(&mut cycle, &baseline, &context).await;
+        self.shared.reporter.metrics().runs(plan);
+        self.shared
+            .reporter
+            .metrics()
+            .pauses(plan, context.own.home());
+        self.open = Some(cycle);
+        Ok(())
+    }
+
+    async fn prepare(
+        &mut self,
+        inputs: &CycleInputs<'_>,
+    ) -> Result<(Planner, Snapshot, Context), NotRun> {
+        let Dependencies { api, health, .. } = &self.dependencies;
+        let policy = &inputs.loaded.policy;
+        health.beat(REQUESTS_ALLOWANCE);
+        self.shared.load().await.map_err(NotRun::HistoryUnread)?;
+        self.shared.begin_cycle();
+        let measured = Planner::measure(
+            api,
+            inputs.loaded.clone(),
+            inputs.cache.clone(),
+            inputs.smoother,
+        )
+        .await;
+        let (planner, snapshot) = measured.map_err(NotRun::Unmeasured)?;
+        let context = self.shared.context(policy);
+        tracing::info!(
+            nodes = snapshot.nodes.len(),
+            pods = snapshot.pods.len(),
+            "Cycle started"
         );
-        self.reporter
-            .cycle_end(inputs.writer, &last, &summary)
-            .await;
-        if let Some(writer) = inputs.writer {
-            self.surroundings.health.beat(REQUESTS_ALLOWANCE);
-            let record = self.last_cycle(&inputs.loaded, &summary);
-            self.executor.note_cycle(writer.clone(), record).await?;
+        for warning in policy.check(&snapshot).map_err(NotRun::Refused)?.warnings {
+            self.warnings.warn_once(warning);
         }
-        Ok(summary)
+        if let Some((writer, resource)) = inputs.writer.zip(policy.resource.as_ref())
+            && inputs.policy_version.check().is_ok()
+        {
+            self.set_soft_taints(writer, Some(resource), &snapshot)
+                .await;
+        }
+        Ok((planner, snapshot, context))
+    }
+
+    async fn plan<'a>(
+        &self,
+        cycle: &'a mut Cycle,
+        snapshot: &Arc<Snapshot>,
+        context: &Context,
+    ) -> &'a Plan {
+        self.dependencies.health.beat(cycle.planner.time_limit());
+        let plan = cycle.planner.plan(snapshot, context);
+        cycle.rounds += 1;
+        for failure in plan.failures().iter().map(ToString::to_string) {
+            if !cycle.plugin_failures.contains(&failure) {
+                cycle.plugin_failures.push(failure);
+            }
+        }
+        let reporter = &self.shared.reporter;
+        if let Some(writer) = &cycle.writer {
+            self.shared
+                .submit(&plan, &context.history, cycle.planner.clone())
+                .await;
+            for backoff in &plan.new_backoffs {
+                reporter.backed_off(
+                    writer,
+                    backoff,
+                    snapshot.pods_in(&backoff.workload.namespace),
+                );
+            }
+        } else {
+            for eviction in &plan.evictions {
+                reporter.would_evict(&plan.eviction(eviction));
+            }
+        }
+        cycle.plan.insert(plan)
+    }
+
+    /// Plans again if that is worth it, or sums the cycle up if it is over. Open moves and groups go on
+    /// without a cycle, so it does not wait for them once the next is due.
+    pub async fn proceed(&mut self, is_next_due: bool) -> Option<Summary> {
+        let mut cycle = self.open.take()?;
+        let activity = self.shared.activity();
+        let (interruption, fell_short) = {
+            let progress = self.shared.progress.lock();
+            (progress.summary.interruption.clone(), progress.fell_short)
+        };
+        let is_over = match activity {
+            _ if cycle.writer.is_none() => true,
+            Activity::Sending => false,
+            Activity::Waiting => is_next_due || interruption.is_some_and(|why| why.is_fault()),
+            Activity::Idle if fell_short && interruption.is_none() && cycle.rounds < MAX_ROUNDS => {
+                self.plan_again(&mut cycle).await;
+                false
+            }
+            Activity::Idle => true,
+        };
+        self.open = Some(cycle);
+        if is_over { self.end().await } else { None }
+    }
+
+    async fn plan_again(&self, cycle: &mut Cycle) {
+        let context = Context {
+            baseline: Some(cycle.baseline.clone()),
+            ..self.shared.context(cycle.planner.policy())
+        };
+        match cycle.planner.snapshot(&context.history) {
+            Ok(snapshot) => {
+                cycle.plan = None;
+                self.plan(cycle, &Arc::new(snapshot), &context).await;
+            }
+            Err(staleness) => self.shared.interrupt(staleness.into()),
+        }
+    }
+
+    /// Sums the open cycle up, whatever is left of it.
+    pub async fn end(&mut self) -> Option<Summary> {
+        let mut cycle = self.open.take()?;
+        let plan = cycle.plan.take()?;
+        let mut summary = {
+            let mut progress = self.shared.progress.lock();
+            if cycle.rounds < MAX_ROUNDS {
+                progress.api_refusals.clear();
+            }
+            std::mem::take(&mut progress.summary)
+        };
+        summary.refused = plan.refused.len();
+        summary.plugin_failures = cycle.plugin_failures;
+        match &cycle.writer {
+            Some(writer) if !self.dependencies.stop.is_cancelled() => {
+                self.dependencies.health.beat(REQUESTS_ALLOWANCE);
+                self.note(self.last_cycle(&cycle.loaded, &summary));
+                let unwritten = self.shared.save(writer).await;
+                summary.interruption = summary.interruption.or(unwritten);
+            }
+            Some(_) => {}
+            None => (summary.evicted, summary.interruption) = (plan.evictions.len(), None),
+        }
+        if let Some(why) = &summary.interruption {
+            tracing::warn!("ending the cycle early: {why}");
+        }
+        let was_good = summary.interruption.is_none() && summary.fault().is_none();
+        let reporter = &self.shared.reporter;
+        reporter.metrics().cycle(
+            cycle.started.elapsed(),
+            was_good.then(|| self.dependencies.clock.now()),
+        );
+        reporter.cycle_end(cycle.writer.as_ref(), &plan, &summary);
+        Some(summary)
+    }
+
+    /// Keeps how a cycle ended for `reseat status`, unless that is no news and so not worth a write.
+    fn note(&self, cycle: LastCycle) {
+        let known = &mut self.shared.state.lock().last_cycle;
+        if !known.as_ref().is_some_and(|earlier| cycle.repeats(earlier)) {
+            *known = Some(cycle);
+        }
     }
 
     fn last_cycle(&self, loaded: &LoadedPolicy, summary: &Summary) -> LastCycle {
@@ -172,9 +280,9 @@ impl Cycles {
         let fits = policy.to_string().len() <= MAX_POLICY_BYTES;
         LastCycle {
             version: LastCycle::VERSION,
-            time: self.surroundings.clock.whole_second(),
+            time: self.dependencies.clock.whole_second(),
             instance: self
-                .surroundings
+                .dependencies
                 .own
                 .pod_names
                 .first()
@@ -194,122 +302,6 @@ impl Cycles {
         }
     }
 
-    async fn prepare(
-        &mut self,
-        inputs: &CycleInputs<'_>,
-    ) -> Result<(Arc<Planner>, Snapshot, Context), NotRun> {
-        let Surroundings { api, health, .. } = &self.surroundings;
-        let policy = &inputs.loaded.policy;
-        health.beat(REQUESTS_ALLOWANCE);
-        let history = self
-            .executor
-            .recall()
-            .await?
-            .map_err(NotRun::HistoryUnread)?;
-        let measured = Planner::measure(
-            api,
-            inputs.loaded.clone(),
-            inputs.cache.clone(),
-            inputs.smoother,
-        )
-        .await;
-        let (planner, snapshot) = measured.map_err(NotRun::Unmeasured)?;
-        tracing::info!(
-            nodes = snapshot.nodes.len(),
-            pods = snapshot.pods.len(),
-            "Cycle started"
-        );
-        for warning in policy.check(&snapshot).map_err(NotRun::Refused)?.warnings {
-            self.warnings.warn_once(warning);
-        }
-        if let Some((writer, resource)) = inputs.writer.zip(policy.resource.as_ref())
-            && inputs.policy_version.check().is_ok()
-        {
-            self.set_soft_taints(writer, Some(resource), &snapshot)
-                .await;
-        }
-        let context = Context {
-            now: self.surroundings.clock.whole_second(),
-            own: self.surroundings.own.clone(),
-            history,
-            in_background: self.config.in_background
-                || policy
-                    .resource
-                    .as_ref()
-                    .is_some_and(Resource::evicts_in_background),
-            migrating: self.migrations.settle(&snapshot, self.reporter.metrics()),
-            api_refusals: std::mem::take(&mut self.still_refused),
-            ..Context::default()
-        };
-        Ok((Arc::new(planner), snapshot, context))
-    }
-
-    fn plan(
-        &self,
-        planner: &Planner,
-        snapshot: Snapshot,
-        context: &Context,
-        summary: &mut Summary,
-    ) -> Arc<Plan> {
-        self.surroundings.health.beat(planner.time_limit());
-        let plan = planner.plan(&Arc::new(snapshot), context);
-        for failure in plan.failures().iter().map(ToString::to_string) {
-            if !summary.plugin_failures.contains(&failure) {
-                summary.plugin_failures.push(failure);
-            }
-        }
-        Arc::new(plan)
-    }
-
-    /// `last` follows the plans as they are made.
-    async fn carry_out(
-        &mut self,
-        mut assignment: Assignment,
-        last: &mut Arc<Plan>,
-        summary: &mut Summary,
-    ) -> Result<(), Interruption> {
-        let first = assignment.plan.clone();
-        for round in 1.. {
-            let report = self.executor.execute(assignment.clone()).await?;
-            for (position, reply) in &report.replies {
-                summary.count(reply);
-                if *reply == Reply::Migrating {
-                    let eviction = &last.evictions[*position];
-                    self.migrations.add(
-                        last.snapshot.pods[eviction.pod].clone(),
-                        (&last.eviction(eviction)).into(),
-                    );
-                }
-            }
-            for reply in &report.finished {
-                summary.count(reply);
-            }
-            if let Some(interruption) = report.interruption {
-                return Err(interruption);
-            }
-            if !report.fell_short {
-                break;
-            }
-            if round == MAX_ROUNDS {
-                self.still_refused = report.context.api_refusals;
-                break;
-            }
-            assignment.context = Context {
-                now: self.surroundings.clock.whole_second(),
-                ..report.context
-            };
-            let snapshot = assignment
-                .planner
-                .snapshot(assignment.context.progress.as_ref())?;
-            // A later plan's snapshot need not be in memory while the next is made.
-            (assignment.plan, *last) = (first.clone(), first.clone());
-            assignment.plan =
-                self.plan(&assignment.planner, snapshot, &assignment.context, summary);
-            *last = assignment.plan.clone();
-        }
-        Ok(())
-    }
-
     /// Without a KubeVirt resource, this removes the soft taints.
     pub async fn set_soft_taints(
         &mut self,
@@ -317,7 +309,7 @@ impl Cycles {
         resource: Option<&Resource>,
         snapshot: &Snapshot,
     ) {
-        self.surroundings.health.beat(REQUESTS_ALLOWANCE);
+        self.dependencies.health.beat(REQUESTS_ALLOWANCE);
         match soft_taints::changes(resource, snapshot) {
             Ok(changes) => {
                 if let Err(unwritten) = taints::apply(writer, snapshot, &changes).await {

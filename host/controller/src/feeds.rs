@@ -5,7 +5,7 @@ use std::sync::Arc;
 use reseat_cluster::{cache::Cache, collections, smoothing::Smoother};
 use reseat_engine::policy::Policy;
 
-use crate::Surroundings;
+use crate::Dependencies;
 
 #[derive(Default)]
 pub struct Feeds {
@@ -16,8 +16,8 @@ pub struct Feeds {
 
 impl Feeds {
     /// Keeps what serves the new policy too.
-    pub fn provide_for(&mut self, policy: &Policy, surroundings: &Surroundings) {
-        let api = &surroundings.api;
+    pub fn provide_for(&mut self, policy: &Policy, dependencies: &Dependencies) {
+        let api = &dependencies.api;
         let earlier = self.smoother.take();
         self.smoother = policy
             .needs

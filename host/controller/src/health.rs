@@ -1,12 +1,18 @@
 //! Whether the controller is alive and may start cycles.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use reseat_cluster::cache::{Cache, Staleness};
 use tokio::time::Instant;
 
-use crate::metrics::Metrics;
+use crate::{metrics::Metrics, pulse::Pulse};
 
 /// Beyond what a step has said that it may take.
 const STUCK_AFTER: Duration = Duration::from_secs(60);
@@ -14,6 +20,8 @@ const STUCK_AFTER: Duration = Duration::from_secs(60);
 /// What the probes and the metrics are served from.
 pub struct Health {
     pub(crate) metrics: Metrics,
+    pub(crate) pulse: Pulse,
+    has_failed: AtomicBool,
     caches: Mutex<Vec<Arc<Cache>>>,
     /// When the current step began, and how long it may take.
     step: Mutex<(Instant, Duration)>,
@@ -23,6 +31,8 @@ impl Default for Health {
     fn default() -> Self {
         Self {
             metrics: Metrics::default(),
+            pulse: Pulse::default(),
+            has_failed: AtomicBool::new(false),
             caches: Mutex::default(),
             step: Mutex::new((Instant::now(), Duration::ZERO)),
         }
@@ -35,10 +45,18 @@ impl Health {
         *self.step.lock() = (Instant::now(), allowance);
     }
 
-    /// Whether the controller has stopped making progress. It then fails its probe and gives up the lease.
+    /// Notes that the reconciler has died.
+    pub(crate) fn fail(&self) {
+        self.has_failed.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether the control loop or the reconciler has stopped making progress. The process then fails
+    /// its probe and gives up the lease.
     pub fn is_stuck(&self) -> bool {
         let (began, allowance) = *self.step.lock();
         began.elapsed() > allowance.saturating_add(STUCK_AFTER)
+            || self.pulse.silence() > STUCK_AFTER
+            || self.has_failed.load(Ordering::Relaxed)
     }
 
     pub(crate) fn watch(&self, caches: Vec<Arc<Cache>>) {

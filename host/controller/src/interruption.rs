@@ -1,6 +1,6 @@
 //! What ends a cycle before its plan does.
 
-use reseat_cluster::{Failure, Halt, WriteError, cache::Staleness};
+use reseat_cluster::{Failure, Halt, cache::Staleness};
 
 use crate::steering::NotSteering;
 
@@ -21,8 +21,6 @@ pub enum Interruption {
     Throttled(Failure),
     #[error("no move can start: {0}")]
     CannotMove(String),
-    #[error("the executor has failed")]
-    ExecutorFailed,
 }
 
 impl From<NotSteering> for Interruption {
@@ -35,14 +33,6 @@ impl From<NotSteering> for Interruption {
 }
 
 impl Interruption {
-    /// For a write to the journal.
-    pub fn of_journal(error: WriteError) -> Self {
-        match error {
-            WriteError::Halted(halt) => Self::Halted(halt),
-            WriteError::Failed(failure) => Self::HistoryUnwritten(failure),
-        }
-    }
-
     /// False for one that somebody has asked for.
     pub fn is_fault(&self) -> bool {
         !matches!(self, Self::PolicyChanged | Self::Halted(Halt::Stopping))

@@ -1,22 +1,21 @@
 //! `reseat run`: the only part that changes a cluster.
 //!
 //! The control loop follows the policy and starts a cycle when one is due, the caches are current
-//! and this process leads. The planner decides. The executor, a task of its own, owns the journal
-//! and checks each eviction against the cache again before it sends it. It also drives the open
-//! moves, between cycles too.
+//! and this process leads. A cycle plans, and leaves a record for each eviction. The reconciler, a
+//! task of its own, takes each record through its steps, between cycles too.
 
 mod config;
 mod control;
 mod cycle;
-mod executor;
-mod expectations;
 mod feeds;
 mod follower;
 mod health;
 mod interruption;
 mod metrics;
-mod migrations;
+mod pending;
 mod planner;
+mod pulse;
+mod reconciler;
 mod reporter;
 pub mod server;
 mod status;
@@ -26,9 +25,9 @@ mod timetable;
 mod undo;
 mod warnings;
 
-pub use config::{Config, Surroundings};
+pub use config::{Config, Dependencies};
 pub use control::{RunError, run};
-pub use expectations::Expectations;
 pub use follower::PolicyFollower;
 pub use health::Health;
+pub use pending::PendingReplacements;
 pub use undo::undo_moves;

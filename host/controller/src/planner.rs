@@ -9,14 +9,13 @@ use reseat_cluster::{
     smoothing::Smoother,
 };
 use reseat_engine::{
-    gate::{Context, Progress},
+    gate::Context,
     plan::{self, Plan, Recheck},
     policy::Policy,
-    snapshot::{QueryAnswer, Snapshot, Store},
+    record::History,
+    snapshot::{QueryAnswer, Snapshot},
 };
 use reseat_plugins::LoadedPolicy;
-
-use crate::interruption::Interruption;
 
 /// One policy and one reading of the measured load, with the cache as it is at each call.
 pub struct Planner {
@@ -46,7 +45,7 @@ impl Planner {
             unmeasured,
             queries: BTreeMap::new(),
         };
-        let mut snapshot = planner.snapshot(None)?;
+        let mut snapshot = planner.snapshot(&History::default())?;
         planner.queries = measure::queries(api, planner.policy(), &snapshot).await;
         snapshot.header.queries = planner.queries.clone();
         Ok((planner, snapshot))
@@ -54,10 +53,6 @@ impl Planner {
 
     pub fn policy(&self) -> &Arc<Policy> {
         &self.loaded.policy
-    }
-
-    pub fn check_cache(&self) -> Result<(), Staleness> {
-        self.cache.check()
     }
 
     /// The longest that the plugins may take over one plan.
@@ -70,13 +65,13 @@ impl Planner {
             })
     }
 
-    pub fn snapshot(&self, progress: Option<&Progress>) -> Result<Snapshot, Staleness> {
-        let sent = progress.into_iter().flat_map(|progress| &progress.sent);
+    /// With the pods restored that this cycle has evicted.
+    pub fn snapshot(&self, history: &History) -> Result<Snapshot, Staleness> {
         self.cache.read(|store, mut header| {
             header.unreadable.extend(self.unmeasured.clone());
             header.captured = Some(self.policy().needs.clone());
             header.queries = self.queries.clone();
-            Snapshot::with_pods_restored(store, header, sent.map(|sent| &sent.pod))
+            Snapshot::with_pods_restored(store, header, history.evicted_in_this_cycle())
         })
     }
 
@@ -84,31 +79,19 @@ impl Planner {
         plan::plan(snapshot, self.policy(), context, &self.loaded.sandbox)
     }
 
-    /// Reads the objects, current or not.
-    pub fn peek<T>(&self, read: impl FnOnce(&Store) -> T) -> T {
-        self.cache.peek(read)
-    }
-
-    /// The cluster as it is now, ready to judge the evictions of a plan made on `planned_on`, or open moves.
-    pub async fn recheck(
-        self: &Arc<Self>,
-        planned_on: Option<Arc<Snapshot>>,
-        context: Context,
-    ) -> Result<Recheck, Interruption> {
+    /// The cluster as it is now, ready to judge records.
+    pub async fn recheck(self: &Arc<Self>, context: Context) -> Result<Recheck, Staleness> {
         let planner = self.clone();
         let build = move || {
-            let snapshot = Arc::new(planner.snapshot(context.progress.as_ref())?);
-            let planned_on = planned_on.as_ref().unwrap_or(&snapshot);
+            let snapshot = Arc::new(planner.snapshot(&context.history)?);
             Ok(Recheck::new(
-                planned_on,
                 &snapshot,
                 planner.policy(),
                 &context,
                 &planner.loaded.sandbox,
             ))
         };
-        tokio::task::spawn_blocking(build)
-            .await
-            .map_err(|_| Interruption::ExecutorFailed)?
+        let built = tokio::task::spawn_blocking(build).await;
+        built.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
     }
 }

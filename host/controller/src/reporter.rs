@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use futures::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
-
 use reseat_cluster::{
     Writer,
     events::{Events, EvictionSeries},
@@ -14,32 +14,88 @@ use reseat_engine::{
     object::{Pod, Workload},
     plan::{Entry, Plan},
     policy::Policy,
-    record::{Ending, Hold, OpenMove},
+    record::{Backoff, EndReason, Phase, Record},
+};
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::JoinSet,
+    time::Instant,
 };
 
 use crate::{
-    Health,
-    interruption::Interruption,
+    Dependencies, Health,
     metrics::{Metrics, limit_text},
     summary::Summary,
 };
 
 /// Of the events for refusals by a limit, in one cycle.
 const MAX_LIMIT_EVENTS: usize = 100;
+/// Further events are dropped.
+const MAX_QUEUED_EVENTS: usize = 10_000;
 
 pub struct Reporter {
-    events: Events,
+    events: Arc<Events>,
+    /// Events are written aside, so that no step waits for one.
+    queue: mpsc::Sender<BoxFuture<'static, ()>>,
+    _writing: JoinSet<()>,
     health: Arc<Health>,
     /// The evictions that have no event on their workload yet.
     unannounced: Mutex<BTreeMap<(Workload, Text), EvictionSeries>>,
 }
 
 impl Reporter {
-    pub fn new(events: Events, health: Arc<Health>) -> Self {
+    pub fn start(
+        Dependencies {
+            own, clock, health, ..
+        }: &Dependencies,
+    ) -> Self {
+        let (queue, mut queued) = mpsc::channel(MAX_QUEUED_EVENTS);
+        let mut writing = JoinSet::new();
+        writing.spawn(async move {
+            while let Some(write) = queued.recv().await {
+                let began = Instant::now();
+                write.await;
+                // With the server away, each would wait for its time-out.
+                while began.elapsed() >= Events::TIME_LIMIT / 3 && queued.try_recv().is_ok() {}
+            }
+        });
         Self {
-            events,
-            health,
+            events: Arc::new(Events::new(
+                *clock,
+                own.pod_names.first().map_or("", String::as_str),
+            )),
+            queue,
+            _writing: writing,
+            health: health.clone(),
             unannounced: Mutex::default(),
+        }
+    }
+
+    fn queue<F: Future<Output = ()> + Send + 'static>(
+        &self,
+        writer: &Writer,
+        write: impl FnOnce(Arc<Events>, Writer) -> F,
+    ) {
+        if self
+            .queue
+            .try_send(write(self.events.clone(), writer.clone()).boxed())
+            .is_err()
+        {
+            tracing::debug!("an event was dropped, since too many are waiting");
+        }
+    }
+
+    /// Waits until the events so far have been written, or dropped.
+    pub async fn flush(&self) {
+        let (reached, all_written) = oneshot::channel::<()>();
+        if self
+            .queue
+            .send(async move { drop(reached) }.boxed())
+            .await
+            .is_ok()
+        {
+            // The sender is only ever dropped.
+            let _ = all_written.await;
         }
     }
 
@@ -68,14 +124,15 @@ impl Reporter {
         self.request(entry, "Evicted pod in dry run mode", "success", None);
     }
 
-    pub async fn reply(
+    pub fn reply(
         &self,
         writer: &Writer,
         policy: &Policy,
-        pod: &Pod,
-        entry: &Entry<'_>,
+        record: &Record,
+        pod: &Arc<Pod>,
         reply: &Reply,
     ) {
+        let entry = &Entry::of(record);
         let (message, result) = match reply {
             Reply::Evicted => ("Evicted pod", "success"),
             Reply::Migrating => ("Eviction continues in the background", "background"),
@@ -90,13 +147,21 @@ impl Reporter {
         if matches!(reply, Reply::Evicted | Reply::Migrating) {
             self.add_to_series(pod, entry);
         }
+        let (pod, record) = (pod.clone(), record.clone());
         if *reply == Reply::Evicted {
-            self.events.evicted(writer, pod, entry).await;
-        } else if let Some(error) = error
-            && policy.failure_events
-        {
-            self.events.failed(writer, pod, &error).await;
+            self.queue(writer, async move |events, writer| {
+                events.evicted(&writer, &pod, &Entry::of(&record)).await
+            });
+        } else if let Some(error) = error.filter(|_| policy.failure_events) {
+            self.queue(writer, async move |events, writer| {
+                events.failed(&writer, &pod, &error).await
+            });
         }
+    }
+
+    /// For a detached pod that an undo has had to evict.
+    pub fn discarded(&self, record: &Record) {
+        self.request(&Entry::of(record), "Evicted pod", "success", None);
     }
 
     fn add_to_series(&self, pod: &Pod, entry: &Entry<'_>) {
@@ -130,59 +195,78 @@ impl Reporter {
         series.count += 1;
     }
 
-    pub fn move_begun(&self, open: &OpenMove) {
+    pub fn move_begun(&self, record: &Record) {
         let Entry {
             node,
             destination,
             strategy,
             profile,
             reason,
+            workload,
             ..
-        } = Entry::of_open(open);
-        tracing::info!(pod = %open.key(), node, destination, strategy, profile, reason, workload = open.workload.kind_and_name(), "Move started");
+        } = Entry::of(record);
+        tracing::info!(pod = %record.key(), node, destination, strategy, profile, reason, workload, "Move started");
     }
 
-    pub fn move_ended(&self, open: &OpenMove, ending: Ending, landed_on: Option<&str>) {
+    pub fn undoing(&self, record: &Record) {
+        if let Some(reason) = record.end_reason.filter(|_| record.phase == Phase::Undoing) {
+            tracing::info!(pod = %record.key(), "undoing the move: {reason}");
+        }
+    }
+
+    pub fn move_ended(&self, record: &Record) {
         let Entry {
             node, destination, ..
-        } = Entry::of_open(open);
-        let outcome: &str = ending.into();
-        if ending == Ending::Moved {
-            tracing::info!(pod = %open.key(), node, destination, landed_on, "Move finished");
+        } = Entry::of(record);
+        let landed_on = Some(record.landed_on.as_str()).filter(|node| !node.is_empty());
+        let reason = record.end_reason.unwrap_or(EndReason::Stopped);
+        let outcome: &str = reason.into();
+        if reason == EndReason::Moved {
+            tracing::info!(pod = %record.key(), node, destination, landed_on, "Move finished");
         } else {
-            tracing::warn!(pod = %open.key(), node, destination, landed_on, outcome, "Move given up: {ending}");
+            tracing::warn!(pod = %record.key(), node, destination, landed_on, outcome, "Move given up: {reason}");
         }
-        self.metrics().moves.ended(open, ending, landed_on);
+        self.metrics().moves.ended(record, reason);
     }
 
-    pub fn hold_begun(&self, hold: &Hold) {
-        tracing::warn!("{}", printable(&hold.to_string()));
-        self.metrics().backoff(hold);
+    pub fn migration_ended(&self, record: &Record) {
+        let result = match record.end_reason {
+            Some(EndReason::Moved) => "success",
+            Some(EndReason::FailedToStart | EndReason::TimedOut) => "error",
+            _ => return,
+        };
+        self.metrics().eviction((&Entry::of(record)).into(), result);
     }
 
-    /// The holds that a cycle's first plan has begun.
-    pub async fn holds(&self, writer: &Writer, plan: &Plan) {
-        for hold in &plan.new_holds {
-            self.hold_begun(hold);
-            self.health.beat(Events::TIME_LIMIT);
-            self.events.held(writer, hold, &plan.snapshot).await;
+    /// `pods` are those of the workload's namespace.
+    pub fn backed_off<'a>(
+        &self,
+        writer: &Writer,
+        backoff: &Backoff,
+        pods: impl IntoIterator<Item = &'a Arc<Pod>>,
+    ) {
+        tracing::warn!("{}", printable(&backoff.to_string()));
+        self.metrics().backoff(backoff);
+        let mut templates = pods.into_iter().map(|pod| &pod.template);
+        let own =
+            templates.find(|template| template.workload().as_ref() == Some(&backoff.workload));
+        if let Some(owner) = own.and_then(|template| template.controller()).cloned() {
+            let backoff = backoff.clone();
+            self.queue(writer, async move |events, writer| {
+                events.backed_off(&writer, &backoff, &owner).await
+            });
         }
     }
 
     /// What a cycle's last plan left standing, and the totals.
-    pub async fn cycle_end(&self, writer: Option<&Writer>, plan: &Plan, summary: &Summary) {
+    pub fn cycle_end(&self, writer: Option<&Writer>, plan: &Plan, summary: &Summary) {
         self.metrics().refusals(plan);
         let unannounced = std::mem::take(&mut *self.unannounced.lock());
-        // With the server away, each would wait for its time-out.
-        if let Some(writer) = writer
-            && !matches!(
-                summary.interruption,
-                Some(Interruption::ServerAway(_) | Interruption::Stale(_))
-            )
-        {
-            for series in unannounced.values() {
-                self.health.beat(2 * Events::TIME_LIMIT);
-                self.events.series(writer, series).await;
+        if let Some(writer) = writer {
+            for series in unannounced.into_values() {
+                self.queue(writer, async move |events, writer| {
+                    events.series(&writer, &series).await
+                });
             }
         }
         for eviction in &plan.observed {
@@ -216,10 +300,10 @@ impl Reporter {
                 .iter()
                 .filter_map(|refusal| Some((refusal.pod, limit_text(refusal.cause)?)));
             for (pod, text) in limited.take(MAX_LIMIT_EVENTS) {
-                self.health.beat(Events::TIME_LIMIT);
-                self.events
-                    .failed(writer, plan.snapshot.pod(pod), text)
-                    .await;
+                let pod = plan.snapshot.pods[pod].clone();
+                self.queue(writer, async move |events, writer| {
+                    events.failed(&writer, &pod, text).await
+                });
             }
         }
         for note in plan.notes() {

@@ -1,18 +1,23 @@
 //! Keeps the webhook reachable: its certificate, its configuration, and the proof that it is called.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use reseat_cluster::{
     Api, Halt, WriteError, Writer,
+    state::State,
     webhook::{Address, Certificate, Registration},
 };
+use reseat_engine::{base::text::Text, record::Phase};
 use tokio::{sync::Mutex, time::Instant};
 
-use crate::{Config, Surroundings, server::Tls};
+use crate::{Config, Dependencies, server::Tls};
 
 /// How long the configuration, and an answered probe, are taken to hold.
 const HOLDS_FOR: Duration = Duration::from_secs(5);
 const BETWEEN_PROBES: Duration = Duration::from_millis(100);
+
+/// Their UIDs make one expression, whose length the API server limits.
+const MOST_OWNERS: usize = 1000;
 
 /// Why no replacement can be steered.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -50,15 +55,20 @@ impl From<anyhow::Error> for NotSteering {
 }
 
 #[derive(Default)]
-struct State {
+struct Registered {
     certificate: Option<Certificate>,
     /// Whether a configuration may exist that this process should remove.
-    is_wanted: bool,
+    may_exist: bool,
+    /// Whether a probe has been answered. Until then the webhook is called for no pod.
+    is_reachable: bool,
+    /// The UIDs of the controllers whose new pods it is called for.
+    owners: BTreeSet<Text>,
     checked: Option<Instant>,
+    /// When a configuration with all of `owners` last answered.
     answered: Option<Instant>,
 }
 
-/// Shared by the control loop and the executor.
+/// Shared by the control loop and the reconciler.
 pub struct Steering {
     api: Api,
     registration: Registration,
@@ -66,7 +76,8 @@ pub struct Steering {
     served: Option<(Address, Arc<Tls>)>,
     /// Replicas must all have the certificate that the configuration trusts.
     has_replicas: bool,
-    state: Mutex<State>,
+    records: Arc<parking_lot::Mutex<State>>,
+    state: Mutex<Registered>,
 }
 
 fn holds(since: Option<Instant>) -> bool {
@@ -74,24 +85,53 @@ fn holds(since: Option<Instant>) -> bool {
 }
 
 impl Steering {
-    pub fn new(config: &Config, surroundings: &Surroundings) -> Self {
-        let served = config.webhook.clone().zip(surroundings.tls.clone());
+    pub fn new(
+        config: &Config,
+        dependencies: &Dependencies,
+        records: Arc<parking_lot::Mutex<State>>,
+    ) -> Self {
+        let served = config.webhook.clone().zip(dependencies.tls.clone());
         Self {
-            api: surroundings.api.clone(),
-            registration: Registration::new(surroundings.expectations.journal().clone()),
+            api: dependencies.api.clone(),
+            registration: Registration::new(dependencies.pending.journal().clone()),
             served: if config.dry_run { None } else { served },
             has_replicas: config.election.is_some(),
+            records,
             state: Mutex::default(),
         }
     }
 
+    /// The controllers of the open moves, and of the next planned ones.
+    fn wanted_owners(&self) -> BTreeSet<Text> {
+        let records = &self.records.lock().history.evictions;
+        let steered = records
+            .iter()
+            .filter(|record| record.is_steered && record.phase < Phase::Starting);
+        steered
+            .take(MOST_OWNERS)
+            .map(|record| record.controller_uid.clone())
+            .collect()
+    }
+
     /// Serves the certificate, and with a `writer` keeps the configuration current. Cheap to call often.
     pub async fn keep_current(&self, writer: Option<&Writer>) -> Result<(), NotSteering> {
-        let mut state = self.state.lock().await;
-        if holds(state.checked) {
+        // Whoever has the lock is doing the same.
+        let Ok(mut state) = self.state.try_lock() else {
+            return Ok(());
+        };
+        let wanted = self.wanted_owners();
+        if holds(state.checked) && (state.owners.is_empty() || !wanted.is_empty()) {
             return Ok(());
         }
-        let result = self.refresh(&mut state, writer).await;
+        let mut result = self.refresh(&mut state, writer, &wanted).await;
+        // Another leader's moves may still expect their replacements.
+        if let Some(writer) =
+            writer.filter(|_| result.is_ok() && !state.is_reachable && !wanted.is_empty())
+        {
+            let answered = self.registration.is_called(writer, &state.owners).await;
+            state.is_reachable = answered.unwrap_or(false);
+            result = self.refresh(&mut state, Some(writer), &wanted).await;
+        }
         // A replica that waits for the leader's certificate looks again soon.
         if state.certificate.is_some() || result.is_err() {
             state.checked = Some(Instant::now());
@@ -99,10 +139,15 @@ impl Steering {
         result
     }
 
-    async fn refresh(&self, state: &mut State, writer: Option<&Writer>) -> Result<(), NotSteering> {
+    async fn refresh(
+        &self,
+        state: &mut Registered,
+        writer: Option<&Writer>,
+        wanted: &BTreeSet<Text>,
+    ) -> Result<(), NotSteering> {
         let (address, tls) = self.served.as_ref().ok_or(NotSteering::NoAddress)?;
         let host = address.host();
-        state.is_wanted = true;
+        state.may_exist = true;
         let known = if self.has_replicas {
             self.registration
                 .shared_certificate(&self.api, &host)
@@ -131,40 +176,66 @@ impl Steering {
             tls.serve_webhook(&host, &certificate)?;
         }
         let certificate = state.certificate.insert(certificate);
+        let owners = if state.is_reachable {
+            wanted.clone()
+        } else {
+            BTreeSet::new()
+        };
+        if !owners.is_subset(&state.owners) {
+            state.answered = None;
+        }
+        state.owners = owners;
         if let Some(writer) = writer {
             self.registration
-                .keep_current(writer, address, certificate)
+                .keep_current(writer, address, certificate, &state.owners)
                 .await?;
         }
         Ok(())
     }
 
-    /// Succeeds only once the API server has been seen to call the webhook, which may take `patience`.
-    pub async fn confirm(&self, writer: &Writer, patience: Duration) -> Result<(), NotSteering> {
+    /// Succeeds only once the API server has been seen to call the webhook for this controller's pods,
+    /// which may take `patience`.
+    pub async fn confirm(
+        &self,
+        writer: &Writer,
+        owner: &Text,
+        patience: Duration,
+    ) -> Result<(), NotSteering> {
         let mut state = self.state.lock().await;
-        if holds(state.answered) {
-            return Ok(());
-        }
-        self.refresh(&mut state, Some(writer)).await?;
+        let mut wanted = self.wanted_owners();
+        wanted.insert(owner.clone());
         let began = Instant::now();
-        while !self.registration.is_called(writer).await? {
-            if began.elapsed() > patience {
-                let host = self.served.as_ref().map(|(address, _)| address.host());
-                return Err(NotSteering::NotCalled(host.unwrap_or_default()));
+        while !holds(state.answered) || !state.owners.contains(owner) {
+            self.refresh(&mut state, Some(writer), &wanted).await?;
+            while !self.registration.is_called(writer, &state.owners).await? {
+                if began.elapsed() > patience {
+                    state.is_reachable = false;
+                    self.refresh(&mut state, Some(writer), &wanted).await?;
+                    let host = self.served.as_ref().map(|(address, _)| address.host());
+                    return Err(NotSteering::NotCalled(host.unwrap_or_default()));
+                }
+                writer.wait(BETWEEN_PROBES.max(began.elapsed() / 8)).await?;
             }
-            writer.wait(BETWEEN_PROBES.max(began.elapsed() / 8)).await?;
+            (state.is_reachable, state.answered) = (true, Some(Instant::now()));
         }
-        state.answered = Some(Instant::now());
         Ok(())
     }
 
-    /// Removes the configuration, if this process has had a policy that steers.
+    /// Removes the configuration, if this process has steered, or has found moves that were. After a
+    /// failure, a later call tries again.
     pub async fn withdraw(&self, writer: &Writer) -> Result<(), NotSteering> {
         let mut state = self.state.lock().await;
-        if std::mem::take(&mut state.is_wanted) {
-            state.checked = None;
-            state.answered = None;
+        state.may_exist |= self
+            .records
+            .lock()
+            .history
+            .evictions
+            .iter()
+            .any(|record| record.is_steered);
+        if state.may_exist {
+            (state.checked, state.answered) = (None, None);
             self.registration.withdraw(writer).await?;
+            state.may_exist = false;
         }
         Ok(())
     }

@@ -26,8 +26,10 @@ impl Timetable {
         let key = Key::new("", SCHEDULER.name);
         let scheduler =
             cache.and_then(|cache| cache.peek(|store| store.get(&SCHEDULER.kind(), &key).cloned()));
-        let has_changed = self.scheduler != scheduler;
-        self.scheduler = scheduler;
-        has_changed || Instant::now() >= self.next_cycle
+        if self.scheduler != scheduler {
+            self.scheduler = scheduler;
+            self.next_cycle = Instant::now();
+        }
+        Instant::now() >= self.next_cycle
     }
 }

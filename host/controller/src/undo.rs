@@ -1,67 +1,142 @@
-//! Frees the pods that moves have gated or detached, for the executor and for `reseat undo-moves`.
+//! Frees the pods that moves have gated or detached, for the reconciler and for `reseat undo-moves`.
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use reseat_cluster::{
     Api, Clock, WriteError, Writer,
     cache::{Cache, Staleness},
     collections::Collection,
-    evict,
-    move_journal::MoveJournal,
-    moving, taints,
+    evict::{self, Reply},
+    moving,
+    state::MoveStore,
+    taints,
     webhook::Registration,
 };
 use reseat_engine::{
-    moves::{self, Action},
-    object::{Key, Native, Object, needs::Needs},
+    eviction::{self, Action, StepContext, Stray},
+    object::{Key, Native, Object, Pod, needs::Needs},
     plan::Entry,
     snapshot::Store,
 };
 use tokio::time::sleep;
-use tokio_util::sync::CancellationToken;
 
 /// For the API servers to stop calling a webhook that has been removed, and for a watch to show a change.
 const SETTLING: Duration = Duration::from_secs(1);
 const ROUNDS: usize = 20;
-const DISCARDING: evict::Options = evict::Options {
+const EVICTING: evict::Options = evict::Options {
     grace_period_seconds: None,
     in_background: false,
     timeout: Duration::from_secs(20),
 };
 
-/// Does nothing for [`Action::Evict`], which needs its move checked first.
-pub(crate) async fn free(writer: &Writer, action: &Action) -> Result<()> {
-    let pod = action.pod();
-    let done = match action {
-        Action::Release(_, destination) => {
-            moving::release(writer, pod, destination.as_deref()).await
+/// Whether the API server has the pod and its node as the cache does.
+pub(crate) async fn is_witnessed(api: &Api, cache: &Cache, pod: &Pod) -> Result<bool> {
+    let (key, node) = (pod.key(), Key::new("", &pod.node));
+    let both = futures::try_join!(
+        cache.agrees_on(api, Native::Pod, &key),
+        cache.agrees_on(api, Native::Node, &node)
+    );
+    Ok(both? == (true, true))
+}
+
+fn entry<'a>(pod: &'a Pod, reason: &'a str) -> Entry<'a> {
+    Entry {
+        namespace: &pod.template.namespace,
+        name: &pod.name,
+        profile: "reseat",
+        strategy: "moves",
+        reason,
+        ..Entry::default()
+    }
+}
+
+/// Carries out any action but [`Action::Finish`]. `is_due` is asked last, after every wait.
+/// Returns whether it was done.
+pub(crate) async fn perform(
+    api: &Api,
+    writer: &Writer,
+    cache: &Cache,
+    action: &Action,
+    is_due: impl Fn() -> bool,
+) -> Result<bool> {
+    let done = async {
+        let permit = writer.permit().await?;
+        let patched = match action {
+            Action::Release { pod, destination } => {
+                if let Some(node) = destination {
+                    moving::nominate(writer, pod, node).await;
+                }
+                moving::release(permit, pod).await
+            }
+            Action::KeepOwner { pod, name, uid } => {
+                moving::keep_owner(permit, pod, name, uid).await
+            }
+            Action::GiveBack { pod, surplus } => {
+                let second = writer.permit().await?;
+                if !is_due() {
+                    return Ok(false);
+                }
+                if let Some(surplus) = surplus {
+                    // It is the first choice anyway, unless it becomes Ready just now.
+                    let _ = moving::lower_deletion_cost(second, surplus).await;
+                }
+                moving::give_back(permit, pod).await
+            }
+            Action::Discard { pod, witness } => {
+                if !is_witnessed(api, cache, witness).await? || !is_due() {
+                    return Ok(false);
+                }
+                let entry = entry(pod, "a rollout has replaced it during its move");
+                let reply = evict::send(permit, pod, &entry, EVICTING).await?;
+                reply
+                    .failure()
+                    .map_or(Ok(()), |failure| Err(failure.clone().into()))
+            }
+            Action::EvictSurplus { pod, surplus } => {
+                // Both are taken first: the next pod that the ReplicaSet makes must have no time to be Ready.
+                let second = writer.permit().await?;
+                if !is_witnessed(api, cache, pod).await? || !is_due() {
+                    return Ok(false);
+                }
+                match evict::send(
+                    permit,
+                    surplus,
+                    &entry(surplus, "its move is being undone"),
+                    EVICTING,
+                )
+                .await?
+                {
+                    Reply::Evicted => {
+                        tracing::info!(pod = %pod.key(), replacement = &*surplus.name, "Removed the replacement")
+                    }
+                    // No budget has refused, so the ReplicaSet may delete it.
+                    Reply::Rejected(failure) | Reply::Declined(failure)
+                        if !failure.has_cause("DisruptionBudget")
+                            && failure.retry_after().is_none() =>
+                    {
+                        moving::lower_deletion_cost(writer.permit().await?, surplus).await?;
+                    }
+                    reply => bail!(
+                        "its replacement {} stays for now: {}",
+                        surplus.name,
+                        reply.failure().context("it migrates")?
+                    ),
+                }
+                moving::give_back(second, pod).await
+            }
+            Action::Finish { .. } => return Ok(false),
+        };
+        match patched {
+            Err(WriteError::Halted(_)) => Ok(false),
+            // A pod that has gone needs nothing.
+            Err(error) if error.code() == Some(404) => Ok(false),
+            Err(WriteError::Failed(failure)) => bail!(moving::with_rights_needed(failure)),
+            Ok(()) => Ok(true),
         }
-        Action::GiveBack(_) => moving::give_back(writer, pod).await,
-        Action::Discard(_) => {
-            let entry = Entry {
-                namespace: &pod.template.namespace,
-                name: &pod.name,
-                profile: "reseat",
-                strategy: "moves",
-                reason: "a rollout has replaced it during its move",
-                ..Entry::default()
-            };
-            let reply = evict::send(writer.permit().await?, pod, &entry, DISCARDING).await?;
-            reply
-                .failure()
-                .map_or(Ok(()), |failure| Err(failure.clone().into()))
-        }
-        Action::Evict(_) => Ok(()),
     };
-    done.map_err(|error: WriteError| match error.code() {
-        Some(403) => anyhow!(
-            "cannot free pod {}: {error}; {}",
-            pod.key(),
-            moving::rights_needed()
-        ),
-        _ => anyhow!("cannot free pod {}: {error}", pod.key()),
-    })
+    done.await
+        .map_err(|error| anyhow!("cannot free pod {}: {error:#}", action.pod().key()))
 }
 
 fn tainted_nodes(store: &Store) -> Vec<Key> {
@@ -74,47 +149,83 @@ fn tainted_nodes(store: &Store) -> Vec<Key> {
     nodes.collect()
 }
 
+/// For each pod of the journal's moves, what frees it. `None` while it has to wait.
+fn next_actions(store: &Store, journal: &Key) -> Vec<(Key, Option<Action>)> {
+    let now = Clock::System.now().as_second();
+    let context = StepContext {
+        store,
+        policy: None,
+        home: &journal.namespace,
+        now,
+    };
+    let strays = eviction::strays(store, journal, &[], now).into_iter();
+    let actions = strays.map(|stray| match stray {
+        Stray::Marked(action) => (action.pod().key(), Some(action)),
+        Stray::Detached(record) => {
+            let steps = eviction::advance(std::slice::from_ref(&record), |_| true, context);
+            let mut actions = steps.into_iter().flat_map(|step| step.actions);
+            (
+                record.key(),
+                actions.find(|action| action.pod().uid == record.uid),
+            )
+        }
+    });
+    actions.collect()
+}
+
 /// Removes the webhook and the journal of one installation, and frees all of its pods and every node
 /// with reseat's taint. Returns those.
 pub async fn undo_moves(api: &Api, journal: Key) -> Result<Vec<Key>> {
-    let writer = Writer::for_this_term(api, None, &CancellationToken::new())
-        .ok_or_else(|| anyhow!("may not write"))?;
+    let writer = Writer::without_lease(api);
     let withdrawn = Registration::new(journal.clone()).withdraw(&writer).await;
-    let kinds = [
+    let needed = [
         Native::Pod,
         Native::Node,
         Native::Deployment,
         Native::ReplicaSet,
-    ]
-    .map(|native| Collection::native(native, None));
-    let cache = Cache::start(api, kinds.into(), Needs::default(), None);
+    ];
+    let mut kinds = Vec::from(needed.map(|native| Collection::native(native, None)));
+    kinds.push(Collection::native(
+        Native::Budget,
+        Some("only the API server applies budgets"),
+    ));
+    let cache = Cache::start(api, kinds, Needs::default(), None);
     let mut freed = Vec::new();
-    let mut failure = anyhow!("pods are still being moved; stop reseat first");
+    let mut failure = None;
     for _ in 0..ROUNDS {
         sleep(SETTLING).await;
         while let Err(Staleness::Listing(_)) = cache.check() {
             sleep(SETTLING).await;
         }
-        let strays = cache.read(|store, _| {
-            moves::strays(store, &journal, &[], Clock::System.now().as_second())
-        })?;
-        if strays.is_empty() {
-            for node in cache.peek(tainted_nodes) {
-                taints::hand_over(&writer, &node.name, None).await?;
-                freed.push(node);
+        let next = || cache.read(|store, _| next_actions(store, &journal));
+        let strays = next()?;
+        failure =
+            (!strays.is_empty()).then(|| anyhow!("pods are still being moved; stop reseat first"));
+        for stray in &strays {
+            let is_due = || next().is_ok_and(|now| now.contains(stray));
+            let done = match stray {
+                (_, Some(action)) => perform(api, &writer, &cache, action, is_due).await,
+                (pod, None) => Err(anyhow!(
+                    "pod {pod} stays beside its replacement, since its workload or its budget can spare neither; try again later"
+                )),
+            };
+            match done {
+                Ok(is_done) => freed.extend(is_done.then(|| stray.0.clone())),
+                Err(error) => failure = Some(error),
             }
-            MoveJournal::new(api, journal).remove(&writer).await?;
-            withdrawn?;
-            freed.sort();
-            freed.dedup();
-            return Ok(freed);
         }
-        for action in strays {
-            match free(&writer, &action).await {
-                Ok(()) => freed.push(action.pod().key()),
-                Err(error) => failure = error,
-            }
+        if failure.is_none() {
+            break;
         }
     }
-    bail!(failure)
+    for node in cache.peek(tainted_nodes) {
+        taints::hand_over(&writer, &node.name, None).await?;
+        freed.push(node);
+    }
+    failure.map_or(Ok(()), Err)?;
+    MoveStore::new(api, journal).remove(&writer).await?;
+    withdrawn?;
+    freed.sort();
+    freed.dedup();
+    Ok(freed)
 }

@@ -8,9 +8,9 @@ const MAX_REMEMBERED: usize = 1000;
 
 /// The lines that have been logged already.
 #[derive(Default)]
-pub struct Said(BTreeSet<String>);
+pub struct WarnOnce(BTreeSet<String>);
 
-impl Said {
+impl WarnOnce {
     /// Whether the line has yet to be logged. From now on it has been.
     pub fn is_news(&mut self, line: &str) -> bool {
         if self.0.len() > MAX_REMEMBERED {

@@ -19,15 +19,11 @@ pub mod placement;
 
 pub mod decision;
 
-pub mod breaker;
+pub mod eviction;
 
 pub mod gate;
 
 pub mod plan;
-
-pub mod moves;
-
-pub mod aftermath;
 
 pub mod consequences;
 

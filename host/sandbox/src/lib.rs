@@ -29,16 +29,6 @@ use wasmtime::{
     component::{HasSelf, InstancePre, Linker},
 };
 
-/// The built-ins that came after the first release. A component of one of these names may be older, and takes its place.
-const LATER_BUILT_INS: [&str; 6] = [
-    "ConsolidateNodes",
-    "KeepPodsMatching",
-    "MakeRoomForPendingPods",
-    "RemovePodsMatching",
-    "RemovePodsViolatingInterPodAffinity",
-    "RemovePodsViolatingPreferredAntiAffinity",
-];
-
 /// The plugins that a policy can use. Cloning is cheap.
 #[derive(Clone)]
 pub struct Sandbox {
@@ -100,27 +90,17 @@ impl Sandbox {
         })
     }
 
-    /// Makes a loaded plugin available to policies.
+    /// Makes a loaded plugin available to policies. It has its name, whatever is built in, and is trusted no more for it.
     pub fn add(&mut self, plugin: Plugin) -> anyhow::Result<()> {
         let name = &plugin.description.name;
-        if LATER_BUILT_INS
-            .iter()
-            .any(|later| later.eq_ignore_ascii_case(name))
-        {
-            self.plugins.retain(|known| {
-                !known.description.built_in || !known.description.name.eq_ignore_ascii_case(name)
-            });
-        }
-        let taken = self
-            .plugins
-            .iter()
-            .find(|known| known.description.name.eq_ignore_ascii_case(name));
-        let is_built_in = name.eq_ignore_ascii_case(evictor::NAME)
-            || taken.is_some_and(|known| known.description.built_in);
         ensure!(
-            !is_built_in,
-            "the component calls itself {name}, which is a built-in's name; give it another"
+            !name.eq_ignore_ascii_case(evictor::NAME),
+            "the component calls itself {name}, which is part of the host and no plugin; give it another name"
         );
+        let is_namesake = |known: &Plugin| known.description.name.eq_ignore_ascii_case(name);
+        self.plugins
+            .retain(|known| !known.description.built_in || !is_namesake(known));
+        let taken = self.plugins.iter().find(|known| is_namesake(known));
         match taken {
             Some(known) => {
                 ensure!(

@@ -19,7 +19,7 @@ const CRATES: [&str; 6] = [
     "controller",
     "cli",
 ];
-const ENGINE_LAYERS: [&str; 15] = [
+const ENGINE_LAYERS: [&str; 13] = [
     "base",
     "object",
     "record",
@@ -27,11 +27,9 @@ const ENGINE_LAYERS: [&str; 15] = [
     "policy",
     "placement",
     "decision",
-    "breaker",
+    "eviction",
     "gate",
     "plan",
-    "moves",
-    "aftermath",
     "consequences",
     "explain",
     "simulate",

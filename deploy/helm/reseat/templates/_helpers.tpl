@@ -98,14 +98,63 @@ metadata:
 {{ if or (((.Values.deschedulerPolicy | default dict).reseat).moves).surge (.Values.moves).enabled }}true{{ end }}
 {{- end }}
 
-{{- define "reseat.moves" -}}
-{{ or (include "reseat.steers" .) (include "reseat.surges" .) }}
-{{- end }}
-
 {{/* "true" if a strategy may have reseat taint nodes; otherwise nothing. */}}
 {{- define "reseat.taints" -}}
 {{- $text := toJson (.Values.deschedulerPolicy | default dict) -}}
 {{ if or (contains "ConsolidateNodes" $text) (contains "MakeRoomForPendingPods" $text) (.Values.moves).enabled }}true{{ end }}
+{{- end }}
+
+{{/*
+Those of "steers", "surges" and "taints" that the installed release has rights for, and the policy no longer asks for.
+Helm takes rights away before the old pod has stopped, so they stay for this upgrade, and for later ones while a move or
+a taint is left. The answer is kept, as each lookup is a request.
+*/}}
+{{- define "reseat.retained" -}}
+{{- if not (hasKey . "retained") -}}
+{{- $retained := list -}}
+{{- if and .Release.IsUpgrade .Values.rbac.create (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") -}}
+{{- $name := include "reseat.fullname" . -}}
+{{- $main := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" $name -}}
+{{- $moves := (lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" (printf "%s-moves" $name)).rules | toJson -}}
+{{- $had := dict "steers" (contains "pods/status" $moves) "surges" (contains "resourcequotas" $moves) "taints" (contains `"resources":["nodes"],"verbs":["get","patch"]` (toJson $main.rules)) -}}
+{{- $before := dig "metadata" "annotations" "reseat.dev/retained" "" $main -}}
+{{- $isLeft := and $before (or (lookup "v1" "ConfigMap" (include "reseat.namespace" .) (printf "%s-moves" $name))
+  (contains "status-taint.cluster-autoscaler.kubernetes.io/reseat" (lookup "v1" "Node" "" "" | toJson))) -}}
+{{- range $use, $_ := $had -}}
+{{- if and (get $had $use) (not (include (printf "reseat.%s" $use) $)) (or $isLeft (not (contains $use $before))) -}}
+{{- $retained = append $retained $use -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- $_ := set . "retained" (join "," $retained) -}}
+{{- end -}}
+{{ .retained }}
+{{- end }}
+
+{{/* "true" if the account is to have the rights for that; otherwise nothing. */}}
+{{- define "reseat.maySteer" -}}
+{{ if or (include "reseat.steers" .) (contains "steers" (include "reseat.retained" .)) }}true{{ end }}
+{{- end }}
+
+{{- define "reseat.maySurge" -}}
+{{ if or (include "reseat.surges" .) (contains "surges" (include "reseat.retained" .)) }}true{{ end }}
+{{- end }}
+
+{{- define "reseat.mayMove" -}}
+{{ or (include "reseat.maySteer" .) (include "reseat.maySurge" .) }}
+{{- end }}
+
+{{- define "reseat.mayTaint" -}}
+{{ if or (include "reseat.taints" .) (contains "taints" (include "reseat.retained" .)) }}true{{ end }}
+{{- end }}
+
+{{- define "reseat.port" -}}
+{{ get (.Values.cmdOptions | default dict) "secure-port" | default 10258 }}
+{{- end }}
+
+{{/* JSON in which the usual port is the one that reseat listens on. Takes the root and a value. */}}
+{{- define "reseat.onPort" -}}
+{{ regexReplaceAll `("port"|"containerPort"):10258\b` (toJson (index . 1)) (printf "${1}:%s" (include "reseat.port" (index . 0))) }}
 {{- end }}
 
 {{/* The name that reseat gives its MutatingWebhookConfiguration. */}}

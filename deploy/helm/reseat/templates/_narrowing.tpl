@@ -35,6 +35,8 @@ variables:
   - {name: {{ $side }}, expression: "dyn({{ $object }})"}
   - {name: {{ $side }}Annotations, expression: "dyn({{ $object }}.metadata.?annotations.orValue({}))"}
   - {name: {{ $side }}Owners, expression: "dyn({{ $object }}.metadata.?ownerReferences.orValue([]))"}
+  - {name: {{ $side }}Mark, expression: "{{ $object }}.metadata.?annotations[?'reseat.dev/move'].orValue('')"}
+  - {name: {{ $side }}Cost, expression: "{{ $object }}.metadata.?annotations[?'controller.kubernetes.io/pod-deletion-cost'].orValue('')"}
   - {name: {{ $side }}Gates, expression: "dyn({{ $object }}.spec.?schedulingGates.orValue([]))"}
   {{- end }}
 validations:
@@ -42,20 +44,34 @@ validations:
     expression: >-
       {{ include "reseat.sameBut" (list "variables.new.spec" "variables.old.spec" (list "schedulingGates")) }}
       && variables.oldGates.all(gate, gate.name == 'reseat.dev/steer' || gate in variables.newGates)
-  - message: reseat may only change a pod's owner and its own annotation
+  - message: reseat may only change a pod's owners and its own annotation, and lower its deletion cost
     expression: >-
       {{ include "reseat.sameBut" (list "variables.new.metadata" "variables.old.metadata" (list "annotations" "ownerReferences" "managedFields" "generation" "resourceVersion")) }}
-      && {{ include "reseat.sameBut" (list "variables.newAnnotations" "variables.oldAnnotations" (list "reseat.dev/move")) }}
-  - message: reseat may only pass a pod from its ReplicaSet to its Deployment, and let go of it again
+      && {{ include "reseat.sameBut" (list "variables.newAnnotations" "variables.oldAnnotations" (list "reseat.dev/move" "controller.kubernetes.io/pod-deletion-cost")) }}
+      && (variables.newMark in ['', variables.oldMark] || variables.newMark.contains('"started"'))
+      && variables.newCost in [variables.oldCost, '-2147483647']
+  {{- /* The collector deletes a pod whose owners have all gone. So the ReplicaSet's reference never goes, and never changes its UID. */}}
+  - message: reseat may only make a pod's Deployment its controller beside its ReplicaSet, and take that back
     expression: >-
-      variables.newOwners.all(owner, owner in variables.oldOwners || (owner.kind == 'Deployment'
-        && variables.oldOwners.exists(old, old.kind == 'ReplicaSet' && old.name.startsWith(owner.name + '-'))))
-      && variables.oldOwners.all(owner, owner in variables.newOwners
-        || (owner.kind == 'ReplicaSet' && variables.newOwners.exists(new, new.kind == 'Deployment'))
-        || (owner.kind == 'Deployment' && 'reseat.dev/move' in variables.oldAnnotations))
+      variables.oldOwners.all(old, old in variables.newOwners
+        || (old.kind == 'ReplicaSet' && variables.newOwners.exists(new, [new.apiVersion, new.kind, new.name, new.uid] == [old.apiVersion, old.kind, old.name, old.uid]))
+        || (old.kind == 'Deployment' && variables.oldMark != ''
+          && variables.oldOwners.exists(kept, kept.kind == 'ReplicaSet') && variables.newOwners.exists(new, new.kind == 'ReplicaSet')))
+      && variables.newOwners.all(new, new in variables.oldOwners
+        || (new.kind == 'ReplicaSet' && variables.oldOwners.exists(old, old.kind == 'ReplicaSet' && old.uid == new.uid))
+        || (new.kind == 'Deployment' && variables.oldOwners.exists(old, old.kind == 'ReplicaSet' && old.name.startsWith(new.name + '-')))
+        || (new.kind == 'ReplicaSet' && variables.oldMark != '' && !variables.oldMark.contains('"started"')
+          && variables.oldOwners.all(old, old.kind == 'Deployment' && new.name.startsWith(old.name + '-'))))
   - message: reseat may only nominate a node in a pod's status
     expression: >-
       {{ include "reseat.sameBut" (list "variables.new.status" "variables.old.status" (list "nominatedNodeName")) }}
+{{- end }}
+
+{{/* OpenShift wants `delete` of whoever changes a pod's owners, and a dry run needs `create`. Neither may be used. */}}
+{{- define "reseat.keepPods" -}}
+validations:
+  - message: reseat may only evict pods, and create one as a dry run
+    expression: request.operation == 'CREATE' && request.dryRun
 {{- end }}
 
 {{- define "reseat.webhookValidations" -}}
@@ -67,11 +83,23 @@ validations:
         && webhook.clientConfig.service.namespace == '{{ include "reseat.namespace" . }}'
         && webhook.clientConfig.service.name == '{{ include "reseat.fullname" . }}-moves'
         && webhook.rules.all(rule, rule.operations == ['CREATE'] && rule.resources in [['pods'], ['configmaps']]))
+  - message: reseat may only register two webhooks, which are called once and for at most 3 seconds
+    expression: >-
+      size(object.?webhooks.orValue([])) <= 2
+      && object.?webhooks.orValue([]).all(webhook, webhook.timeoutSeconds <= 3 && webhook.reinvocationPolicy == 'Never')
+  - message: reseat may only be called for its probe in its own namespace, and for the pods of owners that it lists
+    expression: >-
+      object.?webhooks.orValue([]).all(webhook, webhook.rules.all(rule, rule.resources == ['configmaps']
+        ? webhook.?namespaceSelector.?matchLabels[?'kubernetes.io/metadata.name'].orValue('') == '{{ include "reseat.namespace" . }}'
+          && webhook.?objectSelector.?matchLabels[?'reseat.dev/probe'].hasValue()
+        : webhook.?matchConditions.orValue([]).exists(condition, condition.expression.matches(
+          r'^object[.]metadata[.][?]ownerReferences[.]orValue[(]\[\][)][.]exists[(]owner, owner[.]uid in \["[^"\\]*"(,"[^"\\]*")*\][)]$'))))
 {{- end }}
 
 {{/* Takes `root`, `name`, `account` and `annotations`. */}}
 {{- define "reseat.narrowPods" -}}
 {{ include "reseat.admissionPolicy" (dict "root" .root "name" .name "account" .account "annotations" .annotations "group" "" "operations" (list "UPDATE") "resources" (list "pods" "pods/status") "validations" (include "reseat.podValidations" .root)) }}
+{{ include "reseat.admissionPolicy" (dict "root" .root "name" (printf "%s-kept" .name) "account" .account "annotations" .annotations "group" "" "operations" (list "CREATE" "DELETE") "resources" (list "pods") "validations" (include "reseat.keepPods" .root)) }}
 {{- end }}
 
 {{- define "reseat.nodeValidations" -}}

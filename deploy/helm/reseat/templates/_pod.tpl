@@ -90,13 +90,13 @@ spec:
       args: {{- include "reseat.args" . | trim | nindent 8 }}
       {{- include "reseat.container" . | nindent 6 }}
       {{- range $key, $value := pick .Values "ports" "livenessProbe" }}
-      {{ $key }}: {{ toJson $value }}
+      {{ $key }}: {{ include "reseat.onPort" (list $ $value) }}
       {{- end }}
       {{- if and $repeats .Values.readinessProbe }}
-      readinessProbe: {{ toJson .Values.readinessProbe }}
+      readinessProbe: {{ include "reseat.onPort" (list . .Values.readinessProbe) }}
       {{- else if and $repeats (not (hasKey .Values "plugins")) (.Values.livenessProbe).httpGet }}
       {{- /* Upstream's values, reused. Without this probe a pod that cannot start would count as ready. */}}
-      readinessProbe: {httpGet: {{ merge (dict "path" "/readyz") .Values.livenessProbe.httpGet | toJson }}, timeoutSeconds: 5}
+      readinessProbe: {httpGet: {{ include "reseat.onPort" (list . (merge (dict "path" "/readyz") .Values.livenessProbe.httpGet)) }}, timeoutSeconds: 5}
       {{- end }}
   volumes: {{- include "reseat.volumes" (dict "root" . "configMap" (include "reseat.configMap" .) "cache" ($cache | default (dict "emptyDir" dict))) | nindent 4 }}
 {{- end }}

@@ -13,7 +13,7 @@ spec:
   {{- end }}
   selector: {{- include "reseat.selector" . | nindent 4 }}
   ports:
-    - {name: http-metrics, port: 10258, targetPort: 10258, protocol: TCP}
+    - {name: http-metrics, port: 10258, targetPort: {{ include "reseat.port" . }}, protocol: TCP}
 {{- with .Values.serviceMonitor }}
 {{- if .enabled }}
 ---

@@ -25,10 +25,10 @@ subjects:
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [deployments], verbs: [get]}
-{{- if or $isUnseen (contains "maxUnavailable" $text) (contains "minAvailable" $text) (include "reseat.surges" .) }}
+{{- if or $isUnseen (contains "maxUnavailable" $text) (contains "minAvailable" $text) (include "reseat.maySurge" .) }}
 - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
 {{- end }}
-{{- if or $isUnseen (contains "nodeFit" $text) (include "reseat.moves" .) (include "reseat.taints" .) }}
+{{- if or $isUnseen (contains "nodeFit" $text) (include "reseat.mayMove" .) (include "reseat.mayTaint" .) }}
 - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [list, watch]}
 - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
 - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates], verbs: [list, watch]}
@@ -44,7 +44,7 @@ subjects:
 {{- if or (.Values.kubeDescheduler).kubeVirt (contains "KubevirtMigrationAware" $text) }}
 - {apiGroups: [kubevirt.io], resources: [virtualmachineinstances, virtualmachineinstancemigrations], verbs: [list, watch]}
 {{- end }}
-{{- if or (.Values.kubeDescheduler).kubeVirt (include "reseat.taints" .) }}
+{{- if or (.Values.kubeDescheduler).kubeVirt (include "reseat.mayTaint" .) }}
 - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
 {{- end }}
 {{- range .Values.rbac.extraRules }}
@@ -73,8 +73,10 @@ automountServiceAccountToken: {{ .Values.serviceAccount.automountServiceAccountT
 {{- end }}
 {{- if .Values.rbac.create }}
 {{- $name := include "reseat.fullname" . }}
-{{ include "reseat.role" (dict "root" . "name" $name "rules" (include "reseat.clusterRules" .)) }}
+{{- $retained := include "reseat.retained" . }}
+{{ include "reseat.role" (dict "root" . "name" $name "annotations" (and $retained (dict "reseat.dev/retained" $retained)) "rules" (include "reseat.clusterRules" .)) }}
 {{- $history := include "reseat.ownObjectRules" (dict "group" "" "resource" "configmaps" "name" (printf "%s-history" $name)) }}
+{{- $history = printf "%s\n- {apiGroups: [\"\"], resources: [configmaps], resourceNames: [%s-moves], verbs: [get]}" $history $name }}
 {{ include "reseat.role" (dict "root" . "name" (printf "%s-history" $name) "namespace" (include "reseat.namespace" .) "rules" $history) }}
 {{- with include "reseat.lease" . }}
 {{- $rules := include "reseat.ownObjectRules" (dict "group" "coordination.k8s.io" "resource" "leases" "name" (fromJson .).name) }}

@@ -1,13 +1,14 @@
 {{- /* It runs once the release has gone, when reseat has lost its rights and can begin no further move. */}}
 {{- define "reseat.undoRules" -}}
-- {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
-- {apiGroups: [""], resources: [nodes], verbs: [list, watch{{ if include "reseat.taints" . }}, get, patch{{ end }}]}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch, patch, delete]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+- {apiGroups: [""], resources: [nodes], verbs: [list, watch{{ if include "reseat.mayTaint" . }}, get, patch{{ end }}]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [list, watch]}
 - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [{{ include "reseat.webhook" . }}], verbs: [delete]}
 {{- end }}
 
-{{- if and (or (include "reseat.moves" .) (include "reseat.taints" .)) .Values.rbac.create }}
+{{- if and (or (include "reseat.mayMove" .) (include "reseat.mayTaint" .)) .Values.rbac.create }}
 {{- $release := include "reseat.fullname" . }}
 {{- $name := printf "%s-undo" $release }}
 {{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}

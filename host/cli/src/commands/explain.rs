@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use reseat_engine::{
-    aftermath,
     base::problem::Problems,
     explain::{Explanation, Subject},
     gate::Context,
@@ -12,49 +11,40 @@ use reseat_plugins::LoadedPolicy;
 
 use super::{history, presenting::exit_for, target};
 use crate::{
-    args::{ExplainArgs, Format, PlanArgs},
+    args::{ExplainArgs, TextFormat},
     exit::Exit,
     input::Source,
     output,
 };
 
-fn print(explanation: &Explanation<'_>, args: &PlanArgs, is_of_node: bool) -> Result<()> {
-    output::print(|out| match args.display.output {
-        Format::Json => output::json(out, explanation),
-        _ => output::explanation::write(out, explanation, is_of_node),
+fn print(explanation: &Explanation<'_>, format: TextFormat, is_of_node: bool) -> Result<()> {
+    output::print(|out| match format {
+        TextFormat::Json => output::json(out, explanation),
+        TextFormat::Table => output::explanation::write(out, explanation, is_of_node),
     })
 }
 
-pub async fn explain(ExplainArgs { target, plan: args }: ExplainArgs) -> Result<Exit> {
-    if matches!(args.display.output, Format::Html | Format::Markdown) {
-        return Err(Problems::one(
-            "",
-            "--output",
-            "explain has no HTML or Markdown form",
-            "use table or json",
-        )
-        .into());
-    }
+pub async fn explain(args: ExplainArgs) -> Result<Exit> {
     let mut source = Source::new(&args.inputs.whereabouts);
     let read = source.policy_and_cluster(&args.inputs).await;
     let spellings = target::spellings(
-        &target,
+        &args.target,
         source.default_namespace(),
-        args.namespace().is_some(),
+        args.inputs.whereabouts.namespace.is_some(),
     );
     let (LoadedPolicy { policy, sandbox }, cluster) = match read {
         // What has happened can be told without a policy.
         Err(error) if args.inputs.policy.is_none() && source.is_attached() => {
             let past = history::recall(&mut source).await?;
-            let stories = target::stories(&spellings, &past.chronicle);
+            let stories = target::stories(&spellings, &past.log);
             if stories.is_empty() {
                 return Err(error);
             }
             output::note(format!("telling only the past: {error:#}"));
             let explanation = Explanation::of_history(stories);
-            output::print(|out| match args.display.output {
-                Format::Json => output::json(out, &explanation),
-                _ => output::explanation::write_history(out, &explanation.history),
+            output::print(|out| match args.output {
+                TextFormat::Json => output::json(out, &explanation),
+                TextFormat::Table => output::explanation::write_history(out, &explanation.history),
             })?;
             return Ok(Exit::Done);
         }
@@ -62,24 +52,25 @@ pub async fn explain(ExplainArgs { target, plan: args }: ExplainArgs) -> Result<
     };
     let snapshot = &cluster.snapshot;
     let context = cluster.context(&policy, args.now);
-    let mut chronicle = snapshot.header.chronicle_or_history();
-    aftermath::follow(
-        &mut chronicle,
-        snapshot,
+    let records = snapshot.header.records();
+    let log = history::all_evictions(
+        records,
+        Some(snapshot),
         policy.breaker.pending_after,
-        context.now.as_second(),
-    );
+        context.now,
+    )
+    .log;
     let found = spellings
         .iter()
         .find_map(|spelling| Some((spelling, Subject::lookup(snapshot, spelling)?)));
     let Some((spelling, subject)) = found else {
-        let stories = target::stories(&spellings, &chronicle);
+        let stories = target::stories(&spellings, &log);
         if stories.is_empty() {
             return Err(
                 Problems::one("", "", Subject::absence(snapshot, &spellings[0]), "").into(),
             );
         }
-        print(&Explanation::of_history(stories), &args, false)?;
+        print(&Explanation::of_history(stories), args.output, false)?;
         return Ok(Exit::Done);
     };
     let context = Context {
@@ -87,10 +78,10 @@ pub async fn explain(ExplainArgs { target, plan: args }: ExplainArgs) -> Result<
         ..context
     };
     let plan = plan::plan(snapshot, &policy, &context, &sandbox);
-    let stories = target::stories(std::slice::from_ref(spelling), &chronicle);
+    let stories = target::stories(std::slice::from_ref(spelling), &log);
     print(
         &plan.explain(&subject, stories),
-        &args,
+        args.output,
         subject.node.is_some(),
     )?;
     Ok(exit_for(plan.failures()))

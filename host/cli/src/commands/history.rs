@@ -3,13 +3,13 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use anyhow::Result;
-use reseat_cluster::{Api, Clock, collections::Collection, measure};
+use reseat_cluster::{Api, Clock, collections::Collection, measure, state::State};
 use reseat_engine::{
-    aftermath::{self, Question},
     base::problem::Problems,
+    eviction::{self, Question},
     object::{Native, is_kind, needs::Needs},
     policy::BreakerTimes,
-    record::{Chronicle, Hold},
+    record::{Backoff, EvictionLog, History},
     snapshot::Snapshot,
 };
 use serde_json::json;
@@ -20,18 +20,37 @@ use crate::{args::HistoryArgs, exit::Exit, input::Source, report};
 /// What an instance remembers.
 pub(super) struct Past {
     /// With the landings that the cluster shows now.
-    pub chronicle: Chronicle,
-    holds: Vec<Hold>,
+    pub log: EvictionLog,
+    backoffs: Vec<Backoff>,
     now: jiff::Timestamp,
 }
 
-/// The pods among which the open episodes have their replacements.
-async fn pods_for(api: &Api, chronicle: &Chronicle) -> Result<Snapshot> {
-    let open = chronicle
-        .episodes
-        .iter()
-        .filter(|episode| episode.outcome.is_open());
-    let namespaces = BTreeSet::from_iter(open.map(|episode| episode.workload.namespace.as_str()));
+/// Every eviction on record. With `pods`, the open ones are brought up to date.
+pub(super) fn all_evictions(
+    (mut history, mut log): (History, EvictionLog),
+    pods: Option<&Snapshot>,
+    pending_after: i64,
+    now: jiff::Timestamp,
+) -> Past {
+    if let Some(pods) = pods {
+        eviction::follow_all(&mut history.evictions, pods, pending_after, now.as_second());
+    }
+    log.extend(history.evictions);
+    Past {
+        log,
+        backoffs: history.backoffs,
+        now,
+    }
+}
+
+/// The pods among which the open records have their replacements.
+async fn pods_for(api: &Api, history: &History) -> Result<Snapshot> {
+    let namespaces = BTreeSet::from_iter(
+        history
+            .evictions
+            .iter()
+            .map(|record| record.workload.namespace.as_str()),
+    );
     let in_each = namespaces.into_iter().map(|namespace| Collection {
         namespace: Some(namespace.into()),
         ..Collection::native(Native::Pod, None)
@@ -48,54 +67,39 @@ async fn pods_for(api: &Api, chronicle: &Chronicle) -> Result<Snapshot> {
 }
 
 pub(super) async fn recall(source: &mut Source<'_>) -> Result<Past> {
-    let (mut chronicle, holds, pods, now) = if source.flags.snapshot.is_some() {
+    let pending_after = BreakerTimes::USUAL_PENDING_AFTER;
+    if source.flags.snapshot.is_some() {
         let cluster = source.cluster(&[]).await?;
-        let header = &cluster.snapshot.header;
-        let holds = header.history.clone().unwrap_or_default().holds;
-        (
-            header.chronicle_or_history(),
-            holds,
-            Ok(cluster.snapshot.clone()),
+        let records = cluster.snapshot.header.records();
+        return Ok(all_evictions(
+            records,
+            Some(&cluster.snapshot),
+            pending_after,
             cluster.time(None),
-        )
-    } else {
-        let attachment = source.attachment().await?;
-        attachment.check_is_the_only_one()?;
-        if let Some(why) = attachment.journal.unusable() {
-            anyhow::bail!(
-                "cannot read the history {}: {why}",
-                attachment.instance.history
-            );
-        }
-        let records = attachment.journal.records.clone();
-        let pods = pods_for(&attachment.api, &records.chronicle)
-            .await
-            .map(Arc::new);
-        (
-            records.chronicle,
-            records.history.holds,
-            pods,
-            Clock::System.whole_second(),
-        )
-    };
-    match pods {
-        Ok(pods) => aftermath::follow(
-            &mut chronicle,
-            &pods,
-            BreakerTimes::USUAL_PENDING_AFTER,
-            now.as_second(),
-        ),
-        Err(error) => tracing::warn!("the outcomes are as of the last cycle: {error:#}"),
+        ));
     }
-    Ok(Past {
-        chronicle,
-        holds,
-        now,
-    })
+    let attachment = source.attachment().await?;
+    attachment.check_is_the_only_one()?;
+    if let Some(why) = attachment.store.unusable() {
+        anyhow::bail!(
+            "cannot read the history {}: {why}",
+            attachment.instance.history
+        );
+    }
+    let State { history, log, .. } = attachment.store.state.lock().clone();
+    let pods = pods_for(&attachment.api, &history).await;
+    let pods = pods
+        .inspect_err(|error| tracing::warn!("the outcomes are as of the last cycle: {error:#}"));
+    Ok(all_evictions(
+        (history, log),
+        pods.as_ref().ok(),
+        pending_after,
+        Clock::System.whole_second(),
+    ))
 }
 
-fn is_about(question: Question<'_>, hold: &Hold) -> bool {
-    let workload = &hold.workload;
+fn is_about(question: Question<'_>, backoff: &Backoff) -> bool {
+    let workload = &backoff.workload;
     (question.namespace.is_empty() || workload.namespace == question.namespace)
         && (question.name.is_empty()
             || (workload.name == question.name && is_kind(question.kind, &workload.kind)))
@@ -104,8 +108,8 @@ fn is_about(question: Question<'_>, hold: &Hold) -> bool {
 pub async fn history(args: HistoryArgs) -> Result<Exit> {
     let mut source = Source::new(&args.whereabouts);
     let Past {
-        chronicle,
-        mut holds,
+        log,
+        mut backoffs,
         now,
     } = recall(&mut source).await?;
     let namespace = args.whereabouts.namespace.as_deref();
@@ -133,7 +137,7 @@ pub async fn history(args: HistoryArgs) -> Result<Exit> {
     );
     let answered = questions
         .iter()
-        .find(|question| !question.stories(&chronicle).is_empty());
+        .find(|question| !question.stories(&log).is_empty());
     let Some(question) = answered.or(questions.first()) else {
         return Err(Problems::one(
             "",
@@ -147,15 +151,15 @@ pub async fn history(args: HistoryArgs) -> Result<Exit> {
         .since
         .and_then(|since| now.checked_sub(since).ok())
         .map(|time| time.as_second());
-    let stories = Question { since, ..*question }.stories(&chronicle);
-    holds.retain(|hold| hold.until > now.as_second() && is_about(*question, hold));
-    let reaches_back_to = chronicle
-        .episodes
+    let stories = Question { since, ..*question }.stories(&log);
+    backoffs.retain(|backoff| backoff.until > now.as_second() && is_about(*question, backoff));
+    let reaches_back_to = log
+        .evictions
         .first()
         .and_then(|first| jiff::Timestamp::from_second(first.at).ok());
-    let json = json!({"version": 1, "reachesBackTo": reaches_back_to, "complete": !chronicle.is_cut, "moves": stories, "holds": holds});
+    let json = json!({"version": 1, "reachesBackTo": reaches_back_to, "complete": !log.is_cut, "moves": stories, "holds": backoffs});
     print(&args.display, None, &json, || {
-        report::history(&chronicle, &stories, &holds, now)
+        report::history(&log, &stories, &backoffs, now)
     })?;
     Ok(Exit::Done)
 }

@@ -3,9 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
-use reseat_cluster::{Api, Clock, move_journal::MoveJournal};
+use reseat_cluster::{Api, Clock, state::MoveStore};
 use reseat_controller::{
-    Config, Expectations, Health, PolicyFollower, RunError, Surroundings,
+    Config, Dependencies, Health, PendingReplacements, PolicyFollower, RunError,
     server::{self, Tls},
 };
 use tokio::signal::unix::{SignalKind, signal};
@@ -69,15 +69,15 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
         election: flags.lease(&holder, repeats)?,
     };
     let health = Arc::new(Health::default());
-    let journal = MoveJournal::key_beside(own.home(), &config.history_name);
-    let expectations = Arc::new(Expectations::new(&api, journal));
+    let journal = MoveStore::key_beside(own.home(), &config.history_name);
+    let pending = Arc::new(PendingReplacements::new(&api, journal, Clock::System));
     if let Some((serving, tls)) = serving.zip(tls.clone()) {
         let steers = config.webhook.is_some() && !config.dry_run;
         server::start(
             &serving,
             tls,
             health.clone(),
-            steers.then(|| expectations.clone()),
+            steers.then(|| pending.clone()),
         )?;
     }
     let follower = from_file.unwrap_or_else(|| {
@@ -85,17 +85,17 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
         PolicyFollower::of_resources(&api, namespace, own.clone(), loader)
     });
     let set_verbosity = telemetry::set_policy_verbosity;
-    let surroundings = Surroundings {
+    let dependencies = Dependencies {
         api,
         own,
         clock: Clock::System,
         stop,
         health,
         tls,
-        expectations,
+        pending,
         set_verbosity,
     };
-    match reseat_controller::run(config, follower, surroundings).await {
+    match reseat_controller::run(config, follower, dependencies).await {
         Ok(()) => Ok(Exit::Done),
         Err(RunError::Refused(problems)) => Err(problems.into()),
         // Through the log, so that it is JSON where that is asked for.
@@ -108,7 +108,7 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
 
 pub async fn undo_moves(flags: ClusterFlags) -> Result<Exit> {
     let api = Api::connect(&flags.connection()).await?;
-    let journal = MoveJournal::key_beside(flags.identity(&api).home(), flags.history_name());
+    let journal = MoveStore::key_beside(flags.identity(&api).home(), flags.history_name());
     let freed = reseat_controller::undo_moves(&api, journal.clone()).await?;
     output::print(|out| {
         for pod in &freed {

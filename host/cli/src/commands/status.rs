@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use reseat_cluster::{Clock, collections::Collection, lease, measure, move_journal::MoveJournal};
+use reseat_cluster::{Clock, collections::Collection, lease, measure};
 use reseat_engine::{
     base::problem::Problems,
     object::{Native, needs::Needs},
@@ -13,12 +13,12 @@ use reseat_engine::{
 };
 
 use crate::{
-    args::{StatusArgs, StatusFormat},
+    args::{StatusArgs, TextFormat},
     attachment::Attachment,
     exit::Exit,
     output::{
         self,
-        status::{Closure, Leader, PolicyState, Status},
+        status::{Closure, Leader, OpenMove, PolicyState, Status},
     },
 };
 
@@ -29,10 +29,10 @@ pub async fn status(mut args: StatusArgs) -> Result<Exit> {
     let Attachment {
         api,
         instance,
-        journal,
+        store,
         ..
     } = &attachment;
-    if instance.installation.is_none() && !journal.exists() && journal.unusable().is_none() {
+    if instance.installation.is_none() && !store.exists() && store.unusable().is_none() {
         return Err(Problems::one(
             "",
             "",
@@ -44,18 +44,17 @@ pub async fn status(mut args: StatusArgs) -> Result<Exit> {
     let now = Clock::System.whole_second();
     let (state, policy) = policy(&attachment, &args).await;
     let namespaces = [Collection::native(Native::Namespace, None)];
-    let (store, header) =
+    let (objects, header) =
         measure::load(api, &namespaces, &Needs::default(), false, Arc::new(drop)).await?;
-    let namespaces = Snapshot::new(&store, header);
+    let namespaces = Snapshot::new(&objects, header);
     let home = &instance.history.namespace;
-    let mut moves = MoveJournal::new(api, MoveJournal::key_beside(home, &instance.history.name));
-    if let Err(error) = moves.load().await {
+    if let Some(error) = &store.moves.unreadable {
         tracing::warn!(
             "the open moves are unknown. ConfigMap {}: {error}",
-            moves.key
+            store.moves.key
         );
     }
-    let records = &journal.records;
+    let records = store.state.lock().clone();
     let installation = instance.installation.as_ref();
     let paused_by = if policy.as_ref().is_some_and(|policy| policy.paused) {
         Some("the policy".into())
@@ -90,15 +89,21 @@ pub async fn status(mut args: StatusArgs) -> Result<Exit> {
         }),
         holds: records
             .history
-            .holds
+            .backoffs
             .iter()
-            .filter(|hold| hold.until > now.as_second())
+            .filter(|backoff| backoff.until > now.as_second())
             .collect(),
-        open_moves: &moves.moves,
+        open_moves: records
+            .history
+            .evictions
+            .iter()
+            .filter(|record| record.is_open_move())
+            .map(OpenMove::from)
+            .collect(),
     };
     output::print(|out| match args.output {
-        StatusFormat::Json => output::json(out, &status),
-        StatusFormat::Table => status.write(out),
+        TextFormat::Json => output::json(out, &status),
+        TextFormat::Table => status.write(out),
     })?;
     Ok(Exit::Done)
 }
@@ -132,7 +137,7 @@ async fn policy(attachment: &Attachment, args: &StatusArgs) -> (PolicyState, Opt
 
 /// The holder of the Lease that the last cycle was run under, or else whoever ran that.
 async fn leader(attachment: &Attachment) -> Option<Leader> {
-    let cycle = attachment.journal.records.last_cycle.as_ref()?;
+    let cycle = attachment.store.state.lock().last_cycle.clone()?;
     let Some((namespace, name)) = cycle
         .lease
         .as_deref()

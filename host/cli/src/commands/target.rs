@@ -1,9 +1,9 @@
 //! What `explain` and `history` are asked about, in the ways that kubectl's users write it.
 
 use reseat_engine::{
-    aftermath::{Question, Story},
+    eviction::{Question, Story},
     object::is_kind,
-    record::Chronicle,
+    record::EvictionLog,
 };
 
 /// The ways to read a target, the likeliest first. `namespace` is for one that has none.
@@ -34,10 +34,10 @@ pub fn question(spelling: &str) -> Option<Question<'_>> {
 }
 
 /// The episodes of the first spelling that has any.
-pub fn stories<'a>(spellings: &[String], chronicle: &'a Chronicle) -> Vec<Story<'a>> {
+pub fn stories<'a>(spellings: &[String], log: &'a EvictionLog) -> Vec<Story<'a>> {
     let mut answers = spellings
         .iter()
-        .filter_map(|spelling| Some(question(spelling)?.stories(chronicle)));
+        .filter_map(|spelling| Some(question(spelling)?.stories(log)));
     answers
         .find(|stories| !stories.is_empty())
         .unwrap_or_default()

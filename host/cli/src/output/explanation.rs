@@ -6,8 +6,8 @@ use std::{
 };
 
 use reseat_engine::{
-    aftermath::Story,
     base::text::count,
+    eviction::Story,
     explain::{Explanation, Guard, PodAnswer},
     record::Outcome,
 };

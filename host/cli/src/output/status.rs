@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use reseat_engine::{
     base::{duration, text::Text},
     object::Workload,
-    record::{Hold, LastCycle, OpenMove},
+    record::{Backoff, LastCycle, Record},
 };
 use serde::Serialize;
 
@@ -30,8 +30,26 @@ pub struct Status<'a> {
     pub paused_namespaces: Vec<&'a Text>,
     pub closed_windows: Vec<Closure>,
     pub last_cycle: Option<LastCycle>,
-    pub holds: Vec<&'a Hold>,
-    pub open_moves: &'a [OpenMove],
+    pub holds: Vec<&'a Backoff>,
+    pub open_moves: Vec<OpenMove<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct OpenMove<'a> {
+    source: &'a str,
+    started: i64,
+    #[serde(flatten)]
+    record: &'a Record,
+}
+
+impl<'a> From<&'a Record> for OpenMove<'a> {
+    fn from(record: &'a Record) -> Self {
+        Self {
+            source: &record.node,
+            started: record.at,
+            record,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -173,10 +191,10 @@ impl Status<'_> {
         let moves = self.open_moves.iter().map(|open| {
             format!(
                 "{} from {} to {}: {}",
-                open.key(),
+                open.record.key(),
                 open.source,
-                open.destination,
-                <&str>::from(open.phase)
+                open.record.destination,
+                open.record.phase
             )
         });
         // Each topic, its lines, and what to say if it has none.

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use reseat_engine::{
-    aftermath::Story,
     base::text::count,
-    record::{Chronicle, Hold, Outcome},
+    eviction::Story,
+    record::{Backoff, EvictionLog, Outcome},
 };
 
 use super::{
@@ -16,11 +16,11 @@ use super::{
     tables::{self, figure},
 };
 
-/// How far back the chronicle tells, as a sentence.
-fn reach(chronicle: &Chronicle) -> String {
-    match chronicle.episodes.first().map(Story::from) {
+/// How far back the log tells, as a sentence.
+fn reach(log: &EvictionLog) -> String {
+    match log.evictions.first().map(Story::from) {
         None => "The history has no eviction.".into(),
-        Some(first) if chronicle.is_cut => format!(
+        Some(first) if log.is_cut => format!(
             "The history reaches back to {}; earlier evictions are not kept.",
             first.time
         ),
@@ -33,9 +33,9 @@ fn reach(chronicle: &Chronicle) -> String {
 
 /// `stories` and `holds` are those that were asked about.
 pub fn history<'a>(
-    chronicle: &Chronicle,
+    log: &EvictionLog,
     stories: &[Story<'_>],
-    holds: &[Hold],
+    holds: &[Backoff],
     now: jiff::Timestamp,
 ) -> Report<'a> {
     let misses = Vec::from_iter(
@@ -60,7 +60,7 @@ pub fn history<'a>(
         "{}, of which {helped} helped.",
         count(stories.len(), "eviction")
     )));
-    lead.push(Remark::plain(reach(chronicle)));
+    lead.push(Remark::plain(reach(log)));
     Report {
         title: "Past evictions",
         subtitle: format!("As of {now}"),

@@ -10,14 +10,14 @@ use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use reseat_engine::{
-    object::{Reducer, needs::Needs},
+    object::{Key, Native, Reducer, needs::Needs},
     snapshot::{Header, Store},
 };
-use state::{Contents, Currency, KindState, MAX_SILENCE, Shared};
+use state::{Contents, KindState, MAX_SILENCE, Shared, SyncState};
 use tokio::{sync::watch, task::JoinSet, time::Instant};
 use watcher::Watcher;
 
-use crate::{Api, collections::Collection};
+use crate::{Api, collections::Collection, measure};
 
 /// Why the cache must not be planned on. Each names a kind.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -50,7 +50,7 @@ impl Cache {
         replaces: Option<&Self>,
     ) -> Self {
         let kinds = collections.iter().map(|collection| KindState {
-            currency: Currency::Listing,
+            sync_state: SyncState::Listing,
             heard: Instant::now(),
             was_ever_current: replaces.is_some_and(|earlier| earlier.has_had(collection)),
         });
@@ -112,13 +112,13 @@ impl Cache {
         let mut listing = None;
         for (collection, state) in self.collections.iter().zip(&contents.kinds) {
             let kind = || collection.kind.kind.clone();
-            match &state.currency {
-                Currency::Broken(cause) => return Err(Staleness::Broken(kind(), cause.clone())),
-                Currency::Current if state.heard.elapsed() > MAX_SILENCE => {
+            match &state.sync_state {
+                SyncState::Broken(cause) => return Err(Staleness::Broken(kind(), cause.clone())),
+                SyncState::Current if state.heard.elapsed() > MAX_SILENCE => {
                     return Err(Staleness::Silent(kind()));
                 }
-                Currency::Listing => listing = listing.or(Some(Staleness::Listing(kind()))),
-                Currency::Current | Currency::NotServed | Currency::Forbidden(_) => {}
+                SyncState::Listing => listing = listing.or(Some(Staleness::Listing(kind()))),
+                SyncState::Current | SyncState::NotServed | SyncState::Forbidden(_) => {}
             }
         }
         listing.map_or(Ok(()), Err)
@@ -128,7 +128,10 @@ impl Cache {
     pub fn age(&self) -> Duration {
         let contents = self.shared.contents.lock();
         let watched = contents.kinds.iter().filter(|state| {
-            !matches!(state.currency, Currency::NotServed | Currency::Forbidden(_))
+            !matches!(
+                state.sync_state,
+                SyncState::NotServed | SyncState::Forbidden(_)
+            )
         });
         watched
             .map(|state| state.heard.elapsed())
@@ -139,6 +142,17 @@ impl Cache {
     /// Reads the objects, current or not, while the watches wait.
     pub fn peek<T>(&self, read: impl FnOnce(&Store) -> T) -> T {
         read(&self.shared.contents.lock().store)
+    }
+
+    /// Whether the API server has this object just as the cache does. A watch can lag, and not know it.
+    pub async fn agrees_on(&self, api: &Api, native: Native, key: &Key) -> anyhow::Result<bool> {
+        let one = Collection {
+            namespace: Some(key.namespace.to_string()).filter(|namespace| !namespace.is_empty()),
+            name: Some(key.name.to_string()),
+            ..Collection::native(native, None)
+        };
+        let (live, _) = measure::load(api, &[one], &self.needs, false, Arc::new(drop)).await?;
+        Ok(self.peek(|store| store.object(native, key) == live.object(native, key)))
     }
 
     /// Adds kinds that cannot be watched, in place of what it had of them.
@@ -155,11 +169,11 @@ impl Cache {
             ..Header::default()
         };
         for (collection, state) in self.collections.iter().zip(&contents.kinds) {
-            if let Currency::Forbidden(why) = &state.currency {
+            if let SyncState::Forbidden(why) = &state.sync_state {
                 header
                     .unreadable
                     .insert(collection.kind.to_string(), why.clone());
-            } else if state.currency == Currency::Current {
+            } else if state.sync_state == SyncState::Current {
                 header.kinds.insert(collection.kind.to_string());
             }
         }

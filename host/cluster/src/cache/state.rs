@@ -12,7 +12,7 @@ pub(super) const WATCH_SECONDS: u32 = 30;
 pub(super) const MAX_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Currency {
+pub(super) enum SyncState {
     /// Its first list is under way.
     Listing,
     Current,
@@ -26,7 +26,7 @@ pub(super) enum Currency {
 
 #[derive(Clone, Debug)]
 pub(super) struct KindState {
-    pub currency: Currency,
+    pub sync_state: SyncState,
     /// When it was last known to be current.
     pub heard: Instant,
     /// Once plans have relied on a kind, its absence would silently lift their guards.
@@ -41,6 +41,6 @@ pub(super) struct Contents {
 
 pub(super) struct Shared {
     pub contents: Mutex<Contents>,
-    /// Signalled after an object or a kind's currency has changed.
+    /// Signalled after an object or a kind's state has changed.
     pub changes: watch::Sender<()>,
 }

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use reseat_engine::object::Reducer;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::state::{Currency, MAX_SILENCE, Shared, WATCH_SECONDS};
+use super::state::{MAX_SILENCE, Shared, SyncState, WATCH_SECONDS};
 use crate::{
     Api, Failure,
     collections::{Collection, Located},
@@ -96,7 +96,7 @@ impl Watcher {
                 }
                 Some(_) => was_refused = true,
                 None => {
-                    self.set(Currency::Broken(self.explain(&cause)));
+                    self.set(SyncState::Broken(self.explain(&cause)));
                     if let Break::Failed(failure) = &cause {
                         delay = delay.max(failure.retry_after().unwrap_or_default());
                     }
@@ -143,7 +143,7 @@ impl Watcher {
                         Phase::Watch {
                             located,
                             version,
-                            is_caught_up: self.currency() == Currency::Current,
+                            is_caught_up: self.sync_state() == SyncState::Current,
                         },
                         Ok(()),
                     ),
@@ -154,16 +154,16 @@ impl Watcher {
     }
 
     /// How to go on without the kind, if reseat may.
-    fn absence(&self, cause: &Break) -> Option<Currency> {
+    fn absence(&self, cause: &Break) -> Option<SyncState> {
         if self.shared.contents.lock().kinds[self.index].was_ever_current {
             return None;
         }
         match cause {
-            Break::NotServed if self.collection.may_be_missing() => Some(Currency::NotServed),
+            Break::NotServed if self.collection.may_be_missing() => Some(SyncState::NotServed),
             Break::Forbidden(_, rule) => self
                 .collection
                 .warning_without(rule)
-                .map(Currency::Forbidden),
+                .map(SyncState::Forbidden),
             Break::NotServed | Break::Rewound | Break::Failed(_) => None,
         }
     }
@@ -177,35 +177,35 @@ impl Watcher {
         }
     }
 
-    fn currency(&self) -> Currency {
+    fn sync_state(&self) -> SyncState {
         self.shared.contents.lock().kinds[self.index]
-            .currency
+            .sync_state
             .clone()
     }
 
-    fn set(&self, currency: Currency) {
+    fn set(&self, sync_state: SyncState) {
         let mut contents = self.shared.contents.lock();
-        if matches!(currency, Currency::NotServed | Currency::Forbidden(_)) {
+        if matches!(sync_state, SyncState::NotServed | SyncState::Forbidden(_)) {
             contents.store.kind_mut(&self.collection.kind).clear();
         }
         let state = &mut contents.kinds[self.index];
-        if currency == Currency::Current {
+        if sync_state == SyncState::Current {
             state.heard = Instant::now();
             state.was_ever_current = true;
         }
-        if std::mem::replace(&mut state.currency, currency.clone()) == currency {
+        if std::mem::replace(&mut state.sync_state, sync_state.clone()) == sync_state {
             return;
         }
         drop(contents);
-        match currency {
-            Currency::Broken(cause) => {
+        match sync_state {
+            SyncState::Broken(cause) => {
                 tracing::warn!(
                     "the watch of {} objects broke: {cause}",
                     self.collection.kind.kind
                 )
             }
-            Currency::Forbidden(warning) => tracing::warn!("{warning}"),
-            Currency::Listing | Currency::Current | Currency::NotServed => {}
+            SyncState::Forbidden(warning) => tracing::warn!("{warning}"),
+            SyncState::Listing | SyncState::Current | SyncState::NotServed => {}
         }
         self.shared.changes.send_replace(());
     }
@@ -221,8 +221,8 @@ impl Watcher {
         let sink = Sink::storing(&self.reducer, move |object| {
             // A kind that has been absent must not count as whole while it fills.
             begun.call_once(|| {
-                if !matches!(watcher.currency(), Currency::Broken(_)) {
-                    watcher.set(Currency::Listing);
+                if !matches!(watcher.sync_state(), SyncState::Broken(_)) {
+                    watcher.set(SyncState::Listing);
                 }
             });
             let store = &mut watcher.shared.contents.lock().store;
@@ -260,7 +260,7 @@ impl Watcher {
         loop {
             is_caught_up |= opened.elapsed() > CATCH_UP_LIMIT;
             if is_caught_up {
-                self.set(Currency::Current);
+                self.set(SyncState::Current);
             }
             match timeout(
                 if is_caught_up { MAX_SILENCE } else { CAUGHT_UP },

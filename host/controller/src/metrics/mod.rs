@@ -14,7 +14,7 @@ use prometheus_client::{
 use reseat_engine::{
     decision::Cause,
     plan::{Entry, Plan, by_frequency},
-    record::Hold,
+    record::Backoff,
 };
 
 use moves::MoveMetrics;
@@ -267,13 +267,13 @@ impl Metrics {
         self.evicted_old_name.get(&labels).inc();
     }
 
-    pub fn backoff(&self, hold: &Hold) {
-        let outcome = format!("{:?}", hold.miss);
+    pub fn backoff(&self, backoff: &Backoff) {
+        let outcome = format!("{:?}", backoff.outcome);
         self.backoffs
             .get(&labels([
-                ("namespace", &hold.workload.namespace),
+                ("namespace", &backoff.workload.namespace),
                 ("outcome", &outcome),
-                ("strategy", &hold.strategy),
+                ("strategy", &backoff.strategy),
             ]))
             .inc();
     }
@@ -364,9 +364,9 @@ impl Metrics {
     pub fn refusals(&self, plan: &Plan) {
         self.held.set(
             plan.history
-                .holds
+                .backoffs
                 .iter()
-                .filter(|hold| hold.until > plan.now.as_second())
+                .filter(|backoff| backoff.until > plan.now.as_second())
                 .count() as i64,
         );
         for entry in plan.observed.iter().map(|eviction| plan.eviction(eviction)) {

@@ -4,7 +4,7 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
 };
-use reseat_engine::record::{Ending, OpenMove, Phase};
+use reseat_engine::record::{EndReason, Phase, Record};
 
 use super::series::{Labels, labels};
 
@@ -42,32 +42,28 @@ impl MoveMetrics {
         this
     }
 
-    pub fn open(&self, moves: &[OpenMove]) {
-        let name = <&str>::from;
+    pub fn open(&self, records: &[Record]) {
         for phase in [
             Phase::Intended,
             Phase::Expecting,
             Phase::Starting,
-            Phase::Undoing(Ending::Stopped),
-        ]
-        .map(name)
-        {
-            let count = moves
+            Phase::Undoing,
+        ] {
+            let open = records
                 .iter()
-                .filter(|open| name(open.phase) == phase)
-                .count();
+                .filter(|record| record.is_move() && record.phase == phase);
             self.open
-                .get_or_create(&labels([("phase", phase)]))
-                .set(count as i64);
+                .get_or_create(&labels([("phase", &phase.to_string())]))
+                .set(open.count() as i64);
         }
     }
 
-    pub fn ended(&self, open: &OpenMove, ending: Ending, landed_on: Option<&str>) {
+    pub fn ended(&self, record: &Record, reason: EndReason) {
         self.ended
-            .get_or_create(&labels([("outcome", ending.into())]))
+            .get_or_create(&labels([("outcome", reason.into())]))
             .inc();
-        if let Some(node) = landed_on {
-            let landed = if open.destination == node {
+        if !record.landed_on.is_empty() {
+            let landed = if record.destination == record.landed_on {
                 "planned"
             } else {
                 "elsewhere"

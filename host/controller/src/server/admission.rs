@@ -8,19 +8,19 @@ use reseat_engine::{
 };
 use serde_json::{Value, json};
 
-use crate::Expectations;
+use crate::PendingReplacements;
 
 /// The answer to an AdmissionReview. It never refuses.
-pub(super) async fn review(expectations: &Expectations, review: &Value) -> Value {
+pub async fn review(pending: &PendingReplacements, review: &Value) -> Value {
     let request = &review["request"];
     let object = &request["object"];
     let patch = match (
         request["kind"]["kind"].as_str(),
         controller_of_unbound(object),
     ) {
-        (Some("Pod"), Some(controller)) => {
+        (Some("Pod"), Some(controller)) if request["dryRun"] != true => {
             let name = object["metadata"]["name"].as_str().unwrap_or_default();
-            expectations
+            pending
                 .mark_for(controller, name)
                 .await
                 .map(|mark| gate(object, &mark))

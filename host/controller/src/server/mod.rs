@@ -6,6 +6,7 @@ mod tls;
 
 use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
 
+pub use admission::review;
 use anyhow::{Context, Result};
 pub use config::{CertificateFiles, ServerConfig};
 use http::{Method, Request, Response, StatusCode, header::CONTENT_TYPE};
@@ -19,7 +20,7 @@ pub use tls::Tls;
 use tokio::{net::TcpSocket, sync::Semaphore, time::timeout};
 use tokio_rustls::TlsAcceptor;
 
-use crate::{Expectations, Health};
+use crate::{Health, PendingReplacements};
 
 /// The port is open to the whole pod network, so connections are few and do not last.
 const MAX_CONNECTIONS: usize = 256;
@@ -32,7 +33,7 @@ fn answer(health: &Health, path: &str, serves_metrics: bool) -> Response<String>
     let (status, body) = match (path, health.check_caches()) {
         ("/healthz" | "/livez" | "/readyz", _) if health.is_stuck() => (
             StatusCode::SERVICE_UNAVAILABLE,
-            "the control loop is stuck".into(),
+            "the control loop or the reconciler has stopped".into(),
         ),
         ("/healthz" | "/livez", _) | ("/readyz", Ok(())) => (StatusCode::OK, "ok".into()),
         ("/readyz", Err(staleness)) => (StatusCode::SERVICE_UNAVAILABLE, staleness.to_string()),
@@ -47,7 +48,7 @@ fn answer(health: &Health, path: &str, serves_metrics: bool) -> Response<String>
 }
 
 /// Whatever goes wrong here, the API server then admits the object as it is.
-async fn admit(expectations: &Expectations, request: Request<Incoming>) -> Response<String> {
+async fn admit(pending: &PendingReplacements, request: Request<Incoming>) -> Response<String> {
     let body = timeout(
         HANDSHAKE_TIMEOUT,
         Limited::new(request.into_body(), MAX_REVIEW_BYTES).collect(),
@@ -62,7 +63,7 @@ async fn admit(expectations: &Expectations, request: Request<Incoming>) -> Respo
         *response.status_mut() = StatusCode::BAD_REQUEST;
         return response;
     };
-    let mut response = Response::new(admission::review(expectations, &review).await.to_string());
+    let mut response = Response::new(admission::review(pending, &review).await.to_string());
     response.headers_mut().insert(
         CONTENT_TYPE,
         http::HeaderValue::from_static("application/json"),
@@ -70,12 +71,12 @@ async fn admit(expectations: &Expectations, request: Request<Incoming>) -> Respo
     response
 }
 
-/// Binds now, and serves in the background. With `expectations`, any POST is for the webhook.
+/// Binds now, and serves in the background. With `pending`, any POST is for the webhook.
 pub fn start(
     config: &ServerConfig,
     tls: Arc<Tls>,
     health: Arc<Health>,
-    expectations: Option<Arc<Expectations>>,
+    pending: Option<Arc<PendingReplacements>>,
 ) -> Result<()> {
     let address = config.address;
     let listen = |address: SocketAddr| {
@@ -122,7 +123,7 @@ pub fn start(
             let acceptor = TlsAcceptor::from(tls.config());
             let http = http.clone();
             let health = health.clone();
-            let expectations = expectations.clone();
+            let pending = pending.clone();
             // The creation of a pod waits for the answer. A socket that refuses this is only slower.
             let _ = stream.set_nodelay(true);
             tokio::spawn(async move {
@@ -132,11 +133,11 @@ pub fn start(
                 };
                 let service = service_fn(move |request: Request<Incoming>| {
                     let health = health.clone();
-                    let expectations = expectations.clone();
+                    let pending = pending.clone();
                     async move {
-                        Ok::<_, Infallible>(match expectations {
-                            Some(expectations) if request.method() == Method::POST => {
-                                admit(&expectations, request).await
+                        Ok::<_, Infallible>(match pending {
+                            Some(pending) if request.method() == Method::POST => {
+                                admit(&pending, request).await
                             }
                             _ => answer(&health, request.uri().path(), serves_metrics),
                         })

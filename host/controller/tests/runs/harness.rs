@@ -6,7 +6,9 @@ use std::{
 };
 
 use reseat_cluster::{Api, Clock, Connection, lease, move_journal::MoveJournal};
-use reseat_controller::{Config, Expectations, Health, PolicyFollower, RunError, Surroundings};
+use reseat_controller::{
+    Config, Dependencies, Health, PendingReplacements, PolicyFollower, RunError,
+};
 use reseat_plugins::Loader;
 pub use reseat_rig::{
     generate::objects::{self, with},
@@ -110,8 +112,8 @@ impl World {
         let health = Arc::new(Health::default());
         let api = Api::with_client(self.server.client(), &Connection::default());
         let journal = MoveJournal::key_beside("kube-system", &config.history_name);
-        let surroundings = Surroundings {
-            expectations: Arc::new(Expectations::new(&api, journal)),
+        let dependencies = Dependencies {
+            pending: Arc::new(PendingReplacements::new(&api, journal)),
             api,
             own: Default::default(),
             clock: self.clock,
@@ -123,7 +125,7 @@ impl World {
         Instance {
             stop,
             health,
-            task: tokio::task::spawn_local(reseat_controller::run(config, follower, surroundings)),
+            task: tokio::task::spawn_local(reseat_controller::run(config, follower, dependencies)),
         }
     }
 

@@ -145,7 +145,7 @@ impl Cause {
 
     /// Whether it may lift by itself as other moves end.
     pub fn may_pass(self) -> bool {
-        self.stage() == Stage::Fit || (Self::DisruptionBudget..=Self::Unsettled).contains(&self)
+        self.stage() == Stage::Fit || (Self::LoopBreaker..=Self::Unsettled).contains(&self)
     }
 
     pub(crate) fn verdict(self) -> Verdict {

@@ -1,11 +1,8 @@
-//! An eviction as it is proposed, planned and sent.
-
-use std::sync::Arc;
+//! An eviction as it is proposed and planned.
 
 use crate::{
     base::text::Text,
-    object::Pod,
-    snapshot::{NodeId, PodId, Snapshot},
+    snapshot::{NodeId, PodId},
 };
 
 /// What a strategy asks for a pod's replacement.
@@ -83,56 +80,5 @@ impl Eviction {
     /// Whether its replacement is Ready before the pod goes.
     pub fn is_surged(&self) -> bool {
         self.surge == Surge::On
-    }
-
-    /// Whether it takes more than one request, and so has an entry in the journal.
-    pub fn is_move(&self) -> bool {
-        self.is_steered || self.is_surged()
-    }
-}
-
-/// What is known of a pod whose eviction was not refused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
-    /// The API server has evicted it.
-    Evicted,
-    /// The same, and it still holds room that a move may need.
-    Terminating,
-    /// It goes once its replacement is Ready.
-    Surging,
-    /// It may go or stay, so it counts against every limit and keeps its room too.
-    InDoubt,
-    /// It had gone before the request came. It uses no limit, and is a missing replica all the same.
-    AlreadyGone,
-}
-
-/// An eviction that has been sent. It has no ids, so it outlives its snapshot.
-#[derive(Clone, Debug)]
-pub struct Sent {
-    /// As it was when planned.
-    pub pod: Arc<Pod>,
-    /// As [`Eviction::slot`].
-    pub slot: usize,
-    /// As [`Eviction::purpose`].
-    pub purpose: Purpose,
-    /// The node whose room was promised. Empty if none was.
-    pub destination: Text,
-    /// What the answer says of the pod.
-    pub fate: Fate,
-}
-
-impl Sent {
-    /// `snapshot` is the one that the eviction was planned on.
-    pub fn new(snapshot: &Snapshot, eviction: &Eviction, fate: Fate) -> Self {
-        Self {
-            pod: snapshot.pods[eviction.pod].clone(),
-            slot: eviction.slot,
-            purpose: eviction.purpose,
-            destination: eviction
-                .destination
-                .map(|node| snapshot.node(node).name.clone())
-                .unwrap_or_default(),
-            fate,
-        }
     }
 }

@@ -7,6 +7,6 @@ mod refusal;
 
 pub(crate) use cause::Stage;
 pub use cause::{Cause, Verdict};
-pub use eviction::{Eviction, Fate, Intent, Purpose, Sent, Surge};
+pub use eviction::{Eviction, Intent, Purpose, Surge};
 pub use group::{Aim, Group};
 pub use refusal::{Objection, Refusal};

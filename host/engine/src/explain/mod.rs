@@ -6,8 +6,8 @@ use serde::Serialize;
 pub use subject::Subject;
 
 use crate::{
-    aftermath::Story,
     decision::Cause,
+    eviction::Story,
     plan::{BetterNode, Entry, Load, Note, Plan},
     policy::evictor::SYSTEM_CRITICAL_PRIORITY,
     snapshot::{NodeId, PodId},

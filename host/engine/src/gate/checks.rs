@@ -6,15 +6,15 @@ use super::{
     census::Replicas,
     conditions::Conditions,
     ledger::{Ledger, Losses},
-    surge::Prospect,
+    surge::SurgeCheck,
 };
 use crate::{
     base::{
         duration,
         text::{Text, count},
     },
-    breaker::Breaker,
     decision::{Cause, Objection, Stage},
+    eviction::Judge,
     object::{Namespace, annotation},
     policy::{
         Point,
@@ -28,11 +28,11 @@ use crate::{
 pub(super) struct Candidate<'a> {
     pub conditions: &'a Conditions,
     pub ledger: &'a Ledger,
-    pub breaker: &'a Breaker,
+    pub judge: &'a Judge,
     pub slot: usize,
     pub pod: PodId,
     /// Set if its replacement would come first.
-    pub surge: Option<&'a Prospect<'a>>,
+    pub surge: Option<&'a SurgeCheck<'a>>,
 }
 
 /// How many replicas of a workload are down, and how many may be.
@@ -294,7 +294,7 @@ impl<'a> Candidate<'a> {
             }
             Cause::Unsettled => format!(
                 "it cannot be surged now: {}",
-                self.surge.and_then(Prospect::delay).unwrap_or_default()
+                self.surge.and_then(SurgeCheck::delay).unwrap_or_default()
             ),
             Cause::TotalLimit => limit(policy.total_limit, "in a cycle"),
             Cause::PluginLimit => limit(slot.cap, "for this strategy"),
@@ -336,7 +336,7 @@ impl<'a> Candidate<'a> {
         } = self.conditions;
         baseline
             .as_ref()
-            .is_some_and(|baseline| !baseline.had(snapshot.pod(self.pod)))
+            .is_some_and(|baseline| baseline.find_same(snapshot.pod(self.pod)).is_none())
     }
 
     fn paused_namespace(self) -> Option<NamespaceId> {
@@ -392,10 +392,7 @@ impl<'a> Candidate<'a> {
     /// `None` if there is no cap, or evicting the pod cannot add to the unavailable.
     fn unavailable(self) -> Option<Unavailable> {
         let Conditions {
-            snapshot,
-            policy,
-            baseline,
-            ..
+            snapshot, policy, ..
         } = self.conditions;
         let cap = policy.max_unavailable?;
         let (replicas, losses) = self.workload_at_stake()?;
@@ -404,13 +401,7 @@ impl<'a> Candidate<'a> {
             Some(desired) => (desired.replicas, desired.replicas.saturating_sub(ready)),
             // A pod that has gone and not been replaced yet shows only in what came before.
             None => {
-                let at_start = baseline
-                    .as_ref()
-                    .map_or(0, |baseline| baseline.replicas(&replicas.workload));
-                let before = self
-                    .breaker
-                    .replicas_before(&replicas.workload)
-                    .max(at_start);
+                let before = self.judge.replicas_before(&replicas.workload);
                 let wanted = replicas.live.saturating_sub(losses.gone).max(before);
                 (
                     wanted,
@@ -469,7 +460,7 @@ impl<'a> Candidate<'a> {
     }
 
     fn breakers_objection(self) -> Option<String> {
-        if self.breaker.is_idle() {
+        if self.judge.is_idle() {
             return None;
         }
         let Conditions {
@@ -479,7 +470,7 @@ impl<'a> Candidate<'a> {
             ..
         } = self.conditions;
         let (_, replicas) = census.workload(self.pod)?;
-        self.breaker.objection(
+        self.judge.objection(
             &replicas.workload,
             &policy.slots[self.slot].plugin,
             snapshot.row(self.pod).ready,

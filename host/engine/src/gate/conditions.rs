@@ -7,7 +7,6 @@ use foldhash::HashMap;
 use super::{Context, census::Census};
 use crate::{
     base::text::Text,
-    breaker::Baseline,
     decision::Objection,
     object::annotation,
     policy::{Point, Policy, Profile},
@@ -57,7 +56,7 @@ pub(super) struct Conditions {
     /// reseat's own namespace, if it is paused.
     pub paused_home: Option<NamespaceId>,
     pub api_refusals: HashMap<PodId, Text>,
-    pub baseline: Option<Arc<Baseline>>,
+    pub baseline: Option<Arc<Snapshot>>,
     in_background: bool,
 }
 
@@ -93,10 +92,7 @@ impl Conditions {
                     Some((snapshot.find_pod(&pod.namespace, &pod.name)?, why.clone()))
                 })
                 .collect(),
-            baseline: context
-                .progress
-                .as_ref()
-                .map(|progress| progress.baseline.clone()),
+            baseline: context.baseline.clone(),
             snapshot,
             policy,
         }

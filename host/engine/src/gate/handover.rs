@@ -11,7 +11,7 @@ const HANDED_OVER_FOR: u64 = 30 * 60;
 impl Gate {
     /// The tainted nodes that neither this plan nor a move under way has a use for. It changes the
     /// placement, so it comes last.
-    pub(super) fn due_to_lift(&mut self) -> Vec<NodeId> {
+    pub fn due_to_lift(&mut self) -> Vec<NodeId> {
         let snapshot = self.snapshot().clone();
         let origins = self
             .departures
@@ -62,7 +62,10 @@ impl Gate {
             let mut open = snapshot
                 .node_ids()
                 .filter(|node| snapshot.node(*node).handover.is_none());
-            if !snapshot.pod(pod).is_unschedulable() && open.any(|node| fits(&node)) {
+            // A replacement's room is reserved, and so looks taken.
+            let has_room =
+                self.judge.replacements.contains(&Some(pod)) || open.any(|node| fits(&node));
+            if !snapshot.pod(pod).is_unschedulable() && has_room {
                 continue;
             }
             let node = lifted.iter().copied().find(fits).or_else(|| {

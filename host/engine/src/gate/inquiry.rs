@@ -11,7 +11,7 @@ impl Gate {
     /// Every cause that keeps the pod now, where `propose` stops at the first.
     pub fn guards(&mut self, slot: usize, pod: PodId) -> Vec<(Cause, Text)> {
         self.weigh_doubt(pod, -1);
-        let mut guards = self.first_guards(slot, pod, &self.prospect(pod).surge(), usize::MAX);
+        let mut guards = self.first_guards(slot, pod, &self.surge_check(pod).surge(), usize::MAX);
         guards.extend(self.place(slot, pod, Intent::Leave, Wanted::AnyPlace).err());
         self.weigh_doubt(pod, 1);
         guards
@@ -35,7 +35,7 @@ impl Gate {
         {
             return Some("is outside DefaultEvictor's nodeSelector".into());
         }
-        let surges = self.prospect(pod).surge() == Surge::On;
+        let surges = self.surge_check(pod).surge() == Surge::On;
         let misfit = self.placement.probe_for(pod, surges).misfit(node)?;
         Some(misfit.phrase(self.placement.occupancy(), false).into())
     }

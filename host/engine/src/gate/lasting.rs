@@ -75,7 +75,7 @@ impl Gate {
         let Some((targets, why)) = narrowed else {
             return self.admit(proposal);
         };
-        match self.admit_as(proposal.to(&targets), self.prospect(pod).surge()) {
+        match self.admit_as(proposal.to(&targets), self.surge_check(pod).surge()) {
             Err(_) if !is_balancing => self.admit(proposal),
             Err(refusal) if refusal.cause.stage() == Stage::Fit => {
                 let (cause, detail) = self

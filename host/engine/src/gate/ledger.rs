@@ -5,56 +5,35 @@ use foldhash::HashMap;
 use super::conditions::Conditions;
 use crate::{
     base::text::Text,
-    decision::{Eviction, Fate},
+    decision::Eviction,
     snapshot::{ById, NamespaceId, NodeId, PodId, Snapshot},
 };
 
-/// Why a pod is on its way out.
+/// Why a pod is on its way out. A slot is that of the strategy whose limits it counts against in this cycle.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Leaving {
-    /// This plan has accepted it from the strategy in a slot.
-    Proposed(usize),
-    /// The same, and its replacement will come first.
-    ProposedSurge(usize),
-    /// An earlier cycle has detached it, and waits for its replacement.
-    Detached,
-    /// This cycle has sent its eviction for the strategy in a slot.
-    Sent(usize, Fate),
-    /// Its eviction runs in the background. It holds a place in the limits.
-    InBackground,
-    /// An earlier cycle evicted it, and the cache does not show that yet.
-    Earlier,
-    /// An earlier cycle may have evicted it.
-    Doubted,
+    /// Nothing has been sent yet. True if its replacement will come first.
+    Planned(usize, bool),
+    /// It has been detached, and waits for its replacement.
+    Surging(Option<usize>),
+    /// It may go or stay.
+    InDoubt(Option<usize>),
+    /// An earlier cycle's eviction runs in the background. It holds a place in the limits.
+    Migrating,
+    /// It has been evicted, or had gone already.
+    Gone(Option<usize>),
 }
 
 impl Leaving {
     pub fn of(accepted: &Eviction) -> Self {
-        if accepted.is_surged() {
-            Self::ProposedSurge(accepted.slot)
-        } else {
-            Self::Proposed(accepted.slot)
-        }
+        Self::Planned(accepted.slot, accepted.is_surged())
     }
 
-    /// Whether it has been detached, and has yet to be evicted.
-    pub fn is_surging(self) -> bool {
-        matches!(self, Self::Detached | Self::Sent(_, Fate::Surging))
-    }
-
-    /// The slot of the strategy whose own limits it counts against.
     pub fn slot(self) -> Option<usize> {
         match self {
-            Self::Proposed(slot)
-            | Self::ProposedSurge(slot)
-            | Self::Sent(slot, Fate::Evicted | Fate::Terminating | Fate::Surging | Fate::InDoubt) => {
-                Some(slot)
-            }
-            Self::Sent(_, Fate::AlreadyGone)
-            | Self::InBackground
-            | Self::Detached
-            | Self::Earlier
-            | Self::Doubted => None,
+            Self::Planned(slot, _) => Some(slot),
+            Self::Surging(slot) | Self::InDoubt(slot) | Self::Gone(slot) => slot,
+            Self::Migrating => None,
         }
     }
 }
@@ -113,12 +92,8 @@ impl Ledger {
         } = conditions;
         let add = |counter: &mut u32| *counter = counter.saturating_add_signed(by);
         let row = snapshot.row(pod);
-        let has_gone = matches!(
-            leaving,
-            Leaving::Sent(_, Fate::Evicted | Fate::Terminating | Fate::AlreadyGone)
-                | Leaving::Earlier
-        );
-        let will_surge = matches!(leaving, Leaving::ProposedSurge(_));
+        let has_gone = matches!(leaving, Leaving::Gone(_));
+        let will_surge = matches!(leaving, Leaving::Planned(_, true));
         // For a pod that has gone, the API server has charged the budget itself.
         if !has_gone
             && !will_surge
@@ -143,8 +118,7 @@ impl Ledger {
                 });
             }
         }
-        if leaving.slot().is_some() || matches!(leaving, Leaving::InBackground | Leaving::Detached)
-        {
+        if leaving.slot().is_some() || matches!(leaving, Leaving::Migrating | Leaving::Surging(_)) {
             add(&mut self.total);
             add(&mut self.by_namespace[snapshot.group(pod).namespace]);
             if let Some(node) = row.node {
@@ -158,7 +132,7 @@ impl Ledger {
                 .or_default());
         }
         // The history counts those that have been sent.
-        if matches!(leaving, Leaving::Proposed(_)) || will_surge || leaving.is_surging() {
+        if matches!(leaving, Leaving::Planned(..) | Leaving::Surging(_)) {
             add(&mut self.this_minute);
         }
     }

@@ -19,10 +19,11 @@ mod surge_tests;
 #[cfg(test)]
 mod tests;
 mod under_way;
+mod verdicts;
 mod vetoes;
 mod view;
 
-pub use context::{Context, Progress};
+pub use context::Context;
 pub use own::Identity;
 pub(crate) use proposals::{Checkpoint, Gate, Proposal};
 pub(crate) use vetoes::{Earmarks, Vetoes};

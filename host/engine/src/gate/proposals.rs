@@ -9,19 +9,18 @@ use super::{
     checks::Candidate,
     conditions::Conditions,
     ledger::{Leaving, Ledger},
-    surge::Prospect,
+    surge::SurgeCheck,
     vetoes::{Earmarks, Vetoes},
 };
 use crate::{
     base::text::Text,
-    breaker::Breaker,
     decision::{
         Cause, Eviction, Group, Intent, Objection, Purpose, Refusal, Stage, Surge, Verdict,
     },
+    eviction::Judge,
     object::annotation,
     placement::Placement,
     policy::Policy,
-    record::{History, Hold},
     snapshot::{ById, NodeId, PodId, Snapshot},
 };
 
@@ -92,21 +91,12 @@ impl Checkpoint {
     };
 }
 
-/// What the gate leaves when planning ends.
-pub(crate) struct Decided {
-    pub evictions: Vec<Eviction>,
-    pub groups: Vec<Group>,
-    pub lifts: Vec<NodeId>,
-    pub history: History,
-    pub new_holds: Vec<Hold>,
-}
-
 #[derive(Debug)]
 pub(crate) struct Gate {
     pub(super) conditions: Conditions,
     pub(super) placement: Placement,
     pub(super) ledger: Ledger,
-    breaker: Breaker,
+    pub(super) judge: Judge,
     pub(super) focus: HashSet<PodId>,
     /// The nodes that each slot last named for a pod in focus.
     pub(super) targets_in_focus: HashMap<(usize, PodId), Vec<NodeId>>,
@@ -130,33 +120,27 @@ pub(crate) struct Gate {
     /// Only the last for each pod, so that no plugin can make them outgrow the cluster.
     refused: BTreeMap<PodId, Refusal>,
     /// Strategies that a limit has told to look no further.
-    cut_short: HashSet<Text>,
+    pub(super) cut_short: HashSet<Text>,
 }
 
 impl Gate {
     pub fn new(snapshot: Arc<Snapshot>, policy: Arc<Policy>, context: &Context) -> Self {
+        let mut gate = Self::of_sent(snapshot, policy, context);
+        gate.count_surges();
+        gate.count_planned();
+        gate
+    }
+
+    /// Counts only the pods whose eviction has been sent, so that filters still judge the others.
+    pub fn of_sent(snapshot: Arc<Snapshot>, policy: Arc<Policy>, context: &Context) -> Self {
         let conditions = Conditions::new(snapshot.clone(), policy.clone(), context);
-        let baseline = conditions.baseline.as_deref();
-        let sent = context.progress.iter().flat_map(|progress| &progress.sent);
-        let sent: Vec<_> = sent
-            .filter_map(|sent| Some((snapshot.find_same(&sent.pod)?, sent)))
-            .collect();
-        let restored = sent.iter().map(|(pod, _)| *pod).collect();
-        let (breaker, promises) = Breaker::settle(
-            &context.history,
-            &snapshot,
-            baseline,
-            &restored,
-            policy.breaker,
-            conditions.now,
-        );
         let mut gate = Self {
             placement: Placement::new(snapshot.clone()),
             ledger: Ledger::new(
                 &snapshot,
                 context.history.evictions_in_last_minute(conditions.now),
             ),
-            breaker,
+            judge: Judge::new(&context.history, &snapshot, policy.breaker, conditions.now),
             focus: context.focus.clone(),
             targets_in_focus: HashMap::default(),
             planned: vec![false; snapshot.pods.len()].into(),
@@ -172,17 +156,9 @@ impl Gate {
             cut_short: HashSet::default(),
             conditions,
         };
-        for (pod, sent) in sent {
-            gate.count_sent(pod, sent);
-        }
+        gate.count_sent();
         if context.in_background {
-            gate.count_migrations(&context.migrating);
-        }
-        if !context.judges_detached {
-            gate.count_detached();
-        }
-        for promise in promises {
-            gate.keep_promise(promise);
+            gate.count_migrations();
         }
         gate
     }
@@ -266,7 +242,7 @@ impl Gate {
         Candidate {
             conditions: &self.conditions,
             ledger: &self.ledger,
-            breaker: &self.breaker,
+            judge: &self.judge,
             slot,
             pod,
             surge: None,
@@ -313,10 +289,10 @@ impl Gate {
         // A group may only be trying the pod, and its aim is not the pod's own place.
         if intent.purpose() != Purpose::Renew
             && self.open_group.is_none()
-            && !self.breaker.is_idle()
+            && !self.judge.is_idle()
             && let Some((_, replicas)) = census.workload(pod)
         {
-            self.breaker
+            self.judge
                 .moving_again(&replicas.workload, &plugin, &snapshot.pod(pod).node);
         }
         match self.admit_if_lasting(Proposal {
@@ -345,8 +321,8 @@ impl Gate {
         self.candidate(slot, pod).detail(cause)
     }
 
-    pub(super) fn prospect(&self, pod: PodId) -> Prospect<'_> {
-        Prospect {
+    pub(super) fn surge_check(&self, pod: PodId) -> SurgeCheck<'_> {
+        SurgeCheck {
             conditions: &self.conditions,
             ledger: &self.ledger,
             departures: &self.departures,
@@ -362,9 +338,9 @@ impl Gate {
         surge: &Surge,
         most: usize,
     ) -> Vec<(Cause, Text)> {
-        let prospect = self.prospect(pod);
+        let surge_check = self.surge_check(pod);
         let candidate = Candidate {
-            surge: (*surge == Surge::On).then_some(&prospect),
+            surge: (*surge == Surge::On).then_some(&surge_check),
             ..self.candidate(slot, pod)
         };
         candidate.guards().take(most).collect()
@@ -375,7 +351,7 @@ impl Gate {
         let Proposal {
             slot, pod, purpose, ..
         } = proposal;
-        let surge = self.prospect(pod).surge();
+        let surge = self.surge_check(pod).surge();
         // A move that is only for a better place is not worth a gap in its workload.
         let may_go_first = surge == Surge::On && !self.is_balancing(slot, purpose);
         match self.admit_as(proposal, surge) {
@@ -427,7 +403,7 @@ impl Gate {
         } else {
             Vec::new()
         };
-        if surge == Surge::On && self.prospect(pod).is_assumed() {
+        if surge == Surge::On && self.surge_check(pod).is_assumed() {
             unmodelled.push("the strategy of its Deployment".into());
         }
         let is_steered = destination.is_some() && self.can_steer(pod);
@@ -481,20 +457,5 @@ impl Gate {
     /// The refusals since the last call, by pod.
     pub fn take_refusals(&mut self) -> Vec<Refusal> {
         std::mem::take(&mut self.refused).into_values().collect()
-    }
-
-    /// `has_run` says whether a strategy ran to its end, wherever it is enabled.
-    pub fn finish(mut self, has_run: impl Fn(&Text) -> bool) -> Decided {
-        let lifts = self.due_to_lift();
-        let (history, new_holds) = self
-            .breaker
-            .finish(|plugin| has_run(plugin) && !self.cut_short.contains(plugin));
-        Decided {
-            evictions: self.accepted,
-            groups: self.groups,
-            lifts,
-            history,
-            new_holds,
-        }
     }
 }

@@ -12,14 +12,14 @@ use crate::{
 };
 
 /// One pod, as a surge would find it.
-pub(super) struct Prospect<'a> {
+pub(super) struct SurgeCheck<'a> {
     pub conditions: &'a Conditions,
     pub ledger: &'a Ledger,
     pub departures: &'a [(PodId, Leaving)],
     pub pod: PodId,
 }
 
-impl Prospect<'_> {
+impl SurgeCheck<'_> {
     /// How the pod would go, if nothing else stood against it.
     pub fn surge(&self) -> Surge {
         let Conditions {
@@ -134,7 +134,7 @@ impl Prospect<'_> {
             .contains_key(&snapshot.template(self.pod).namespace);
         let departures = if has_quota { self.departures } else { &[] };
         departures.iter().copied().filter(|(other, leaving)| {
-            matches!(leaving, Leaving::Sent(..) | Leaving::Detached)
+            !matches!(leaving, Leaving::Planned(..) | Leaving::Migrating)
                 && snapshot.group(*other).namespace == snapshot.group(self.pod).namespace
         })
     }
@@ -148,7 +148,7 @@ impl Prospect<'_> {
             .get(&snapshot.template(self.pod).namespace)?;
         let surging = self
             .others_leaving()
-            .filter(|(_, leaving)| leaving.is_surging())
+            .filter(|(_, leaving)| matches!(leaving, Leaving::Surging(_)))
             .map(|(pod, _)| pod);
         let pods = Vec::from_iter(
             surging

@@ -60,9 +60,8 @@ impl GateView {
 
     /// The planned pods, and whether each counts against the plugin's own limits.
     pub fn departures(&self) -> impl Iterator<Item = (PodId, bool)> {
-        let is_own = |leaving: Leaving| {
-            leaving.slot() == Some(self.slot) || leaving == Leaving::InBackground
-        };
+        let is_own =
+            |leaving: Leaving| leaving.slot() == Some(self.slot) || leaving == Leaving::Migrating;
         self.gate
             .departures
             .iter()
@@ -181,7 +180,7 @@ impl GateView {
     /// The first check, fit aside, that would refuse the pod now. It records nothing.
     pub fn first_guard(&self, pod: PodId) -> Option<(Cause, Text)> {
         self.gate
-            .first_guards(self.slot, pod, &self.gate.prospect(pod).surge(), 1)
+            .first_guards(self.slot, pod, &self.gate.surge_check(pod).surge(), 1)
             .pop()
     }
 

@@ -144,6 +144,12 @@ impl Pod {
                 .is_some_and(|owner| owner.kind == "Deployment")
     }
 
+    /// The ReplicaSet that a detached pod came from. The garbage collector drops it once that has gone.
+    pub fn kept_owner(&self) -> Option<&Owner> {
+        let mut owners = self.template.traits.owners.iter();
+        owners.find(|owner| owner.kind == "ReplicaSet" && !owner.controller)
+    }
+
     /// Whether a scheduling gate, anyone's, keeps it from the scheduler.
     pub fn is_gated(&self) -> bool {
         self.conditions

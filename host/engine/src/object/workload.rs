@@ -11,7 +11,7 @@ use super::{
 use crate::base::text::{Shared, Text};
 
 /// A Deployment, StatefulSet, Job or other owner of pods.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Workload {
     /// That of its pods.
     pub namespace: Text,

@@ -5,14 +5,13 @@ mod foresight;
 mod pass;
 mod plugins;
 mod recheck;
+mod records;
 mod view;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 pub use focus::{BetterNode, Focus};
+use foldhash::HashSet;
 use pass::{Inputs, Pass};
 pub use plugins::{Gauge, Load, Plugins, Run, Utilization};
 pub use recheck::{Outdated, Recheck};
@@ -20,10 +19,10 @@ pub use view::{Entry, Manner, Note, by_frequency};
 
 use crate::{
     base::text::Text,
-    decision::{Eviction, Group, Refusal, Verdict},
-    gate::Context,
+    decision::{Eviction, Group, Refusal},
+    gate::{Context, Gate},
     policy::Policy,
-    record::{History, Hold},
+    record::{Backoff, History},
     snapshot::{NodeId, PodId, Snapshot},
 };
 
@@ -52,8 +51,8 @@ pub struct Plan {
     pub skipped: Option<&'static str>,
     /// With the moves judged, and this plan's evictions not yet recorded.
     pub history: History,
-    /// The holds that this plan has begun.
-    pub new_holds: Vec<Hold>,
+    /// Those that this plan has begun.
+    pub new_backoffs: Vec<Backoff>,
     /// For each pod in focus that stays.
     pub focus: BTreeMap<PodId, Focus>,
 }
@@ -80,7 +79,10 @@ pub fn plan(
         plugins,
     });
     let focus = focus::look(&mut gate, policy, context, &refused, &runs);
-    let decided = gate.finish(|plugin| has_run_everywhere(plugin, policy, &runs));
+    let decided = gate.finish(
+        |plugin| has_run_everywhere(plugin, policy, &runs),
+        &overloaded(policy, &runs),
+    );
     Plan {
         snapshot: snapshot.clone(),
         policy: policy.clone(),
@@ -93,9 +95,35 @@ pub fn plan(
         runs,
         skipped: recheck::nowhere_to_go(snapshot),
         history: decided.history,
-        new_holds: decided.new_holds,
+        new_backoffs: decided.new_backoffs,
         focus,
     }
+}
+
+/// The nodes that are due to lose reseat's own taint. No plugin has a say in that.
+pub fn due_to_lift(
+    snapshot: &Arc<Snapshot>,
+    policy: &Arc<Policy>,
+    context: &Context,
+) -> Vec<NodeId> {
+    Gate::new(snapshot.clone(), policy.clone(), context).due_to_lift()
+}
+
+/// The nodes that each strategy found above its marks. For one that packs, those are the good ones.
+fn overloaded(policy: &Policy, runs: &[Run]) -> HashSet<(Text, NodeId)> {
+    let mut all = HashSet::default();
+    for run in runs {
+        let slot = &policy.slots[run.slot];
+        for found in run.utilization.iter().filter(|_| !slot.packs()) {
+            let over = found
+                .nodes
+                .iter()
+                .zip(&found.loads)
+                .filter(|(_, load)| **load == Load::Over);
+            all.extend(over.map(|(node, _)| (slot.plugin.clone(), *node)));
+        }
+    }
+    all
 }
 
 fn has_run_everywhere(plugin: &Text, policy: &Policy, runs: &[Run]) -> bool {
@@ -128,22 +156,6 @@ impl Plan {
     pub(crate) fn proposes_groups(&self, slot: usize) -> bool {
         self.policy.slots[slot].is_known_for_groups()
             || self.groups.iter().any(|group| group.slot == slot)
-    }
-
-    /// Those that ran to their end wherever they are enabled, and that no limit cut short.
-    pub(crate) fn strategies_that_saw_all(&self) -> BTreeSet<&Text> {
-        let plugins = self.policy.slots.iter().map(|slot| &slot.plugin);
-        let mut whole: BTreeSet<_> = plugins
-            .filter(|plugin| has_run_everywhere(plugin, &self.policy, &self.runs))
-            .collect();
-        for refusal in self
-            .refused
-            .iter()
-            .filter(|refusal| refusal.cause.verdict() != Verdict::SkipPod)
-        {
-            whole.remove(&self.policy.slots[refusal.slot].plugin);
-        }
-        whole
     }
 
     /// Forgets the pods of every other namespace. What is left is for showing, not for carrying out.

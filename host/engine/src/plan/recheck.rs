@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::{Plugins, plugins};
 use crate::{
     base::text::Text,
-    decision::{Cause, Eviction, Fate, Purpose, Sent},
+    decision::{Cause, Intent, Purpose, Surge},
     gate::{Context, Gate, Proposal},
-    object::Node,
+    object::{Node, Pod},
     policy::{Policy, Slot},
-    record::OpenMove,
-    snapshot::{NodeId, Snapshot},
+    record::Record,
+    snapshot::{PodId, Snapshot},
 };
 
 /// Why an eviction must not be sent after all.
@@ -32,13 +32,12 @@ pub enum Outdated {
 
 /// A gate on a later snapshot, with the filters run again, that a plan's evictions must pass once more.
 pub struct Recheck {
-    planned_on: Arc<Snapshot>,
     policy: Arc<Policy>,
     gate: Box<Gate>,
     /// For each profile, why it may evict nothing.
     stops: Vec<Option<String>>,
-    /// Every node, if one has stopped taking pods since the plan.
-    nodes_after_a_closure: Option<Vec<NodeId>>,
+    /// The nodes of the last plan asked about, and whether one has stopped taking pods since.
+    closure: Option<(Arc<[Arc<Node>]>, bool)>,
 }
 
 pub(super) fn nowhere_to_go(snapshot: &Snapshot) -> Option<&'static str> {
@@ -64,15 +63,14 @@ fn has_closed(before: &Node, now: &Snapshot) -> bool {
 }
 
 impl Recheck {
-    /// `planned_on` is the plan's snapshot. `context` must have all that has been sent since.
+    /// `context` must have every record, and the snapshot the pods of this cycle's restored.
     pub fn new(
-        planned_on: &Arc<Snapshot>,
         snapshot: &Arc<Snapshot>,
         policy: &Arc<Policy>,
         context: &Context,
         plugins: &dyn Plugins,
     ) -> Self {
-        let mut gate = Box::new(Gate::new(snapshot.clone(), policy.clone(), context));
+        let mut gate = Box::new(Gate::of_sent(snapshot.clone(), policy.clone(), context));
         let mut stops = vec![nowhere_to_go(snapshot).map(String::from); policy.profiles.len()];
         for (index, slot) in policy.slots.iter().enumerate() {
             if slot.point.is_filter() && stops[slot.profile].is_none() {
@@ -83,97 +81,139 @@ impl Recheck {
                     .map(|failure| format!("{} failed: {failure}", slot.plugin));
             }
         }
-        let any_closed = planned_on
-            .nodes
-            .iter()
-            .any(|node| has_closed(node, snapshot));
-        let nodes_after_a_closure = any_closed.then(|| snapshot.node_ids().collect());
+        gate.count_surges();
         Self {
-            planned_on: planned_on.clone(),
             policy: policy.clone(),
             gate,
             stops,
-            nodes_after_a_closure,
+            closure: None,
         }
     }
 
-    /// Passes the eviction through every check, and takes it as done for those that follow. So after
-    /// any answer but success, this recheck must be dropped. The result's fate is in doubt.
-    pub fn admit(&mut self, eviction: &Eviction) -> Result<Sent, Outdated> {
+    /// Whether a planned record could begin now. Nothing changes.
+    pub fn try_out(&mut self, record: &Record) -> Result<(), Outdated> {
+        let checkpoint = self.gate.checkpoint();
+        self.pass(record)?;
+        self.gate.roll_back(checkpoint);
+        Ok(())
+    }
+
+    /// As [`Self::try_out`], taking the eviction as done for those that follow. So after any answer
+    /// but success, this recheck must be dropped. Returns the node whose room it reserves, if any.
+    pub fn admit(&mut self, record: &Record) -> Result<Text, Outdated> {
+        let pod = self.pass(record)?;
+        if self.policy.moves.are_on() {
+            self.gate.keep_room_of(pod);
+        }
+        let node = self
+            .gate
+            .accepted()
+            .last()
+            .and_then(|admitted| admitted.destination);
+        Ok(node.map_or_else(Text::default, |node| {
+            self.gate.snapshot().node(node).name.clone()
+        }))
+    }
+
+    fn pass(&mut self, record: &Record) -> Result<PodId, Outdated> {
         let snapshot = self.gate.snapshot().clone();
-        let before = self.planned_on.pod(eviction.pod);
-        let found = snapshot.find_same(before);
-        let pod = found
+        let basis = record.basis.as_ref().ok_or(Outdated::Changed)?;
+        let pod = (snapshot.pod_of(record))
             .filter(|pod| !snapshot.row(*pod).terminating && !self.gate.is_planned(*pod))
             .ok_or(Outdated::Gone)?;
-        if let Some(why) = &self.stops[self.policy.slots[eviction.slot].profile] {
-            return Err(Outdated::Stopped(why.clone()));
-        }
-        let node_before = self
-            .planned_on
-            .row(eviction.pod)
-            .node
-            .map(|node| self.planned_on.node(node));
+        self.check_profile(basis.slot)?;
+        let node_before = (basis
+            .nodes
+            .binary_search_by(|node| node.name.as_str().cmp(&record.node)))
+        .map(|at| &*basis.nodes[at]);
         let node_now = snapshot.row(pod).node.map(|node| snapshot.node(node));
         // The plan's own taint is no change.
         let untainted = |node: &Node| Node {
             handover: None,
             ..node.clone()
         };
-        if before != snapshot.pod(pod) || node_before.map(untainted) != node_now.map(untainted) {
+        if *basis.pod != *snapshot.pod(pod)
+            || node_before.ok().map(untainted) != node_now.map(untainted)
+        {
             return Err(Outdated::Changed);
         }
-        let planned = eviction
-            .destination
-            .map(|node| &self.planned_on.node(node).name);
-        let promised = Vec::from_iter(planned.and_then(|name| snapshot.find_node(name)));
+        let (intent, purpose) = match (record.is_renewal, basis.has_targets) {
+            (true, _) => (Intent::Renew, Purpose::Renew),
+            (_, true) => (Intent::Leave, Purpose::Move),
+            _ => (Intent::Leave, Purpose::Leave),
+        };
         let anywhere = Proposal {
+            slot: basis.slot,
             pod,
-            ..Proposal::repeating(eviction)
+            intent,
+            purpose,
+            reason: &basis.reason,
         };
-        let stays = eviction.destination == self.planned_on.row(eviction.pod).node;
-        let first = match (planned, &self.nodes_after_a_closure) {
-            (Some(_), _) if !stays => anywhere.to(&promised),
-            // The plan named no node, but its strategy may have counted on the one that has closed.
-            (None, Some(all)) if eviction.purpose != Purpose::Renew => anywhere.to(all),
-            _ => anywhere,
+        let is_placed = !record.destination.is_empty();
+        let targets = if is_placed {
+            (record.destination != record.node)
+                .then(|| Vec::from_iter(snapshot.find_node(&record.destination)))
+        } else {
+            // The plan named no node, but its strategy may have counted on one that has closed.
+            (!record.is_renewal && self.has_any_closed(&basis.nodes))
+                .then(|| snapshot.node_ids().collect())
         };
-        let mut judged = self.gate.admit_as(first, eviction.surge.clone());
+        let first = targets
+            .as_ref()
+            .map_or(anywhere, |targets| anywhere.to(targets));
+        let surge = if record.is_surge() {
+            Surge::On
+        } else {
+            Surge::Off
+        };
+        let mut judged = self.gate.admit_as(first, surge.clone());
         // An earlier replacement may have taken this room, and left its own for this one.
-        if judged.is_err()
-            && planned.is_some()
-            && eviction.purpose != Purpose::Move
-            && !self.policy.moves.are_on()
-        {
-            judged = self.gate.admit_as(anywhere, eviction.surge.clone());
+        if judged.is_err() && is_placed && !basis.has_targets && !self.policy.moves.are_on() {
+            judged = self.gate.admit_as(anywhere, surge);
         }
         judged.map_err(|refusal| Outdated::Refused(refusal.cause, refusal.detail))?;
-        if self.policy.moves.are_on() {
-            self.gate.keep_room_of(pod);
-        }
-        let admitted = self.gate.accepted().last().ok_or(Outdated::Gone)?;
-        Ok(Sent::new(&snapshot, admitted, Fate::InDoubt))
+        Ok(pod)
     }
 
-    /// Whether the old pod of a surged move may go now. The context must have `judges_detached`.
-    pub fn may_finish(&self, open: &OpenMove) -> Result<(), Outdated> {
+    fn has_any_closed(&mut self, before: &Arc<[Arc<Node>]>) -> bool {
+        self.closure
+            .take_if(|(known, _)| !Arc::ptr_eq(known, before));
         let snapshot = self.gate.snapshot();
-        let mut named = snapshot.pods_named(&open.workload.namespace, &open.name);
-        let pod = named
-            .find(|pod| snapshot.pod(*pod).uid == open.uid)
-            .ok_or(Outdated::Gone)?;
+        let find = || {
+            (
+                before.clone(),
+                before.iter().any(|node| has_closed(node, snapshot)),
+            )
+        };
+        self.closure.get_or_insert_with(find).1
+    }
+
+    fn check_profile(&self, slot: usize) -> Result<(), Outdated> {
+        let stop = &self.stops[self.policy.slots[slot].profile];
+        stop.clone()
+            .map_or(Ok(()), |why| Err(Outdated::Stopped(why)))
+    }
+
+    /// Whether the old pod of a surge, which the cache has as `detached`, may go now.
+    pub fn may_finish(&self, record: &Record, detached: &Pod) -> Result<(), Outdated> {
+        let snapshot = self.gate.snapshot();
+        let pod = snapshot.pod_of(record).ok_or(Outdated::Gone)?;
+        if snapshot.pod(pod) != detached {
+            return Err(Outdated::Changed);
+        }
         let proposed_it = |slot: &Slot| {
-            slot.plugin == open.strategy
-                && self.policy.profile(slot).name == open.profile
+            slot.plugin == record.strategy
+                && self.policy.profile(slot).name == record.profile
                 && slot.observed.is_none()
         };
         let slot = self.policy.slots.iter().position(proposed_it);
         let slot = slot.ok_or_else(|| {
-            Outdated::Stopped(format!("the policy no longer lets {} evict", open.strategy))
+            Outdated::Stopped(format!(
+                "the policy no longer lets {} evict",
+                record.strategy
+            ))
         })?;
-        if let Some(why) = &self.stops[self.policy.slots[slot].profile] {
-            return Err(Outdated::Stopped(why.clone()));
-        }
+        self.check_profile(slot)?;
         match self.gate.guard_of_detached(slot, pod) {
             Some((cause, detail)) => Err(Outdated::Refused(cause, detail)),
             None => Ok(()),

@@ -9,7 +9,7 @@ use crate::{
     base::text::{Text, count},
     decision::{Cause, Eviction, Refusal, Surge},
     policy::Moves,
-    record::OpenMove,
+    record::Record,
     snapshot::PodId,
 };
 
@@ -52,17 +52,21 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    /// For the old pod of a move, which may have outlasted its plan.
-    pub fn of_open(open: &'a OpenMove) -> Self {
+    /// For a record, which may have outlasted its plan.
+    pub fn of(record: &'a Record) -> Self {
+        let workload = &record.workload;
         Self {
-            namespace: &open.workload.namespace,
-            name: &open.name,
-            node: &open.source,
-            profile: &open.profile,
-            strategy: &open.strategy,
-            reason: &open.reason,
-            workload: Some(open.workload.kind_and_name()),
-            destination: Some(&open.destination),
+            namespace: &workload.namespace,
+            name: &record.name,
+            node: &record.node,
+            profile: &record.profile,
+            strategy: &record.strategy,
+            reason: record
+                .basis
+                .as_ref()
+                .map_or(&record.reason, |basis| &basis.reason),
+            workload: (workload.kind != "Pod").then(|| workload.kind_and_name()),
+            destination: Some(record.destination.as_str()).filter(|node| !node.is_empty()),
             ..Self::default()
         }
     }

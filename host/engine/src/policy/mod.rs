@@ -137,6 +137,11 @@ impl Slot {
         GROUP.contains(&&*self.plugin)
     }
 
+    /// Whether it empties nodes.
+    pub(crate) fn packs(&self) -> bool {
+        PACK.contains(&&*self.plugin)
+    }
+
     /// Whether its plugin is a built-in that says the same of a workload if no other is in its scope.
     pub(crate) fn judges_each_workload_alone(&self) -> bool {
         const SUCH: [&str; 8] = [
@@ -346,7 +351,7 @@ impl Policy {
 
     /// Whether a strategy empties nodes, and so wants pods packed.
     pub fn packs(&self) -> bool {
-        self.slots.iter().any(|slot| PACK.contains(&&*slot.plugin))
+        self.slots.iter().any(Slot::packs)
     }
 
     /// Whether any profile has `nodeFit` on. Moves and groups imply it.

@@ -1,79 +1,139 @@
-//! The stored document, its version and its size.
+//! What later plans depend on, and the two documents that it is stored in.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
-use super::{Departure, Hold, Move};
+use super::{Backoff, EvictionLog, Outcome, Phase, Record, v1};
+use crate::object::Pod;
 
-/// Under the 1 MiB of a ConfigMap.
-const MAX_BYTES: usize = 900 << 10;
+/// It leaves the log some of a ConfigMap's 1 MiB.
+const MAX_BYTES: usize = 700 << 10;
 /// The span of `maxEvictionsPerMinute`. An entry may be ahead of the clock by as much, since an
 /// intent is dated ahead and two leaders' clocks differ. One further ahead is a mistake.
 const MINUTE: u64 = 60;
 
 /// What reseat remembers between cycles.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(remote = "Self")]
 pub struct History {
     /// Of the format.
     pub version: u32,
-    /// The oldest first.
-    pub moves: Vec<Move>,
-    /// Those in force, and those that have ended but whose strikes still count.
-    pub holds: Vec<Hold>,
-    /// When the last minute's evictions happened, and how many each time.
+    /// One for each pod, until no plan can depend on it. Planned ones are in their plan's order.
+    #[serde(default)]
+    pub evictions: Vec<Record>,
+    /// Those in force, and those that have ended but whose failures still count.
+    #[serde(default)]
+    pub backoffs: Vec<Backoff>,
+    /// When the last minute's evictions were sent, and how many each time.
+    #[serde(default)]
     pub recent: Vec<(i64, u32)>,
-    /// The oldest first.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub departures: Vec<Departure>,
 }
 
 impl Default for History {
     fn default() -> Self {
         Self {
             version: Self::VERSION,
-            moves: Vec::new(),
-            holds: Vec::new(),
+            evictions: Vec::new(),
+            backoffs: Vec::new(),
             recent: Vec::new(),
-            departures: Vec::new(),
         }
     }
 }
 
-/// A stored history or journal that must be left as it is.
+impl Serialize for History {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for History {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let stored = Value::deserialize(deserializer)?;
+        match stored["version"].as_u64() {
+            Some(0 | 1) => v1::History::deserialize(stored).map(Self::from),
+            _ => Self::deserialize(stored),
+        }
+        .map_err(serde::de::Error::custom)
+    }
+}
+
+/// The journal of moves. Unlike the history, it never drops an entry.
+#[derive(Serialize, Deserialize)]
+pub struct OpenMoves {
+    /// As [`History::VERSION`].
+    pub version: u32,
+    /// Every move that has begun and not ended.
+    pub evictions: Vec<Record>,
+}
+
+impl OpenMoves {
+    /// Reads the stored JSON.
+    pub fn parse(json: &str) -> Result<Vec<Record>, UnreadableHistory> {
+        Ok(match version_of(json, History::VERSION)? {
+            0 | 1 => serde_json::from_str::<v1::Journal>(json)?.into(),
+            _ => serde_json::from_str::<Self>(json)?.evictions,
+        })
+    }
+}
+
+/// A stored document that must be left as it is.
 #[derive(Debug, thiserror::Error)]
 pub enum UnreadableHistory {
     /// It is not the JSON that it should be.
     #[error("it is damaged ({0})")]
     Damaged(#[from] serde_json::Error),
-    /// A later reseat wrote it, in this version.
-    #[error("its format version {0} is newer than {known}", known = History::VERSION)]
-    Newer(u64),
+    /// A later reseat wrote it, in the first version. The second is the last that this one reads.
+    #[error("its format version {0} is newer than {1}")]
+    Newer(u64, u32),
 }
 
-pub(super) fn parse_versioned<T: DeserializeOwned>(
-    json: &str,
-    known: u32,
-) -> Result<T, UnreadableHistory> {
+fn version_of(json: &str, known: u32) -> Result<u64, UnreadableHistory> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u64,
     }
     let Versioned { version } = serde_json::from_str(json)?;
     if version > known.into() {
-        return Err(UnreadableHistory::Newer(version));
+        return Err(UnreadableHistory::Newer(version, known));
     }
+    Ok(version)
+}
+
+pub(super) fn parse_versioned<T: DeserializeOwned>(
+    json: &str,
+    known: u32,
+) -> Result<T, UnreadableHistory> {
+    version_of(json, known)?;
     Ok(serde_json::from_str(json)?)
 }
 
 impl History {
     /// The format that this reseat writes, and the last that it reads.
-    pub const VERSION: u32 = 1;
+    pub const VERSION: u32 = 2;
 
     /// Reads the stored JSON.
     pub fn parse(json: &str) -> Result<Self, UnreadableHistory> {
         parse_versioned(json, Self::VERSION)
+    }
+
+    /// The present state of a record.
+    pub fn find(&mut self, record: &Record) -> Option<&mut Record> {
+        let mut all = self.evictions.iter_mut();
+        all.find(|known| known.id() == record.id())
+    }
+
+    /// The pods whose eviction the current cycle has sent, as they were planned.
+    pub fn evicted_in_this_cycle(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        let sent = self
+            .evictions
+            .iter()
+            .filter(|record| record.phase != Phase::Planned && !record.is_surge());
+        sent.filter_map(|record| Some(&record.basis.as_ref()?.pod))
     }
 
     /// What counts against `maxEvictionsPerMinute` at `now`.
@@ -85,16 +145,13 @@ impl History {
         counted.fold(0, |sum, (_, pods)| sum.saturating_add(*pods))
     }
 
-    /// Counts one eviction against the rate.
-    pub fn count_eviction(&mut self, at: i64) {
-        self.recent.push((at, 1));
-        self.forget_old_evictions(at);
-    }
-
-    /// Leaves one entry for each second that still counts against the rate.
-    pub fn forget_old_evictions(&mut self, now: i64) {
-        self.recent.retain(|(at, _)| at.abs_diff(now) <= MINUTE);
-        self.recent = self.evictions_by_second().into_iter().collect();
+    /// Counts evictions against the rate, or with a negative number takes them back.
+    pub fn count_evictions(&mut self, at: i64, by: i32) {
+        let mut by_second = self.evictions_by_second();
+        let sum = by_second.entry(at).or_default();
+        *sum = sum.saturating_add_signed(by);
+        by_second.retain(|_, pods| *pods > 0);
+        self.recent = by_second.into_iter().collect();
     }
 
     pub(super) fn evictions_by_second(&self) -> BTreeMap<i64, u32> {
@@ -106,109 +163,49 @@ impl History {
         by_second
     }
 
-    /// Adds a move, as part of an earlier one if it continues that.
-    pub fn add_move(&mut self, later: Move) {
-        match self
-            .moves
-            .iter_mut()
-            .rev()
-            .find(|earlier| earlier.is_continued_by(&later))
+    /// Passes to the log the records that no plan can depend on any more, and forgets old counts.
+    pub fn retire(&mut self, log: &mut EvictionLog, now: i64) {
+        self.recent.retain(|(at, _)| at.abs_diff(now) <= MINUTE);
+        let owner = |record: &Record| (record.workload.clone(), record.controller.clone());
+        let unmatched = self
+            .evictions
+            .iter()
+            .filter(|record| (Phase::Intended..=Phase::Starting).contains(&record.phase));
+        let unmatched = BTreeSet::from_iter(unmatched.map(owner));
+        // A cache may still show its pod, and its replacement must not be taken for another's.
+        let is_needed = |record: &Record| {
+            record.phase != Phase::Done
+                || (record.outcome != Outcome::Undone
+                    && (record.basis.is_some()
+                        || record.at.abs_diff(now) <= MINUTE
+                        || unmatched.contains(&owner(record))))
+        };
+        log.extend(self.evictions.extract_if(.., |record| !is_needed(record)));
+    }
+
+    /// What the history's own document holds: no move, and as much as fits. The rest goes to `log`.
+    pub fn as_stored(&self, log: &mut EvictionLog) -> Self {
+        let plain = self.evictions.iter().filter(|record| !record.is_move());
+        let mut stored = Self {
+            evictions: plain.clone().filter_map(Record::as_stored).collect(),
+            backoffs: self.backoffs.clone(),
+            recent: self.recent.clone(),
+            version: Self::VERSION,
+        };
+        let planned = plain.filter(|record| record.phase == Phase::Planned);
+        for at in planned.filter_map(|record| record.basis.as_ref()?.announced_until) {
+            stored.count_evictions(at, 1);
+        }
+        stored.evictions.sort_by_key(|record| record.at);
+        stored.backoffs.sort_by_key(|backoff| backoff.until);
+        while serde_json::to_vec(&stored).is_ok_and(|json| json.len() > MAX_BYTES)
+            && stored.evictions.len() + stored.backoffs.len() > 0
         {
-            Some(earlier) => earlier.absorb(later),
-            None => self.moves.push(later),
-        }
-    }
-
-    /// Adds a departure, in place of an earlier attempt on the same pod.
-    pub fn add_departure(&mut self, departure: Departure) {
-        self.departures.retain(|earlier| {
-            earlier.uid != departure.uid
-                || earlier.name != departure.name
-                || earlier.namespace != departure.namespace
-        });
-        self.departures.push(departure);
-    }
-
-    /// Drops the oldest entries until the JSON fits a ConfigMap: moves and departures, then holds.
-    pub fn shrink_to_fit(&mut self, now: i64) {
-        fn drop_oldest<T>(entries: &mut Vec<T>) {
-            entries.drain(..entries.len().div_ceil(4));
-        }
-        self.forget_old_evictions(now);
-        self.holds.sort_by_key(|hold| hold.until);
-        while serde_json::to_vec(self).is_ok_and(|json| json.len() > MAX_BYTES) {
-            if self.moves.is_empty() && self.departures.is_empty() {
-                drop_oldest(&mut self.holds);
+            if stored.evictions.is_empty() {
+                stored.backoffs.drain(..stored.backoffs.len().div_ceil(4));
             }
-            drop_oldest(&mut self.moves);
-            drop_oldest(&mut self.departures);
+            log.extend(stored.evictions.drain(..stored.evictions.len().div_ceil(4)));
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::{NOW, hold_of, move_of};
-
-    #[test]
-    fn a_flood_of_recent_entries_shrinks_and_keeps_its_count() {
-        let recent = (0..200_000).map(|index| (NOW - index % 2000, 1)).collect();
-        let mut history = History {
-            recent,
-            ..History::default()
-        };
-        let count = history.evictions_in_last_minute(NOW);
-        history.shrink_to_fit(NOW);
-        assert_eq!(history.recent.len(), 61);
-        assert_eq!((count, history.evictions_in_last_minute(NOW)), (6100, 6100));
-    }
-
-    #[test]
-    fn an_entry_from_the_far_future_does_not_count_against_the_rate() {
-        let recent = vec![
-            (NOW - 61, 1),
-            (NOW - 60, 2),
-            (NOW + 2, 4),
-            (NOW + 3600, 8),
-            (i64::MAX, 16),
-            (i64::MIN, 32),
-        ];
-        assert_eq!(
-            History {
-                recent,
-                ..History::default()
-            }
-            .evictions_in_last_minute(NOW),
-            6
-        );
-    }
-
-    #[test]
-    fn past_its_size_the_oldest_moves_go_before_any_hold() {
-        let moves = (0..10_000)
-            .map(|index| move_of(&format!("app-{index}"), "n1"))
-            .collect();
-        let mut history = History {
-            moves,
-            holds: vec![hold_of("web", NOW)],
-            ..History::default()
-        };
-        history.shrink_to_fit(NOW);
-        assert!(serde_json::to_vec(&history).unwrap().len() <= MAX_BYTES);
-        assert_eq!(history.moves.last().unwrap().controller, "app-9999");
-        assert_eq!(history.holds.len(), 1);
-    }
-
-    #[test]
-    fn a_damaged_history_is_told_from_a_newer_one() {
-        assert!(matches!(
-            History::parse(r#"{"version": 1}"#),
-            Err(UnreadableHistory::Damaged(_))
-        ));
-        assert!(matches!(
-            History::parse(r#"{"version": 2}"#),
-            Err(UnreadableHistory::Newer(2))
-        ));
+        stored
     }
 }

@@ -1,23 +1,22 @@
-//! What reseat stores between cycles. This is data only; other layers judge it.
+//! What reseat stores between cycles. This is data only; the layer `eviction` judges it.
 //!
 //! Times are seconds since the epoch.
 
-mod chronicle;
-mod departure;
-mod episode;
+mod backoff;
+mod eviction;
 mod history;
-mod hold;
 mod last_cycle;
+mod log;
+mod mark;
 mod merge;
-mod moves;
-mod open_move;
+mod status;
+mod v1;
 
-pub use chronicle::Chronicle;
-pub use departure::Departure;
-pub use episode::{Episode, Outcome};
-pub use history::{History, UnreadableHistory};
-pub use hold::{Hold, Miss};
+pub use backoff::Backoff;
+pub use eviction::{Basis, Membership, Method, Record};
+pub use history::{History, OpenMoves, UnreadableHistory};
 pub use last_cycle::LastCycle;
-pub use merge::{merge, merge_chronicles};
-pub use moves::Move;
-pub use open_move::{Ending, Mark, OpenMove, OpenMoves, Phase, Surged};
+pub use log::EvictionLog;
+pub use mark::Mark;
+pub use merge::{merge, merge_logs};
+pub use status::{EndReason, Outcome, Phase};

@@ -8,7 +8,7 @@ mod result;
 mod violations;
 mod what_if;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use conclusion::Tracker;
 pub use conclusion::{Conclusion, Loop};
@@ -21,15 +21,13 @@ pub use what_if::WhatIf;
 
 pub use crate::placement::Scheduler;
 use crate::{
-    breaker::Baseline,
     consequences::{Consequences, NodeLoad, Tolls},
-    decision::{Fate, Sent},
     gate::Context,
     object::Pod,
     placement::Placement,
     plan::{Plan, Plugins, plan},
     policy::Policy,
-    record::History,
+    record::{EvictionLog, Record},
     snapshot::{Snapshot, Store},
 };
 
@@ -116,7 +114,8 @@ pub fn simulate(
             scheduler: settings.scheduler,
             home: context.own.home(),
         };
-        let evictions = replacing::replace(stage, &mut pending, cycle);
+        let records = current.records();
+        let evictions = replacing::replace(stage, &records, &mut pending, cycle);
         replacing::release_devices(&mut store, current);
         replacing::reduce_budgets(&mut store, found, &pending);
         cycles.push(Cycle {
@@ -124,7 +123,7 @@ pub fn simulate(
             now: context.now,
             evictions,
         });
-        remember(&mut context, current);
+        remember(&mut context, current, records);
         let usual = context
             .now
             .saturating_add(settings.interval)
@@ -170,29 +169,22 @@ pub fn simulate(
 }
 
 /// Leaves the history as a run would that had sent all of the plan's evictions.
-fn remember(context: &mut Context, plan: &Plan) {
+fn remember(context: &mut Context, plan: &Plan, records: Vec<Record>) {
     context.history = plan.history.clone();
-    let baseline = Baseline::new(plan.snapshot.clone());
-    // Each entry is held against all before it, which for a whole cluster would take too long.
-    let mut by_family = BTreeMap::<_, History>::new();
-    for eviction in &plan.evictions {
-        let sent = Sent::new(&plan.snapshot, eviction, Fate::Evicted);
-        baseline.record(
-            by_family
-                .entry(plan.snapshot.group(eviction.pod).family)
-                .or_default(),
-            &plan.policy,
-            &sent,
-            plan.now.as_second(),
-        );
-    }
     let history = &mut context.history;
-    for part in by_family.into_values() {
-        history.moves.extend(part.moves);
-        history.departures.extend(part.departures);
-        history.recent.extend(part.recent);
-    }
-    history.forget_old_evictions(plan.now.as_second());
+    let now = plan.now.as_second();
+    history.retire(&mut EvictionLog::default(), now);
+    history.count_evictions(now, records.len() as i32);
+    history
+        .evictions
+        .extend(records.into_iter().map(|mut record| {
+            record.confirm();
+            Record {
+                is_steered: false,
+                basis: None,
+                ..record
+            }
+        }));
 }
 
 /// A strategy stops looking at a limit, so a plan that has met one is made again without them.

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use crate::{
     base::{selector::Labels, text::Shared},
     decision::{Aim, Eviction},
-    moves::{self, Action, Circumstances, Next},
+    eviction::{self, Action, StepContext},
     object::{Handover, Key, Native, Node, Object, Owner, Pod, Traits, annotation},
     placement::{Placement, Scheduler},
     plan::Plan,
-    record::OpenMove,
+    record::{Mark, Phase, Record},
     snapshot::{NodeId, PodId, Store},
 };
 
@@ -22,16 +22,21 @@ pub(super) struct Stage<'a> {
     pub home: &'a str,
 }
 
-fn detached(pod: &Pod, open: &OpenMove) -> Pod {
-    let owner = Owner {
-        kind: open.workload.kind.clone(),
-        name: open.workload.name.clone(),
-        ..open.controller.clone()
+fn detached(pod: &Pod, record: &Record) -> Pod {
+    let deployment = Owner {
+        kind: record.workload.kind.clone(),
+        name: record.workload.name.clone(),
+        controller: true,
+        ..Owner::default()
     };
-    let mark = open.mark(&Key::new("", "")).to_string();
+    let kept = pod.template.traits.owners.iter().map(|owner| Owner {
+        controller: false,
+        ..owner.clone()
+    });
+    let mark = Mark::new(record, &Key::new("", "")).to_string();
     Pod {
         template: pod.template.with_traits(Traits {
-            owners: [owner].into(),
+            owners: [deployment].into_iter().chain(kept).collect(),
             ..Traits::clone(&pod.template.traits)
         }),
         annotations: Shared::new(Labels::from_iter([(annotation::MOVE.into(), mark.into())])),
@@ -122,17 +127,27 @@ impl Stage<'_> {
     pub fn play(
         &mut self,
         eviction: &Eviction,
-        mut open: OpenMove,
+        planned: &Record,
         successor: impl Fn(Option<NodeId>) -> Pod,
     ) -> bool {
         let plan = self.plan;
         let old = plan.snapshot.pod(eviction.pod);
-        if open.surge.is_some() {
-            self.put(detached(old, &open));
+        let mut record = Record {
+            phase: Phase::Intended,
+            ..planned.clone()
+        };
+        eviction::begin(
+            &mut record,
+            self.store,
+            plan.policy.moves.timeout,
+            planned.at,
+        );
+        if record.is_surge() {
+            self.put(detached(old, &record));
         } else {
             self.remove(old);
         }
-        let first = if open.is_steered {
+        let first = if record.is_steered {
             Pod {
                 awaits_steering: true,
                 ..successor(None)
@@ -141,51 +156,48 @@ impl Stage<'_> {
             successor(self.schedule(eviction.pod, None))
         };
         self.put(first);
-        let mut now = open.started;
-        let mut stands = true;
-        loop {
-            let step = moves::advance(
-                &open,
-                Circumstances {
-                    store: self.store,
-                    policy: Some(&plan.policy),
-                    home: self.home,
-                    now,
-                },
-            );
+        let mut now = record.at;
+        while record.is_open_move() {
+            let context = StepContext {
+                store: self.store,
+                policy: Some(&plan.policy),
+                home: self.home,
+                now,
+            };
+            let Some(step) = eviction::advance(&[record], |_| true, context).pop() else {
+                return true;
+            };
+            record = step.record;
             if step.actions.is_empty() {
                 // Only time can change anything, and doubling it reaches the deadline soon.
-                now += (now - open.started).max(1);
+                now += (now - record.at).max(1);
             }
             for action in step.actions {
                 match action {
                     // A sibling that was gated in the snapshot.
-                    Action::Release(pod, _) if pod.name != successor(None).name => {
+                    Action::Release { pod, .. } if pod.name != successor(None).name => {
                         self.put(Pod {
                             awaits_steering: false,
                             ..Pod::clone(&pod)
                         });
                     }
-                    Action::Release(_, nominated) => {
-                        let node = self.schedule(
-                            eviction.pod,
-                            nominated.and_then(|node| plan.snapshot.find_node(&node)),
-                        );
+                    Action::Release { destination, .. } => {
+                        let nominated = destination.and_then(|node| plan.snapshot.find_node(&node));
+                        let node = self.schedule(eviction.pod, nominated);
                         self.put(successor(node));
                     }
-                    Action::Evict(pod) | Action::Discard(pod) => self.remove(&pod),
-                    Action::GiveBack(_) => {
-                        self.remove(&successor(None));
-                        self.put(old.clone());
-                        self.placement.restore(eviction.pod);
-                        stands = false;
-                    }
+                    Action::Finish { pod, .. } => self.remove(&pod),
+                    _ => {}
                 }
             }
-            match step.next {
-                Next::Open(phase) => open.phase = phase,
-                Next::Ended(_) => return stands,
+            // The model's budgets recover at once, so an undo never has to wait.
+            if record.phase == Phase::Undoing {
+                self.remove(&successor(None));
+                self.put(old.clone());
+                self.placement.restore(eviction.pod);
+                return false;
             }
         }
+        true
     }
 }

@@ -6,15 +6,16 @@ use foldhash::HashSet;
 
 use super::{moving::Stage, result::SimulatedEviction};
 use crate::{
-    moves,
     object::{Budget, Key, Native, Object, Pod},
     plan::Plan,
+    record::Record,
     snapshot::{NodeId, PodId, Snapshot, Store},
 };
 
 /// Applies a plan: its pods go, and their replacements and the waiting ones are scheduled.
 pub(super) fn replace(
     mut stage: Stage<'_>,
+    records: &[Record],
     pending: &mut Vec<Arc<Pod>>,
     cycle: u32,
 ) -> Vec<SimulatedEviction> {
@@ -66,13 +67,15 @@ pub(super) fn replace(
                 format!("{}-sim{cycle}-{index}", controller.name).into()
             }
         });
-        match (&name, moves::open(plan, eviction, stage.store, now)) {
-            (Some(name), Some(open)) => {
-                if !stage.play(eviction, open, |node| successor(id, name, now, node)) {
+        match &name {
+            Some(name) if records[index].is_move() => {
+                if !stage.play(eviction, &records[index], |node| {
+                    successor(id, name, now, node)
+                }) {
                     continue;
                 }
             }
-            (Some(name), None) => {
+            Some(name) => {
                 stage.remove(pod);
                 if at_once.is_empty() {
                     stage.schedule(id, None);
@@ -84,7 +87,7 @@ pub(super) fn replace(
                     stage.placement.occupancy().location(id),
                 ));
             }
-            (None, _) => {
+            None => {
                 stage.remove(pod);
                 stage.placement.relocate(id, None);
             }

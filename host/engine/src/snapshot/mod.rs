@@ -32,6 +32,7 @@ use crate::{
         Template, Workload,
         needs::{Need, Needs},
     },
+    record::Record,
 };
 
 /// What is asked of every pod, kept side by side so that a pass over all pods reads one array.
@@ -105,6 +106,8 @@ pub struct Snapshot {
     pub usage: HashMap<Key, Arc<Resources>>,
     /// How it was taken.
     pub header: Header,
+    /// The restored pods that the cluster no longer has.
+    pub deleted: foldhash::HashSet<PodId>,
     extracts: BTreeMap<Kind, Vec<Arc<str>>>,
     node_ids: HashMap<Text, NodeId>,
     by_node: Buckets<PodId>,
@@ -207,8 +210,9 @@ impl Snapshot {
             }
         }
         if !gone.is_empty() {
-            self.pods.extend(gone);
+            self.pods.extend(gone.iter().cloned());
             self.pods.sort_by(|a, b| name_order(a).cmp(&name_order(b)));
+            self.deleted = gone.iter().filter_map(|pod| self.find_same(pod)).collect();
         }
     }
 
@@ -346,6 +350,19 @@ impl Snapshot {
             .partition_point(|pod| name_order(pod) < (namespace, name));
         let from_first = (first..self.pods.len()).map(PodId::from);
         from_first.take_while(move |pod| name_order(self.pod(*pod)) == (namespace, name))
+    }
+
+    /// One namespace's pods, in name order.
+    pub fn pods_in(&self, namespace: &str) -> &[Arc<Pod>] {
+        let pods = &self.pods.raw;
+        let from_first = &pods[pods.partition_point(|pod| name_order(pod).0 < namespace)..];
+        &from_first[..from_first.partition_point(|pod| name_order(pod).0 == namespace)]
+    }
+
+    /// The pod that a record is about, and not a successor of the same name.
+    pub fn pod_of(&self, record: &Record) -> Option<PodId> {
+        self.pods_named(&record.workload.namespace, &record.name)
+            .find(|pod| self.pod(*pod).uid == record.uid)
     }
 
     /// The pod of this name.

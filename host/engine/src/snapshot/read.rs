@@ -16,7 +16,7 @@ use crate::{
         text::count,
     },
     object::{FieldFault, Key, Kind, Native, Object, Reduced, needs::Needs},
-    record::{Chronicle, History},
+    record::{EvictionLog, History},
 };
 
 /// Reads every object, keeping what the host and `needs` call for.
@@ -196,7 +196,7 @@ impl Reader<'_> {
             (
                 "reseat.chronicle.version",
                 header.pointer("/chronicle/version"),
-                Chronicle::VERSION,
+                EvictionLog::VERSION,
             ),
         ] {
             if let Some(version) = version

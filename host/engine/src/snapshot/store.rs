@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     base::text::Text,
     object::{Key, Kind, Native, Object, Pod, Reduced, needs::Needs},
-    record::{Chronicle, History},
+    record::{EvictionLog, History},
 };
 
 /// One value of an instant query.
@@ -53,21 +53,19 @@ pub struct Header {
     /// As it was stored at that time.
     pub history: Option<History>,
     /// The same.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub chronicle: Option<Chronicle>,
+    #[serde(rename = "chronicle", skip_serializing_if = "Option::is_none")]
+    pub log: Option<EvictionLog>,
 }
 
 impl Header {
     /// The format that this reseat writes, and the last that it reads.
     pub const VERSION: u32 = 1;
 
-    /// The stored chronicle, or else what the history knows.
-    pub fn chronicle_or_history(&self) -> Chronicle {
-        let from_history = || self.history.as_ref().map(Chronicle::from_history);
-        self.chronicle
-            .clone()
-            .or_else(from_history)
-            .unwrap_or_default()
+    /// The history and the log, in the present format.
+    pub fn records(&self) -> (History, EvictionLog) {
+        let mut history = self.history.clone().unwrap_or_default();
+        let log = EvictionLog::beside(&mut history, self.log.clone());
+        (history, log)
     }
 }
 
@@ -77,9 +75,9 @@ pub struct Store {
     kinds: BTreeMap<Kind, BTreeMap<Key, Reduced>>,
 }
 
-fn as_pod(reduced: &Reduced) -> Option<&Arc<Pod>> {
-    match &reduced.object {
-        Some(Object::Pod(pod)) => Some(pod),
+fn as_pod(object: &Object) -> Option<&Arc<Pod>> {
+    match object {
+        Object::Pod(pod) => Some(pod),
         _ => None,
     }
 }
@@ -107,20 +105,34 @@ impl Store {
 
     /// The pods, in name order.
     pub fn pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
-        self.all(&Native::Pod.kind()).filter_map(as_pod)
+        self.all(&Native::Pod.kind())
+            .filter_map(|reduced| as_pod(reduced.object.as_ref()?))
+    }
+
+    /// One namespace's objects of a native kind, in name order.
+    pub fn in_namespace(
+        &self,
+        native: Native,
+        namespace: &Text,
+    ) -> impl Iterator<Item = &Object> + use<'_> {
+        let first = Key::new(namespace, "");
+        let objects = self
+            .kinds
+            .get(&native.kind())
+            .map(|objects| objects.range(&first..));
+        (objects.into_iter().flatten())
+            .take_while(move |(key, _)| key.namespace == first.namespace)
+            .filter_map(|(_, reduced)| reduced.object.as_ref())
     }
 
     /// One namespace's pods, in name order.
-    pub fn pods_in<'a>(&'a self, namespace: &'a Text) -> impl Iterator<Item = &'a Arc<Pod>> {
-        let all = self.kinds.get(&Native::Pod.kind()).into_iter();
-        all.flat_map(|pods| pods.range(Key::new(namespace, "")..))
-            .take_while(move |(key, _)| key.namespace == *namespace)
-            .filter_map(|(_, reduced)| as_pod(reduced))
+    pub fn pods_in(&self, namespace: &Text) -> impl Iterator<Item = &Arc<Pod>> + use<'_> {
+        self.in_namespace(Native::Pod, namespace).filter_map(as_pod)
     }
 
     /// This very pod as it is now, and not a successor of the same name.
     pub fn pod(&self, key: &Key, uid: &str) -> Option<&Arc<Pod>> {
-        as_pod(self.get(&Native::Pod.kind(), key)?).filter(|pod| *pod.uid == *uid)
+        as_pod(self.object(Native::Pod, key)?).filter(|pod| *pod.uid == *uid)
     }
 
     pub(super) fn native_objects(&self) -> impl Iterator<Item = (Native, &Key, &Object)> {

@@ -4,10 +4,11 @@ use std::{fs::File, path::Path, sync::Arc, time::Instant};
 
 use anyhow::{Result, ensure};
 use reseat_engine::{
+    eviction::{self, StepContext},
     gate::Context,
-    moves::{self, Circumstances},
     plan,
     policy::Draft,
+    record::{Phase, Record},
     snapshot::{self, Snapshot},
 };
 use reseat_sandbox::Sandbox;
@@ -33,25 +34,26 @@ pub fn step(snapshot: &Path, policy: &Path) -> Result<()> {
         &context,
         &sandbox,
     );
-    let open = Vec::from_iter(
-        plan.evictions
-            .iter()
-            .filter_map(|eviction| moves::open(&plan, eviction, &store, now)),
-    );
+    let mut open = plan.records();
+    for record in &mut open {
+        record.phase = Phase::Intended;
+        eviction::begin(record, &store, policy.moves.timeout, now);
+    }
+    open.retain(Record::is_move);
     ensure!(
         open.len() == MOVES,
         "the plan has only {} moves",
         open.len()
     );
     let started = Instant::now();
-    for open in (0..CHANGES).flat_map(|_| &open) {
-        let circumstances = Circumstances {
+    for _ in 0..CHANGES {
+        let context = StepContext {
             store: &store,
             policy: Some(&policy),
             home: "kube-system",
             now,
         };
-        std::hint::black_box(moves::advance(open, circumstances));
+        std::hint::black_box(eviction::advance(&open, |_| true, context));
     }
     println!(
         "{MOVES} open moves take {:.1?} at each change",

@@ -1,0 +1,25 @@
+//! The life of a [`Record`](crate::record::Record), as pure functions. The reconciler, the gate,
+//! `reseat history` and a simulation all use these.
+
+mod backoff;
+mod follow;
+mod judge;
+#[cfg(test)]
+mod judge_tests;
+mod replacement;
+mod step;
+#[cfg(test)]
+mod step_tests;
+mod story;
+mod strays;
+mod undo;
+
+pub use backoff::back_off_after_undo;
+pub(crate) use follow::TAKES_EFFECT_WITHIN;
+pub use follow::follow_all;
+pub(crate) use judge::Judge;
+pub use replacement::Siblings;
+pub use step::{Step, StepContext, advance, begin};
+pub use story::{Question, Story};
+pub use strays::{Stray, strays};
+pub use undo::Action;

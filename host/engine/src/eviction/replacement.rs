@@ -1,0 +1,128 @@
+//! The one rule for which pod has replaced an evicted one.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::{
+    base::text::Text,
+    object::Pod,
+    record::{Phase, Record},
+};
+
+/// How many seconds the API server's clock may differ from reseat's before a replacement can be missed.
+pub(super) const CLOCK_SKEW: i64 = 5;
+
+/// The live pods of some controllers, the oldest first.
+pub struct Siblings<'a>(HashMap<(Text, Text), Vec<&'a Arc<Pod>>>);
+
+fn owner(record: &Record) -> (Text, Text) {
+    (record.workload.namespace.clone(), record.controller.clone())
+}
+
+/// Whether the pod, which has the record's controller, has come since the record began.
+pub(super) fn is_new(record: &Record, pod: &Pod) -> bool {
+    let uids = &record.newest_uids;
+    let is_later = pod.created > record.newest
+        || (pod.created == record.newest && !uids.is_empty() && !uids.contains(&pod.uid));
+    is_later && (*pod.name != *record.name || pod.uid != record.uid)
+}
+
+impl<'a> Siblings<'a> {
+    /// Takes one pass over each namespace that has one of the records.
+    pub fn new<'r, P: IntoIterator<Item = &'a Arc<Pod>>>(
+        records: impl IntoIterator<Item = &'r Record>,
+        pods_in: impl Fn(&Text) -> P,
+    ) -> Self {
+        let owned = records
+            .into_iter()
+            .filter(|record| !record.controller.is_empty());
+        let mut all: HashMap<_, Vec<_>> = owned.map(|record| (owner(record), Vec::new())).collect();
+        let namespaces: HashSet<_> = all.keys().map(|(namespace, _)| namespace.clone()).collect();
+        for namespace in namespaces {
+            for pod in pods_in(&namespace).into_iter().filter(|pod| pod.is_live()) {
+                if let Some(controller) = pod.template.controller()
+                    && let Some(pods) = all.get_mut(&(namespace.clone(), controller.name.clone()))
+                    && !pod.is_detached()
+                {
+                    pods.push(pod);
+                }
+            }
+        }
+        for pods in all.values_mut() {
+            pods.sort_by_key(|pod| pod.created);
+        }
+        Self(all)
+    }
+
+    /// Those of the record's controller.
+    pub fn of(&self, record: &Record) -> &[&'a Arc<Pod>] {
+        self.0.get(&owner(record)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Notes which pods there are, so that a later one can be told from them.
+    pub fn note_newest(&self, record: &mut Record, now: i64) {
+        let latest_first = self.of(record).iter().rev();
+        let mut dated = latest_first
+            .filter(|pod| pod.created != i64::MAX)
+            .peekable();
+        let newest = dated.peek().map_or(record.newest, |pod| pod.created);
+        let is_recent = newest >= now - CLOCK_SKEW;
+        let of_newest = dated.take_while(|pod| is_recent && pod.created == newest);
+        record.newest_uids = of_newest.map(|pod| pod.uid.clone()).collect();
+        record.newest = newest;
+    }
+
+    /// For each record, its replacement. No pod replaces two.
+    pub fn replacements(&self, records: &[Record]) -> Vec<Option<&'a Arc<Pod>>> {
+        let mut by_owner = HashMap::<_, Vec<usize>>::default();
+        for (at, record) in records.iter().enumerate() {
+            if record.phase != Phase::Planned && self.0.contains_key(&owner(record)) {
+                by_owner.entry(owner(record)).or_default().push(at);
+            }
+        }
+        let mut found = vec![None; records.len()];
+        for members in by_owner.into_values() {
+            let is_anyones = |pod: &&Arc<Pod>| members.iter().any(|at| is_new(&records[*at], pod));
+            let siblings = self.of(&records[members[0]]).iter().copied();
+            let mut unclaimed = Vec::from_iter(siblings.filter(is_anyones));
+            let mut unmatched = members;
+            for rule in RULES {
+                let expected = unmatched.len();
+                unmatched.retain(|at| {
+                    let record = &records[*at];
+                    let position = unclaimed.iter().enumerate().position(|(age, pod)| {
+                        rule(record, pod, age < expected)
+                            && is_new(record, pod)
+                            && record.may_be_replaced_by(&pod.name)
+                    });
+                    found[*at] = position.map(|position| unclaimed.remove(position));
+                    position.is_none() && !is_settled(record)
+                });
+            }
+        }
+        found
+    }
+}
+
+/// Until its replacement has been Ready, a record may still find a likelier one.
+fn is_settled(record: &Record) -> bool {
+    record.phase == Phase::Done || (record.phase == Phase::Landed && !record.replacement.is_empty())
+}
+
+/// Replicas are interchangeable, so each record takes the oldest pod of the first rule that gives it one.
+/// The last argument is false for a pod beyond those expected, which may come from scaling up.
+const RULES: [fn(&Record, &Pod, bool) -> bool; 5] = [
+    |record, pod, _| {
+        is_settled(record) && *pod.name == *record.replacement && pod.node == record.landed_on
+    },
+    |record, pod, _| {
+        let expected = [&record.landed_on, &record.destination];
+        let heading = [&pod.node, &pod.nominated];
+        let known = |nodes: [&Text; 2]| nodes.into_iter().find(|node| !node.is_empty()).cloned();
+        known(heading).is_some_and(|node| Some(node) == known(expected))
+    },
+    |record, pod, _| record.is_steered && pod.awaits_steering,
+    |record, pod, is_expected| is_expected && pod.node == record.node,
+    |_, _, _| true,
+];

@@ -1,0 +1,96 @@
+//! Pods that a move has marked, and that no record accounts for.
+
+use std::sync::Arc;
+
+use super::{Action, Siblings, replacement::CLOCK_SKEW};
+use crate::{
+    object::{Key, Pod, annotation},
+    record::{EndReason, Mark, Method, Phase, Record},
+    snapshot::Store,
+};
+
+/// Another installation has this many seconds past a deadline to undo its own move.
+const OWNERS_TURN: i64 = 60;
+
+/// What frees one of them.
+#[derive(Debug, PartialEq)]
+pub enum Stray {
+    /// It is detached, and this record undoes that.
+    Detached(Box<Record>),
+    /// It has only the gate, or the mark.
+    Marked(Action),
+}
+
+/// `records` are all those of the installation with this journal.
+pub fn strays(store: &Store, journal: &Key, records: &[Record], now: i64) -> Vec<Stray> {
+    let journal = journal.to_string();
+    let is_anothers = |pod: &Pod| {
+        Mark::of(pod).is_some_and(|mark| {
+            mark.journal != journal && now < mark.deadline.as_second() + OWNERS_TURN
+        })
+    };
+    // A cache may still show a pod as detached once it has been evicted.
+    let is_accounted_for = |pod: &Pod| {
+        let controller = pod.template.controller().filter(|_| pod.awaits_steering);
+        records.iter().any(|record| {
+            let has_gone = record.end_reason.is_some() && record.phase != Phase::Planned;
+            (record.uid == pod.uid && (record.is_open_move() || has_gone))
+                || (record.is_open_move()
+                    && controller.is_some_and(|owner| owner.uid == record.controller_uid))
+        })
+    };
+    let marked = store
+        .pods()
+        .filter(|pod| (pod.awaits_steering || pod.has(annotation::MOVE)) && !pod.terminating);
+    let lost = marked.filter(|pod| !is_anothers(pod) && !is_accounted_for(pod));
+    let strays = lost.map(|pod| {
+        if pod.is_detached() {
+            Stray::Detached(Box::new(record_of(pod, store, now)))
+        } else {
+            Stray::Marked(Action::Release {
+                pod: Arc::clone(pod),
+                destination: None,
+            })
+        }
+    });
+    strays.collect()
+}
+
+fn record_of(pod: &Pod, store: &Store, now: i64) -> Record {
+    let workload = pod.workload_or_self();
+    let hash = pod.template.labels.find("pod-template-hash");
+    let named = || format!("{}-{}", workload.name, hash.cloned().unwrap_or_default()).into();
+    let mark = Mark::of(pod);
+    let mut record = Record {
+        at: now,
+        name: (*pod.name).into(),
+        uid: pod.uid.clone(),
+        controller: pod
+            .kept_owner()
+            .map_or_else(named, |owner| owner.name.clone()),
+        workload,
+        node: pod.node.clone(),
+        destination: mark
+            .iter()
+            .map(|mark| mark.destination.clone())
+            .next()
+            .unwrap_or_default(),
+        method: Method::Surge {
+            uid: "".into(),
+            revision: "".into(),
+        },
+        deadline: now,
+        profile: "reseat".into(),
+        strategy: "moves".into(),
+        ..Record::default()
+    };
+    record.undo(EndReason::RecordLost);
+    let siblings = Siblings::new([&record], |namespace| store.pods_in(namespace));
+    let youngest = siblings.of(&record).last().map(|pod| pod.created);
+    // Without the time of the start, the youngest pod is taken for the replacement.
+    let started = mark.and_then(|mark| Some(mark.started?.as_second() - CLOCK_SKEW));
+    record.newest = started
+        .or(youngest)
+        .map_or(now, |first| first.saturating_sub(1));
+    record
+}

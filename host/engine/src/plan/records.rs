@@ -1,0 +1,125 @@
+//! A plan's evictions as records, which have no ids and so outlive its snapshot.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::Plan;
+use crate::{
+    base::text::one_line,
+    decision::{Aim, Eviction, Purpose},
+    eviction::Siblings,
+    object::{Node, Resources},
+    record::{Basis, Membership, Method, Phase, Record},
+};
+
+impl Plan {
+    /// One for each eviction, in order, all planned.
+    pub fn records(&self) -> Vec<Record> {
+        let nodes = self.snapshot.nodes.iter().cloned().collect();
+        let groups = self.memberships();
+        let mut records = Vec::from_iter(self.evictions.iter().map(|eviction| Record {
+            group: eviction.group.and_then(|group| groups[group].clone()),
+            ..self.record(eviction, &nodes)
+        }));
+        let siblings = Siblings::new(&records, |namespace| self.snapshot.pods_in(namespace));
+        let mut live = HashMap::<_, u32>::default();
+        for (id, group) in self
+            .snapshot
+            .groups
+            .iter_enumerated()
+            .filter(|_| !records.is_empty())
+        {
+            let pods = self.snapshot.pods_of(id).iter();
+            let count = pods
+                .filter(|pod| self.snapshot.row(**pod).is_live())
+                .count();
+            *live.entry(group.template.workload()).or_default() += count as u32;
+        }
+        for record in &mut records {
+            siblings.note_newest(record, record.at);
+            record.replicas = live
+                .get(&Some(record.workload.clone()))
+                .copied()
+                .unwrap_or(0);
+        }
+        records
+    }
+
+    fn record(&self, eviction: &Eviction, nodes: &Arc<[Arc<Node>]>) -> Record {
+        let pod = &self.snapshot.pods[eviction.pod];
+        let entry = self.eviction(eviction);
+        let controller = pod.replacer().cloned().unwrap_or_default();
+        let requests = &self.snapshot.group(eviction.pod).successor.traits.requests;
+        Record {
+            at: self.now.as_second(),
+            name: entry.name.into(),
+            uid: pod.uid.clone(),
+            workload: pod.workload_or_self(),
+            controller: controller.name,
+            controller_uid: controller.uid,
+            newest: pod.created,
+            node: pod.node.clone(),
+            profile: entry.profile.into(),
+            strategy: entry.strategy.into(),
+            reason: one_line(entry.reason, Record::LONGEST_REASON).into(),
+            is_renewal: eviction.purpose == Purpose::Renew,
+            destination: entry.destination.unwrap_or_default().into(),
+            requests: entry
+                .destination
+                .map(|_| Resources::clone(requests))
+                .unwrap_or_default(),
+            method: if eviction.is_surged() {
+                Method::Surge {
+                    uid: "".into(),
+                    revision: "".into(),
+                }
+            } else {
+                Method::Evict
+            },
+            is_steered: eviction.is_steered,
+            phase: Phase::Planned,
+            basis: Some(Box::new(Basis {
+                slot: eviction.slot,
+                pod: pod.clone(),
+                nodes: nodes.clone(),
+                has_targets: eviction.purpose == Purpose::Move,
+                reason: eviction.reason.clone(),
+                announced_until: None,
+            })),
+            ..Record::default()
+        }
+    }
+
+    /// One for each group. One without a move uses the room that an earlier one leaves over, and joins that.
+    fn memberships(&self) -> Vec<Option<Membership>> {
+        let mut all = Vec::<Option<Membership>>::new();
+        for (number, group) in self.groups.iter().enumerate() {
+            let node = group
+                .aim
+                .node()
+                .map(|node| self.snapshot.node(node).name.clone());
+            let first = self
+                .evictions
+                .get(group.start)
+                .filter(|first| first.group == Some(number));
+            all.push(first.map(|first| Membership {
+                id: self.snapshot.pod(first.pod).key().to_string().into(),
+                node: node.clone().unwrap_or_default(),
+                room_for: Vec::new(),
+            }));
+            if let Aim::RoomFor(pod, _) = group.aim
+                && let Some(maker) = all
+                    .iter_mut()
+                    .flatten()
+                    .rfind(|maker| Some(&maker.node) == node.as_ref())
+            {
+                let pod = self.snapshot.pod(pod);
+                maker
+                    .room_for
+                    .push((pod.template.namespace.clone(), (*pod.name).into()));
+            }
+        }
+        all
+    }
+}
