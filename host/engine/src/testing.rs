@@ -10,7 +10,7 @@ use crate::{
     object::{Workload, needs::Needs},
     plan::{self, Plan, Plugins, Run},
     policy::{self, Catalog, Configured, Description, Draft, Point, Policy, settings::Limits},
-    record::{Hold, Miss, Move},
+    record::{Backoff, Outcome, Phase, Record},
     snapshot::{self, Header, Snapshot, Store},
 };
 
@@ -26,25 +26,29 @@ fn workload(name: &str) -> Workload {
 }
 
 /// One pod of three left `origin` five minutes ago. Pods younger than half an hour are replacements.
-pub fn move_of(app: &str, origin: &str) -> Move {
-    Move {
+pub fn record_of(app: &str, origin: &str) -> Record {
+    Record {
+        at: NOW - 300,
+        name: format!("{app}-gone").into(),
+        uid: format!("{app}-gone").into(),
         workload: workload(app),
         controller: app.into(),
         strategy: STRATEGY.into(),
-        at: NOW - 300,
-        pods: 1,
-        origins: vec![origin.into()],
+        node: origin.into(),
         newest: NOW - 1800,
         replicas: 3,
+        phase: Phase::Expecting,
+        outcome: Outcome::Evicted,
+        ..Record::default()
     }
 }
 
-pub fn hold_of(app: &str, until: i64) -> Hold {
-    Hold {
+pub fn backoff_of(app: &str, until: i64) -> Backoff {
+    Backoff {
         workload: workload(app),
         strategy: STRATEGY.into(),
-        miss: Miss::CameBack,
-        strikes: 1,
+        outcome: Outcome::CameBack,
+        failures: 1,
         until,
     }
 }
@@ -197,11 +201,13 @@ pub fn replica(name: &str, node: &str) -> Value {
 
 /// That pod once a move to n2 has detached it.
 pub fn detached(name: &str) -> Value {
-    let mark = json!({"journal": "home/moves", "source": "n1", "destination": "n2", "deadline": time(-600)});
+    let mark = json!({"journal": "home/moves", "source": "n1", "destination": "n2", "deadline": time(-600), "started": time(0)});
     let owner = json!({"kind": "Deployment", "name": "web", "uid": "web", "controller": true});
+    let kept =
+        json!({"kind": "ReplicaSet", "name": "web-abc", "uid": "web-abc", "controller": false});
     with(
         replica(name, "n1"),
-        json!({"metadata": {"annotations": {"reseat.dev/move": mark.to_string()}, "ownerReferences": [owner]}}),
+        json!({"metadata": {"annotations": {"reseat.dev/move": mark.to_string()}, "ownerReferences": [owner, kept]}}),
     )
 }
 

@@ -248,10 +248,17 @@ impl ControlPlane {
 
     /// Those for Deployments, ReplicaSets, StatefulSets and disruption budgets.
     pub fn start_controllers(&mut self) -> Result<()> {
-        let flags = "--kubeconfig=admin.kubeconfig --bind-address=127.0.0.1 --secure-port=0 --leader-elect=false \
-                     --controllers=deployment,replicaset,statefulset,disruption --kube-api-qps=200";
+        self.start_controllers_and("")
+    }
+
+    /// The same with further ones, each after a comma.
+    pub fn start_controllers_and(&mut self, more: &str) -> Result<()> {
+        let flags = format!(
+            "--kubeconfig=admin.kubeconfig --bind-address=127.0.0.1 --secure-port=0 --leader-elect=false \
+                     --controllers=deployment,replicaset,statefulset,disruption{more} --kube-api-qps=200"
+        );
         self.controllers
-            .push(launch(self.home.path(), "kube-controller-manager", flags)?);
+            .push(launch(self.home.path(), "kube-controller-manager", &flags)?);
         Ok(())
     }
 

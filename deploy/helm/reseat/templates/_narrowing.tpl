@@ -93,7 +93,7 @@ validations:
         ? webhook.?namespaceSelector.?matchLabels[?'kubernetes.io/metadata.name'].orValue('') == '{{ include "reseat.namespace" . }}'
           && webhook.?objectSelector.?matchLabels[?'reseat.dev/probe'].hasValue()
         : webhook.?matchConditions.orValue([]).exists(condition, condition.expression.matches(
-          r'^object[.]metadata[.][?]ownerReferences[.]orValue[(]\[\][)][.]exists[(]owner, owner[.]uid in \["[^"\\]*"(,"[^"\\]*")*\][)]$'))))
+          r'^object[.]metadata[.][?]ownerReferences[.]orValue[(]\[\][)][.]exists[(]owner, owner[.]uid in \[(,?"([^"\\]|\\.)*")+\][)]$'))))
 {{- end }}
 
 {{/* Takes `root`, `name`, `account` and `annotations`. */}}

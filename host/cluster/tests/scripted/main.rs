@@ -2,9 +2,9 @@
 #![cfg(test)]
 
 mod cache;
-mod journal;
 mod lease;
 mod list;
+mod state;
 
 use std::time::Duration;
 

@@ -1,8 +1,11 @@
 //! Carries out what a step has asked for, if the cache still asks for it just before the request.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
-use reseat_cluster::evict::{self, Reply};
+use reseat_cluster::{
+    Permit,
+    evict::{self, Reply},
+};
 use reseat_engine::{
     base::text::printable,
     eviction::Action,
@@ -18,6 +21,9 @@ use crate::{interruption::Interruption, undo};
 
 /// An undo waits this long for the journal to say so, and then goes on without.
 const JOURNAL_PATIENCE: Duration = Duration::from_secs(2);
+/// Old pods go one after another, so that each is judged on what the last has left, and no two
+/// contend for a budget. A slow one holds the next up only this long.
+const LONGEST_TURN: Duration = Duration::from_millis(250);
 
 impl Shared {
     pub(super) async fn act(
@@ -151,6 +157,23 @@ impl Shared {
             self.update(term, record, |record| record.undo(reason));
             return Ok(None);
         }
+        let mut evicting = pin!(self.prove_and_evict(term, policy, record, (pod, witness), permit));
+        let turn = self.finishing.lock().await;
+        if let Ok(answered) = timeout(LONGEST_TURN, &mut evicting).await {
+            return answered;
+        }
+        drop(turn);
+        evicting.await
+    }
+
+    async fn prove_and_evict(
+        &self,
+        term: &Term,
+        policy: &Policy,
+        record: &Record,
+        (pod, witness): (&Arc<Pod>, &Arc<Pod>),
+        permit: Permit<'_>,
+    ) -> anyhow::Result<Option<Reply>> {
         let began = Instant::now();
         let action = Action::Finish {
             pod: pod.clone(),

@@ -87,6 +87,7 @@ pub struct Shared {
     /// With the instant up to which it may be used.
     pub(super) recheck: tokio::sync::Mutex<Option<(Recheck, Instant)>>,
     pub(super) taints: tokio::sync::Mutex<Taints>,
+    pub(super) finishing: tokio::sync::Mutex<()>,
     pub(super) warnings: Mutex<WarnOnce>,
     pub(super) config: Config,
     pub(super) api: Api,
@@ -113,6 +114,7 @@ impl Shared {
             store: store.into(),
             recheck: Default::default(),
             taints: Default::default(),
+            finishing: Default::default(),
             warnings: Mutex::default(),
             config: config.clone(),
             api: dependencies.api.clone(),

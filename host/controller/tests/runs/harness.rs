@@ -5,14 +5,19 @@ use std::{
     time::Duration,
 };
 
-use reseat_cluster::{Api, Clock, Connection, lease, move_journal::MoveJournal};
+use reseat_cluster::{
+    Api, Clock, Connection, lease,
+    state::{MoveStore, State, StateStore},
+    webhook::Address,
+};
 use reseat_controller::{
     Config, Dependencies, Health, PendingReplacements, PolicyFollower, RunError,
+    server::{self, ServerConfig, Tls},
 };
 use reseat_plugins::Loader;
 pub use reseat_rig::{
     generate::objects::{self, with},
-    scripted::{Action, Call, Objects, ScriptedApi},
+    scripted::{Action, Call, Objects, ScriptedApi, is_live, is_ready, key_of, text, workload},
 };
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -29,6 +34,7 @@ pub struct World {
 pub struct Instance {
     pub stop: CancellationToken,
     pub health: Arc<Health>,
+    pending: Arc<PendingReplacements>,
     task: JoinHandle<Result<(), RunError>>,
 }
 
@@ -45,6 +51,29 @@ impl Instance {
             .await
             .unwrap()
             .unwrap()
+    }
+}
+
+/// Nothing listens, and so the address is never bound.
+fn tls() -> Arc<Tls> {
+    let config = ServerConfig {
+        address: ([127, 0, 0, 1], 0).into(),
+        shares_port: false,
+        serves_metrics: false,
+        serves_http2: false,
+        http2_max_streams: 1,
+        default_certificate: None,
+        named_certificates: Vec::new(),
+        profile: Default::default(),
+        curves: Vec::new(),
+    };
+    Arc::new(Tls::new(&config).unwrap())
+}
+
+pub fn steering(config: Config) -> Config {
+    Config {
+        webhook: Some(Address::Url("https://localhost".parse().unwrap())),
+        ..config
     }
 }
 
@@ -98,6 +127,15 @@ impl World {
         world
     }
 
+    /// The same cluster, for a process with another policy.
+    pub fn with_policy(&self, policy: &Value) -> Self {
+        Self {
+            server: self.server.clone(),
+            clock: self.clock,
+            ..Self::new(policy, [])
+        }
+    }
+
     pub fn set_policy(&self, policy: &Value) {
         std::fs::write(self.folder.path().join("policy"), policy.to_string()).unwrap();
     }
@@ -111,22 +149,48 @@ impl World {
         let stop = CancellationToken::new();
         let health = Arc::new(Health::default());
         let api = Api::with_client(self.server.client(), &Connection::default());
-        let journal = MoveJournal::key_beside("kube-system", &config.history_name);
+        let journal = MoveStore::key_beside("kube-system", &config.history_name);
+        let pending = Arc::new(PendingReplacements::new(&api, journal, self.clock));
         let dependencies = Dependencies {
-            pending: Arc::new(PendingReplacements::new(&api, journal)),
+            pending: pending.clone(),
             api,
             own: Default::default(),
             clock: self.clock,
             stop: stop.clone(),
             health: health.clone(),
-            tls: None,
+            tls: config.webhook.is_some().then(tls),
             set_verbosity: drop,
         };
-        Instance {
+        let instance = Instance {
             stop,
             health,
+            pending,
             task: tokio::task::spawn_local(reseat_controller::run(config, follower, dependencies)),
-        }
+        };
+        self.route_webhook_to(&instance);
+        instance
+    }
+
+    /// As a Service would. It is the latest instance unless a test says otherwise.
+    pub fn route_webhook_to(&self, instance: &Instance) {
+        let pending = Arc::downgrade(&instance.pending);
+        self.server.set_webhook(Arc::new(move |review| {
+            let pending = pending.upgrade();
+            Box::pin(async move {
+                match pending {
+                    Some(pending) => server::review(&pending, &review).await,
+                    None => Value::Null,
+                }
+            })
+        }));
+    }
+
+    /// What a new process would find.
+    pub async fn stored(&self) -> State {
+        let api = Api::with_client(self.server.client(), &Connection::default());
+        let mut store = StateStore::new(&api, "kube-system", "history");
+        store.load().await.unwrap();
+        store.state.lock().clone()
     }
 
     pub async fn run_once(&self) -> Result<(), RunError> {
@@ -134,7 +198,7 @@ impl World {
     }
 
     /// Kills a run whose write of this number, counted from 0, has taken effect and is unanswered.
-    pub async fn run_and_kill_at_write(&self, fatal: usize) {
+    pub async fn run_and_kill_at_write(&self, config: Config, fatal: usize) {
         let mut writes = 0..;
         self.server.script(move |call, _| {
             if call.is_write() && writes.next() == Some(fatal) {
@@ -143,7 +207,7 @@ impl World {
                 Action::Serve
             }
         });
-        let instance = self.start(once()).await;
+        let instance = self.start(config).await;
         pass(5).await;
         drop(instance);
     }
@@ -178,10 +242,6 @@ impl World {
             .filter(Call::is_eviction)
             .collect()
     }
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 pub async fn pass(seconds: u64) {

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod harness;
+mod moves;
 mod promises;
 mod property;
 mod remembering;

@@ -219,7 +219,7 @@ fn three_a_minute() -> World {
 async fn a_kill_at_any_write_forgets_no_eviction() {
     for fatal in 0..8 {
         let world = three_a_minute();
-        world.run_and_kill_at_write(fatal).await;
+        world.run_and_kill_at_write(once(), fatal).await;
         world.run_once().await.unwrap();
         let before = world.evicted().len();
         assert!(before <= 3, "killed at write {fatal}");
@@ -324,7 +324,7 @@ async fn after_a_stop_signal_only_the_history_is_written() {
     assert_eq!(
         (
             world.evicted().len(),
-            history["departures"].as_array().map(Vec::len)
+            history["evictions"].as_array().map(Vec::len)
         ),
         (1, Some(1))
     );

@@ -51,14 +51,6 @@ fn cores(pod: &Value) -> i64 {
         / 1000
 }
 
-fn is_live(pod: &Value) -> bool {
-    pod["metadata"]["deletionTimestamp"].is_null()
-}
-
-fn is_ready(pod: &Value) -> bool {
-    is_live(pod) && pod["status"]["conditions"][0]["status"] == "True"
-}
-
 /// By trying every way.
 fn all_fit(pods: &[i64], free: &mut [i64]) -> bool {
     let Some((first, rest)) = pods.split_first() else {
@@ -132,11 +124,6 @@ impl Books {
                 .cloned()
                 .unwrap_or(Action::Serve);
         }
-        if call.resource == "events" && self.rng.u8(..2) == 0 {
-            // The wait lets the watches deliver the change before the next eviction is judged.
-            self.disturb(objects);
-            return Action::Delay(Duration::from_millis(100));
-        }
         if !call.is_eviction() {
             return Action::Serve;
         }
@@ -161,15 +148,16 @@ impl Books {
         ) {
             self.judge(&key, objects);
         }
+        if matches!(action, Action::Serve) && self.rng.u8(..2) == 0 {
+            // The wait lets the watches deliver the change before the next eviction is judged.
+            self.disturb(objects, &key);
+            return Action::Delay(Duration::from_millis(100));
+        }
         action
     }
 
-    fn disturb(&mut self, objects: &mut Objects) {
-        let pods = Vec::from_iter(
-            objects
-                .all("pods")
-                .map(|pod| format!("shop/{}", text(&pod["metadata"]["name"]))),
-        );
+    fn disturb(&mut self, objects: &mut Objects, spared: &str) {
+        let pods = Vec::from_iter(objects.all("pods").map(key_of).filter(|pod| pod != spared));
         let Some(pod) = self.rng.choice(&pods) else {
             return;
         };

@@ -1,27 +1,26 @@
-//! The chronicle and the workloads' events, through refusals and kills.
-
-use reseat_cluster::{Api, Connection, journal::Journal};
+//! The log and the workloads' events, through refusals and kills.
 
 use crate::harness::*;
 
 async fn on_record(world: &World) -> Vec<String> {
-    let api = Api::with_client(world.server.client(), &Connection::default());
-    let mut journal = Journal::new(&api, "kube-system", "history");
-    journal.load().await.unwrap();
-    journal
-        .records
-        .chronicle
-        .episodes
-        .iter()
-        .map(|episode| episode.name.to_string())
-        .collect()
+    let mut stored = world.stored().await;
+    stored.log.extend(stored.history.evictions);
+    let mut names = Vec::from_iter(
+        stored
+            .log
+            .evictions
+            .iter()
+            .map(|record| record.name.to_string()),
+    );
+    names.sort();
+    names
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
-async fn after_a_kill_at_any_write_the_chronicle_has_just_the_pods_that_went() {
+async fn after_a_kill_at_any_write_the_log_has_just_the_pods_that_went() {
     for fatal in 0..10 {
         let world = World::new(&renew(json!({}), json!({})), shop(3));
-        world.run_and_kill_at_write(fatal).await;
+        world.run_and_kill_at_write(once(), fatal).await;
         pass(70).await;
         world.set_policy(&renew(json!({}), json!({"reseat": {"paused": true}})));
         world.run_once().await.unwrap();
@@ -34,7 +33,7 @@ async fn after_a_kill_at_any_write_the_chronicle_has_just_the_pods_that_went() {
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
-async fn a_refused_eviction_is_not_on_record_and_a_damaged_chronicle_stops_nothing() {
+async fn a_refused_eviction_is_not_on_record_and_a_damaged_log_stops_nothing() {
     let world = World::new(
         &renew(json!({}), json!({"maxNoOfPodsToEvictTotal": 1})),
         shop(3),

@@ -2,67 +2,58 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Context, Progress};
+use super::Context;
 use crate::{
-    breaker::Baseline,
-    decision::{Cause, Fate, Sent},
+    decision::Cause,
     plan::{self, Outdated, Plan, Recheck},
+    record::{EndReason, Phase, Record},
     snapshot::{Header, Snapshot},
     testing::*,
 };
 
-/// The context of the next cycle, once every eviction of the plan has met this fate.
-fn after(plan: &Plan, fate: Fate) -> Context {
-    let mut history = plan.history.clone();
-    let baseline = Arc::new(Baseline::new(plan.snapshot.clone()));
-    for eviction in &plan.evictions {
-        baseline.record(
-            &mut history,
-            &plan.policy,
-            &Sent::new(&plan.snapshot, eviction, fate),
-            NOW,
-        );
+/// What the API server's answer does to a record that has been sent.
+type Answer = fn(&mut Record);
+const EVICTED: Answer = Record::confirm;
+const IN_DOUBT: Answer = |_| {};
+const ALREADY_GONE: Answer = |record| record.finish(EndReason::AlreadyGone, NOW);
+
+fn send(record: &mut Record, answer: Answer) {
+    record.phase = Phase::Intended;
+    answer(record);
+}
+
+/// The context of the next cycle, once every eviction of the plan has had this answer.
+fn after(plan: &Plan, answer: Answer) -> Context {
+    let mut context = context();
+    for mut record in plan.records() {
+        send(&mut record, answer);
+        record.basis = None;
+        context.history.evictions.push(record);
     }
-    Context {
-        history,
+    context
+}
+
+/// The same cycle, once the plan's first eviction has had this answer, if it was not refused.
+fn midway(plan: &Plan, answer: Option<Answer>, objects: &[Value]) -> (Arc<Snapshot>, Context) {
+    let mut context = Context {
+        baseline: Some(plan.snapshot.clone()),
         ..context()
+    };
+    let records = &mut context.history.evictions;
+    *records = plan.records();
+    match answer {
+        Some(answer) => send(&mut records[0], answer),
+        None => drop(records.remove(0)),
     }
+    let restored = context.history.evicted_in_this_cycle();
+    let snapshot = Snapshot::with_pods_restored(&store(objects), Header::default(), restored);
+    (Arc::new(snapshot), context)
 }
 
-/// The same cycle, once the plan's first eviction has met this fate, if it was not refused.
-fn midway(plan: &Plan, fate: Option<Fate>, objects: &[Value]) -> (Arc<Snapshot>, Context) {
-    let sent = Vec::from_iter(fate.map(|fate| Sent::new(&plan.snapshot, &plan.evictions[0], fate)));
-    let baseline = Arc::new(Baseline::new(plan.snapshot.clone()));
-    let mut history = plan.history.clone();
-    for sent in &sent {
-        baseline.record(&mut history, &plan.policy, sent, NOW);
-    }
-    let snapshot = Snapshot::with_pods_restored(
-        &store(objects),
-        Header::default(),
-        sent.iter().map(|sent| &sent.pod),
-    );
-    (
-        Arc::new(snapshot),
-        Context {
-            history,
-            progress: Some(Progress { baseline, sent }),
-            ..context()
-        },
-    )
-}
-
-fn recheck_second(plan: &Plan, fate: Option<Fate>, objects: &[Value]) -> Result<(), Outdated> {
-    let (snapshot, context) = midway(plan, fate, objects);
-    Recheck::new(
-        &plan.snapshot,
-        &snapshot,
-        &plan.policy,
-        &context,
-        &Drain(&[]),
-    )
-    .admit(&plan.evictions[1])
-    .map(drop)
+fn recheck_second(plan: &Plan, answer: Option<Answer>, objects: &[Value]) -> Result<(), Outdated> {
+    let (snapshot, context) = midway(plan, answer, objects);
+    let mut recheck = Recheck::new(&snapshot, &plan.policy, &context, &Drain(&[]));
+    recheck.admit(&plan.records()[1]).map(drop)
 }
 
 fn cause(result: Result<(), Outdated>) -> Option<Cause> {
@@ -165,7 +156,7 @@ fn only_the_last_refusal_of_a_pod_is_kept_however_often_it_is_proposed() {
 fn promised_room_is_kept_until_the_replacement_has_a_node() {
     let next = after(
         &drain(&one_slot(), json!({}), &context(), &["a-0", "b-0"]),
-        Fate::Evicted,
+        EVICTED,
     );
     let terminating = with(
         pod("a-0", "n1", 2),
@@ -185,7 +176,6 @@ fn promised_room_is_kept_until_the_replacement_has_a_node() {
         );
         let plan = drain(&cluster, json!({}), &next, &["b-0"]);
         assert_eq!(plan.evictions.is_empty(), is_kept, "{cluster:?}");
-        assert_eq!(plan.history.departures.len(), usize::from(is_kept));
     }
 }
 
@@ -193,7 +183,7 @@ fn promised_room_is_kept_until_the_replacement_has_a_node() {
 fn room_for_a_replacement_that_never_comes_is_given_up() {
     let next = after(
         &drain(&one_slot(), json!({}), &context(), &["a-0"]),
-        Fate::Evicted,
+        EVICTED,
     );
     let cluster = [node("n1", 4), node("n2", 2), pod("b-0", "n1", 2)];
     assert_eq!(
@@ -214,7 +204,7 @@ fn room_for_a_replacement_that_never_comes_is_given_up() {
 fn a_pod_in_doubt_weighs_on_others_and_may_itself_be_tried_again() {
     let next = after(
         &drain(&one_slot(), json!({}), &context(), &["a-0"]),
-        Fate::InDoubt,
+        IN_DOUBT,
     );
     assert_eq!(
         evicted(&drain(&one_slot(), json!({}), &next, &["b-0", "a-0"])),
@@ -223,7 +213,7 @@ fn a_pod_in_doubt_weighs_on_others_and_may_itself_be_tried_again() {
     let cap = json!({"reseat": {"maxUnavailable": 1}});
     let next = after(
         &drain(&replicas(), cap.clone(), &context(), &["web-1"]),
-        Fate::InDoubt,
+        IN_DOUBT,
     );
     assert_eq!(
         evicted(&drain(
@@ -239,13 +229,13 @@ fn a_pod_in_doubt_weighs_on_others_and_may_itself_be_tried_again() {
 #[test]
 fn a_pod_that_needs_anothers_room_goes_only_if_that_one_has() {
     let plan = drain(&chain(), json!({}), &context(), &["a-0", "b-0"]);
-    assert_eq!(recheck_second(&plan, Some(Fate::Evicted), &chain()), Ok(()));
+    assert_eq!(recheck_second(&plan, Some(EVICTED), &chain()), Ok(()));
     assert_eq!(
         cause(recheck_second(&plan, None, &chain())),
         Some(Cause::NoFit)
     );
     assert_eq!(
-        cause(recheck_second(&plan, Some(Fate::InDoubt), &chain())),
+        cause(recheck_second(&plan, Some(IN_DOUBT), &chain())),
         Some(Cause::NoFit)
     );
 }
@@ -261,7 +251,7 @@ fn a_change_since_the_plan_is_seen() {
     let changed = |at: usize, patch: Value| {
         let mut cluster = replicas();
         cluster[at] = with(cluster[at].take(), patch);
-        recheck_second(&plan, Some(Fate::Evicted), &cluster)
+        recheck_second(&plan, Some(EVICTED), &cluster)
     };
     assert_eq!(
         changed(1, json!({"metadata": {"labels": {"new": "label"}}})),
@@ -276,7 +266,7 @@ fn a_change_since_the_plan_is_seen() {
         Some(Cause::WorkloadCap)
     );
     assert_eq!(
-        cause(recheck_second(&plan, Some(Fate::Evicted), &replicas()[..4])),
+        cause(recheck_second(&plan, Some(EVICTED), &replicas()[..4])),
         Some(Cause::WorkloadCap)
     );
     assert_eq!(
@@ -304,7 +294,7 @@ fn without_fit_a_pod_still_stays_if_the_only_other_node_has_closed() {
     let mut cluster = replicas();
     cluster[1]["spec"] = json!({"unschedulable": true});
     assert_eq!(
-        cause(recheck_second(&plan, Some(Fate::Evicted), &cluster)),
+        cause(recheck_second(&plan, Some(EVICTED), &cluster)),
         Some(Cause::NoBetterNode)
     );
 }
@@ -315,11 +305,11 @@ fn a_later_plan_of_the_cycle_counts_what_was_sent_and_spares_newcomers() {
     let first = drain(&replicas(), top, &context(), &["web-0"]);
     let mut cluster = replicas();
     cluster[2] = young(pod("web-new", "n2", 1));
-    for (fate, expected) in [
-        (Fate::Evicted, &["web-1"][..]),
-        (Fate::AlreadyGone, &["web-1", "web-2"]),
+    for (answer, expected) in [
+        (EVICTED, &["web-1"][..]),
+        (ALREADY_GONE, &["web-1", "web-2"]),
     ] {
-        let (snapshot, context) = midway(&first, Some(fate), &cluster);
+        let (snapshot, context) = midway(&first, Some(answer), &cluster);
         let plan = plan::plan(
             &snapshot,
             &first.policy,
@@ -339,7 +329,7 @@ fn a_pod_that_had_gone_is_a_missing_replica() {
         &context(),
         &["web-0"],
     );
-    let (snapshot, context) = midway(&first, Some(Fate::AlreadyGone), &replicas());
+    let (snapshot, context) = midway(&first, Some(ALREADY_GONE), &replicas());
     let plan = plan::plan(&snapshot, &first.policy, &context, &Drain(&["web-1"]));
     assert_eq!(refused(&plan), [("web-1", Cause::WorkloadCap)]);
 }

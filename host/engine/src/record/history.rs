@@ -166,6 +166,7 @@ impl History {
     /// Passes to the log the records that no plan can depend on any more, and forgets old counts.
     pub fn retire(&mut self, log: &mut EvictionLog, now: i64) {
         self.recent.retain(|(at, _)| at.abs_diff(now) <= MINUTE);
+        self.recent = self.evictions_by_second().into_iter().collect();
         let owner = |record: &Record| (record.workload.clone(), record.controller.clone());
         let unmatched = self
             .evictions

@@ -10,6 +10,8 @@ mod log;
 mod mark;
 mod merge;
 mod status;
+#[cfg(test)]
+mod tests;
 mod v1;
 
 pub use backoff::Backoff;

@@ -1,15 +1,23 @@
 //! An API server in memory, for tests of failure that must not sleep.
 //!
 //! It runs on tokio's clock and uses no socket, so a test can pause time. It lists, watches, writes
-//! with version checks, and evicts. A script can fail, delay or precede any request.
+//! with version checks, and evicts. A script can fail, delay or precede any request. For moves it has
+//! controllers, a scheduler and kubelets too.
 
+mod admission;
+mod controllers;
+mod nodes;
 mod objects;
+mod patch;
 mod routes;
 
 use std::{sync::Arc, time::Duration};
 
+pub use admission::Webhook;
+pub use controllers::workload;
 use http::{Request, Response};
 use kube::client::Body;
+pub use nodes::{Quirks, is_live, is_ready, key_of, text};
 pub use objects::Objects;
 use parking_lot::{Mutex, MutexGuard};
 pub use routes::Call;
@@ -46,6 +54,7 @@ pub struct ScriptedApi {
     objects: Arc<Mutex<Objects>>,
     script: Arc<Mutex<Script>>,
     calls: Arc<Mutex<Vec<Call>>>,
+    webhook: Arc<Mutex<Option<Webhook>>>,
 }
 
 impl ScriptedApi {
@@ -59,6 +68,7 @@ impl ScriptedApi {
             objects: Arc::new(Mutex::new(stored)),
             script: Arc::new(Mutex::new(Box::new(|_, _| Action::Serve))),
             calls: Arc::default(),
+            webhook: Arc::default(),
         }
     }
 
@@ -88,7 +98,7 @@ impl ScriptedApi {
 
     async fn answer(self, request: Request<Body>) -> std::io::Result<Reply> {
         let (head, body) = request.into_parts();
-        let call = Call::new(
+        let mut call = Call::new(
             &head,
             &body.collect_bytes().await.map_err(std::io::Error::other)?,
         );
@@ -96,6 +106,9 @@ impl ScriptedApi {
         let action = (self.script.lock())(&call, &mut self.objects());
         if let Action::Delay(time) = action {
             tokio::time::sleep(time).await;
+        }
+        if call.is_dry_run() && call.resource == "configmaps" {
+            call.body = self.admit("configmaps", "ConfigMap", call.body).await;
         }
         let serve = || routes::serve(&call, &mut self.objects());
         match action {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use tokio::{sync::mpsc, time::Instant};
 
+use super::nodes::{Quirks, is_ready};
 use crate::generate::objects::{resource_of, with};
 
 struct Event {
@@ -24,6 +25,14 @@ struct Watch {
 pub struct Objects {
     /// Each pod that the Eviction API has taken, as it was, and when.
     pub evicted: Vec<(Value, Instant)>,
+    /// Each pod that a ReplicaSet or the garbage collector has deleted, as it was.
+    pub deleted: Vec<Value>,
+    /// For each `app` that a test has put here, the fewest Ready pods that it has had since.
+    pub least_ready: BTreeMap<String, usize>,
+    /// For a running cluster.
+    pub quirks: Quirks,
+    /// While it is set, the watches hold their events back.
+    lagging: Option<Vec<(mpsc::UnboundedSender<String>, String)>>,
     stored: BTreeMap<(String, String), Value>,
     version: u64,
     events: Vec<Event>,
@@ -61,7 +70,36 @@ impl Objects {
             metadata["name"].as_str().unwrap_or_default(),
         );
         self.stored.insert((resource.into(), key), object.clone());
+        self.count_ready(&object);
         object
+    }
+
+    /// The app's Ready pods.
+    pub fn ready(&self, app: &str) -> usize {
+        self.all("pods")
+            .filter(|pod| pod["metadata"]["labels"]["app"] == app && is_ready(pod))
+            .count()
+    }
+
+    fn count_ready(&mut self, changed: &Value) {
+        let app = changed["metadata"]["labels"]["app"]
+            .as_str()
+            .unwrap_or_default();
+        if let Some(least) = self.least_ready.get(app) {
+            self.least_ready
+                .insert(app.into(), self.ready(app).min(*least));
+        }
+    }
+
+    /// Has the watches hold back their events, or deliver them all.
+    pub fn lag(&mut self, lags: bool) {
+        for (watch, line) in std::mem::replace(&mut self.lagging, lags.then(Vec::new))
+            .into_iter()
+            .flatten()
+        {
+            // The watch may have ended.
+            let _ = watch.send(line);
+        }
     }
 
     /// Applies a merge patch, if the object exists.
@@ -73,6 +111,7 @@ impl Objects {
     /// Deletes an object at once, if it exists.
     pub fn remove(&mut self, resource: &str, key: &str) {
         if let Some(object) = self.stored.remove(&(resource.into(), key.into())) {
+            self.count_ready(&object);
             self.announce(resource, "DELETED", object);
         }
     }
@@ -99,10 +138,13 @@ impl Objects {
         object["metadata"]["resourceVersion"] = self.version.to_string().into();
         let line = format!("{}\n", json!({"type": change, "object": object}));
         let version = self.version;
-        self.watches.retain(|watch| {
-            watch.resource != resource
-                || version <= watch.after
-                || watch.lines.send(line.clone()).is_ok()
+        self.watches.retain(|watch| match &mut self.lagging {
+            _ if watch.resource != resource || version <= watch.after => true,
+            Some(held) => {
+                held.push((watch.lines.clone(), line.clone()));
+                true
+            }
+            None => watch.lines.send(line.clone()).is_ok(),
         });
         self.events.push(Event {
             resource: resource.into(),

@@ -9,7 +9,10 @@ use hyper::body::{Bytes, Frame};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::objects::{Objects, key};
+use super::{
+    objects::{Objects, key},
+    patch,
+};
 use crate::generate::objects::{resource_of, with};
 
 pub(super) type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
@@ -17,7 +20,7 @@ pub(super) type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
 /// One request, as the server reads it.
 #[derive(Clone, Debug)]
 pub struct Call {
-    /// As in RBAC: `get`, `list`, `watch`, `create`, `update` or `patch`.
+    /// As in RBAC: `get`, `list`, `watch`, `create`, `update`, `patch` or `delete`.
     pub verb: &'static str,
     /// As in RBAC, such as `pods` or `pods/eviction`. Empty for discovery.
     pub resource: String,
@@ -27,6 +30,7 @@ pub struct Call {
     pub body: Value,
     /// When it came.
     pub at: Instant,
+    is_strategic: bool,
     api_version: String,
     namespace: Option<String>,
     query: BTreeMap<String, String>,
@@ -55,6 +59,7 @@ impl Call {
             Method::POST => "create",
             Method::PUT => "update",
             Method::PATCH => "patch",
+            Method::DELETE => "delete",
             _ if query.contains_key("watch") => "watch",
             _ if name.is_empty() => "list",
             _ => "get",
@@ -66,6 +71,10 @@ impl Call {
             name: name.into(),
             body,
             at: Instant::now(),
+            is_strategic: head
+                .headers
+                .get(http::header::CONTENT_TYPE)
+                .is_some_and(|kind| kind == "application/strategic-merge-patch+json"),
             api_version: root[1..].join("/"),
             namespace,
             query,
@@ -74,12 +83,17 @@ impl Call {
 
     /// Whether it asks for a pod's eviction.
     pub fn is_eviction(&self) -> bool {
-        self.resource == "pods/eviction"
+        self.resource == "pods/eviction" && !self.is_dry_run()
+    }
+
+    /// Whether it asks only whether a write would succeed.
+    pub fn is_dry_run(&self) -> bool {
+        self.query.contains_key("dryRun")
     }
 
     /// Whether it asks for a change.
     pub fn is_write(&self) -> bool {
-        matches!(self.verb, "create" | "update" | "patch")
+        matches!(self.verb, "create" | "update" | "patch" | "delete") && !self.is_dry_run()
     }
 
     /// Whether it lists every object of its resource.
@@ -145,7 +159,11 @@ pub(super) fn serve(call: &Call, objects: &mut Objects) -> Reply {
     let name = call.body["metadata"]["name"].as_str().unwrap_or(&call.name);
     let key = key(call.namespace.as_deref(), name);
     let stored = objects.get(resource, &key).cloned();
-    let named_version = &call.body["metadata"]["resourceVersion"];
+    let named_version = &call.body[if call.verb == "delete" {
+        "preconditions"
+    } else {
+        "metadata"
+    }]["resourceVersion"];
     let written = with(
         call.body.clone(),
         json!({"metadata": {"namespace": call.namespace}}),
@@ -154,9 +172,14 @@ pub(super) fn serve(call: &Call, objects: &mut Objects) -> Reply {
         _ if resource.is_empty() => discover(call, objects),
         ("list", _) => list(call, objects),
         ("watch", _) => watch(call, objects),
-        ("create", Some(pod)) if call.is_eviction() => evict(call, &key, pod, objects),
+        ("create", Some(pod)) if call.resource == "pods/eviction" => {
+            evict(call, &key, pod, objects)
+        }
+        ("create", None) if call.resource == "pods/eviction" => status(404, "not found"),
+        ("create", _) if objects.refuses(&written) => status(422, "no gates"),
+        ("create", None) | (_, Some(_)) if call.is_dry_run() => reply(200, &written),
         ("create", Some(_)) => status(409, "it exists"),
-        ("create", None) if !call.is_eviction() => reply(201, &objects.put_in(resource, written)),
+        ("create", None) => reply(201, &objects.put_in(resource, written)),
         (_, None) => status(404, "not found"),
         ("get", Some(object)) => reply(200, &object),
         (_, Some(object))
@@ -165,7 +188,21 @@ pub(super) fn serve(call: &Call, objects: &mut Objects) -> Reply {
         {
             status(409, "it has changed")
         }
-        ("patch", Some(object)) => reply(200, &objects.put_in(resource, with(object, written))),
+        ("patch", Some(object)) => {
+            let patched = patch::apply(object.clone(), &call.body, call.is_strategic);
+            let metadata = &patched["metadata"];
+            let mut owners = metadata["ownerReferences"].as_array().into_iter().flatten();
+            if metadata["uid"] != object["metadata"]["uid"]
+                || owners.any(|owner| owner["kind"].is_null())
+            {
+                return status(422, "it is invalid");
+            }
+            reply(200, &objects.put_in(resource, patched))
+        }
+        ("delete", Some(object)) => {
+            objects.remove(resource, &key);
+            reply(200, &object)
+        }
         (_, Some(_)) => reply(200, &objects.put_in(resource, written)),
     }
 }
@@ -264,6 +301,7 @@ fn evict(call: &Call, pod_key: &str, pod: Value, objects: &mut Objects) -> Reply
                     .insert(http::header::RETRY_AFTER, 10.into());
                 return refusal;
             }
+            _ if call.is_dry_run() => return status(201, "it would be evicted"),
             Some(allowed) => {
                 objects.patch(
                     "poddisruptionbudgets",

@@ -1,0 +1,95 @@
+//! Nodes that are emptied, and their taints.
+
+use super::*;
+
+fn emptying() -> Value {
+    let args = json!({"nodeSelector": "kubernetes.io/hostname in (n1, n2)", "maxNodes": "100%"});
+    policy_of("balance", "ConsolidateNodes", args, json!({}))
+}
+
+/// `web` on n1 and `api` on n2 both fit n3, which they fill. The new pods of `web` are held back.
+async fn two_nodes_to_empty() -> World {
+    let world = World::running(&emptying(), 2);
+    world.deploy(&[deployment("web", 2)]).await;
+    for (node, cores, workload) in [
+        ("n2", 1, deployment("api", 1)),
+        ("n3", 4, deployment("base", 1)),
+    ] {
+        world.server.objects().put(objects::node(node, "a", cores));
+        world.deploy(&[workload]).await;
+    }
+    world.server.objects().quirks.held.insert("web".into());
+    world
+}
+
+fn tainted(world: &World) -> Vec<String> {
+    let objects = world.server.objects();
+    objects
+        .all("nodes")
+        .filter(|node| node["spec"]["taints"].to_string().contains(TAINT))
+        .map(key_of)
+        .collect()
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_node_is_emptied_whole_however_many_cycles_pass_meanwhile() {
+    let world = two_nodes_to_empty().await;
+    let _instance = world.halfway(every(2)).await;
+    pass(20).await;
+    world.let_pods_start();
+    pass(8).await;
+    assert_eq!(
+        (world.at_rest(""), world.least_ready("web")),
+        (vec!["n3".to_owned(); 4], 2)
+    );
+    assert_eq!(tainted(&world), ["n1", "n2"]);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_pending_pod_gets_an_emptied_node_within_seconds_while_another_move_waits() {
+    let world = two_nodes_to_empty().await;
+    let _instance = world.halfway(every(3600)).await;
+    pass(5).await;
+    assert_eq!(tainted(&world), ["n1", "n2"]);
+    world.patch("deployments", "shop/base", json!({"spec": {"replicas": 3}}));
+    pass(6).await;
+    assert_eq!(
+        (world.server.objects().ready("base"), tainted(&world)),
+        (3, vec!["n1".into()])
+    );
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_node_whose_move_is_undone_loses_its_taint_and_keeps_its_other_pods() {
+    for loses_journal in [false, true] {
+        let world = two_nodes_to_empty().await;
+        let mut instance = world.halfway(once()).await;
+        if loses_journal {
+            world
+                .server
+                .objects()
+                .remove("configmaps", "kube-system/history-moves");
+        }
+        instance.end().await.unwrap();
+        pass(1).await;
+        assert_eq!(
+            (world.at_rest("web"), tainted(&world)),
+            (vec!["n1".to_owned(); 2], vec!["n2".into()])
+        );
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn the_next_process_finishes_a_drain_and_one_that_does_not_pack_lifts_its_taints() {
+    let world = two_nodes_to_empty().await;
+    drop(world.halfway(once()).await);
+    world.let_pods_start();
+    world.start(steering(once())).await.end().await.unwrap();
+    assert_eq!(
+        (world.at_rest(""), tainted(&world).len()),
+        (vec!["n3".to_owned(); 4], 2)
+    );
+    world.set_policy(&renew(json!({}), json!({"maxNoOfPodsToEvictTotal": 0})));
+    world.run_once().await.unwrap();
+    assert_eq!(tainted(&world), [""; 0]);
+}
