@@ -2,7 +2,7 @@
 SHELL := bash
 .SHELLFLAGS := -ec
 .ONESHELL:
-.PHONY: demo build test lint bench release
+.PHONY: demo build quick test lint bench release
 
 demo: build
 	@target/release/reseat plan --policy examples/policy.yaml --snapshot examples/cluster.json
@@ -11,6 +11,13 @@ build:
 	@scripts/setup
 	. scripts/env
 	cargo build --locked --release --workspace --bin reseat
+
+# What needs no control plane, browser or optimized build. The guide's tests make release builds of components.
+quick:
+	@scripts/setup
+	. scripts/env
+	cargo test --locked --workspace --lib --bins --tests -- --skip live:: --skip offline::pages --skip offline::plugins \
+	  --skip offline::released::the_archive --skip offline::values
 
 # The suite runs a binary whose own crates are optimized, since a compiler's fault may show only there.
 # Level 1 has the passes of rustc itself, and builds sooner. Live tests mostly wait, so three share two cores.

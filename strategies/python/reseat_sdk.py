@@ -215,8 +215,8 @@ class Setup:
     def __init__(self) -> None:
         self.problems: list[Problem] = []
 
-    def refuse(self, path: str, cause: str, mend: str) -> None:
-        self.problems.append(Problem(path, cause, mend))
+    def refuse(self, path: str, cause: str, fix: str) -> None:
+        self.problems.append(Problem(path, cause, fix))
 
     def need_pod_annotation(self, key: str) -> None:
         needs.pod_annotation(key)

@@ -9,7 +9,7 @@ tests:
         alertname: ReseatPolicyRefused
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: reseat evicts nothing until its policy is mended. The log says how.}
+            exp_annotations: {summary: reseat evicts nothing until its policy is fixed. The log says how.}
   - interval: 1m
     input_series:
       - {series: reseat_gated_pod_age_seconds, values: 0 1 0 30 90 150 210}

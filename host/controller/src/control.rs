@@ -149,7 +149,12 @@ impl Controller {
                 (Err(staleness), _)
                     if !self.config.repeats && last_unbroken.elapsed() > PATIENCE =>
                 {
-                    return Err(RunError::Unreachable(staleness.clone()));
+                    self.reconciler.shared.interrupt(staleness.clone().into());
+                    let fault = self.cycles.end().await.and_then(|summary| summary.fault());
+                    return Err(fault.map_or_else(
+                        || RunError::Unreachable(staleness.clone()),
+                        RunError::CycleFailed,
+                    ));
                 }
                 (Err(_), _) => {}
             }

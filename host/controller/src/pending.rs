@@ -14,6 +14,8 @@ use reseat_engine::{
 };
 use tokio::time::{Instant, timeout};
 
+use crate::Health;
+
 /// Well within the time that the API server waits for the webhook.
 const READ_LIMIT: Duration = Duration::from_secs(1);
 
@@ -21,6 +23,7 @@ const READ_LIMIT: Duration = Duration::from_secs(1);
 pub struct PendingReplacements {
     journal: MoveStore,
     clock: Clock,
+    health: Arc<Health>,
     /// `None` unless this process drives the moves.
     own: Mutex<Option<Arc<Mutex<State>>>>,
     /// The journal's moves, and when the read began.
@@ -32,10 +35,11 @@ pub struct PendingReplacements {
 
 impl PendingReplacements {
     /// For the journal of this namespace and name.
-    pub fn new(api: &Api, journal: Key, clock: Clock) -> Self {
+    pub fn new(api: &Api, journal: Key, clock: Clock, health: Arc<Health>) -> Self {
         Self {
             journal: MoveStore::new(api, journal),
             clock,
+            health,
             own: Mutex::default(),
             stored: Default::default(),
             gated: Mutex::default(),
@@ -59,6 +63,10 @@ impl PendingReplacements {
     ///
     /// A move has one pod gated. If its controller comes again, admission may have refused the gate.
     pub(crate) async fn mark_for(&self, controller_uid: &str, name: &str) -> Option<Mark> {
+        // A pod that this process cannot see, it cannot release.
+        if self.health.is_stuck() || self.health.check_caches().is_err() {
+            return None;
+        }
         let now = self.clock.now().as_second();
         let claim = |records: &[Record]| {
             let mut gated = self.gated.lock();

@@ -143,7 +143,7 @@ impl Keys {
         digest: &str,
     ) -> Result<&str> {
         let names = Vec::from_iter(self.0.iter().map(|(name, _)| name.as_str())).join(" or ");
-        let mend = match subject {
+        let fix = match subject {
             Subject::File(_) => {
                 "`cosign sign-blob --key KEY --bundle FILE.sigstore.json FILE` puts one beside it"
             }
@@ -151,7 +151,7 @@ impl Keys {
         };
         ensure!(
             !signatures.is_empty(),
-            "{digest} has no signature, and needs one by {names}; {mend}"
+            "{digest} has no signature, and needs one by {names}; {fix}"
         );
         let has_signed = |key| {
             signatures

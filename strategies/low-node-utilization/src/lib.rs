@@ -109,7 +109,7 @@ impl Strategy for LowNodeUtilization {
             Ok(Source::Query(query)) => setup.need_prometheus(query),
             Ok(Source::Measured) => setup.need_measured_usage(),
             Ok(Source::Requests) => {}
-            Err((cause, mend)) => setup.refuse("metricsUtilization", cause, mend),
+            Err((cause, fix)) => setup.refuse("metricsUtilization", cause, fix),
         }
     }
 

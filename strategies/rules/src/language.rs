@@ -135,7 +135,7 @@ fn syntax_fault(source: &str, errors: &cel::ParseErrors) -> Fault {
     let Some(error) = errors.errors.first() else {
         return Fault {
             cause: errors.to_string(),
-            mend: String::new(),
+            fix: String::new(),
         };
     };
     let (line, column) = error.pos;
@@ -150,7 +150,7 @@ fn syntax_fault(source: &str, errors: &cel::ParseErrors) -> Fault {
         .collect();
     Fault {
         cause: format!("line {line}, column {column}: {}", error.msg),
-        mend: if rest.is_empty() {
+        fix: if rest.is_empty() {
             "complete the expression".into()
         } else {
             format!("look at `{rest}`")
@@ -160,9 +160,9 @@ fn syntax_fault(source: &str, errors: &cel::ParseErrors) -> Fault {
 
 impl Rule {
     fn check(source: &str) -> std::result::Result<Self, Fault> {
-        let fault = |cause: String, mend: &str| Fault {
+        let fault = |cause: String, fix: &str| Fault {
             cause,
-            mend: mend.into(),
+            fix: fix.into(),
         };
         if source.len() > MAX_BYTES {
             return Err(fault(
@@ -190,7 +190,7 @@ impl Rule {
     pub fn configure(key: &str, source: &str, setup: &mut Setup) {
         let Reads { of_pod, of_node } = match Self::check(source) {
             Ok(rule) => rule.reads,
-            Err(fault) => return setup.refuse(key, fault.cause, fault.mend),
+            Err(fault) => return setup.refuse(key, fault.cause, fault.fix),
         };
         if !of_pod.is_empty() {
             setup.need_pod_view(&of_pod);

@@ -16,11 +16,11 @@ pub struct Reads {
     pub of_node: Vec<String>,
 }
 
-/// What is wrong, and how to mend it.
+/// What is wrong, and how to fix it.
 #[derive(Debug)]
 pub struct Fault {
     pub cause: String,
-    pub mend: String,
+    pub fix: String,
 }
 
 /// A part of the pod or the node, as a pointer whose first segment says which.
@@ -184,7 +184,7 @@ impl Search {
             Expr::Struct(made) => {
                 return Err(Fault {
                     cause: format!("there is no type {}", made.type_name),
-                    mend: "write a map".into(),
+                    fix: "write a map".into(),
                 });
             }
             Expr::Literal(_) | Expr::Unspecified => {}
@@ -198,7 +198,7 @@ impl Search {
             None if language::OTHER_NAMES.contains(&name) => Ok(Vec::new()),
             None => Err(Fault {
                 cause: format!("there is no variable {name}"),
-                mend: "an expression sees pod, node and now".into(),
+                fix: "an expression sees pod, node and now".into(),
             }),
         }
     }
@@ -206,7 +206,7 @@ impl Search {
     fn field(&mut self, operand: &IdedExpr, name: &str) -> Result<Vec<Place>, Fault> {
         let mut found = Vec::new();
         for place in self.places(operand)? {
-            let mend = match (
+            let fix = match (
                 place.shape.under(name),
                 nearest(name, place.shape.field_names()),
             ) {
@@ -223,7 +223,7 @@ impl Search {
             };
             return Err(Fault {
                 cause: format!("{} has no field {name}", place.spelling()),
-                mend,
+                fix,
             });
         }
         Ok(found)
@@ -300,7 +300,7 @@ impl Search {
                 .unwrap_or_default();
                 return Err(Fault {
                     cause: format!("there is no function {name} with these arguments"),
-                    mend: format!("did you mean {meant}?"),
+                    fix: format!("did you mean {meant}?"),
                 });
             }
             _ => {
@@ -410,7 +410,7 @@ mod tests {
 
     #[test]
     fn a_misspelt_name_gets_the_nearest() {
-        for (expression, mend) in [
+        for (expression, fix) in [
             ("pod.spec.containers.exists(c, c.imgae == '')", "image?"),
             ("has(node.spec.taint)", "taints?"),
             ("pod.spec.?hostnetwork.orValue(false)", "hostNetwork?"),
@@ -419,7 +419,7 @@ mod tests {
             ("object.spec.hostNetwork", "pod, node and now"),
         ] {
             let fault = reads(expression).expect_err(expression);
-            assert!(fault.mend.contains(mend), "{fault:?}");
+            assert!(fault.fix.contains(fix), "{fault:?}");
         }
     }
 }

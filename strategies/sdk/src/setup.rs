@@ -11,17 +11,17 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Refuses the policy. `path` leads from `args` to the field; `mend` says what to write.
+    /// Refuses the policy. `path` leads from `args` to the field; `fix` says what to write.
     pub fn refuse(
         &mut self,
         path: impl Into<String>,
         cause: impl Into<String>,
-        mend: impl Into<String>,
+        fix: impl Into<String>,
     ) {
         self.problems.push(Problem {
             path: path.into(),
             cause: cause.into(),
-            mend: mend.into(),
+            mend: fix.into(),
         });
     }
 

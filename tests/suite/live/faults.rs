@@ -234,7 +234,7 @@ fn a_bad_policy_stops_evictions_until_a_good_one_is_swapped_in() -> Result<()> {
         &evict_old(json!({"namespaces": {"exclude": ["shop"]}})).to_string(),
     )?;
     reseat.wait_for(
-        "evicting nothing until the policy is mended: policy: namespaces",
+        "evicting nothing until the policy is fixed: policy: namespaces",
         1,
     )?;
     let cycles = reseat.count(CYCLE);

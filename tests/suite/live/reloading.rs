@@ -31,7 +31,7 @@ fn a_new_version_is_loaded_and_a_broken_one_stops_evictions() -> Result<()> {
     assert_eq!(running.count(&first), 1);
 
     put_plugin(&plane, b"\0asm cut short")?;
-    running.wait_for("evicting nothing until the policy is mended", 1)?;
+    running.wait_for("evicting nothing until the policy is fixed", 1)?;
     add_pod("b")?;
     assert_eq!(metric(&mut running, &["reseat_policy_valid"])?, 0.0);
     assert_eq!(metric(&mut running, &["reseat_plugin_info"])?, 0.0);

@@ -249,11 +249,34 @@ fn what_is_no_plugin_is_refused_when_the_policy_loads() -> Result<()> {
     plan(&arena("", json!({"digest": "sha256:00"}))?)?
         .ends(2, &["found the digest sha256:", "expected \"sha256:00\""]);
     plan(&arena("", json!({"limits": {"size": "1Ki"}}))?)?.ends(2, &["limits.size"]);
-    let scratch = Scratch::with(&evict_old(json!({})), &shop(1))?;
-    scratch.write("impostor.wasm", swapped("Misbehaving", "PodLifeTime"))?;
-    scratch
-        .plan("--plugin impostor.wasm")?
-        .ends(2, &["a built-in's name"]);
+    Ok(())
+}
+
+#[test]
+fn a_plugin_has_its_name_whatever_is_built_in_and_is_trusted_no_more_for_it() -> Result<()> {
+    let mut wasm = fs::read(component("misbehaving")?)?;
+    while let Some(at) = wasm.windows(11).position(|name| name == b"Misbehaving") {
+        wasm[at..at + 11].copy_from_slice(b"PodLifeTime");
+    }
+    for (mode, code, says) in [
+        ("", 0, "set maxEvictions for PodLifeTime"),
+        ("ask-for-env", 2, "grants: {podFields:"),
+    ] {
+        let theirs = profile(
+            "p",
+            "deschedule",
+            "PodLifeTime",
+            json!({"mode": mode}),
+            json!({}),
+        );
+        let plugins = json!([{"name": "PodLifeTime", "source": "namesake.wasm"}]);
+        let scratch = Scratch::with(
+            &policy(&[theirs], json!({"reseat": {"plugins": plugins}})),
+            &shop(2),
+        )?;
+        scratch.write("namesake.wasm", &wasm)?;
+        plan(&scratch)?.ends(code, &[says]);
+    }
     Ok(())
 }
 

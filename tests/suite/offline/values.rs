@@ -28,7 +28,7 @@ fn rendered_policy(manifests: &str) -> Result<Ran> {
 }
 
 /// The flags between the backticks of helm's refusal.
-fn mends(values: &Value) -> Vec<String> {
+fn fixes(values: &Value) -> Vec<String> {
     let refusal = format!(
         "{:#}",
         render(values, "").err().unwrap_or(anyhow::anyhow!(""))
@@ -71,8 +71,8 @@ fn the_policy_is_a_template() -> Result<()> {
 fn strategies_without_a_version_are_refused_with_two_mends_that_work() -> Result<()> {
     let values =
         json!({"deschedulerPolicy": {"strategies": {"LowNodeUtilization": {"enabled": true}}}});
-    let [as_written, as_before] = &mends(&values)[..] else {
-        anyhow::bail!("not two mends")
+    let [as_written, as_before] = &fixes(&values)[..] else {
+        anyhow::bail!("not two fixes")
     };
     let policy = rendered_policy(&render(&values, as_written)?)?
         .ends(0, &[])
@@ -97,7 +97,7 @@ fn upstreams_image_and_tag_are_refused_with_a_mend_that_works() -> Result<()> {
     ] {
         let values = json!({"image": image});
         assert!(
-            render(&values, &mends(&values).concat())?.contains(&format!("image: \"{meant}\""))
+            render(&values, &fixes(&values).concat())?.contains(&format!("image: \"{meant}\""))
         );
     }
     Ok(())

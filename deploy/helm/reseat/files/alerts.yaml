@@ -6,7 +6,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: reseat evicts nothing until its policy is mended. The log says how.
+          summary: reseat evicts nothing until its policy is fixed. The log says how.
       - alert: ReseatCacheStale
         expr: reseat_cache_current == 0
         for: 10m

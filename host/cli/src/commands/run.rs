@@ -70,7 +70,12 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
     };
     let health = Arc::new(Health::default());
     let journal = MoveStore::key_beside(own.home(), &config.history_name);
-    let pending = Arc::new(PendingReplacements::new(&api, journal, Clock::System));
+    let pending = Arc::new(PendingReplacements::new(
+        &api,
+        journal,
+        Clock::System,
+        health.clone(),
+    ));
     if let Some((serving, tls)) = serving.zip(tls.clone()) {
         let steers = config.webhook.is_some() && !config.dry_run;
         server::start(

@@ -351,7 +351,7 @@ impl Metrics {
                     .observe(run.time.as_secs_f64());
             }
             if let Some(found) = &run.utilization
-                && slot.plugin == "LowNodeUtilization"
+                && slot.is_one_of(&["LowNodeUtilization"])
             {
                 self.threshold_mode.set(found.relative.into());
                 utilizations.push(found);

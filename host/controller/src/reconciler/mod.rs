@@ -147,7 +147,9 @@ impl Loop {
                 .as_ref()
                 .is_some_and(|now| now.has_term_of(earlier))
         };
-        if self.writer.take_if(has_ended).is_some() {
+        // A plan may have come in after the term's end.
+        let has_late_plan = duty.writer.is_none() && shared.progress.lock().has_news;
+        if self.writer.take_if(has_ended).is_some() || has_late_plan {
             self.jobs.start(Job::StepDown, shared.clone().step_down());
         }
         let Some(writer) = duty.writer else {

@@ -61,9 +61,7 @@ impl Shared {
         let (planner, _) =
             measured.map_err(|error| Interruption::CannotMove(format!("{error:#}")))?;
         let planner = Arc::new(planner);
-        if let Some(last) = &mut self.progress.lock().planner {
-            *last = planner.clone();
-        }
+        self.progress.lock().planner = Some(planner.clone());
         Ok(planner)
     }
 

@@ -53,10 +53,16 @@ pub struct Progress {
     pub(super) is_planning: bool,
     /// With the last measurements.
     pub(super) planner: Option<Arc<Planner>>,
+    /// That of this term's last plan.
+    pub(super) planned_with: Option<Arc<Policy>>,
+    /// Whether planned records are beginning, or about to.
     pub(super) is_sending: bool,
+    /// Whether the jobs should not wait out their rest.
     pub(super) has_news: bool,
     pub(super) is_unsaved: bool,
     pub(super) needs_review: bool,
+    /// Nothing waits for one that the server will not answer.
+    pub(super) has_review_failed: bool,
     /// How often a taint may have lost its use since they were last looked at.
     pub(super) doubts: Option<u64>,
     /// The nodes whose groups have yet to end.
@@ -202,6 +208,7 @@ impl Shared {
             .evictions
             .retain(|earlier| !planned.contains(&earlier.id()));
         history.evictions.extend(records);
+        progress.planned_with = Some(plan.policy.clone());
         progress.planner = Some(planner);
         progress.resumable.clear();
         (progress.fell_short, progress.is_quiet) = (false, false);
@@ -213,6 +220,10 @@ impl Shared {
     /// Drops every planned record, and ends the cycle for this cause unless it has one.
     pub fn interrupt(&self, why: Interruption) {
         let mut progress = self.progress.lock();
+        // It would keep the old policy's plugins and cache alive.
+        progress
+            .planner
+            .take_if(|_| matches!(why, Interruption::PolicyChanged));
         progress.summary.interruption.get_or_insert(why);
         self.state
             .lock()
@@ -251,7 +262,7 @@ impl Shared {
         let is_busy = term.is_some_and(|term| {
             is_acting
                 || progress.is_sending
-                || progress.needs_review
+                || (progress.needs_review && !progress.has_review_failed)
                 || progress.doubts.is_some()
                 || !progress.tainted.is_empty()
                 || records.iter().any(|record| is_awaited(term, record))

@@ -186,10 +186,15 @@ impl Shared {
     /// Reads the journal, since another process may have begun or ended a move, and frees the pods that are still nobody's.
     pub(super) async fn review(self: Arc<Self>, term: Term) -> Duration {
         self.health.pulse.until_steady().await;
-        if self.load().await.is_err() || !self.is_current(&term) {
+        let has_failed = self.load().await.is_err();
+        let is_done = !has_failed && self.is_current(&term);
+        {
+            let mut progress = self.progress.lock();
+            (progress.needs_review, progress.has_review_failed) = (!is_done, has_failed);
+        }
+        if !is_done {
             return REPEAT_AFTER;
         }
-        self.progress.lock().needs_review = false;
         self.pending.answer_from(Some(self.state.clone()));
         self.step(&term, true);
         let mut releases = Vec::new();

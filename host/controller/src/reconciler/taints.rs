@@ -21,6 +21,8 @@ const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 const BETWEEN_CLOSE_LOOKS: Duration = Duration::from_millis(200);
 /// A taint that the cache has not shown by then has been taken off by another.
 const SHOWS_WITHIN: Duration = Duration::from_secs(5);
+/// Nothing waits longer to see a node empty, as behind a migration that never ends.
+const EMPTIES_WITHIN: Duration = Duration::from_secs(30 * 60);
 /// For the scheduler to place the last replacements, before their pods' room is opened. In seconds.
 const SCHEDULING: i64 = 2;
 
@@ -167,16 +169,16 @@ impl Shared {
 
     pub(super) async fn review_taints(self: Arc<Self>, term: Term) -> Duration {
         let mut seen = self.taints.lock().await;
-        let (planner, doubts) = {
+        let (planned_with, doubts) = {
             let mut progress = self.progress.lock();
             // Before the first plan it is open whether another process's groups are to be finished.
-            progress.doubts = progress.doubts.filter(|_| progress.planner.is_some());
-            (progress.planner.clone(), progress.doubts)
+            progress.doubts = progress.doubts.filter(|_| progress.planned_with.is_some());
+            (progress.planned_with.clone(), progress.doubts)
         };
-        let Some(planner) = planner.filter(|_| self.is_current(&term)) else {
+        let Some(planned_with) = planned_with.filter(|_| self.is_current(&term)) else {
             return BETWEEN_CLOSE_LOOKS;
         };
-        let policy = term.policy().unwrap_or(planner.policy());
+        let policy = term.policy().unwrap_or(&planned_with);
         let began = Instant::now();
         let found = term
             .cache
@@ -187,10 +189,12 @@ impl Shared {
         let tainted = self.progress.lock().tainted.clone();
         for (node, since) in tainted {
             let shows = |store: &Store| matches!(store.object(Native::Node, &Key::new("", &node)), Some(Object::Node(node)) if node.handover.is_some());
-            if since.elapsed() > SHOWS_WITHIN
-                && !self.is_needed(&term, &node)
-                && !term.cache.peek(shows)
-            {
+            let patience = if term.cache.peek(shows) {
+                EMPTIES_WITHIN
+            } else {
+                SHOWS_WITHIN
+            };
+            if since.elapsed() > patience && !self.is_needed(&term, &node) {
                 self.progress.lock().tainted.remove(&node);
             }
         }

@@ -150,7 +150,12 @@ impl World {
         let health = Arc::new(Health::default());
         let api = Api::with_client(self.server.client(), &Connection::default());
         let journal = MoveStore::key_beside("kube-system", &config.history_name);
-        let pending = Arc::new(PendingReplacements::new(&api, journal, self.clock));
+        let pending = Arc::new(PendingReplacements::new(
+            &api,
+            journal,
+            self.clock,
+            health.clone(),
+        ));
         let dependencies = Dependencies {
             pending: pending.clone(),
             api,
@@ -210,6 +215,7 @@ impl World {
         let instance = self.start(config).await;
         pass(5).await;
         drop(instance);
+        self.server.script(|_, _| Action::Serve);
     }
 
     /// Scripts the evictions, and serves every other request.

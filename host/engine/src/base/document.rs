@@ -43,7 +43,7 @@ pub fn read(file: &str, input: impl Read) -> Result<Vec<Value>, Problems> {
     })?;
     let documents = serde_saphyr::from_multiple_with_options(&text, yaml_options());
     documents
-        .map_err(|error| Problems::one(file, "", yaml_cause(&error), "mend the YAML or JSON there"))
+        .map_err(|error| Problems::one(file, "", yaml_cause(&error), "fix the YAML or JSON there"))
 }
 
 pub(crate) fn io_cause(error: &std::io::Error) -> String {

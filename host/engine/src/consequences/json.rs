@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer, ser::SerializeMap};
 
 use super::Consequences;
 use crate::{
-    decision::{Aim, Group},
+    decision::{Aim, MoveGroup},
     plan::Plan,
     snapshot::Snapshot,
 };
@@ -25,7 +25,7 @@ struct GroupEntry<'a> {
 }
 
 impl<'a> GroupEntry<'a> {
-    fn new(snapshot: &'a Snapshot, group: &Group) -> Self {
+    fn new(snapshot: &'a Snapshot, group: &MoveGroup) -> Self {
         let (aim, pod, price) = match group.aim {
             Aim::Together => ("together", None, None),
             Aim::Empties(_, price) => ("emptyNode", None, price),

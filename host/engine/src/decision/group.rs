@@ -25,7 +25,7 @@ impl Aim {
 
 /// A group that the gate has admitted. Its evictions follow one another in the plan.
 #[derive(Clone, Copy, Debug)]
-pub struct Group {
+pub struct MoveGroup {
     /// The position in the policy's slots of the strategy that proposed it.
     pub slot: usize,
     /// What it is for.

@@ -8,5 +8,5 @@ mod refusal;
 pub(crate) use cause::Stage;
 pub use cause::{Cause, Verdict};
 pub use eviction::{Eviction, Intent, Purpose, Surge};
-pub use group::{Aim, Group};
+pub use group::{Aim, MoveGroup};
 pub use refusal::{Objection, Refusal};

@@ -3,7 +3,7 @@
 use super::{Gate, proposals::Checkpoint};
 use crate::{
     base::text::Text,
-    decision::{Aim, Cause, Group, Refusal},
+    decision::{Aim, Cause, MoveGroup, Refusal},
     snapshot::{NodeId, PodId},
 };
 
@@ -18,9 +18,10 @@ impl Gate {
     pub fn begin_group(&mut self, slot: usize, aim: Aim) -> Result<(), Text> {
         if let Some(node) = aim.node() {
             let occupancy = self.placement.occupancy();
-            let shares_room =
-                |group: &Group| matches!((group.aim, aim), (Aim::RoomFor(..), Aim::RoomFor(..)));
-            let on_node = |group: &&Group| group.aim.node() == Some(node);
+            let shares_room = |group: &MoveGroup| {
+                matches!((group.aim, aim), (Aim::RoomFor(..), Aim::RoomFor(..)))
+            };
+            let on_node = |group: &&MoveGroup| group.aim.node() == Some(node);
             let name = &self.snapshot().node(node).name;
             if occupancy.expects_any(node) {
                 return Err(format!("a replacement is on its way to {name}").into());
@@ -33,7 +34,7 @@ impl Gate {
             return Err("the pod does not wait for a node, or has room already".into());
         }
         self.open_group = Some(self.checkpoint());
-        self.groups.push(Group {
+        self.groups.push(MoveGroup {
             slot,
             aim,
             start: self.accepted.len(),
@@ -118,7 +119,7 @@ impl Gate {
         Err((why.into(), refusals))
     }
 
-    fn shortfall(&mut self, group: Group) -> Option<String> {
+    fn shortfall(&mut self, group: MoveGroup) -> Option<String> {
         let snapshot = self.snapshot().clone();
         let earlier = &self.groups[..self.groups.len() - 1];
         let uses_leftover = || {

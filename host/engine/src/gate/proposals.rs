@@ -15,7 +15,7 @@ use super::{
 use crate::{
     base::text::Text,
     decision::{
-        Cause, Eviction, Group, Intent, Objection, Purpose, Refusal, Stage, Surge, Verdict,
+        Cause, Eviction, Intent, MoveGroup, Objection, Purpose, Refusal, Stage, Surge, Verdict,
     },
     eviction::Judge,
     object::annotation,
@@ -108,7 +108,7 @@ pub(crate) struct Gate {
     pub(super) doubted: HashMap<PodId, Option<NodeId>>,
     pub(super) accepted: Vec<Eviction>,
     /// The last may still be open.
-    pub groups: Vec<Group>,
+    pub groups: Vec<MoveGroup>,
     /// Where the open group began.
     pub(super) open_group: Option<Checkpoint>,
     /// Set before any strategy runs.

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::{Gate, Proposal, proposals::Checkpoint};
 use crate::{
-    decision::{Cause, Eviction, Group, Purpose, Refusal},
+    decision::{Cause, Eviction, MoveGroup, Purpose, Refusal},
     placement::Leaver,
     snapshot::PodId,
 };
@@ -67,7 +67,7 @@ impl Gate {
     fn admit_again(
         &mut self,
         planned: Vec<Eviction>,
-        groups: Vec<Group>,
+        groups: Vec<MoveGroup>,
         withdrawn: &HashSet<PodId>,
         cause: Cause,
     ) -> Vec<Refusal> {
@@ -117,7 +117,7 @@ impl Gate {
 
     fn readmit_group(
         &mut self,
-        group: Group,
+        group: MoveGroup,
         members: Vec<Eviction>,
         withdrawn: &HashSet<PodId>,
         cause: Cause,

@@ -106,11 +106,23 @@ impl SurgeCheck<'_> {
             Some(format!("its claim {claim} cannot be mounted on two nodes"))
         } else if template.mounts.disks.iter().any(|disk| !disk.is_shareable) {
             Some("its inline disk cannot be mounted twice".into())
-        } else if !snapshot.row(self.pod).ready {
+        } else if !snapshot.row(self.pod).ready && !self.is_starting() {
             Some("it is not Ready, so its workload loses nothing".into())
         } else {
             None
         }
+    }
+
+    /// Such a pod may be Ready by the time that its eviction arrives, and a rollout may have counted on it.
+    fn is_starting(&self) -> bool {
+        let Conditions {
+            snapshot,
+            policy,
+            now,
+            ..
+        } = self.conditions;
+        let pod = snapshot.pod(self.pod);
+        now.saturating_sub(pod.created) < policy.breaker.pending_after && !pod.fails_to_start()
     }
 
     fn exclusive_claim(&self) -> Option<&Text> {

@@ -201,6 +201,21 @@ fn a_deployment_that_is_not_settled_is_left_alone() {
 }
 
 #[test]
+fn a_pod_that_is_still_starting_stays_and_one_that_has_not_made_it_goes_first() {
+    for (age, stays) in [(5, true), (500, false)] {
+        let unready =
+            json!({"metadata": {"creationTimestamp": time(age)}, "status": {"conditions": []}});
+        let planned = plan(
+            &[changed(deployment(1, json!({})), 0, unready)],
+            json!({}),
+            &["web-0"],
+        );
+        assert_eq!(refused(&planned) == [("web-0", Cause::Unsettled)], stays);
+        assert_eq!(planned.evictions.is_empty(), stays);
+    }
+}
+
+#[test]
 fn a_replacement_that_comes_first_must_fit_beside_its_pod() {
     let term = json!({"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": "web"}}});
     let aloof = json!({"spec": {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}});

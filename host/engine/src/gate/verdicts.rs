@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::Gate;
 use crate::{
     base::text::Text,
-    decision::{Eviction, Group},
+    decision::{Eviction, MoveGroup},
     record::{Backoff, History, Outcome},
     snapshot::NodeId,
 };
@@ -13,7 +13,7 @@ use crate::{
 /// What the gate leaves when planning ends.
 pub(crate) struct Decided {
     pub evictions: Vec<Eviction>,
-    pub groups: Vec<Group>,
+    pub groups: Vec<MoveGroup>,
     pub lifts: Vec<NodeId>,
     pub history: History,
     pub new_backoffs: Vec<Backoff>,

@@ -19,7 +19,7 @@ pub use view::{Entry, Manner, Note, by_frequency};
 
 use crate::{
     base::text::Text,
-    decision::{Eviction, Group, Refusal},
+    decision::{Eviction, MoveGroup, Refusal},
     gate::{Context, Gate},
     policy::Policy,
     record::{Backoff, History},
@@ -38,7 +38,7 @@ pub struct Plan {
     /// In the order to send them. Each may rely on those before it.
     pub evictions: Vec<Eviction>,
     /// The sets of those that stand or fall together.
-    pub groups: Vec<Group>,
+    pub groups: Vec<MoveGroup>,
     /// The nodes that are due to lose reseat's own taint.
     pub lifts: Vec<NodeId>,
     /// For each pod and strategy, the last refusal, unless a later proposal was accepted.

@@ -175,7 +175,7 @@ fn earmark(
     gate: Box<Gate>,
     first: usize,
 ) -> Box<Gate> {
-    let fills = |slot: &Slot| slot.plugin == "LowNodeUtilization" && slot.observed.is_none();
+    let fills = |slot: &Slot| slot.is_one_of(&["LowNodeUtilization"]) && slot.observed.is_none();
     let Some(slot) = policy
         .slots
         .iter()

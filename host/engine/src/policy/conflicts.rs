@@ -14,7 +14,7 @@ pub(super) fn warn(slots: &[Slot], moves: Moves, problems: &mut Problems) {
     let evicting = |name: &str| {
         slots
             .iter()
-            .find(|slot| slot.plugin == name && slot.observed.is_none())
+            .find(|slot| slot.is_one_of(&[name]) && slot.observed.is_none())
     };
     let path = |slot: &Slot| format!("profiles[{}].plugins.balance", slot.profile);
     for packer in PACK.into_iter().filter_map(evicting) {

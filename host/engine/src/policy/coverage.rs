@@ -23,7 +23,7 @@ impl Policy {
         let empties_nodes = self
             .slots
             .iter()
-            .find(|slot| slot.plugin == "HighNodeUtilization");
+            .find(|slot| slot.is_one_of(&["HighNodeUtilization"]));
         if let Some(slot) = empties_nodes
             && !self.moves.steer
             && self.resource.is_none()

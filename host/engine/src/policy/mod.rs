@@ -115,6 +115,8 @@ pub struct Slot {
     pub profile: usize,
     /// The plugin's name.
     pub plugin: Text,
+    /// False for a plugin with a source, whatever its name.
+    pub is_built_in: bool,
     /// Where it is enabled.
     pub point: Point,
     /// As JSON.
@@ -132,14 +134,19 @@ pub struct Slot {
 }
 
 impl Slot {
+    /// Whether it is one of these built-ins. What the host knows of them says nothing of a namesake.
+    pub fn is_one_of(&self, built_ins: &[&str]) -> bool {
+        self.is_built_in && built_ins.contains(&&*self.plugin)
+    }
+
     /// Whether its plugin is a built-in that proposes groups.
     pub(crate) fn is_known_for_groups(&self) -> bool {
-        GROUP.contains(&&*self.plugin)
+        self.is_one_of(&GROUP)
     }
 
     /// Whether it empties nodes.
     pub(crate) fn packs(&self) -> bool {
-        PACK.contains(&&*self.plugin)
+        self.is_one_of(&PACK)
     }
 
     /// Whether its plugin is a built-in that says the same of a workload if no other is in its scope.
@@ -154,7 +161,7 @@ impl Slot {
             "RemovePodsViolatingNodeTaints",
             "RemovePodsViolatingTopologySpreadConstraint",
         ];
-        SUCH.contains(&&*self.plugin)
+        self.is_one_of(&SUCH)
     }
 }
 
@@ -370,11 +377,7 @@ impl Policy {
             "RemovePodsViolatingInterPodAntiAffinity",
             "RemovePodsViolatingNodeTaints",
         ];
-        self.checks_fit()
-            || self
-                .slots
-                .iter()
-                .any(|slot| !NEVER_ASK.contains(&&*slot.plugin))
+        self.checks_fit() || self.slots.iter().any(|slot| !slot.is_one_of(&NEVER_ASK))
     }
 
     /// The profile that the slot belongs to.

@@ -388,6 +388,7 @@ impl<'a> Compiler<'a> {
         self.slots.push(Slot {
             profile,
             plugin: name.into(),
+            is_built_in: plugin.built_in,
             point,
             args: arguments.json.clone(),
             scope: arguments.scope.clone(),

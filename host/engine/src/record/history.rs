@@ -198,7 +198,9 @@ impl History {
             stored.count_evictions(at, 1);
         }
         stored.evictions.sort_by_key(|record| record.at);
-        stored.backoffs.sort_by_key(|backoff| backoff.until);
+        stored
+            .backoffs
+            .sort_by_cached_key(|backoff| (backoff.until, backoff.workload.clone()));
         while serde_json::to_vec(&stored).is_ok_and(|json| json.len() > MAX_BYTES)
             && stored.evictions.len() + stored.backoffs.len() > 0
         {

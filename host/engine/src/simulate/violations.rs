@@ -98,7 +98,7 @@ fn answers_by_fault(plan: &Plan, run: &Run, unit: Unit) -> Vec<Vec<Option<Cause>
     };
     let mut faults = BTreeMap::<_, Vec<_>>::new();
     if let Some(found) = &run.utilization {
-        let empties = plan.policy.slots[run.slot].plugin == "HighNodeUtilization";
+        let empties = plan.policy.slots[run.slot].is_one_of(&["HighNodeUtilization"]);
         for (node, load) in found.nodes.iter().zip(&found.loads) {
             let is_in_use = || {
                 snapshot

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::object::{Encoded, FieldFault, Key, Kind, Native, Reduced, Reducer, needs::Needs};
 
-pub(super) const FIX: &str = "mend it, or take a new snapshot with `reseat snapshot`";
+pub(super) const FIX: &str = "fix it, or take a new snapshot with `reseat snapshot`";
 
 /// What an object of a file turns out to be.
 pub(super) enum Finding {
@@ -21,7 +21,7 @@ pub(super) enum Finding {
     Unread,
     /// An item of a typed list such as PodList, whose kind is known once the list ends.
     Untyped(String),
-    /// With its mend.
+    /// With its fix.
     Faulty(FieldFault, String),
 }
 

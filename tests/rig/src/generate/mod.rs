@@ -2,6 +2,7 @@
 
 mod by_node;
 pub mod objects;
+mod owners;
 pub mod tight;
 
 use std::io::Write;
@@ -21,6 +22,8 @@ const APPS: [&str; 8] = [
 pub enum Shape {
     /// Many small Deployments, and a few percent of pods with something wrong.
     Typical,
+    /// Healthy Deployments with their ReplicaSets, which real controllers can keep up.
+    Deployments,
     /// Every pod has labels and placement rules of its own.
     UniquePods,
     /// One Deployment with a replica for each node, host anti-affinity and spread.
@@ -200,7 +203,11 @@ impl Maker {
             objects.push(self.finish(pod, &app));
             self.pods += 1;
         }
-        if shape == Shape::ManyBudgets || (shape == Shape::Typical && self.rng.u8(..3) == 0) {
+        if shape == Shape::Deployments {
+            owners::add_deployment(&mut objects, &namespace, &app, &spec);
+        }
+        let has_some_budgets = matches!(shape, Shape::Typical | Shape::Deployments);
+        if shape == Shape::ManyBudgets || (has_some_budgets && self.rng.u8(..3) == 0) {
             objects.push(objects::budget(&namespace, &app, replicas));
         }
         Some(objects)
@@ -223,8 +230,14 @@ impl Maker {
             (Shape::Typical, 9) => json!({"priority": 2_000_000_000}),
             _ => json!({}),
         };
+        // Admission refuses a new pod with a priority that no class gives it.
+        let step = if self.recipe.shape == Shape::Deployments {
+            0
+        } else {
+            1000
+        };
         with(
-            json!({"priority": 1000 * self.rng.u32(..3), "containers": objects::containers(millicores, self.rng.u32(64..1500))}),
+            json!({"priority": step * self.rng.u32(..3), "containers": objects::containers(millicores, self.rng.u32(64..1500))}),
             rules,
         )
     }
@@ -276,7 +289,7 @@ impl Maker {
             pod,
             json!({"metadata": {"creationTimestamp": created}, "status": {"startTime": created, "containerStatuses": [container]}}),
         );
-        if fate == 2 {
+        if fate == 2 && self.recipe.shape != Shape::Deployments {
             pod["status"] = with(
                 pod["status"].take(),
                 json!({"phase": "Failed", "reason": "Evicted", "conditions": []}),

@@ -53,10 +53,8 @@ async fn a_pending_pod_gets_an_emptied_node_within_seconds_while_another_move_wa
     assert_eq!(tainted(&world), ["n1", "n2"]);
     world.patch("deployments", "shop/base", json!({"spec": {"replicas": 3}}));
     pass(6).await;
-    assert_eq!(
-        (world.server.objects().ready("base"), tainted(&world)),
-        (3, vec!["n1".into()])
-    );
+    assert_eq!(tainted(&world), ["n1"]);
+    assert_eq!(world.server.objects().ready("base"), 3);
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

@@ -12,7 +12,7 @@ const TAINT: &str = "status-taint.cluster-autoscaler.kubernetes.io/reseat";
 const PROTECTED: &str = "descheduler.alpha.kubernetes.io/prefer-no-eviction";
 
 fn policy_of(point: &str, strategy: &str, args: Value, moves: Value) -> Value {
-    let config = json!([{"name": "DefaultEvictor", "args": {"noEvictionPolicy": "Mandatory"}}, {"name": strategy, "args": args}]);
+    let config = json!([{"name": "DefaultEvictor", "args": {"noEvictionPolicy": "Mandatory", "nodeSelector": "kubernetes.io/hostname!=n2"}}, {"name": strategy, "args": args}]);
     let profile =
         json!({"name": "p", "pluginConfig": config, "plugins": {point: {"enabled": [strategy]}}});
     let moves = with(
@@ -67,7 +67,7 @@ impl World {
         }
     }
 
-    /// These workloads on the tainted n1, with their new pods held back. The scheduler would choose n2, and a plan the larger n3.
+    /// These workloads on the tainted n1, with their new pods held back. The scheduler would choose n2, and a plan only n3.
     async fn to_move(policy: &Value, workloads: &[Value]) -> Self {
         let world = Self::running(policy, 64);
         world.deploy(workloads).await;

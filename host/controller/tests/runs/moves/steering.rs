@@ -86,6 +86,26 @@ async fn a_standby_that_gates_a_pod_releases_it_if_the_leader_has_died() {
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
+async fn a_process_that_could_not_see_the_pod_does_not_gate_it() {
+    let world = World::to_move(&moving(json!({})), &[database()]).await;
+    world.server.objects().quirks.lingering.insert("db".into());
+    let _instance = world.start(steering(every(3600))).await;
+    pass(3).await;
+    world.server.script(|call, _| {
+        if call.resource == "pods" {
+            Action::Fail(500)
+        } else {
+            Action::Serve
+        }
+    });
+    world.server.objects().end_watches();
+    pass(1).await;
+    world.server.objects().quirks.lingering.clear();
+    pass(5).await;
+    assert_eq!(world.pods("db")[0]["spec"]["nodeName"], "n2");
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
 async fn a_failed_removal_is_tried_again() {
     for is_stopping in [false, true] {
         let world = World::running(&moving(json!({})), 1);

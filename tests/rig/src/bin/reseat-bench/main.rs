@@ -10,6 +10,7 @@ mod running;
 mod shapes;
 mod soak;
 mod traffic;
+mod trial;
 
 use std::{
     ffi::OsString,
@@ -46,6 +47,8 @@ enum Command {
     },
     /// `reseat run` on a real API server, beside upstream if that is given
     Live(live::Options),
+    /// A rebalance beside the real scheduler and controllers: upstream if that is given, and reseat without and with moves
+    Trial(trial::Options),
     /// Memory over many short cycles while pods come and go
     Soak {
         #[arg(long, default_value_t = 500)]
@@ -87,6 +90,7 @@ fn main() -> Result<()> {
         Some(Command::File { snapshot }) => file::measure(snapshot, policy),
         Some(Command::OpenMoves { snapshot }) => moves::step(snapshot, policy),
         Some(Command::Live(options)) => live::compare(options, &cli.policy),
+        Some(Command::Trial(options)) => trial::compare(options),
         Some(Command::Soak { cycles, unreplaced }) => soak::measure(*cycles, *unreplaced, policy),
         Some(Command::Generate(recipe)) => recipe.write(std::io::stdout().lock()),
         Some(Command::Cost { words }) => cost::run_and_print(words),
