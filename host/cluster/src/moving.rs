@@ -20,19 +20,17 @@ fn pods(pod: &Pod) -> Endpoint {
     Endpoint::new("v1", "pods", Some(&pod.template.namespace))
 }
 
-/// Adds what to grant, if a patch was refused for lack of a right. An admission policy answers 403 too.
-pub fn with_rights_needed(mut failure: Failure) -> Failure {
-    if let Failure::Status {
-        code: 403, message, ..
-    } = &mut failure
-    {
-        if message.contains("cannot patch resource") {
-            *message += &format!("; {}", rule("", "pods, pods/status", "patch"));
-        } else if message.contains("cannot set an ownerRef") {
-            *message += &format!("; {}", rule("", "pods", "delete"));
-        }
-    }
-    failure
+/// The failure with what to grant, if a patch was refused for lack of a right. An admission policy answers 403 too.
+pub fn missing_right(failure: &Failure) -> Option<String> {
+    let rights = [
+        ("cannot patch resource", "pods, pods/status", "patch"),
+        ("cannot set an ownerRef", "pods", "delete"),
+    ];
+    let said = failure.to_string();
+    let (_, resources, verbs) = rights
+        .iter()
+        .find(|(sign, ..)| failure.code() == Some(403) && said.contains(sign))?;
+    Some(format!("{said}; {}", rule("", resources, verbs)))
 }
 
 /// Tries the kinds of patch that steering needs as dry runs, since a pod that is gated cannot wait for a right.

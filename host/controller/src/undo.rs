@@ -131,7 +131,9 @@ pub(crate) async fn perform(
             Err(WriteError::Halted(_)) => Ok(false),
             // A pod that has gone needs nothing.
             Err(error) if error.code() == Some(404) => Ok(false),
-            Err(WriteError::Failed(failure)) => bail!(moving::with_rights_needed(failure)),
+            Err(WriteError::Failed(failure)) => {
+                bail!(moving::missing_right(&failure).unwrap_or(failure.to_string()))
+            }
             Ok(()) => Ok(true),
         }
     };

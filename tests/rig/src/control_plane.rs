@@ -210,7 +210,8 @@ impl ControlPlane {
              --etcd-servers=http://127.0.0.1:{etcd} --tls-cert-file=tls.crt --tls-private-key-file=tls.key \
              --authorization-mode=RBAC --token-auth-file=tokens --service-cluster-ip-range=10.96.0.0/16 \
              --service-account-issuer=https://127.0.0.1 --service-account-key-file=sa.pub --service-account-signing-key-file=sa.key \
-             --disable-admission-plugins=ServiceAccount --audit-policy-file=audit.json --audit-log-path=audit.log"
+             --disable-admission-plugins=ServiceAccount --enable-admission-plugins=OwnerReferencesPermissionEnforcement \
+             --audit-policy-file=audit.json --audit-log-path=audit.log"
         );
         let server = self
             .api_server

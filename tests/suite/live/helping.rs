@@ -97,9 +97,12 @@ fn a_spreading_scheduler_settles_as_simulated_and_nothing_is_held_back() -> Resu
     assert_eq!(cycles(&plane, 3, json!({}))?, [1, 0, 0]);
     let history: Value =
         serde_json::from_str(text(&plane.admin.get(HISTORY)?["data"]["history.json"]))?;
-    assert_eq!(
-        (&history["holds"], &history["moves"]),
-        (&json!([]), &json!([]))
+    assert_eq!(history["backoffs"], json!([]));
+    assert!(
+        items(&history["evictions"])
+            .iter()
+            .all(|record| record["phase"].is_null()),
+        "{history}"
     );
     Ok(())
 }
@@ -144,7 +147,7 @@ fn a_damaged_or_newer_history_is_reported_and_left_as_it_is() -> Result<()> {
     for (stored, said) in [
         ("{\"version\": 1, \"mov", "it is damaged"),
         ("{\"version\": 1}", "it is damaged"),
-        ("{\"version\": 2}", "version 2 is newer"),
+        ("{\"version\": 3}", "version 3 is newer"),
     ] {
         plane.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "reseat-history", "namespace": "kube-system"}, "data": {"history.json": stored}}).to_string())?;
         plane

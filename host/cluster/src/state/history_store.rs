@@ -106,7 +106,7 @@ impl HistoryStore {
         self.owns_log = log.is_ok();
         let is_converted = matches!(&log, Ok(Some(log)) if log.version < EvictionLog::VERSION);
         self.stored = State {
-            log: EvictionLog::beside(&mut history, log.unwrap_or_default()),
+            log: history.join_log(log.unwrap_or_default()),
             history,
             // The next cycle writes a new one, so nothing is lost with one that cannot be read.
             last_cycle: text(LAST_CYCLE_KEY).and_then(|json| LastCycle::parse(json).ok()),

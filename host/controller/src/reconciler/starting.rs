@@ -332,8 +332,9 @@ fn refusal(patched: Result<(), WriteError>) -> Result<Option<Reply>, Interruptio
     match patched {
         Ok(()) => Ok(None),
         Err(WriteError::Halted(halt)) => Err(halt.into()),
-        Err(WriteError::Failed(failure)) => {
-            Ok(Some(Reply::of(moving::with_rights_needed(failure), false)))
-        }
+        Err(WriteError::Failed(failure)) => match moving::missing_right(&failure) {
+            Some(why) => Err(Interruption::CannotMove(why)),
+            None => Ok(Some(Reply::of(failure, false))),
+        },
     }
 }

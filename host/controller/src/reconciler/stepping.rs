@@ -120,6 +120,8 @@ impl Shared {
         self.reporter.move_ended(after);
         let mut progress = self.progress.lock();
         let is_inherited = !progress.own_moves.remove(&after.uid);
+        // The plan had to count on it.
+        progress.fell_short |= is_inherited && after.end_reason == Some(EndReason::NotStarted);
         if let Some(node) = after.tainted_node() {
             progress.doubt_taints();
             if is_inherited && after.outcome != Outcome::Undone {

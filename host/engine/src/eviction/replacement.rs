@@ -16,6 +16,14 @@ pub(super) const CLOCK_SKEW: i64 = 5;
 /// The live pods of some controllers, the oldest first.
 pub struct Siblings<'a>(HashMap<(Text, Text), Vec<&'a Arc<Pod>>>);
 
+/// The pods of one record.
+pub(super) struct Pods<'a> {
+    pub old: Option<&'a Arc<Pod>>,
+    /// The controller's live pods.
+    pub siblings: &'a [&'a Arc<Pod>],
+    pub replacement: Option<&'a Arc<Pod>>,
+}
+
 fn owner(record: &Record) -> (Text, Text) {
     (record.workload.namespace.clone(), record.controller.clone())
 }

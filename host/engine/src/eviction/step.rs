@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Action, Siblings,
-    replacement::is_new,
+    replacement::{Pods, is_new},
     undo::{deployment, undoing},
 };
 use crate::{
@@ -104,14 +104,6 @@ pub fn advance(
         }
     });
     steps.collect()
-}
-
-/// The pods of one record.
-pub(super) struct Pods<'a> {
-    pub old: Option<&'a Arc<Pod>>,
-    /// The controller's live pods.
-    pub siblings: &'a [&'a Arc<Pod>],
-    pub replacement: Option<&'a Arc<Pod>>,
 }
 
 /// Whether the pod can count on the node: it is there and Ready, and nobody is closing or removing it.

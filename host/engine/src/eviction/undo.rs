@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::{replacement::is_new, step::Pods};
+use super::replacement::{Pods, is_new};
 use crate::{
     base::text::Text,
     object::{Desired, Key, Native, Object, Pod, Rollout, Workload},
@@ -101,10 +101,10 @@ pub(super) fn undoing(
             _ => discarding(record, pod, store),
         };
     }
-    // A pod whose only owner has gone is collected, past its budget. The collector will drop that reference.
+    // A pod whose only owner has gone is collected, past its budget.
     let watches_replica_sets = store.all(&Native::ReplicaSet.kind()).next().is_some();
     if watches_replica_sets && replica_set.is_none() {
-        return None;
+        return discarding(record, pod, store);
     }
     let wanted = replica_set.map(|desired| desired.replicas as usize);
     let needs_no_choice = wanted.is_some_and(|wanted| wanted == 0 || pods.siblings.len() < wanted);

@@ -5,10 +5,13 @@ use std::{
     sync::Arc,
 };
 
-use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::{Backoff, EvictionLog, Outcome, Phase, Record, v1};
+use super::{
+    Backoff, EvictionLog, Outcome, Phase, Record, v1,
+    versioned::{UnreadableHistory, parse_versioned, version_of},
+};
 use crate::object::Pod;
 
 /// It leaves the log some of a ConfigMap's 1 MiB.
@@ -55,7 +58,12 @@ impl<'de> Deserialize<'de> for History {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let stored = Value::deserialize(deserializer)?;
         match stored["version"].as_u64() {
-            Some(0 | 1) => v1::History::deserialize(stored).map(Self::from),
+            Some(0 | 1) => v1::History::deserialize(stored).map(|old| Self {
+                version: Self::VERSION,
+                evictions: old.records(),
+                backoffs: old.holds,
+                recent: old.recent,
+            }),
             _ => Self::deserialize(stored),
         }
         .map_err(serde::de::Error::custom)
@@ -81,37 +89,6 @@ impl OpenMoves {
     }
 }
 
-/// A stored document that must be left as it is.
-#[derive(Debug, thiserror::Error)]
-pub enum UnreadableHistory {
-    /// It is not the JSON that it should be.
-    #[error("it is damaged ({0})")]
-    Damaged(#[from] serde_json::Error),
-    /// A later reseat wrote it, in the first version. The second is the last that this one reads.
-    #[error("its format version {0} is newer than {1}")]
-    Newer(u64, u32),
-}
-
-fn version_of(json: &str, known: u32) -> Result<u64, UnreadableHistory> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: u64,
-    }
-    let Versioned { version } = serde_json::from_str(json)?;
-    if version > known.into() {
-        return Err(UnreadableHistory::Newer(version, known));
-    }
-    Ok(version)
-}
-
-pub(super) fn parse_versioned<T: DeserializeOwned>(
-    json: &str,
-    known: u32,
-) -> Result<T, UnreadableHistory> {
-    version_of(json, known)?;
-    Ok(serde_json::from_str(json)?)
-}
-
 impl History {
     /// The format that this reseat writes, and the last that it reads.
     pub const VERSION: u32 = 2;
@@ -119,6 +96,18 @@ impl History {
     /// Reads the stored JSON.
     pub fn parse(json: &str) -> Result<Self, UnreadableHistory> {
         parse_versioned(json, Self::VERSION)
+    }
+
+    /// The log that was stored beside it, if one was, with both in the present format.
+    pub fn join_log(&mut self, stored: Option<EvictionLog>) -> EvictionLog {
+        let mut log = stored.unwrap_or_else(|| EvictionLog {
+            is_cut: !self.evictions.is_empty(),
+            ..EvictionLog::default()
+        });
+        if std::mem::replace(&mut log.version, EvictionLog::VERSION) < EvictionLog::VERSION {
+            v1::join(&mut self.evictions, &mut log.evictions);
+        }
+        log
     }
 
     /// The present state of a record.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{UnreadableHistory, history::parse_versioned};
+use super::{UnreadableHistory, versioned::parse_versioned};
 
 /// The last cycle that was not a dry run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

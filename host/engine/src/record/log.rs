@@ -6,7 +6,7 @@ use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{History, Phase, Record, UnreadableHistory, history::parse_versioned, v1};
+use super::{Phase, Record, UnreadableHistory, versioned::parse_versioned};
 
 /// Every write sends the whole log, and etcd keeps each version until it compacts. So it grows
 /// past this many packed bytes only to hold the fewest records.
@@ -43,18 +43,6 @@ impl Default for EvictionLog {
 impl EvictionLog {
     /// The format that this reseat writes, and the last that it reads.
     pub const VERSION: u32 = 2;
-
-    /// The log that was stored beside `history`, if one was, with both in the present format.
-    pub fn beside(history: &mut History, stored: Option<Self>) -> Self {
-        match stored {
-            Some(log) if log.version < Self::VERSION => v1::join(history, log),
-            Some(log) => log,
-            None => Self {
-                is_cut: !history.evictions.is_empty(),
-                ..Self::default()
-            },
-        }
-    }
 
     /// Adds those that are worth telling, without what only a plan needs.
     pub fn extend(&mut self, records: impl IntoIterator<Item = Record>) {

@@ -13,12 +13,14 @@ mod status;
 #[cfg(test)]
 mod tests;
 mod v1;
+mod versioned;
 
 pub use backoff::Backoff;
 pub use eviction::{Basis, Membership, Method, Record};
-pub use history::{History, OpenMoves, UnreadableHistory};
+pub use history::{History, OpenMoves};
 pub use last_cycle::LastCycle;
 pub use log::EvictionLog;
 pub use mark::Mark;
 pub use merge::{merge, merge_logs};
 pub use status::{EndReason, Outcome, Phase};
+pub use versioned::UnreadableHistory;

@@ -57,10 +57,7 @@ fn the_frozen_documents_of_version_2_open_whole() {
 fn a_chronicle_and_a_last_cycle_of_version_1_lose_nothing() {
     let path = "chronicle/evictions.json.gz";
     let mut history = History::default();
-    let mut log = EvictionLog::beside(
-        &mut history,
-        Some(EvictionLog::unpack(&fixture(path)).unwrap()),
-    );
+    let mut log = history.join_log(Some(EvictionLog::unpack(&fixture(path)).unwrap()));
     assert_eq!((history.evictions.len(), log.is_cut), (6, true));
     log.extend(history.evictions);
     for record in &mut log.evictions {
@@ -148,7 +145,7 @@ fn the_three_entries_that_version_1_had_for_an_eviction_become_one_record() {
         ),
         (2, 2)
     );
-    let log = EvictionLog::beside(&mut history, Some(serde_json::from_value(log).unwrap()));
+    let log = history.join_log(Some(serde_json::from_value(log).unwrap()));
     let summary = |record: &Record| {
         format!(
             "{} {} {} {}",

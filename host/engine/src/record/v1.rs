@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Backoff, EndReason, EvictionLog, Method, Outcome, Phase, Record};
+use super::{Backoff, EndReason, Method, Outcome, Phase, Record};
 use crate::{
     base::text::Text,
     object::{Owner, Resources, Workload},
@@ -14,8 +14,8 @@ const MOST_RECORDS: usize = 20_000;
 #[derive(Deserialize)]
 pub(super) struct History {
     moves: Vec<Move>,
-    holds: Vec<Backoff>,
-    recent: Vec<(i64, u32)>,
+    pub holds: Vec<Backoff>,
+    pub recent: Vec<(i64, u32)>,
     #[serde(default)]
     departures: Vec<Departure>,
 }
@@ -35,7 +35,7 @@ struct Move {
 }
 
 /// One evicted pod that still claimed room.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Departure {
     namespace: Text,
     name: Box<str>,
@@ -60,9 +60,9 @@ fn take_nameless(records: &mut Vec<Record>, named: &Record) -> Option<Record> {
     Some(records.remove(at))
 }
 
-impl From<History> for super::History {
-    fn from(old: History) -> Self {
-        let nameless = old.moves.iter().enumerate().flat_map(|(number, step)| {
+impl History {
+    pub fn records(&self) -> Vec<Record> {
+        let nameless = self.moves.iter().enumerate().flat_map(|(number, step)| {
             (0..step.pods).map(move |index| Record {
                 at: step.at,
                 uid: format!("{}/{}/{number}/{index}", step.controller, step.at).into(),
@@ -81,7 +81,7 @@ impl From<History> for super::History {
             })
         });
         let mut evictions = Vec::from_iter(nameless.take(MOST_RECORDS));
-        for departure in old.departures {
+        for departure in self.departures.iter().cloned() {
             // Without a move it had been judged, and only its room was left.
             let alone = Record {
                 workload: Workload {
@@ -109,20 +109,13 @@ impl From<History> for super::History {
             }
             evictions.push(record);
         }
-        Self {
-            evictions,
-            backoffs: old.holds,
-            recent: old.recent,
-            ..Self::default()
-        }
+        evictions
     }
 }
 
 /// Makes one record of each that both have, and leaves in the log only those that are over.
-pub(super) fn join(history: &mut super::History, mut log: EvictionLog) -> EvictionLog {
-    let records = &mut history.evictions;
-    log.version = EvictionLog::VERSION;
-    log.evictions.retain_mut(|told| {
+pub(super) fn join(records: &mut Vec<Record>, log: &mut Vec<Record>) {
+    log.retain_mut(|told| {
         told.phase = match told.outcome {
             Outcome::Unconfirmed => Phase::Intended,
             Outcome::Evicted => Phase::Expecting,
@@ -147,7 +140,6 @@ pub(super) fn join(history: &mut super::History, mut log: EvictionLog) -> Evicti
         });
         false
     });
-    log
 }
 
 #[derive(Deserialize)]

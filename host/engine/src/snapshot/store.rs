@@ -64,7 +64,7 @@ impl Header {
     /// The history and the log, in the present format.
     pub fn records(&self) -> (History, EvictionLog) {
         let mut history = self.history.clone().unwrap_or_default();
-        let log = EvictionLog::beside(&mut history, self.log.clone());
+        let log = history.join_log(self.log.clone());
         (history, log)
     }
 }

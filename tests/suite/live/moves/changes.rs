@@ -59,14 +59,18 @@ fn a_move_that_must_not_go_on_is_undone() -> Result<()> {
         "annotate pods --all -n shop descheduler.alpha.kubernetes.io/prefer-no-eviction=true",
     )?;
     yard.hold_new_pods(false);
-    ends_with(&yard, reseat, "outcome=\"Refused\"", 1)?;
+    assert_eq!(ends_with(&yard, reseat, "outcome=\"Refused\"", 1)?, ["n1"]);
 
     // The breaker learns from a replacement that never becomes Ready.
     let learning = moving(json!({"moves": {"timeout": "8s"}, "loopBreaker": {"enabled": true}}));
     let reseat = halfway(&yard, &learning)?;
     assert_eq!(ends_with(&yard, reseat, "outcome=\"TimedOut\"", 1)?, ["n1"]);
     yard.run(&learning, "")?.ends(0, &["1 LoopBreaker"]);
-    assert!(yard.plane.evicted().is_empty());
+    assert_eq!(
+        yard.plane.evicted().len(),
+        1,
+        "only the Ready replacement of the protected pod"
+    );
     Ok(())
 }
 
@@ -117,6 +121,10 @@ fn scaling_and_rollouts_leave_no_pod_behind() -> Result<()> {
         ends_with(&yard, yard.spawn(&policy, "")?, CYCLE, 1)?,
         ["n2"]
     );
+
+    let reseat = halfway(&yard, &policy)?;
+    yard.plane.admin.delete(WEB)?;
+    ends_with(&yard, reseat, CYCLE, 0)?;
 
     yard.deploy_web(2)?;
     yard.hold_new_pods(true);

@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use anyhow::Context;
 use reseat_rig::{free_port, wait_within};
 
 use super::yard::*;
@@ -44,6 +45,8 @@ fn assert_narrowed(yard: &Yard) -> Result<()> {
     );
     let status = format!("{pod}/status");
     let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "gone"});
+    let impostor = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "gone", "controller": true});
+    let replica_set = yard.plane.admin.get(&pod)?["metadata"]["ownerReferences"][0]["uid"].take();
     let forbidden = [
         (
             &pod,
@@ -54,6 +57,14 @@ fn assert_narrowed(yard: &Yard) -> Result<()> {
         (&pod, json!({"metadata": {"annotations": {"other": "1"}}})),
         (&pod, json!({"metadata": {"ownerReferences": [owner]}})),
         (&pod, json!({"metadata": {"ownerReferences": null}})),
+        (
+            &pod,
+            json!({"metadata": {"ownerReferences": [impostor, {"$patch": "delete", "uid": replica_set}]}}),
+        ),
+        (
+            &pod,
+            json!({"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "1"}}}),
+        ),
         (&status, json!({"status": {"podIP": "192.0.2.1"}})),
         (&status, json!({"metadata": {"labels": {"app": "other"}}})),
     ];
@@ -69,18 +80,114 @@ fn assert_narrowed(yard: &Yard) -> Result<()> {
             "{patch}: {answer}"
         );
     }
-    let mut redirected = yard
+    let refuses = |words: &str| {
+        let tried = yard
+            .plane
+            .kubectl(&format!("{words} --as=system:serviceaccount:reseat:reseat"));
+        assert!(
+            format!("{tried:?}").contains("reseat may only"),
+            "{words}: {tried:?}"
+        );
+    };
+    refuses(&format!("delete --raw {pod}"));
+    refuses("run another -n shop --image=app:1");
+    let registered = yard
         .plane
         .admin
         .get(&format!("{WEBHOOKS}/reseat-moves.reseat"))?;
-    redirected["webhooks"][0]["clientConfig"]["service"]["name"] = "other".into();
-    yard.plane
-        .write("redirected.json", &redirected.to_string())?;
-    let replaced = yard.plane.kubectl("replace -f redirected.json --dry-run=server --validate=false --as=system:serviceaccount:reseat:reseat");
-    assert!(
-        format!("{replaced:?}").contains("reseat may only"),
-        "{replaced:?}"
+    let rule = |resource: &str| json!([{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": [resource]}]);
+    for change in [
+        json!({"clientConfig": {"service": {"name": "other"}}}),
+        json!({"timeoutSeconds": 30}),
+        json!({"objectSelector": null}),
+        json!({"namespaceSelector": null}),
+        json!({"rules": rule("pods")}),
+        json!({"rules": rule("pods"), "matchConditions": [{"name": "all", "expression": "true"}]}),
+    ] {
+        let mut widened = registered.clone();
+        widened["metadata"]["resourceVersion"].take();
+        widened["webhooks"] = json!([with(registered["webhooks"][0].clone(), change)]);
+        yard.plane.write("widened.json", &widened.to_string())?;
+        refuses("replace -f widened.json --dry-run=server --validate=false");
+    }
+    assert_eq!(
+        registered["metadata"]["annotations"]["admissions.enforcer/disabled"],
+        "true"
     );
+    Ok(())
+}
+
+#[test]
+fn an_upgrade_that_turns_moves_off_keeps_their_rights_until_nothing_is_left() -> Result<()> {
+    let yard = Yard::start()?;
+    let plane = &yard.plane;
+    restricted_namespace(plane, "reseat")?;
+    let upgrade = |flags: &str| {
+        let words =
+            format!("upgrade --install reseat --reset-values --set checkPolicy=false {flags}");
+        output(helm(&yard, &words).arg(repo("deploy/helm/reseat")))
+    };
+    let may_move = || {
+        anyhow::Ok(
+            plane
+                .kubectl("get clusterroles -o name")?
+                .contains("reseat-moves"),
+        )
+    };
+    upgrade("--set moves.enabled=true")?;
+    yard.deploy_web(2)?;
+    yard.hold_new_pods(true);
+    let reseat = yard.spawn(&moving(json!({})), "--own-namespace=reseat")?;
+    yard.replacement()?;
+    drop(reseat);
+    // As the last release detached a pod.
+    let pods = plane.admin.list(PODS)?;
+    let owner = |pod: &Value| pod["metadata"]["ownerReferences"][0].clone();
+    let old = pods
+        .iter()
+        .find(|pod| owner(pod)["kind"] == "Deployment")
+        .context("none is detached")?;
+    let mark = std::fs::read_to_string(repo("tests/fixtures/moves/mark.json"))?;
+    let metadata =
+        json!({"ownerReferences": [owner(old)], "annotations": {"reseat.dev/move": mark}});
+    plane.admin.patch(
+        &format!("{PODS}/{}", text(&old["metadata"]["name"])),
+        &json!({"metadata": metadata}),
+    )?;
+    yard.hold_new_pods(false);
+    for _ in 0..2 {
+        upgrade("")?;
+        assert!(may_move()?);
+    }
+    act_as(plane, "reseat", "reseat", "")?;
+    let idle = evict_old(json!({"maxNoOfPodsToEvictTotal": 0}));
+    let ran = plane
+        .run_once(&idle, "--own-namespace=reseat")?
+        .ends(0, &["Move given up"]);
+    assert_eq!(
+        (yard.clean(2)?, yard.least_serving(2)),
+        (vec!["n1".to_owned(); 2], 2),
+        "{}",
+        ran.err
+    );
+    yard.assert_no_webhook_or_journal()?;
+    upgrade("")?;
+    assert!(!may_move()?);
+    Ok(())
+}
+
+#[test]
+fn the_probes_and_the_services_follow_the_port() -> Result<()> {
+    let rendered = chart(
+        "--set kind=Deployment,moves.enabled=true,service.enabled=true,cmdOptions.secure-port=10250",
+    )?;
+    let stale = Vec::from_iter(
+        rendered
+            .lines()
+            .filter(|line| line.contains("10258") && !line.contains("targetPort: 10250")),
+    );
+    assert_eq!(stale, [""; 0]);
+    assert_eq!(rendered.matches(r#""port":10250"#).count(), 2);
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! Moves beside a real scheduler and real controllers.
 
+mod admission;
 mod changes;
 mod chart;
 mod groups;

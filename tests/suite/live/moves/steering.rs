@@ -111,7 +111,7 @@ fn without_the_webhook_a_right_or_the_journal_nothing_is_evicted() -> Result<()>
             403,
             "resources: [mutatingwebhookconfigurations]",
         ),
-        (["PATCH", "/status"], 403, "resources: [pods, pods/status]"),
+        (["PATCH", "/status"], 403, "every eviction failed"),
         (
             ["GET", "configmaps/reseat-moves"],
             403,

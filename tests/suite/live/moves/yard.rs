@@ -92,7 +92,7 @@ impl Yard {
             objects::node("n3", "a", 2),
         ])?;
         plane.start_scheduler(&json!([]))?;
-        plane.start_controllers()?;
+        plane.start_controllers_and(",garbagecollector")?;
         let is_holding = Arc::new(AtomicBool::new(false));
         let holds = is_holding.clone();
         let kubelet = Kubelet::start_choosy(
@@ -128,7 +128,7 @@ impl Yard {
             "delete deployments,statefulsets,replicasets,pdb --all -n shop --wait=false",
         )?;
         wait("an empty namespace", || {
-            // Nothing here collects garbage.
+            // That is quicker than the garbage collector.
             let _ = self
                 .plane
                 .admin
