@@ -17,7 +17,7 @@ fn the_story_of_an_eviction_outlives_the_process_and_the_events() -> Result<()> 
     plane.start_controllers()?;
     let _kubelet = Kubelet::start(&plane.admin, Duration::from_millis(200), |_| {});
     plane.kubectl("cordon n2")?;
-    plane.apply(&deployment("web", 5, 700, json!({})).to_string())?;
+    plane.apply(&deployment("web", 5, 650, json!({})).to_string())?;
     settled(&plane, 5)?;
     plane.kubectl("uncordon n2")?;
     // Creation times have whole seconds.
