@@ -9,6 +9,7 @@ use reseat_engine::{
 use serde_json::{Value, json};
 
 use serde::de::IgnoredAny;
+use tracing::Instrument;
 
 use crate::{
     Failure, Halt, Permit, WriteError, Writer,
@@ -58,6 +59,11 @@ impl Reply {
             | Self::Rejected(failure)
             | Self::Unconfirmed(failure) => Some(failure),
         }
+    }
+
+    /// Whether the request has made the pod go, or may have.
+    pub fn may_go(&self) -> bool {
+        matches!(self, Self::Evicted | Self::Migrating | Self::Unconfirmed(_))
     }
 
     /// The same for a dry run, which leaves no doubt that the pod stays.
@@ -133,7 +139,8 @@ pub async fn send(
         Ok(request) => request,
         Err(failure) => return Ok(Reply::Rejected(failure)),
     };
-    match permit.send(request, options.timeout).await {
+    let span = tracing::info_span!("EvictPod", pod = %pod.key(), reason = entry.reason);
+    match permit.send(request, options.timeout).instrument(span).await {
         Ok(_) => Ok(Reply::Evicted),
         Err(WriteError::Halted(halt)) => Err(halt),
         Err(WriteError::Failed(failure)) => Ok(Reply::of(

@@ -73,8 +73,15 @@ async fn set(writer: &Writer, name: &str, wanted: usize) -> Result<(), WriteErro
     replace(writer, name, is_soft, taints.collect()).await
 }
 
-/// What to grant if a taint is refused.
-pub fn rights_needed() -> String {
+/// The error, with what to grant if a right may be missing.
+pub fn explain(error: &WriteError) -> String {
+    match error.code() {
+        Some(403) => format!("{error}; {}", rights_needed()),
+        _ => error.to_string(),
+    }
+}
+
+fn rights_needed() -> String {
     rule("", "nodes", "get, patch")
 }
 

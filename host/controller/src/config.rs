@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use reseat_cluster::{Api, Clock, lease, webhook};
+use reseat_cluster::{Api, Clock, evict, lease, webhook};
 use reseat_engine::{
     gate::Identity,
     policy::{Policy, operator::Resource},
@@ -40,6 +40,14 @@ impl Config {
                 .resource
                 .as_ref()
                 .is_some_and(Resource::evicts_in_background)
+    }
+
+    pub(crate) fn evict_options(&self, policy: &Policy) -> evict::Options {
+        evict::Options {
+            grace_period_seconds: policy.grace_period_seconds,
+            in_background: self.evicts_in_background(policy),
+            timeout: self.eviction_timeout,
+        }
     }
 }
 

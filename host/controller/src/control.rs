@@ -215,7 +215,7 @@ impl Controller {
             self.reconciler.assign(Duty {
                 cache,
                 writer: writer.cloned(),
-                policy: loaded.map(|loaded| (loaded.clone(), self.follower.version.clone())),
+                armed: loaded.map(|loaded| (loaded.clone(), self.follower.version.clone())),
             });
         }
         let steering = &self.reconciler.shared.steering;

@@ -130,7 +130,8 @@ impl Cycles {
         let policy = &inputs.loaded.policy;
         health.beat(REQUESTS_ALLOWANCE);
         self.shared.load().await.map_err(NotRun::HistoryUnread)?;
-        self.shared.begin_cycle();
+        self.shared.progress().summary.interruption = None;
+        self.shared.history().begin_cycle();
         let measured = Planner::measure(
             api,
             inputs.loaded.clone(),
@@ -197,7 +198,7 @@ impl Cycles {
         let mut cycle = self.open.take()?;
         let activity = self.shared.activity();
         let (interruption, fell_short) = {
-            let progress = self.shared.progress.lock();
+            let progress = self.shared.progress();
             (progress.summary.interruption.clone(), progress.fell_short)
         };
         let is_over = match activity {
@@ -233,7 +234,7 @@ impl Cycles {
         let mut cycle = self.open.take()?;
         let plan = cycle.plan.take()?;
         let mut summary = {
-            let mut progress = self.shared.progress.lock();
+            let mut progress = self.shared.progress();
             if cycle.rounds < MAX_ROUNDS {
                 progress.api_refusals.clear();
             }

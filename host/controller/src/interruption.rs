@@ -1,6 +1,7 @@
 //! What ends a cycle before its plan does.
 
-use reseat_cluster::{Failure, Halt, cache::Staleness};
+use reseat_cluster::{Failure, Halt, WriteError, cache::Staleness, state::JournalError};
+use reseat_engine::object::Key;
 
 use crate::steering::NotSteering;
 
@@ -33,6 +34,22 @@ impl From<NotSteering> for Interruption {
 }
 
 impl Interruption {
+    /// For a write of the history.
+    pub fn of_history(error: WriteError) -> Self {
+        match error {
+            WriteError::Halted(halt) => Self::Halted(halt),
+            WriteError::Failed(failure) => Self::HistoryUnwritten(failure),
+        }
+    }
+
+    /// For a write of the journal with this namespace and name.
+    pub fn of_journal(error: JournalError, journal: &Key) -> Self {
+        match error {
+            JournalError::Request(WriteError::Halted(halt)) => Self::Halted(halt),
+            error => Self::CannotMove(format!("the journal, ConfigMap {journal}: {error}")),
+        }
+    }
+
     /// False for one that somebody has asked for.
     pub fn is_fault(&self) -> bool {
         !matches!(self, Self::PolicyChanged | Self::Halted(Halt::Stopping))

@@ -12,8 +12,7 @@ use reseat_cluster::{
 use reseat_engine::{
     base::text::{Text, printable},
     object::{Pod, Workload},
-    plan::{Entry, Plan},
-    policy::Policy,
+    plan::{Entry, Outdated, Plan},
     record::{Backoff, EndReason, Phase, Record},
 };
 use tokio::{
@@ -127,7 +126,7 @@ impl Reporter {
     pub fn reply(
         &self,
         writer: &Writer,
-        policy: &Policy,
+        tells_of_failures: bool,
         record: &Record,
         pod: &Arc<Pod>,
         reply: &Reply,
@@ -152,16 +151,11 @@ impl Reporter {
             self.queue(writer, async move |events, writer| {
                 events.evicted(&writer, &pod, &Entry::of(&record)).await
             });
-        } else if let Some(error) = error.filter(|_| policy.failure_events) {
+        } else if let Some(error) = error.filter(|_| tells_of_failures) {
             self.queue(writer, async move |events, writer| {
                 events.failed(&writer, &pod, &error).await
             });
         }
-    }
-
-    /// For a detached pod that an undo has had to evict.
-    pub fn discarded(&self, record: &Record) {
-        self.request(&Entry::of(record), "Evicted pod", "success", None);
     }
 
     fn add_to_series(&self, pod: &Pod, entry: &Entry<'_>) {
@@ -208,18 +202,29 @@ impl Reporter {
         tracing::info!(pod = %record.key(), node, destination, strategy, profile, reason, workload, "Move started");
     }
 
-    pub fn undoing(&self, record: &Record) {
-        if let Some(reason) = record.end_reason.filter(|_| record.phase == Phase::Undoing) {
-            tracing::info!(pod = %record.key(), "undoing the move: {reason}");
+    pub fn outdated(&self, record: &Record, why: &Outdated) {
+        tracing::info!(pod = %record.key(), "not evicting after all: {}", printable(&why.to_string()));
+    }
+
+    /// Tells of an undo that begins, and of a move or a migration that ends.
+    pub fn changed(&self, before: &Record, after: &Record) {
+        match after.end_reason {
+            Some(reason) if after.phase == Phase::Undoing && before.phase != after.phase => {
+                tracing::info!(pod = %after.key(), "undoing the move: {reason}");
+            }
+            Some(reason) if before.is_move() && !after.is_move() => self.move_ended(after, reason),
+            Some(reason) if before.is_migration() && !after.is_migration() => {
+                self.migration_ended(after, reason)
+            }
+            _ => {}
         }
     }
 
-    pub fn move_ended(&self, record: &Record) {
+    fn move_ended(&self, record: &Record, reason: EndReason) {
         let Entry {
             node, destination, ..
         } = Entry::of(record);
         let landed_on = Some(record.landed_on.as_str()).filter(|node| !node.is_empty());
-        let reason = record.end_reason.unwrap_or(EndReason::Stopped);
         let outcome: &str = reason.into();
         if reason == EndReason::Moved {
             tracing::info!(pod = %record.key(), node, destination, landed_on, "Move finished");
@@ -229,10 +234,10 @@ impl Reporter {
         self.metrics().moves.ended(record, reason);
     }
 
-    pub fn migration_ended(&self, record: &Record) {
-        let result = match record.end_reason {
-            Some(EndReason::Moved) => "success",
-            Some(EndReason::FailedToStart | EndReason::TimedOut) => "error",
+    fn migration_ended(&self, record: &Record, reason: EndReason) {
+        let result = match reason {
+            EndReason::Moved => "success",
+            EndReason::FailedToStart | EndReason::TimedOut => "error",
             _ => return,
         };
         self.metrics().eviction((&Entry::of(record)).into(), result);

@@ -15,7 +15,7 @@ use reseat_cluster::{
 };
 use reseat_engine::{
     eviction::{self, Action, StepContext, Stray},
-    object::{Key, Native, Object, Pod, needs::Needs},
+    object::{Key, Native, Pod, needs::Needs},
     plan::Entry,
     snapshot::Store,
 };
@@ -141,16 +141,6 @@ pub(crate) async fn perform(
         .map_err(|error| anyhow!("cannot free pod {}: {error:#}", action.pod().key()))
 }
 
-fn tainted_nodes(store: &Store) -> Vec<Key> {
-    let nodes = store
-        .all(&Native::Node.kind())
-        .filter_map(|reduced| match &reduced.object {
-            Some(Object::Node(node)) if node.handover.is_some() => Some(Key::new("", &node.name)),
-            _ => None,
-        });
-    nodes.collect()
-}
-
 /// For each pod of the journal's moves, what frees it. `None` while it has to wait.
 fn next_actions(store: &Store, journal: &Key) -> Vec<(Key, Option<Action>)> {
     let now = Clock::System.now().as_second();
@@ -220,7 +210,9 @@ pub async fn undo_moves(api: &Api, journal: Key) -> Result<Vec<Key>> {
             break;
         }
     }
-    for node in cache.peek(tainted_nodes) {
+    let tainted =
+        |store: &Store| Vec::from_iter(store.handovers().map(|(node, _)| Key::new("", node)));
+    for node in cache.peek(tainted) {
         taints::hand_over(&writer, &node.name, None).await?;
         freed.push(node);
     }

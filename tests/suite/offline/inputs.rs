@@ -13,7 +13,7 @@ fn validate(text: impl AsRef<[u8]>) -> Result<Ran> {
 }
 
 #[test]
-fn all_errors_of_a_policy_are_listed_with_path_and_mend() -> Result<()> {
+fn all_errors_of_a_policy_are_listed_with_path_and_fix() -> Result<()> {
     let body = "
 namespaces: {exclude: [shop]}
 maxNoOfPodsToEvictPerNod: 1

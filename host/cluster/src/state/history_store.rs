@@ -6,7 +6,7 @@ use reseat_engine::{
     record::{EvictionLog, History, LastCycle, UnreadableHistory},
 };
 
-use super::{MANAGED_BY, State};
+use super::contents::{MANAGED_BY, State};
 use crate::{
     Api, Failure, WriteError, Writer,
     request::{Endpoint, rule},

@@ -3,36 +3,26 @@
 //! Open moves have one of their own, the journal, which must be writable for a move to begin. The
 //! history has all else, and lives in memory if it cannot be stored. In memory they are one list.
 
+mod contents;
 mod history_store;
 mod move_store;
 
 use std::sync::Arc;
 
+pub(crate) use contents::MANAGED_BY;
+pub use contents::State;
 pub(crate) use history_store::HISTORY_KEY;
 use history_store::HistoryStore;
 pub use move_store::{JournalError, MoveStore};
 use parking_lot::Mutex;
-use reseat_engine::record::{self, EvictionLog, History, LastCycle, Record};
+use reseat_engine::record::{self, Record};
 
 use crate::{Api, Failure, WriteError, Writer};
 
 /// Of the history's ConfigMap.
 pub const DEFAULT_NAME: &str = "reseat-history";
-/// The label of every object that reseat creates, and its value.
-pub(crate) const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "reseat");
 /// Each one merges what another writer has stored meanwhile.
 const MAX_CONFLICTS: usize = 5;
-
-/// Everything that an instance remembers.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct State {
-    /// What later plans depend on.
-    pub history: History,
-    /// What people look back on.
-    pub log: EvictionLog,
-    /// `None` until a cycle has ended.
-    pub last_cycle: Option<LastCycle>,
-}
 
 /// The state, and where it is stored. No write goes over another process's entries.
 pub struct StateStore {

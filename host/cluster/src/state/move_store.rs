@@ -10,7 +10,7 @@ use reseat_engine::{
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::MANAGED_BY;
+use super::contents::MANAGED_BY;
 use crate::{
     Api, Failure, WriteError, Writer,
     request::{Endpoint, rule},

@@ -13,6 +13,8 @@ pub(super) enum Job {
     Start,
     /// Reads what others have stored, and takes on what nobody has.
     Review,
+    /// Looks for strays. A stop does not wait out the last one's rest.
+    Sweep(bool),
     Save,
     Taints,
     StepDown,
@@ -44,13 +46,6 @@ impl Jobs {
         is_due
     }
 
-    /// Ends its rest.
-    pub fn hurry(&mut self, job: &Job) {
-        if !self.is_running(job) {
-            self.rests.remove(job);
-        }
-    }
-
     pub fn is_running(&self, job: &Job) -> bool {
         self.rests.get(job) == Some(&None)
     }
@@ -58,7 +53,9 @@ impl Jobs {
     /// Whether a pod is being changed, or may be about to be.
     pub fn is_acting(&self) -> bool {
         let mut all = self.rests.iter();
-        all.any(|(job, until)| until.is_none() && matches!(job, Job::Pod(_) | Job::Review))
+        all.any(|(job, until)| {
+            until.is_none() && matches!(job, Job::Pod(_) | Job::Review | Job::Sweep(_))
+        })
     }
 
     /// Waits until a job has ended. Its panic is the reconciler's.

@@ -11,14 +11,16 @@ mod shared;
 mod starting;
 mod stepping;
 mod taints;
+mod term;
 
 use std::{sync::Arc, time::Duration};
 
 use jobs::{Job, Jobs};
 use reseat_cluster::{Halt, Writer, cache::Cache};
-use reseat_engine::{policy::Policy, record::Phase};
+use reseat_engine::record::{Phase, Record};
 use reseat_plugins::LoadedPolicy;
 pub use shared::{Activity, Shared};
+use term::Term;
 use tokio::{
     sync::watch,
     task::JoinSet,
@@ -33,27 +35,17 @@ const LONGEST_REST: Duration = Duration::from_millis(250);
 /// Between two searches of all pods for strays, with moves on and off.
 const SWEEP_IF_ON: Duration = Duration::from_secs(1);
 const SWEEP_IF_OFF: Duration = Duration::from_secs(60);
+/// Between two writes that no request waits for.
+const BETWEEN_SAVES: Duration = Duration::from_secs(1);
 /// For undoing the open moves when the process stops.
 const WINDING_UP: Duration = Duration::from_secs(5);
 
-/// What the reconciler works with, as the control loop last found it.
+/// What the control loop last found. The fields are a [`Term`]'s, and `writer` is `None` while another process leads.
 #[derive(Clone)]
 pub struct Duty {
-    /// While this process leads, it has been current.
     pub cache: Arc<Cache>,
-    /// `None` while another process leads.
     pub writer: Option<Writer>,
-    /// `None` while nothing may be evicted, which undoes every move.
-    pub policy: Option<(LoadedPolicy, PolicyVersion)>,
-}
-
-/// A duty of the leader's.
-#[derive(Clone)]
-struct Term {
-    cache: Arc<Cache>,
-    writer: Writer,
-    policy: Option<(LoadedPolicy, PolicyVersion)>,
-    is_stopping: bool,
+    pub armed: Option<(LoadedPolicy, PolicyVersion)>,
 }
 
 /// A handle on the task, which ends when this is dropped.
@@ -67,31 +59,28 @@ pub struct Reconciler {
 impl Reconciler {
     pub fn start(shared: Arc<Shared>) -> Self {
         let (duty, duties) = watch::channel((None, false));
-        let mut task = JoinSet::new();
         let looking = Loop {
             shared: shared.clone(),
             jobs: Jobs::default(),
             writer: None,
-            next_sweep: Instant::now(),
         };
-        task.spawn(looking.run(duties));
+        let task = JoinSet::from_iter([looking.run(duties)]);
         Self { shared, duty, task }
     }
 
     pub fn assign(&self, duty: Duty) {
-        self.duty.send_modify(|(known, _)| *known = Some(duty));
+        self.duty.send_modify(|orders| orders.0 = Some(duty));
     }
 
     /// Whether the task has ended by itself, which only a bug can make it do.
     pub fn has_died(&mut self) -> bool {
-        self.task.try_join_next().is_some() || self.task.is_empty()
+        self.task.try_join_next().is_some()
     }
 
     /// Waits for an eviction that is under way, undoes this process's moves, and stores the records.
     pub async fn wind_up(&mut self) {
         self.shared.interrupt(Halt::Stopping.into());
-        self.duty
-            .send_modify(|(_, is_stopping)| *is_stopping = true);
+        self.duty.send_modify(|orders| orders.1 = true);
         self.task.join_next().await;
     }
 }
@@ -101,32 +90,32 @@ struct Loop {
     jobs: Jobs,
     /// Of the term in which the records were read.
     writer: Option<Writer>,
-    next_sweep: Instant,
 }
 
 impl Loop {
-    async fn run(mut self, mut duties: watch::Receiver<(Option<Duty>, bool)>) {
+    async fn run(mut self, duties: watch::Receiver<(Option<Duty>, bool)>) {
         let mut stop_by = None;
         loop {
             self.shared.health.pulse.beat();
-            let (duty, is_stopping) = duties.borrow_and_update().clone();
+            let (duty, is_stopping) = duties.borrow().clone();
             let mut changes = duty.as_ref().map(|duty| duty.cache.subscribe());
             let began = Instant::now();
             let term = duty.and_then(|duty| self.follow_lease(duty, is_stopping));
-            let has_open = term.as_ref().is_some_and(|term| self.look(term));
-            let is_quiet = self.shared.publish(term.as_ref(), self.jobs.is_acting());
+            let is_quiet = term.as_ref().is_none_or(|term| self.look(term));
+            self.shared.set_quiet(is_quiet);
             if is_stopping && !self.jobs.is_running(&Job::Start) {
-                let is_late = Instant::now() >= *stop_by.get_or_insert(Instant::now() + WINDING_UP);
                 // The watch may have yet to show a pod that was gated.
-                if is_late || (is_quiet && !self.shared.pending.has_gated_within(SWEEP_IF_ON)) {
+                let is_done = is_quiet && !self.shared.pending.has_gated_within(SWEEP_IF_ON);
+                if is_done || began >= *stop_by.get_or_insert(began + WINDING_UP) {
                     self.jobs = Jobs::default();
                     if let Some(term) = term {
-                        self.shared.save(&term.writer).await;
+                        term.save(&term.writer).await;
                     }
                     return;
                 }
             }
             sleep((4 * began.elapsed()).clamp(SHORTEST_REST, LONGEST_REST)).await;
+            let has_open = self.shared.records().iter().any(Record::is_open_move);
             let changed = async { changes.as_mut()?.changed().await.ok() };
             tokio::select! {
                 () = self.jobs.next_end() => {}
@@ -141,91 +130,72 @@ impl Loop {
     /// Takes the records over when a term begins, and lets go of them when it ends.
     fn follow_lease(&mut self, duty: Duty, is_stopping: bool) -> Option<Term> {
         let shared = self.shared.clone();
-        let has_ended = |earlier: &mut Writer| {
-            !duty
-                .writer
-                .as_ref()
-                .is_some_and(|now| now.has_term_of(earlier))
-        };
+        let has_ended =
+            |earlier: &mut Writer| !duty.writer.iter().any(|now| now.has_term_of(earlier));
         // A plan may have come in after the term's end.
-        let has_late_plan = duty.writer.is_none() && shared.progress.lock().has_news;
+        let has_late_plan = duty.writer.is_none() && shared.progress().is_sending;
         if self.writer.take_if(has_ended).is_some() || has_late_plan {
             self.jobs.start(Job::StepDown, shared.clone().step_down());
         }
         let Some(writer) = duty.writer else {
-            self.jobs
-                .start(Job::Standby, shared.release_for_leader(duty.cache));
+            let releasing = shared.release_for_leader(duty.cache);
+            self.jobs.start(Job::Standby, releasing);
             return None;
         };
         if self.jobs.is_running(&Job::StepDown) {
             return None;
         }
-        if self.writer.replace(writer.clone()).is_none() {
-            shared.progress.lock().needs_review = true;
-        }
+        shared.progress().needs_review |= self.writer.replace(writer.clone()).is_none();
+        let (writer, armed) = match is_stopping {
+            true => (writer.winding_up(), None),
+            false => (writer, duty.armed),
+        };
         Some(Term {
+            shared,
             cache: duty.cache,
-            writer: if is_stopping {
-                writer.winding_up()
-            } else {
-                writer
-            },
-            policy: duty.policy.filter(|_| !is_stopping),
+            writer,
+            armed,
             is_stopping,
         })
     }
 
-    /// Starts every job that is due. Returns whether any record waits for a change in the cache.
+    /// Starts every job that is due. Returns whether nothing is left to wait for.
     fn look(&mut self, term: &Term) -> bool {
-        let shared = || self.shared.clone();
-        for (record, action) in self.shared.step(term, false) {
+        let jobs = &mut self.jobs;
+        for (record, action) in term.step(false) {
             let job = Job::Pod(action.pod().uid.clone());
-            self.jobs
-                .start(job, shared().act(term.clone(), record, action));
+            jobs.start(job, term.clone().act(record, action));
         }
-        if term.is_stopping || Instant::now() >= self.next_sweep {
-            let has_moves_on = term.policy().is_some_and(|policy| policy.moves.are_on());
-            self.next_sweep = Instant::now()
-                + if has_moves_on {
-                    SWEEP_IF_ON
-                } else {
-                    SWEEP_IF_OFF
-                };
-            self.shared.sweep(term);
-        }
-        self.shared.drop_expired_recheck();
-        let (has_planned, has_open) = {
-            let records = &self.shared.state.lock().history.evictions;
-            (
-                records.iter().any(|record| record.phase == Phase::Planned),
-                records.iter().any(|record| record.is_open_move()),
-            )
+        let has_moves_on = term.policy().is_ok_and(|policy| policy.moves.are_on());
+        let rest = if has_moves_on {
+            SWEEP_IF_ON
+        } else {
+            SWEEP_IF_OFF
         };
-        let mut progress = self.shared.progress.lock();
-        if std::mem::take(&mut progress.has_news) {
-            self.jobs.hurry(&Job::Start);
-            self.jobs.hurry(&Job::Taints);
-        }
+        jobs.start(Job::Sweep(term.is_stopping), term.clone().sweep(rest));
+        jobs.start(Job::Taints, term.clone().review_taints());
+        term.drop_expired_recheck();
+        let progress = &mut *term.progress();
+        let records = term.records();
+        term.health.metrics.moves.open(&records);
+        let has_planned = records.iter().any(|record| record.phase == Phase::Planned);
         if (has_planned || progress.is_sending) && !progress.is_planning {
-            progress.is_sending |= self
-                .jobs
-                .start(Job::Start, shared().start_planned(term.clone()));
+            progress.is_sending |= jobs.start(Job::Start, term.clone().start_planned());
         }
         if progress.needs_review {
-            self.jobs.start(Job::Review, shared().review(term.clone()));
+            jobs.start(Job::Review, term.clone().review());
         }
         if progress.is_unsaved && !term.is_stopping {
-            self.jobs
-                .start(Job::Save, shared().save_aside(term.writer.clone()));
+            let term = term.clone();
+            jobs.start(Job::Save, async move {
+                term.save(&term.writer).await;
+                BETWEEN_SAVES
+            });
         }
-        self.jobs
-            .start(Job::Taints, shared().review_taints(term.clone()));
-        has_open
-    }
-}
-
-impl Term {
-    fn policy(&self) -> Option<&Arc<Policy>> {
-        Some(&self.policy.as_ref()?.0.policy)
+        let awaits_plan = |node| progress.resumable.contains(node) && !term.is_stopping;
+        let mut under_way = records.iter().filter(|record| term.is_under_way(record));
+        !(has_planned || jobs.is_acting() || progress.needs_review)
+            && progress.tainted.keys().all(awaits_plan)
+            && !under_way.any(|record| term.drives(progress.own_moves.contains(&record.uid)))
     }
 }

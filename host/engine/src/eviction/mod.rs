@@ -21,5 +21,5 @@ pub(crate) use judge::Judge;
 pub use replacement::Siblings;
 pub use step::{Step, StepContext, advance, begin};
 pub use story::{Question, Story};
-pub use strays::{Stray, strays};
+pub use strays::{Stray, left_gated, strays};
 pub use undo::Action;

@@ -67,8 +67,7 @@ pub fn advance(
     is_wanted: impl Fn(&Record) -> bool,
     context: StepContext<'_>,
 ) -> Vec<Step> {
-    let is_stepped =
-        |record: &Record| (record.is_open_move() || record.is_migration()) && is_wanted(record);
+    let is_stepped = |record: &Record| record.takes_steps() && is_wanted(record);
     let store = context.store;
     let stepped = records.iter().filter(|record| is_stepped(record));
     let siblings = Siblings::new(stepped, |namespace| store.pods_in(namespace));

@@ -11,6 +11,8 @@ use crate::{
 
 /// Another installation has this many seconds past a deadline to undo its own move.
 const OWNERS_TURN: i64 = 60;
+/// The leader has this many seconds to release a pod that another replica has gated.
+const LEADERS_TURN: u64 = 2;
 
 /// What frees one of them.
 #[derive(Debug, PartialEq)]
@@ -54,6 +56,18 @@ pub fn strays(store: &Store, journal: &Key, records: &[Record], now: i64) -> Vec
         }
     });
     strays.collect()
+}
+
+/// What frees the pods with this journal's gate that have waited longer than a live leader would let them.
+pub fn left_gated(store: &Store, journal: &Key, now: i64) -> Vec<Action> {
+    let gated = store.pods().filter(|pod| pod.awaits_steering);
+    let left = gated.filter(|pod| now.abs_diff(pod.created) > LEADERS_TURN);
+    let releases = left.cloned().filter_map(|pod| {
+        let mark = Mark::of(&pod).filter(|mark| mark.journal == journal.to_string())?;
+        let destination = Some(mark.destination);
+        Some(Action::Release { pod, destination })
+    });
+    releases.collect()
 }
 
 fn record_of(pod: &Pod, store: &Store, now: i64) -> Record {

@@ -101,12 +101,9 @@ pub fn plan(
 }
 
 /// The nodes that are due to lose reseat's own taint. No plugin has a say in that.
-pub fn due_to_lift(
-    snapshot: &Arc<Snapshot>,
-    policy: &Arc<Policy>,
-    context: &Context,
-) -> Vec<NodeId> {
-    Gate::new(snapshot.clone(), policy.clone(), context).due_to_lift()
+pub fn due_to_lift(snapshot: &Arc<Snapshot>, policy: &Arc<Policy>, context: &Context) -> Vec<Text> {
+    let due = Gate::new(snapshot.clone(), policy.clone(), context).due_to_lift();
+    Vec::from_iter(due.iter().map(|node| snapshot.node(*node).name.clone()))
 }
 
 /// The nodes that each strategy found above its marks. For one that packs, those are the good ones.

@@ -175,6 +175,11 @@ impl Record {
         matches!(self.method, Method::Migrate { .. }) && self.phase != Phase::Done
     }
 
+    /// Whether the reconciler takes it through its steps. Plans follow the others.
+    pub fn takes_steps(&self) -> bool {
+        self.is_open_move() || self.is_migration()
+    }
+
     /// The node that is tainted for its group.
     pub fn tainted_node(&self) -> Option<&Text> {
         Some(&self.group.as_ref()?.node).filter(|node| !node.is_empty())
@@ -212,6 +217,8 @@ impl Record {
         if self.outcome == Outcome::Unconfirmed {
             self.confirm();
         }
+        // Where a pod goes that reseat did not evict says nothing of the strategy.
+        self.is_renewal |= reason == EndReason::AlreadyGone;
         self.is_steered = false;
         self.end_reason = Some(reason);
     }

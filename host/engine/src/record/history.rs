@@ -116,6 +116,31 @@ impl History {
         all.find(|known| known.id() == record.id())
     }
 
+    /// Takes what has begun off the limits of its cycle.
+    pub fn end_cycle(&mut self) {
+        let all = self.evictions.iter_mut();
+        for record in all.filter(|record| record.phase != Phase::Planned) {
+            record.basis = None;
+        }
+    }
+
+    /// Keeps of the last cycle's planned records only the groups: a node must not stay half drained.
+    pub fn begin_cycle(&mut self) {
+        self.end_cycle();
+        self.evictions
+            .retain(|record| record.phase != Phase::Planned || record.group.is_some());
+    }
+
+    /// A pod in doubt may be tried again. One that another record is about to move is that one's.
+    pub fn add_planned(&mut self, mut records: Vec<Record>) {
+        let is_taken = |record: &&Record| record.is_move() || record.phase == Phase::Planned;
+        let taken = BTreeSet::from_iter(self.evictions.iter().filter(is_taken).map(Record::key));
+        records.retain(|record| !taken.contains(&record.key()));
+        let planned = BTreeSet::from_iter(records.iter().map(Record::id));
+        self.evictions.retain(|old| !planned.contains(&old.id()));
+        self.evictions.extend(records);
+    }
+
     /// The pods whose eviction the current cycle has sent, as they were planned.
     pub fn evicted_in_this_cycle(&self) -> impl Iterator<Item = &Arc<Pod>> {
         let sent = self
@@ -132,6 +157,13 @@ impl History {
             .iter()
             .filter(|(at, _)| at.abs_diff(now) <= MINUTE);
         counted.fold(0, |sum, (_, pods)| sum.saturating_add(*pods))
+    }
+
+    /// Counts one eviction against the rate, unless that is at its `limit`.
+    pub fn take_turn(&mut self, now: i64, limit: Option<u32>) -> bool {
+        let is_free = limit.is_none_or(|limit| self.evictions_in_last_minute(now) < limit);
+        self.count_evictions(now, is_free.into());
+        is_free
     }
 
     /// Counts evictions against the rate, or with a negative number takes them back.

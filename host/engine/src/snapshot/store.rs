@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     base::text::Text,
-    object::{Key, Kind, Native, Object, Pod, Reduced, needs::Needs},
+    object::{Handover, Key, Kind, Native, Object, Pod, Reduced, needs::Needs},
     record::{EvictionLog, History},
 };
 
@@ -128,6 +128,15 @@ impl Store {
     /// One namespace's pods, in name order.
     pub fn pods_in(&self, namespace: &Text) -> impl Iterator<Item = &Arc<Pod>> + use<'_> {
         self.in_namespace(Native::Pod, namespace).filter_map(as_pod)
+    }
+
+    /// The nodes that have reseat's own taint.
+    pub fn handovers(&self) -> impl Iterator<Item = (&Text, Handover)> {
+        self.all(&Native::Node.kind())
+            .filter_map(|node| match &node.object {
+                Some(Object::Node(node)) => Some((&node.name, node.handover?)),
+                _ => None,
+            })
     }
 
     /// This very pod as it is now, and not a successor of the same name.
