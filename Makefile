@@ -12,12 +12,14 @@ build:
 	. scripts/env
 	cargo build --locked --release --workspace --bin reseat
 
-# What needs no control plane, browser or optimized build. The guide's tests make release builds of components.
+# What needs no control plane, browser or optimized build. The guide's tests make release builds of components, and
+# an unoptimized binary takes long to compile a component or to start once for each pod.
 quick:
 	@scripts/setup
 	. scripts/env
-	cargo test --locked --workspace --lib --bins --tests -- --skip live:: --skip offline::pages --skip offline::plugins \
-	  --skip offline::released::the_archive --skip offline::values
+	RESEAT_PROPERTY_SEEDS=4 cargo test --locked --workspace --lib --bins --tests -- --skip live:: --skip offline::pages \
+	  --skip offline::plugins --skip offline::sandbox --skip offline::values --skip offline::released::the_archive \
+	  --skip offline::commands::explain_agrees
 
 # The suite runs a binary whose own crates are optimized, since a compiler's fault may show only there.
 # Level 1 has the passes of rustc itself, and builds sooner. Live tests mostly wait, so three share two cores.

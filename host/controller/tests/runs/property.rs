@@ -256,9 +256,12 @@ impl Books {
     }
 }
 
+const SEEDS: u64 = 60;
+
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn no_run_passes_a_limit_a_budget_or_a_cap_and_every_evicted_pod_has_room() {
-    let seeds = std::env::var("RESEAT_PROPERTY_SEEDS").map_or(60, |count| count.parse().unwrap());
+    let seeds =
+        std::env::var("RESEAT_PROPERTY_SEEDS").map_or(SEEDS, |count| count.parse().unwrap());
     let mut seen = BTreeSet::new();
     for seed in 0..seeds {
         let mut rng = Rng::with_seed(seed);
@@ -314,9 +317,8 @@ async fn no_run_passes_a_limit_a_budget_or_a_cap_and_every_evicted_pod_has_room(
         "throttling",
         "total",
     ];
-    assert_eq!(
-        seen,
-        wanted.into(),
-        "the seeds must reach every limit and every kind of trouble"
+    assert!(
+        seeds < SEEDS || seen == wanted.into(),
+        "the seeds must reach every limit and every kind of trouble, and not only {seen:?}"
     );
 }

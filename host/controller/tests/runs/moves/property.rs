@@ -8,6 +8,8 @@ use fastrand::Rng;
 
 use super::*;
 
+/// So many reach every reason for which a move ends.
+const SEEDS: u64 = 12;
 const NODES: [&str; 4] = ["n1", "n2", "n3", "n4"];
 /// Only reseat touches `calm` and `lone`. A rollout may cost `rolled` no pod. Anything happens to `rough`.
 const WHOLE: [(&str, usize); 3] = [("calm", 3), ("lone", 1), ("rolled", 2)];
@@ -62,7 +64,8 @@ fn disturb(world: &World, dice: &mut Rng) {
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn no_workload_is_ever_short_and_nothing_is_left_behind() {
-    let seeds = std::env::var("RESEAT_PROPERTY_SEEDS").map_or(12, |count| count.parse().unwrap());
+    let seeds =
+        std::env::var("RESEAT_PROPERTY_SEEDS").map_or(SEEDS, |count| count.parse().unwrap());
     let mut seen = BTreeSet::new();
     for seed in 0..seeds {
         let mut dice = Rng::with_seed(seed);
@@ -131,7 +134,7 @@ async fn no_workload_is_ever_short_and_nothing_is_left_behind() {
         "TimedOut",
     ] {
         assert!(
-            seen.contains(reason),
+            seeds < SEEDS || seen.contains(reason),
             "the seeds must reach {reason}, and not only {seen:?}"
         );
     }
