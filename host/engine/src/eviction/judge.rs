@@ -17,8 +17,8 @@ use crate::{
 /// What the history says of one workload.
 #[derive(Debug, Default)]
 struct Past {
-    /// The positions of its records whose replacements are Ready and not judged yet.
-    landed: Vec<usize>,
+    /// The positions of its records whose replacements are Ready and not judged yet, by their nodes.
+    landed: HashMap<Text, Vec<usize>>,
     /// A replacement that has a node and is not Ready.
     starting: Option<Box<str>>,
     /// Its live pods before an eviction that is still open.
@@ -63,7 +63,11 @@ impl Judge {
             }
             match record.phase {
                 _ if record.basis.is_some() || record.is_move() => {}
-                Phase::Landed => past.landed.push(*at),
+                Phase::Landed => past
+                    .landed
+                    .entry(record.landed_on.clone())
+                    .or_default()
+                    .push(*at),
                 Phase::Starting if found[*at].is_some_and(|pod| !pod.node.is_empty()) => {
                     past.starting = Some(record.replacement.clone());
                 }
@@ -133,10 +137,12 @@ impl Judge {
 
     /// Notes that `strategy` wants a pod of the workload off `node`.
     pub fn moving_again(&mut self, workload: &Workload, strategy: &Text, node: &Text) {
-        let landed = self.workloads.get(workload).map(|past| past.landed.clone());
+        let landed = self
+            .workloads
+            .get(workload)
+            .and_then(|past| past.landed.get(node).cloned());
         for at in landed.into_iter().flatten() {
-            let record = &self.history.evictions[at];
-            if record.strategy == *strategy && record.landed_on == *node {
+            if self.history.evictions[at].strategy == *strategy {
                 self.conclude(at, Outcome::NoBetter);
             }
         }
@@ -174,8 +180,11 @@ impl Judge {
         mut self,
         verdict: impl Fn(&Record) -> Option<Outcome>,
     ) -> (History, Vec<Backoff>) {
-        let mut landed =
-            Vec::from_iter(self.workloads.values().flat_map(|past| past.landed.clone()));
+        let by_node = self
+            .workloads
+            .values()
+            .flat_map(|past| past.landed.values());
+        let mut landed = Vec::from_iter(by_node.flatten().copied());
         landed.sort_unstable();
         for at in landed {
             let record = &self.history.evictions[at];

@@ -1,6 +1,6 @@
 //! The one rule for which pod has replaced an evicted one.
 
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 
@@ -91,21 +91,33 @@ impl<'a> Siblings<'a> {
         }
         let mut found = vec![None; records.len()];
         for members in by_owner.into_values() {
+            let earliest = members.iter().map(|at| records[*at].newest).min();
+            let siblings = self.of(&records[members[0]]);
+            let recent = &siblings[siblings.partition_point(|pod| Some(pod.created) < earliest)..];
             let is_anyones = |pod: &&Arc<Pod>| members.iter().any(|at| is_new(&records[*at], pod));
-            let siblings = self.of(&records[members[0]]).iter().copied();
-            let mut unclaimed = Vec::from_iter(siblings.filter(is_anyones));
+            let mut unclaimed = Vec::from_iter(recent.iter().copied().filter(is_anyones).map(Some));
             let mut unmatched = members;
             for rule in RULES {
-                let expected = unmatched.len();
+                unclaimed.retain(Option::is_some);
+                let mut by_key = HashMap::<_, VecDeque<usize>>::default();
+                for (age, pod) in unclaimed.iter().flatten().copied().enumerate() {
+                    if let Some(key) = rule.key_of_pod(pod, age < unmatched.len()) {
+                        by_key.entry(key).or_default().push_back(age);
+                    }
+                }
                 unmatched.retain(|at| {
                     let record = &records[*at];
-                    let position = unclaimed.iter().enumerate().position(|(age, pod)| {
-                        rule(record, pod, age < expected)
-                            && is_new(record, pod)
-                            && record.may_be_replaced_by(&pod.name)
+                    let may_be = |pod: &Arc<Pod>| {
+                        is_new(record, pod) && record.may_be_replaced_by(&pod.name)
+                    };
+                    found[*at] = rule.key_of_record(record).and_then(|key| {
+                        let ages = by_key.get_mut(&key)?;
+                        let first = ages
+                            .iter()
+                            .position(|age| unclaimed[*age].is_some_and(may_be))?;
+                        unclaimed[ages.remove(first)?].take()
                     });
-                    found[*at] = position.map(|position| unclaimed.remove(position));
-                    position.is_none() && !is_settled(record)
+                    found[*at].is_none() && !is_settled(record)
                 });
             }
         }
@@ -119,18 +131,52 @@ fn is_settled(record: &Record) -> bool {
 }
 
 /// Replicas are interchangeable, so each record takes the oldest pod of the first rule that gives it one.
-/// The last argument is false for a pod beyond those expected, which may come from scaling up.
-const RULES: [fn(&Record, &Pod, bool) -> bool; 5] = [
-    |record, pod, _| {
-        is_settled(record) && *pod.name == *record.replacement && pod.node == record.landed_on
-    },
-    |record, pod, _| {
-        let expected = [&record.landed_on, &record.destination];
-        let heading = [&pod.node, &pod.nominated];
-        let known = |nodes: [&Text; 2]| nodes.into_iter().find(|node| !node.is_empty()).cloned();
-        known(heading).is_some_and(|node| Some(node) == known(expected))
-    },
-    |record, pod, _| record.is_steered && pod.awaits_steering,
-    |record, pod, is_expected| is_expected && pod.node == record.node,
-    |_, _, _| true,
+#[derive(Clone, Copy)]
+enum Rule {
+    /// The pod that it has seen Ready.
+    Known,
+    /// A pod on, or nominated for, the node where it expects one.
+    Heading,
+    Gated,
+    CameBack,
+    Any,
+}
+
+const RULES: [Rule; 5] = [
+    Rule::Known,
+    Rule::Heading,
+    Rule::Gated,
+    Rule::CameBack,
+    Rule::Any,
 ];
+
+/// A pod's name and a node's, of which a rule leaves empty what it does not compare.
+type Key<'a> = (&'a str, &'a str);
+
+fn first_node(nodes: [&str; 2]) -> Option<Key<'_>> {
+    Some(("", nodes.into_iter().find(|node| !node.is_empty())?))
+}
+
+/// A rule pairs a record and a pod with equal keys, so a workload of thousands needs no search.
+impl Rule {
+    fn key_of_record(self, record: &Record) -> Option<Key<'_>> {
+        match self {
+            Self::Known => is_settled(record).then_some((&record.replacement, &record.landed_on)),
+            Self::Heading => first_node([&record.landed_on, &record.destination]),
+            Self::Gated => record.is_steered.then_some(("", "")),
+            Self::CameBack => Some(("", &record.node)),
+            Self::Any => Some(("", "")),
+        }
+    }
+
+    /// A pod beyond those expected may come from scaling up.
+    fn key_of_pod(self, pod: &Pod, is_expected: bool) -> Option<Key<'_>> {
+        match self {
+            Self::Known => Some((&pod.name, &pod.node)),
+            Self::Heading => first_node([&pod.node, &pod.nominated]),
+            Self::Gated => pod.awaits_steering.then_some(("", "")),
+            Self::CameBack => is_expected.then_some(("", &pod.node)),
+            Self::Any => Some(("", "")),
+        }
+    }
+}
