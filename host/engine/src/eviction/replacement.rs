@@ -95,30 +95,15 @@ impl<'a> Siblings<'a> {
             let siblings = self.of(&records[members[0]]);
             let recent = &siblings[siblings.partition_point(|pod| Some(pod.created) < earliest)..];
             let is_anyones = |pod: &&Arc<Pod>| members.iter().any(|at| is_new(&records[*at], pod));
-            let mut unclaimed = Vec::from_iter(recent.iter().copied().filter(is_anyones).map(Some));
+            let mut unclaimed = Vec::from_iter(recent.iter().copied().filter(is_anyones));
             let mut unmatched = members;
             for rule in RULES {
-                unclaimed.retain(Option::is_some);
-                let mut by_key = HashMap::<_, VecDeque<usize>>::default();
-                for (age, pod) in unclaimed.iter().flatten().copied().enumerate() {
-                    if let Some(key) = rule.key_of_pod(pod, age < unmatched.len()) {
-                        by_key.entry(key).or_default().push_back(age);
-                    }
+                let asking = unmatched.iter().map(|at| &records[*at]);
+                let paired = rule.pair(asking, &mut unclaimed);
+                for (at, pod) in unmatched.iter().zip(paired) {
+                    found[*at] = pod;
                 }
-                unmatched.retain(|at| {
-                    let record = &records[*at];
-                    let may_be = |pod: &Arc<Pod>| {
-                        is_new(record, pod) && record.may_be_replaced_by(&pod.name)
-                    };
-                    found[*at] = rule.key_of_record(record).and_then(|key| {
-                        let ages = by_key.get_mut(&key)?;
-                        let first = ages
-                            .iter()
-                            .position(|age| unclaimed[*age].is_some_and(may_be))?;
-                        unclaimed[ages.remove(first)?].take()
-                    });
-                    found[*at].is_none() && !is_settled(record)
-                });
+                unmatched.retain(|at| found[*at].is_none() && !is_settled(&records[*at]));
             }
         }
         found
@@ -157,8 +142,32 @@ fn first_node(nodes: [&str; 2]) -> Option<Key<'_>> {
     Some(("", nodes.into_iter().find(|node| !node.is_empty())?))
 }
 
-/// A rule pairs a record and a pod with equal keys, so a workload of thousands needs no search.
 impl Rule {
+    /// Gives each record the oldest pod with its key, and takes that out of `unclaimed`.
+    /// Keys spare a workload of thousands a search for each record.
+    fn pair<'a, 'r>(
+        self,
+        records: impl ExactSizeIterator<Item = &'r Record>,
+        unclaimed: &mut Vec<&'a Arc<Pod>>,
+    ) -> Vec<Option<&'a Arc<Pod>>> {
+        let mut by_key = HashMap::<_, VecDeque<_>>::default();
+        for (age, pod) in unclaimed.iter().copied().enumerate() {
+            if let Some(key) = self.key_of_pod(pod, age < records.len()) {
+                by_key.entry(key).or_default().push_back(pod);
+            }
+        }
+        let paired = Vec::from_iter(records.map(|record| {
+            let pods = by_key.get_mut(&self.key_of_record(record)?)?;
+            let oldest = pods
+                .iter()
+                .position(|pod| is_new(record, pod) && record.may_be_replaced_by(&pod.name))?;
+            pods.remove(oldest)
+        }));
+        let claimed: HashSet<_> = paired.iter().flatten().map(|pod| &pod.name).collect();
+        unclaimed.retain(|pod| !claimed.contains(&pod.name));
+        paired
+    }
+
     fn key_of_record(self, record: &Record) -> Option<Key<'_>> {
         match self {
             Self::Known => is_settled(record).then_some((&record.replacement, &record.landed_on)),
