@@ -11,12 +11,7 @@ use reseat_cluster::{
     resource::Status,
 };
 use reseat_engine::{
-    base::{problem::Problems, text::printable},
-    policy::{
-        Policy,
-        operator::{ManagementState, Mode},
-    },
-    snapshot::Snapshot,
+    base::problem::Problems, policy::operator::ManagementState, snapshot::Snapshot,
 };
 use reseat_plugins::LoadedPolicy;
 use tokio::time::{Instant, sleep};
@@ -24,15 +19,14 @@ use tracing::Instrument;
 
 use crate::{
     Config, Dependencies, PolicyFollower,
+    active_policy::{ActivePolicy, unmanaged_state},
     cycle::{CycleInputs, Cycles, NotRun},
-    feeds::Feeds,
     follower::{PolicyState, Reload},
     interruption::Interruption,
     reconciler::{Duty, Reconciler, Shared},
     status,
     steering::NotSteering,
     timetable::Timetable,
-    warnings::WarnOnce,
 };
 
 /// How often the policy and the lease are looked at.
@@ -67,13 +61,10 @@ struct Controller {
     config: Config,
     dependencies: Dependencies,
     leadership: Option<Leadership>,
-    follower: PolicyFollower,
-    feeds: Feeds,
+    policy: ActivePolicy,
     timetable: Timetable,
     cycles: Cycles,
     reconciler: Reconciler,
-    /// The faults of the policy that have been logged since it last worked.
-    refusals: WarnOnce,
 }
 
 /// Runs until the stop signal, or for one cycle if the config does not repeat.
@@ -95,28 +86,20 @@ pub async fn run(
         leadership: election
             .as_ref()
             .map(|election| election.leadership.clone()),
-        follower,
-        feeds: Feeds::default(),
+        policy: ActivePolicy::new(follower, &config, &dependencies),
         timetable: Timetable::new(),
         cycles: Cycles::new(config.clone(), dependencies.clone(), shared.clone()),
         reconciler: Reconciler::start(shared),
-        refusals: WarnOnce::default(),
         config,
         dependencies,
     };
-    controller.adopt_policy();
+    controller.policy.adopt();
     let result = controller.work().await;
     controller.wind_up().await;
     if let Some(election) = election {
         election.resign().await;
     }
     result
-}
-
-/// A KubeDescheduler's state, if that keeps reseat from acting on it.
-fn unmanaged_state(policy: &Policy) -> Option<ManagementState> {
-    let state = policy.resource.as_ref()?.management_state();
-    matches!(state, ManagementState::Unmanaged | ManagementState::Removed).then_some(state)
 }
 
 impl Controller {
@@ -132,7 +115,8 @@ impl Controller {
                 return Err(RunError::ReconcilerDied);
             }
             self.follow_policy().await;
-            let mut changes = Vec::from_iter(self.caches().iter().map(|cache| cache.subscribe()));
+            let mut changes =
+                Vec::from_iter(self.policy.caches().iter().map(|cache| cache.subscribe()));
             let writer = Writer::for_this_term(&api, self.leadership.as_ref(), &stop);
             health.metrics.leader.set(writer.is_some().into());
             let sync_state = health.check_caches();
@@ -189,24 +173,15 @@ impl Controller {
         Ok(())
     }
 
-    /// The policy, if it is in force and may change the cluster.
-    fn armed_policy(&self) -> Option<&LoadedPolicy> {
-        let PolicyState::Loaded(loaded) = &self.follower.state else {
-            return None;
-        };
-        let is_armed =
-            unmanaged_state(&loaded.policy).is_none() && !self.only_predicts(&loaded.policy);
-        is_armed.then_some(loaded)
-    }
-
     /// Tells the reconciler what to work with, and keeps the webhook as the policy needs it.
     async fn look_after_moves(&mut self, writer: Option<&Writer>, is_current: bool) {
         if self.config.dry_run {
             return;
         }
-        let loaded = self.armed_policy();
+        let loaded = self.policy.armed();
         // A cache that is still being listed would show every pod as gone.
         if let Some(cache) = self
+            .policy
             .feeds
             .cache
             .clone()
@@ -215,7 +190,7 @@ impl Controller {
             self.reconciler.assign(Duty {
                 cache,
                 writer: writer.cloned(),
-                armed: loaded.map(|loaded| (loaded.clone(), self.follower.version.clone())),
+                armed: loaded.map(|loaded| (loaded.clone(), self.policy.follower.version.clone())),
             });
         }
         let steering = &self.reconciler.shared.steering;
@@ -260,11 +235,12 @@ impl Controller {
 
     /// `None` unless the open cycle has just ended. The result is what a single run ends with.
     async fn follow_cycle(&mut self, writer: Option<&Writer>) -> Option<Result<(), RunError>> {
-        let is_next_due = self.config.repeats && self.timetable.is_due(self.feeds.cache.as_deref());
+        let is_next_due =
+            self.config.repeats && self.timetable.is_due(self.policy.feeds.cache.as_deref());
         let summary = self.cycles.proceed(is_next_due).await?;
         let status = status::after_cycle(
             &summary,
-            self.armed_policy().is_none(),
+            self.policy.armed().is_none(),
             self.dependencies.clock,
         );
         let has_same_policy = !matches!(summary.interruption, Some(Interruption::PolicyChanged));
@@ -283,7 +259,7 @@ impl Controller {
             && let Err(unwritten) = status::tell_active(
                 writer,
                 self.dependencies.clock,
-                &self.follower.version,
+                &self.policy.follower.version,
                 status,
             )
             .await
@@ -292,28 +268,15 @@ impl Controller {
         }
     }
 
-    /// Never empty, since a file's policy is loaded from the start.
-    fn caches(&self) -> Vec<Arc<Cache>> {
-        let resources = self
-            .follower
-            .version
-            .resources()
-            .map(|resources| resources.cache.clone());
-        resources
-            .into_iter()
-            .chain(self.feeds.cache.clone())
-            .collect()
-    }
-
     async fn follow_policy(&mut self) {
-        let Some(reload) = self.follower.due() else {
+        let Some(reload) = self.policy.follower.due() else {
             return;
         };
         self.dependencies.health.beat(SLOW_STEP);
         if self
             .dependencies
             .stop
-            .run_until_cancelled(self.follower.follow())
+            .run_until_cancelled(self.policy.follower.follow())
             .await
             .is_none()
         {
@@ -323,86 +286,13 @@ impl Controller {
             self.reconciler
                 .shared
                 .interrupt(Interruption::PolicyChanged);
-            self.refusals.forget();
+            self.policy.refusals.forget();
             self.cycles.warnings.forget();
         }
-        if self.follower.version.resources().is_some() {
+        if self.policy.follower.version.resources().is_some() {
             self.timetable.next_cycle = Instant::now();
         }
-        self.adopt_policy();
-    }
-
-    fn adopt_policy(&mut self) {
-        if let PolicyState::Loaded(loaded) = &self.follower.state
-            && let Some(tls) = &self.dependencies.tls
-            && let Err(error) = tls.adopt(
-                loaded
-                    .policy
-                    .resource
-                    .as_ref()
-                    .map(|resource| resource.tls_profile())
-                    .unwrap_or_default(),
-            )
-        {
-            let problems = Problems::one(
-                "",
-                "spec.observedConfig.servingInfo",
-                format!("{error:#}"),
-                "",
-            );
-            self.follower.state = PolicyState::Refused(problems);
-        }
-        let health = self.dependencies.health.clone();
-        health.metrics.policy_valid.set(1);
-        match self.follower.state.clone() {
-            PolicyState::Loaded(loaded) => {
-                let digests = loaded.digests();
-                health.metrics.plugins_loaded(&digests);
-                for (plugin, digest) in digests {
-                    tracing::info!(plugin, digest, "plugin loaded");
-                }
-                let policy = loaded.policy;
-                (self.dependencies.set_verbosity)(
-                    policy
-                        .resource
-                        .as_ref()
-                        .map_or(0, |resource| resource.verbosity()),
-                );
-                health
-                    .metrics
-                    .dry_run
-                    .set(self.only_predicts(&policy).into());
-                tracing::info!("policy loaded");
-                policy.problems.log_warnings();
-                self.feeds.provide_for(&policy, &self.dependencies);
-            }
-            PolicyState::Refused(problems) => self.log_refusal(&problems),
-            PolicyState::Standby(why) => tracing::info!("{}", printable(&why)),
-            PolicyState::Unknown => {}
-        }
-        health.watch(self.caches());
-    }
-
-    fn log_refusal(&mut self, problems: &Problems) {
-        self.dependencies.health.metrics.policy_valid.set(0);
-        self.dependencies
-            .health
-            .metrics
-            .plugins_loaded(&Default::default());
-        for line in problems.to_string().lines() {
-            if self.refusals.is_news(line) {
-                tracing::error!("evicting nothing until the policy is fixed: {line}");
-            }
-        }
-    }
-
-    /// True in a dry run, by flag or by a resource's Predictive mode.
-    fn only_predicts(&self, policy: &Policy) -> bool {
-        self.config.dry_run
-            || policy
-                .resource
-                .as_ref()
-                .is_some_and(|resource| resource.mode() != Mode::Automatic)
+        self.policy.adopt();
     }
 
     /// `None` if nothing was. The result is what a single run ends with.
@@ -415,20 +305,24 @@ impl Controller {
         let Dependencies { clock, health, .. } = self.dependencies.clone();
         health.beat(SLOW_STEP);
         if let Some(writer) = writer
-            && let Err(unwritten) = status::tell_others(writer, clock, &self.follower.version).await
+            && let Err(unwritten) =
+                status::tell_others(writer, clock, &self.policy.follower.version).await
         {
             self.cycles.warnings.warn_once(unwritten);
         }
-        if matches!(self.follower.state, PolicyState::Unknown)
+        if matches!(self.policy.follower.state, PolicyState::Unknown)
             || self.cycles.is_open()
-            || !self.timetable.is_due(self.feeds.cache.as_deref())
+            || !self.timetable.is_due(self.policy.feeds.cache.as_deref())
             || !self.reconciler.shared.hold_planned()
         {
             return None;
         }
         self.timetable.next_cycle =
             Instant::now() + self.config.interval.unwrap_or(RETRY).min(RETRY);
-        let (status, result) = match (self.follower.state.clone(), self.feeds.cache.clone()) {
+        let (status, result) = match (
+            self.policy.follower.state.clone(),
+            self.policy.feeds.cache.clone(),
+        ) {
             (PolicyState::Loaded(loaded), Some(cache)) => self.act_on(*loaded, cache, writer).await,
             (PolicyState::Refused(problems), _) => (
                 Some(status::refused(&problems)),
@@ -436,7 +330,7 @@ impl Controller {
             ),
             _ => {
                 // The taints go with the resource, but are the operator's while it runs.
-                let resources = self.follower.version.resources();
+                let resources = self.policy.follower.version.resources();
                 if resources.is_some_and(|resources| {
                     resources
                         .operator_deployment(&self.dependencies.own)
@@ -477,14 +371,14 @@ impl Controller {
             + self
                 .config
                 .interval
-                .or(self.follower.interval())
+                .or(self.policy.follower.interval())
                 .unwrap_or(RETRY);
-        let only_predicts = self.only_predicts(&loaded.policy);
+        let only_predicts = self.policy.only_predicts(&loaded.policy);
         let inputs = CycleInputs {
             loaded,
-            policy_version: &self.follower.version,
+            policy_version: &self.policy.follower.version,
             cache,
-            smoother: self.feeds.smoother.as_ref(),
+            smoother: self.policy.feeds.smoother.as_ref(),
             writer: if only_predicts { None } else { writer },
         };
         match self
@@ -495,12 +389,12 @@ impl Controller {
         {
             Ok(()) => {
                 self.dependencies.health.metrics.policy_valid.set(1);
-                self.refusals.forget();
+                self.policy.refusals.forget();
                 self.timetable.next_cycle = next_cycle;
                 (None, Ok(()))
             }
             Err(NotRun::Refused(problems)) => {
-                self.log_refusal(&problems);
+                self.policy.log_refusal(&problems);
                 (
                     Some(status::refused(&problems)),
                     Err(RunError::Refused(problems)),
@@ -514,7 +408,7 @@ impl Controller {
     }
 
     async fn clear_soft_taints(&mut self, writer: Option<&Writer>) {
-        if let Some((writer, cache)) = writer.zip(self.feeds.cache.as_ref())
+        if let Some((writer, cache)) = writer.zip(self.policy.feeds.cache.as_ref())
             && let Ok(snapshot) = cache.read(Snapshot::new)
         {
             self.cycles.set_soft_taints(writer, None, &snapshot).await;

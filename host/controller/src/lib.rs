@@ -4,6 +4,7 @@
 //! and this process leads. A cycle plans, and leaves a record for each eviction. The reconciler, a
 //! task of its own, takes each record through its steps, between cycles too.
 
+mod active_policy;
 mod config;
 mod control;
 mod cycle;
