@@ -74,6 +74,9 @@ pub(super) struct IdleTaint {
     pub handover: Handover,
     pub holders: usize,
     pub terminating: usize,
+    /// The gate keeps the taint while a pod is leaving, which a record may tell, or only the pod.
+    pub phases: Vec<Phase>,
+    pub detached: usize,
     /// Whether it is to be lifted whatever the gate says.
     pub is_overdue: bool,
 }

@@ -91,10 +91,14 @@ impl Term {
             let is_overdue = !records.iter().all(is_in_force)
                 || room_age.is_some_and(|age| self.is_stopping || age >= policy.moves.timeout);
             if is_overdue || room_age.is_none_or(|age| age >= SCHEDULING) {
+                let all = self.records();
+                let from_here = all.iter().filter(|record| record.node == *node);
                 let idle = IdleTaint {
                     handover,
                     holders: 0,
                     terminating: 0,
+                    phases: from_here.map(|record| record.phase).collect(),
+                    detached: 0,
                     is_overdue,
                 };
                 found.nodes.insert(node.clone(), idle);
@@ -105,6 +109,7 @@ impl Term {
             if let Some(idle) = found.nodes.get_mut(&pod.node) {
                 idle.holders += usize::from(pod.holds_its_node());
                 idle.terminating += usize::from(pod.terminating);
+                idle.detached += usize::from(pod.is_detached());
             } else if pod.is_unschedulable() {
                 found.unschedulable.push(pod.key());
             }

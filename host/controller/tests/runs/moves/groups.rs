@@ -77,6 +77,30 @@ async fn a_node_whose_move_is_undone_loses_its_taint_and_keeps_its_other_pods() 
     }
 }
 
+/// A write finds the journal gone before a sweep finds the pods, which meanwhile look like another's moves.
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_taint_is_lifted_within_seconds_whenever_the_loss_of_the_journal_is_noticed() {
+    for tenths in [0, 5] {
+        let world = two_nodes_to_empty().await;
+        world.server.objects().quirks.held.insert("api".into());
+        let _instance = world.halfway(once()).await;
+        tokio::time::sleep(std::time::Duration::from_millis(100 * tenths)).await;
+        world
+            .server
+            .objects()
+            .remove("configmaps", "kube-system/history-moves");
+        world.server.objects().quirks.held.remove("api");
+        pass(6).await;
+        // The cycle plans again afterwards, and may taint the node anew.
+        let is_lifted = world
+            .server
+            .calls()
+            .iter()
+            .any(|call| call.name == "n1" && call.body["spec"]["taints"] == json!([]));
+        assert!(is_lifted, "after {tenths} tenths of a second");
+    }
+}
+
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn the_next_process_finishes_a_drain_and_one_that_does_not_pack_lifts_its_taints() {
     let world = two_nodes_to_empty().await;
