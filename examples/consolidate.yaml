@@ -5,10 +5,9 @@ profiles:
   - name: consolidate
     pluginConfig:
       - name: ConsolidateNodes
-        args: {cost: Size, maxNodes: 10%, maxUtilization: 90, headroom: 10}
+        args: {cost: Size, maxNodes: 10%, minNodeAge: 15m, maxUtilization: 90, headroom: 10}
     plugins:
       balance:
         enabled: [ConsolidateNodes]
 reseat:
   moves: {steer: true, surge: true}
-  minAvailable: 1

@@ -15,20 +15,6 @@ expect:
 ---
 apiVersion: reseat.dev/v1
 kind: TestCase
-name: do-not-disrupt
-policy: do-not-disrupt.yaml
-cluster:
-  nodes: [{name: n1}, {name: n2}]
-  pods:
-    - {name: batch, node: n1, age: 48h, annotations: {karpenter.sh/do-not-disrupt: "true"}}
-    - {name: done, node: n1, age: 48h, annotations: {karpenter.sh/do-not-disrupt: "false"}}
-    - {name: web, node: n1, age: 48h}
-expect:
-  evicted: [default/done, default/web]
-  says: [it asks not to be disrupted]
----
-apiVersion: reseat.dev/v1
-kind: TestCase
 name: office-hours
 now: 2026-01-01T10:00:00Z
 policy: office-hours.yaml

@@ -36,7 +36,7 @@ deschedulerPolicy:
             minReplicas: 2
             podProtections:
               defaultDisabled: [PodsWithLocalStorage]
-              extraEnabled: [PodsWithPVC]
+              extraEnabled: [PodsWithPVC, PodsWithWritableHostPath]
         - name: RemovePodsHavingTooManyRestarts
           args: {podRestartThreshold: 100, includingInitContainers: true}
         - name: RemovePodsViolatingNodeTaints
@@ -50,6 +50,7 @@ deschedulerPolicy:
           args:
             thresholds: {cpu: 20, memory: 20, pods: 20}
             targetThresholds: {cpu: 50, memory: 50, pods: 50}
+            minLoadAge: 15m
       plugins:
         deschedule:
           enabled:

@@ -13,6 +13,7 @@ profiles:
         args:
           thresholds: {cpu: 20, memory: 20, pods: 20}
           targetThresholds: {cpu: 50, memory: 50, pods: 50}
+          minLoadAge: 15m
     plugins:
       deschedule:
         enabled: [RemovePodsViolatingInterPodAntiAffinity]

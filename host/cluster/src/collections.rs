@@ -1,6 +1,6 @@
 //! Which kinds a policy needs from the cluster, and what is lost if one may not be read.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList};
 use kube::core::params::{ListParams, VersionMatch, WatchParams};
 use reseat_engine::{
     object::{Kind, Native, needs::Needs},
@@ -44,23 +44,8 @@ impl Collection {
 
     /// Where to list and watch it. `None` if the cluster does not serve the kind.
     pub(crate) async fn locate(&self, api: &Api) -> Result<Option<Located>, Failure> {
-        let api_version = &self.kind.api_version;
-        let (resource, namespaced) = match Native::of(&self.kind).map(Native::names) {
-            Some(names) => (names.resource.to_owned(), names.namespaced),
-            None => {
-                let served: APIResourceList = match api.read(Endpoint::discover(api_version)?).await
-                {
-                    Err(failure) if failure.code() == Some(404) => return Ok(None),
-                    reply => reply?,
-                };
-                let mut resources = served.resources.into_iter();
-                match resources.find(|resource| {
-                    resource.kind == self.kind.kind && !resource.name.contains('/')
-                }) {
-                    Some(found) => (found.name, found.namespaced),
-                    None => return Ok(None),
-                }
-            }
+        let Some((api_version, resource, namespaced)) = self.discover(api).await? else {
+            return Ok(None);
         };
         let group = self.kind.group();
         let verbs = if group == "metrics.k8s.io" {
@@ -79,6 +64,28 @@ impl Collection {
             only_metadata: self.only_metadata,
             rule: rule(group, &resource, verbs),
         }))
+    }
+
+    /// The version that the cluster serves the kind in, its resource, and whether that is namespaced.
+    async fn discover(&self, api: &Api) -> Result<Option<(&str, String, bool)>, Failure> {
+        let wanted = self.kind.api_version.as_str();
+        let native = Native::of(&self.kind);
+        let older = native.map_or(&[][..], Native::older_versions);
+        if let Some(names) = native.map(Native::names).filter(|_| older.is_empty()) {
+            return Ok(Some((wanted, names.resource.into(), names.namespaced)));
+        }
+        for api_version in [&[wanted], older].concat() {
+            let served: APIResourceList = match api.read(Endpoint::discover(api_version)?).await {
+                Err(failure) if failure.code() == Some(404) => continue,
+                reply => reply?,
+            };
+            let is_it =
+                |found: &APIResource| found.kind == self.kind.kind && !found.name.contains('/');
+            if let Some(found) = served.resources.into_iter().find(is_it) {
+                return Ok(Some((api_version, found.name, found.namespaced)));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether a sound cluster may lack the kind, and reseat can do without it.
@@ -185,12 +192,11 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
             Some("fit ignores the node affinity of volumes"),
         ),
     ];
+    collections.extend(for_replacements());
     if policy.is_none_or(Policy::counts_replicas) {
-        let without_it = Some("replica counts are inferred from pods, and no pod is surged");
-        collections.extend(
-            [Native::Deployment, Native::StatefulSet]
-                .map(|native| Collection::native(native, without_it)),
-        );
+        let without_it =
+            "replica counts are inferred from pods, and fit takes a pod for its own template";
+        collections.push(Collection::native(Native::ReplicaSet, Some(without_it)));
     }
     if policy.is_none_or(Policy::checks_fit) {
         collections = union([collections, for_fit().into()]);
@@ -198,12 +204,6 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
     let Some(policy) = policy else {
         return collections;
     };
-    if policy.moves.surge {
-        collections.push(Collection::native(
-            Native::Quota,
-            Some("a surge into a full quota is found out only by its time-out"),
-        ));
-    }
     for need in &policy.needs.objects {
         let for_plugin = policy
             .slots
@@ -277,14 +277,42 @@ pub fn union(lists: impl IntoIterator<Item = Vec<Collection>>) -> Vec<Collection
     union
 }
 
+/// What says whether a pod comes back.
+fn for_replacements() -> [Collection; 5] {
+    let unforeseen = "a replacement that one refuses is not foreseen";
+    [
+        (
+            Native::Deployment,
+            "replica counts are inferred from pods, and no pod is surged",
+        ),
+        (
+            Native::StatefulSet,
+            "each counts as OrderedReady, and its pods stand for its template",
+        ),
+        (Native::Quota, unforeseen),
+        (Native::LimitRange, unforeseen),
+        (Native::PodGroup, "no pod of a PodGroup is evicted"),
+    ]
+    .map(|(native, without_it)| Collection::native(native, Some(without_it)))
+}
+
 /// What `nodeFit` reads beyond the basics.
-fn for_fit() -> [Collection; 8] {
-    let templates = "fit takes a pod's own requests for those of its replacement";
+fn for_fit() -> [Collection; 10] {
+    let templates = "fit takes a pod's own requests and rules for those of its replacement";
+    let capacity = "fit cannot judge the room for new volumes";
     let devices = "fit cannot judge resource claims";
     [
         (Native::ReplicaSet, templates),
-        (Native::StatefulSet, templates),
-        (Native::CsiNode, "fit ignores limits on attached volumes"),
+        (Native::CsiDriver, capacity),
+        (Native::StorageCapacity, capacity),
+        (
+            Native::DeviceTaintRule,
+            "fit sees only the taints in ResourceSlices",
+        ),
+        (
+            Native::CsiNode,
+            "fit ignores which CSI drivers a node has, and their limits",
+        ),
         (Native::StorageClass, "fit cannot judge ephemeral volumes"),
         (Native::DeviceClass, devices),
         (Native::ResourceSlice, devices),

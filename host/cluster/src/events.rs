@@ -9,9 +9,10 @@ use std::{
 use foldhash::fast::FixedState;
 use reseat_engine::{
     base::text::{Text, one_line},
-    object::{Owner, Pod, Workload},
+    object::{Owner, Pod},
     plan::Entry,
     record::Backoff,
+    workload::Workload,
 };
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -237,11 +238,13 @@ async fn workload_reference(writer: &Writer, workload: &Workload, owner: &Owner)
         name,
     } = workload;
     let mut regarding = json!({"apiVersion": owner.api_version, "kind": kind, "namespace": namespace, "name": name, "uid": owner.uid});
-    if owner.kind != *kind {
+    if let Some(api_version) = workload.api_version().filter(|_| owner.kind != *kind) {
         // `kubectl describe` finds events by UID, and pods know only their ReplicaSet's.
-        let deployments = Endpoint::new("apps/v1", "deployments", Some(namespace));
-        let deployment = async { writer.read::<Value>(deployments.get(name)?).await };
-        regarding["uid"] = deployment.await.unwrap_or_default()["metadata"]["uid"].clone();
+        let resource = format!("{}s", kind.to_lowercase());
+        let owners = Endpoint::new(api_version, &resource, Some(namespace));
+        let found = async { writer.read::<Value>(owners.get(name)?).await };
+        regarding["apiVersion"] = api_version.into();
+        regarding["uid"] = found.await.unwrap_or_default()["metadata"]["uid"].clone();
     }
     regarding
 }

@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use reseat_engine::{
-    object::{Pod, annotation},
-    plan::Entry,
-};
+use reseat_engine::{object::Pod, plan::Entry};
 use serde_json::{Value, json};
 
 use serde::de::IgnoredAny;
@@ -143,10 +140,9 @@ pub async fn send(
     match permit.send(request, options.timeout).instrument(span).await {
         Ok(_) => Ok(Reply::Evicted),
         Err(WriteError::Halted(halt)) => Err(halt),
-        Err(WriteError::Failed(failure)) => Ok(Reply::of(
-            failure,
-            options.in_background && pod.has(annotation::REQUEST_EVICT_ONLY),
-        )),
+        Err(WriteError::Failed(failure)) => {
+            Ok(Reply::of(failure, options.in_background && pod.migrates()))
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::ConfigMap;
-use reseat_engine::{object::Workload, policy::operator::API_VERSION};
+use reseat_engine::{policy::operator::API_VERSION, workload::Workload};
 use serde_json::Value;
 
 use crate::{Api, request::Endpoint};

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use reseat_engine::{
-    object::{Key, Native, Object, Resources, needs::Needs},
+    object::{Key, Native, Object, Resources, Usage, needs::Needs},
     snapshot::Store,
 };
 use tokio::{task::JoinSet, time::Instant};
@@ -18,7 +18,7 @@ const KEPT: f64 = 0.9;
 const KEPT_OVER: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-struct Averages(BTreeMap<Key, (Instant, Arc<Resources>)>);
+struct Averages(BTreeMap<Key, (Instant, Arc<Usage>)>);
 
 impl Averages {
     /// Takes in the nodes' usage in `store`, and puts the averages in its place.
@@ -33,14 +33,17 @@ impl Averages {
                     now.saturating_duration_since(*since)
                         .div_duration_f64(KEPT_OVER),
                 );
-                let blended = usage.0.iter().map(|(resource, sample)| {
-                    let before = average.get(resource).unwrap_or(*sample);
+                let blended = usage.amounts.0.iter().map(|(resource, sample)| {
+                    let before = average.amounts.get(resource).unwrap_or(*sample);
                     (
                         resource.clone(),
                         (kept * before as f64 + (1.0 - kept) * *sample as f64).round() as i64,
                     )
                 });
-                *usage = Arc::new(Resources(blended.collect()));
+                *usage = Arc::new(Usage {
+                    amounts: Resources(blended.collect()),
+                    at: usage.at,
+                });
             }
             self.0.insert(node.clone(), (now, usage.clone()));
         }
@@ -98,7 +101,10 @@ mod tests {
         let mut smoothed = |seconds: u64, millicores: Option<i64>| {
             let mut store = Store::default();
             if let Some(millicores) = millicores {
-                let usage = Object::Usage(Arc::new(Resources([("cpu".into(), millicores)].into())));
+                let usage = Object::Usage(Arc::new(Usage {
+                    amounts: Resources([("cpu".into(), millicores)].into()),
+                    at: None,
+                }));
                 store.put(Native::NodeMetrics, node.clone(), usage);
             }
             averages.blend(&mut store, start + Duration::from_secs(seconds));
@@ -106,7 +112,7 @@ mod tests {
             else {
                 return None;
             };
-            usage.get(&"cpu".into())
+            usage.amounts.get(&"cpu".into())
         };
         assert_eq!(smoothed(0, Some(1000)), Some(1000));
         assert_eq!(smoothed(5, Some(4000)), Some(1300));

@@ -11,9 +11,10 @@ use reseat_cluster::{
 };
 use reseat_engine::{
     base::text::{Text, printable},
-    object::{Pod, Workload},
+    object::Pod,
     plan::{Entry, Outdated, Plan},
     record::{Backoff, EndReason, Phase, Record},
+    workload::Workload,
 };
 use tokio::{
     sync::{mpsc, oneshot},

@@ -9,6 +9,8 @@ pub mod base;
 
 pub mod object;
 
+pub mod workload;
+
 pub mod record;
 
 pub mod snapshot;

@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 use crate::{
     decision::{Cause, Intent},
     gate::{Context, GateView},
-    object::{Workload, needs::Needs},
+    object::needs::Needs,
     plan::{self, Plan, Plugins, Run},
     policy::{self, Catalog, Configured, Description, Draft, Point, Policy, settings::Limits},
     record::{Backoff, Outcome, Phase, Record},
     snapshot::{self, Header, Snapshot, Store},
+    workload::Workload,
 };
 
 pub const NOW: i64 = 1_767_225_600;

@@ -1,6 +1,5 @@
 //! The arguments of ConsolidateNodes.
 
-use reseat_packing::opt_outs::{Scalar, annotation_pointer};
 use reseat_sdk::{Nodes, Result, Setup};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,6 +12,13 @@ const GPUS: [&str; 4] = [
     "gpu.intel.com/xe",
     "nvidia.com/gpu",
 ];
+
+fn annotation_pointer(key: &str) -> String {
+    format!(
+        "/metadata/annotations/{}",
+        key.replace('~', "~0").replace('/', "~1")
+    )
+}
 
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 pub enum Measure {
@@ -35,6 +41,25 @@ pub enum Cost {
     Annotation {
         annotation: String,
     },
+}
+
+/// An annotation's value, which a typed snapshot may have without quotes.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Price {
+    Text(String),
+    Number(f64),
+    Other(serde::de::IgnoredAny),
+}
+
+impl Price {
+    fn text(self) -> String {
+        match self {
+            Self::Text(text) => text,
+            Self::Number(number) => number.to_string(),
+            Self::Other(_) => String::new(),
+        }
+    }
 }
 
 impl Default for Cost {
@@ -80,10 +105,10 @@ impl Cost {
             }
             Self::Label { label } => nodes.label(label).into_iter().map(price).collect(),
             Self::Annotation { annotation } => {
-                let values = nodes.field::<Scalar>(&annotation_pointer(annotation))?;
+                let values = nodes.field::<Price>(&annotation_pointer(annotation))?;
                 values
                     .into_iter()
-                    .map(|value| price(value.map(Scalar::text)))
+                    .map(|value| price(value.map(Price::text)))
                     .collect()
             }
         })

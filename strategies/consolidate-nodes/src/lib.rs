@@ -6,8 +6,10 @@ mod search;
 use std::collections::BTreeSet;
 
 use args::{Cost, Share};
-use reseat_packing::{Amounts, Item, Model, opt_outs};
-use reseat_sdk::{Cluster, Node, Plan, Pod, PodSet, Point, Result, Selector, Setup, Strategy};
+use reseat_packing::{Amounts, Item, Model, eligibility};
+use reseat_sdk::{
+    Cluster, Node, Plan, Pod, PodSet, Point, Result, Selector, Setup, Strategy, parse_duration,
+};
 use schemars::JsonSchema;
 use search::{Candidate, Problem};
 use serde::Deserialize;
@@ -28,6 +30,8 @@ struct ConsolidateNodes {
     /// Only matching nodes are emptied, as in `pool=blue`.
     #[serde(default)]
     node_selector: String,
+    /// Younger nodes are not emptied, as in `15m`, since their pods may be yet to come.
+    min_node_age: Option<String>,
     /// No move takes a node's requests past this percentage of any resource. Default: 100.
     #[schemars(range(min = 1, max = 100))]
     max_utilization: Option<f64>,
@@ -136,6 +140,9 @@ impl Run<'_> {
     /// Searches, and proposes what it finds. False if another round would find no more.
     fn round(&mut self, plan: &mut Plan) -> bool {
         let (candidates, items) = self.candidates();
+        if candidates.is_empty() {
+            return false;
+        }
         let problem = self.problem(&candidates, &items);
         let Some(mut solution) = problem.solve() else {
             return false;
@@ -204,11 +211,27 @@ impl ConsolidateNodes {
                 first.name()
             ));
         }
-        let nodes = selected.iter().zip(opt_outs::kept_nodes(&selected)?);
-        let free_to_go = nodes.filter(|(node, is_kept)| {
-            !is_kept && worth[node.index()].is_some() && !opt_outs::is_an_autoscalers(*node)
-        });
-        Ok(free_to_go.map(|(node, _)| node).collect())
+        let least_age =
+            parse_duration(self.min_node_age.as_deref().unwrap_or("0s"))?.as_secs() as i64;
+        let is_young = |node: Node| least_age > 0 && cluster.now() - node.created() < least_age;
+        let mut eligible = BTreeSet::new();
+        let mut kept = Vec::new();
+        for (node, why) in selected.iter().zip(selected.why_kept()) {
+            match why.or_else(|| is_young(node).then(|| "it is younger than minNodeAge".into())) {
+                Some(why) => kept.push((node, why)),
+                None if worth[node.index()].is_none() || eligibility::is_an_autoscalers(node) => {}
+                None => eligible.extend([node]),
+            }
+        }
+        if let Some((first, why)) = kept.first() {
+            cluster.note(format!(
+                "{} of {} nodes are not emptied, such as {}: {why}",
+                kept.len(),
+                selected.len(),
+                first.name()
+            ));
+        }
+        Ok(eligible)
     }
 }
 
@@ -222,8 +245,9 @@ impl Strategy for ConsolidateNodes {
             setup.refuse("nodeSelector", cause, "write one such as pool=blue");
         }
         self.cost.configure(setup);
-        opt_outs::need_for_pods(setup);
-        opt_outs::need_for_nodes(setup);
+        if let Some(Err(cause)) = self.min_node_age.as_deref().map(parse_duration) {
+            setup.refuse("minNodeAge", cause, "write one such as 15m");
+        }
     }
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
@@ -236,7 +260,7 @@ impl Strategy for ConsolidateNodes {
         let mut run = Run {
             args: self,
             model: Model::read(cluster),
-            movable: opt_outs::movable(cluster),
+            movable: eligibility::movable(cluster),
             eligible: self.eligible(cluster, &worth)?,
             doubtful: BTreeSet::new(),
             effort: 0,
@@ -248,9 +272,14 @@ impl Strategy for ConsolidateNodes {
                 .of(cluster.nodes().len()),
             emptied: left.iter().filter(|node| node.holders().is_empty()).count(),
         };
-        for _ in 0..ROUNDS {
-            if run.emptied >= run.most || run.effort > ALLOWANCE || !run.round(plan) {
-                break;
+        // The gate holds room for the pods of cordoned nodes, so those come first.
+        let (cordoned, others) = (run.eligible.iter()).partition(|node| node.is_cordoned());
+        for nodes in [cordoned, others] {
+            run.eligible = nodes;
+            for _ in 0..ROUNDS {
+                if run.emptied >= run.most || run.effort > ALLOWANCE || !run.round(plan) {
+                    break;
+                }
             }
         }
         if run.emptied == 0 {

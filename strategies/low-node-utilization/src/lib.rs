@@ -1,6 +1,6 @@
 //! LowNodeUtilization: moves pods from overloaded nodes while idle ones have room.
 
-use reseat_sdk::{Cluster, Load, Plan, Point, Result, Setup, Strategy};
+use reseat_sdk::{Cluster, Load, Plan, Point, Result, Setup, Strategy, parse_duration};
 use reseat_utilization::{Drain, EvictableNamespaces, METRIC, Source, Survey, Thresholds};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -22,6 +22,8 @@ struct LowNodeUtilization {
     evictable_namespaces: EvictableNamespaces,
     #[serde(default)]
     eviction_limits: EvictionLimits,
+    /// Pods younger than this overload no node, as in `15m`, so that a burst of them moves nothing.
+    min_load_age: Option<String>,
     /// Judge by measured usage instead of requests.
     metrics_utilization: Option<Metrics>,
 }
@@ -100,6 +102,9 @@ impl Strategy for LowNodeUtilization {
                 "lower it, or raise the target",
             );
         }
+        if let Some(Err(cause)) = self.min_load_age.as_deref().map(parse_duration) {
+            setup.refuse("minLoadAge", cause, "write one such as 15m");
+        }
         match self.source() {
             Ok(Source::Query(_)) if !low.keys().eq([METRIC]) => setup.refuse(
                 "thresholds",
@@ -132,16 +137,21 @@ impl Strategy for LowNodeUtilization {
                 (low, high)
             })
         });
-        let loads = Vec::from_iter(survey.positions().map(|at| {
-            match (
-                survey.is_under(at) && !survey.node(at).is_cordoned(),
-                survey.is_over(at),
-            ) {
-                (true, _) => Load::Under,
-                (_, true) => Load::Over,
-                _ => Load::Between,
-            }
-        }));
+        let is_idle = |at| survey.is_under(at) && !survey.node(at).is_cordoned();
+        let idle = Vec::from_iter(survey.positions().map(is_idle));
+        if let Some(age) = &self.min_load_age {
+            survey.discount_spikes(cluster, parse_duration(age)?.as_secs() as i64)?;
+        }
+        let loads =
+            Vec::from_iter(
+                survey
+                    .positions()
+                    .map(|at| match (idle[at], survey.is_over(at)) {
+                        (true, _) => Load::Under,
+                        (_, true) => Load::Over,
+                        _ => Load::Between,
+                    }),
+            );
         survey.report(cluster, &loads, self.use_deviation_thresholds);
         let [targets, sources] = [Load::Under, Load::Over]
             .map(|load| Vec::from_iter(survey.positions().filter(|at| loads[*at] == load)));

@@ -4,8 +4,8 @@ mod search;
 
 use std::{cmp::Reverse, ops::Range};
 
-use reseat_packing::{Item, Model, opt_outs};
-use reseat_sdk::{Cluster, Nodes, Plan, Pod, Point, Result, Setup, Strategy, span};
+use reseat_packing::{Item, Model, eligibility};
+use reseat_sdk::{Cluster, Nodes, Plan, Pod, Point, Result, Strategy, span};
 use schemars::JsonSchema;
 use search::{Bans, Search};
 use serde::Deserialize;
@@ -59,7 +59,7 @@ struct Waiter {
 
 /// The pods that may move, and where each node's are among them.
 fn residents(cluster: &Cluster, model: &mut Model) -> (Vec<Item>, Vec<Range<usize>>) {
-    let movable = opt_outs::movable(cluster);
+    let movable = eligibility::movable(cluster);
     let mut items = Vec::new();
     let mut ranges = Vec::new();
     for node in model.nodes.clone() {
@@ -107,7 +107,11 @@ impl MakeRoomForPendingPods {
                 {
                     waiters.push(Waiter { item, nodes });
                 } else {
-                    passed_over.push((pod, "no node would take it even if it had the room".into()));
+                    passed_over.push((
+                        pod,
+                        "no node would take it even if it had the room, or it needs a whole gang"
+                            .into(),
+                    ));
                 }
             }
         }
@@ -177,10 +181,6 @@ impl Strategy for MakeRoomForPendingPods {
     const NAME: &str = "MakeRoomForPendingPods";
     const SUMMARY: &str = "Moves the fewest pods that open a place for a Pending one";
     const POINT: Point = Point::Balance;
-
-    fn configure(&self, setup: &mut Setup) {
-        opt_outs::need_for_pods(setup);
-    }
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         if cluster.pending_pods().is_empty() {

@@ -1,8 +1,8 @@
 //! What the strategies that rearrange whole nodes share: a model of room, a search for places in
 //! it, and the opt-outs of node autoscalers. The model only guides; the gate judges every move.
 
+pub mod eligibility;
 mod model;
-pub mod opt_outs;
 mod packer;
 mod proposing;
 

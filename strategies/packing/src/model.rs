@@ -9,7 +9,7 @@ use std::{
 
 use reseat_sdk::{Cluster, Group, Node, NodeClass, Nodes, Pod, Pods};
 
-use crate::opt_outs;
+use crate::eligibility;
 
 /// CPU, memory, pods, and the three others that most pods ask for.
 pub const RESOURCES: usize = 6;
@@ -177,7 +177,7 @@ impl Model {
         self.takes_pods = vec![false; self.nodes.len()];
         for node in self.all.open().iter() {
             self.takes_pods[node.index()] =
-                node.is_in_scope() && !node.is_cordoned() && !opt_outs::is_an_autoscalers(node);
+                node.is_in_scope() && !node.is_cordoned() && !eligibility::is_an_autoscalers(node);
         }
     }
 

@@ -13,15 +13,7 @@ impl Packer<'_> {
         leavers: &[usize],
         reason: &str,
     ) -> Result<(), (Option<Pod>, Refusal)> {
-        let mut placed = Ok(());
-        for item in leavers {
-            placed = self
-                .place(&mut group, *item, reason)
-                .map_err(|refusal| (Some(self.items[*item].pod), refusal));
-            if placed.is_err() {
-                break;
-            }
-        }
+        let placed = self.place_all(&mut group, leavers.to_vec(), reason);
         let committed = placed.and_then(|()| group.commit().map_err(|refusal| (None, refusal)));
         if committed.is_err() {
             self.give_up(leavers);
@@ -36,8 +28,39 @@ impl Packer<'_> {
         }
     }
 
+    /// A pod that must be near another finds its place only once that has moved, so it is tried again.
+    fn place_all(
+        &mut self,
+        group: &mut MoveGroup<'_>,
+        mut left: Vec<usize>,
+        reason: &str,
+    ) -> Result<(), (Option<Pod>, Refusal)> {
+        loop {
+            let mut put_off = Vec::new();
+            for item in left.iter().copied() {
+                let pod = self.items[item].pod;
+                match self.place(group, item, reason) {
+                    Ok(()) => {}
+                    Err(refusal) if refusal.cause == "NoBetterNode" && follows_others(pod) => {
+                        put_off.push((item, refusal));
+                    }
+                    Err(refusal) => return Err((Some(pod), refusal)),
+                }
+            }
+            if put_off.is_empty() {
+                return Ok(());
+            }
+            if put_off.len() == left.len() {
+                let (item, refusal) = put_off.swap_remove(0);
+                return Err((Some(self.items[item].pod), refusal));
+            }
+            left = put_off.into_iter().map(|(item, _)| item).collect();
+        }
+    }
+
     /// The model knows nothing of volumes, ports or other pods. If one of those bars the planned node,
-    /// any other will do that has room which no further pod is counting on.
+    /// or all replicas would be together there, any other will do that has room which no further pod
+    /// is counting on.
     fn place(
         &mut self,
         group: &mut MoveGroup<'_>,
@@ -45,12 +68,17 @@ impl Packer<'_> {
         reason: &str,
     ) -> Result<(), Refusal> {
         let pod = self.items[item].pod;
-        let planned = Nodes::from_iter(self.homes[item].map(|bin| self.model.nodes[bin]));
-        match group.move_to(pod, &planned, reason) {
-            Err(refusal) if refusal.cause == "NoBetterNode" => {}
-            answered => return answered.map(drop),
+        let planned = self.homes[item].map(|bin| self.model.nodes[bin]);
+        let gathers = planned.is_some_and(|node| pod.gathers_on(node));
+        if !gathers {
+            match group.move_to(pod, &Nodes::from_iter(planned), reason) {
+                Err(refusal) if refusal.cause == "NoBetterNode" => {}
+                answered => return answered.map(drop),
+            }
         }
-        let has_room = |bin: &&usize| self.room[**bin].covers(&self.items[item].size());
+        let has_room = |bin: &&usize| {
+            self.homes[item] == Some(**bin) || self.room[**bin].covers(&self.items[item].size())
+        };
         let others = Nodes::from_iter(
             self.bins
                 .iter()
@@ -61,4 +89,8 @@ impl Packer<'_> {
         self.send(item, landed.map(|node| node.index()));
         Ok(())
     }
+}
+
+fn follows_others(pod: Pod) -> bool {
+    (pod.affinity_terms().iter()).any(|term| !term.repels && term.weight.is_none())
 }

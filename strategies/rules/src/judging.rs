@@ -7,7 +7,7 @@ use chrono::DateTime;
 use reseat_sdk::{Cluster, Documents, Node, Nodes, Pod, Pods, Result};
 use serde_json::Value as Json;
 
-use crate::{Rule, language, shapes::Shape};
+use crate::{Rule, rule, shapes::Shape};
 
 /// How many pods' fields are in memory at a time.
 const BATCH: usize = 1024;
@@ -27,10 +27,11 @@ pub struct Judge {
     matching_nodes: BTreeMap<String, Nodes>,
 }
 
-/// A null counts as absent, and a time becomes a timestamp.
+/// A null counts as absent, a time becomes a timestamp, and text that was typed without quotes is text.
 fn convert(json: Json, shape: Shape) -> Value {
     match json {
         Json::Null => Value::Null,
+        Json::Bool(_) | Json::Number(_) if shape.is_text() => json.to_string().into(),
         Json::Bool(truth) => truth.into(),
         Json::Number(number) => number
             .as_i64()
@@ -68,7 +69,7 @@ impl Judge {
     /// `source` has passed [`Rule::configure`].
     pub fn new(source: &str, cluster: &Cluster) -> Result<Self> {
         let rule = Rule::new(source)?;
-        let mut context = language::functions()?;
+        let mut context = rule::functions()?;
         let now = DateTime::from_timestamp(cluster.now(), 0).ok_or("the time is out of range")?;
         context.add_variable_from_value("now", Value::Timestamp(now.fixed_offset()));
         let all = cluster.all_nodes();

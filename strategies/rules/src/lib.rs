@@ -3,10 +3,15 @@
 //! An expression is searched for the fields that it reads, and the host keeps only those. Pods that
 //! look alike in them are judged once.
 
+mod fault;
 mod judging;
 mod language;
 mod reads;
+mod rule;
 mod shapes;
+mod strict;
+mod type_check;
+mod types;
 
 pub use judging::{Judge, Verdict};
-pub use language::Rule;
+pub use rule::Rule;

@@ -4,23 +4,20 @@ use std::collections::BTreeSet;
 
 use cel::{
     IdedExpr,
-    common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators},
+    common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, operators},
 };
 
-use crate::{language, shapes::Shape};
+use crate::{
+    fault::Fault,
+    language::{self, literal},
+    shapes::Shape,
+};
 
 /// JSON Pointers. A last segment `-` needs only the shape of its parent.
 #[derive(Debug, Default)]
 pub struct Reads {
     pub of_pod: Vec<String>,
     pub of_node: Vec<String>,
-}
-
-/// What is wrong, and how to fix it.
-#[derive(Debug)]
-pub struct Fault {
-    pub cause: String,
-    pub fix: String,
 }
 
 /// A part of the pod or the node, as a pointer whose first segment says which.
@@ -80,13 +77,6 @@ pub fn find(expression: &IdedExpr) -> Result<Reads, Fault> {
         of_pod: search.needed("pod", Shape::POD),
         of_node: search.needed("node", Shape::NODE),
     })
-}
-
-fn literal(expression: &IdedExpr) -> Option<&str> {
-    match &expression.expr {
-        Expr::Literal(LiteralValue::String(text)) => Some(text.inner()),
-        _ => None,
-    }
 }
 
 fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {

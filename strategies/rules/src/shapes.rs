@@ -18,7 +18,8 @@ static TYPES: LazyLock<BTreeMap<&str, Fields>> = LazyLock::new(|| {
     }))
 });
 
-/// `Type` for an object, `[]shape` for a list, `{}shape` for a map, `Time`, or `-` for any other value.
+/// `Type` for an object, `[]shape` for a list, `{}shape` for a map, `Time`, `Quantity`, OpenAPI's name
+/// for a scalar, or `-` for any other value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shape(&'static str);
 
@@ -34,7 +35,22 @@ impl Shape {
 
     /// Whether it has parts.
     pub fn is_composite(self) -> bool {
-        self != Self::PLAIN && !self.is_time()
+        self.0.starts_with(['[', '{']) || TYPES.contains_key(self.0)
+    }
+
+    /// Whether the API server has it as text.
+    pub fn is_text(self) -> bool {
+        self.0 == "string" || self.0 == "Quantity"
+    }
+
+    /// As the table spells it.
+    pub fn name(self) -> &'static str {
+        self.0
+    }
+
+    /// Of a map's values.
+    pub fn value(self) -> Option<Self> {
+        self.0.strip_prefix("{}").map(Self)
     }
 
     /// Of a list's elements.
@@ -53,9 +69,7 @@ impl Shape {
 
     /// Of what a key leads to in an object or a map.
     pub fn under(self, key: &str) -> Option<Self> {
-        match self.0.strip_prefix("{}") {
-            Some(value) => Some(Self(value)),
-            None => TYPES.get(self.0)?.get(key).copied(),
-        }
+        self.value()
+            .or_else(|| TYPES.get(self.0)?.get(key).copied())
     }
 }

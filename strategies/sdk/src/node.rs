@@ -109,7 +109,12 @@ impl Nodes {
         Self(host::nodes::matching(&self.0, selector))
     }
 
-    /// Those that are neither being emptied nor held for a Pending pod.
+    /// For each, why no autoscaler would remove it once it is empty.
+    pub fn why_kept(&self) -> Vec<Option<String>> {
+        host::survey::why_kept(&self.0)
+    }
+
+    /// Those that are neither being emptied, nor held for a Pending pod, nor too new for a steered pod.
     pub fn open(&self) -> Self {
         Self(host::survey::open_nodes(&self.0))
     }

@@ -195,7 +195,12 @@ impl Pod {
         host::placement::misfit(self.0.id, node.0)
     }
 
-    /// Those of `nodes` that would take it if they had the room.
+    /// Whether steering it to the node would bring all replicas of its workload onto one node or into one zone.
+    pub fn gathers_on(self, node: Node) -> bool {
+        host::survey::gathers(self.0.id, node.0)
+    }
+
+    /// Those of `nodes` that would take it if they had the room. None would take one pod of a gang.
     pub fn fits_but_for_room(self, nodes: &Nodes) -> Nodes {
         Nodes(host::survey::fit_but_for_room(self.0.id, &nodes.0))
     }

@@ -68,7 +68,7 @@ impl Drain<'_> {
         }
         if let Some(first) = stuck.first() {
             cluster.note(format!(
-                "left {} of {} underutilized nodes alone, such as {}: they cannot be emptied",
+                "left {} of {} underutilized nodes alone, such as {}: they cannot be emptied, or would not be removed",
                 stuck.len(),
                 self.sources.len(),
                 first.name()
@@ -105,9 +105,14 @@ impl Drain<'_> {
     /// Whether every pod that keeps the node in use may go, and has somewhere to go. If one of them
     /// is the reason, it is proposed in vain, so that the gate records why.
     fn can_empty(&self, plan: &mut Plan, survey: &Survey<'_>, at: usize) -> Result<bool> {
-        let mut load = self.load(survey.node(at));
+        let node = survey.node(at);
+        let mut load = self.load(node);
         load.retain(|pod| !pod.is_owned_by(&["DaemonSet", "Node"]));
-        if load.iter().any(|pod| self.is_excluded(*pod)) {
+        let is_kept = Nodes::from_iter([node])
+            .why_kept()
+            .iter()
+            .any(Option::is_some);
+        if is_kept || load.iter().any(|pod| self.is_excluded(*pod)) {
             return Ok(false);
         }
         let pods: Pods = load.iter().copied().collect();

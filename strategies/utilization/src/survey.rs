@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use reseat_sdk::{Cluster, Gauge, Load, Node, Nodes, Plan, Pods, Result};
+use reseat_sdk::{Cluster, Gauge, Load, Node, Nodes, Plan, Pod, Pods, Result};
 
 use crate::Thresholds;
 
@@ -117,6 +117,27 @@ impl<'a> Survey<'a> {
             .iter()
             .filter(|pod| pod.is_terminating() && !pod.is_finished() && !pod.is_planned())
             .collect();
+        self.discount(&leaving)
+    }
+
+    /// Takes the load of pods younger than `seconds` off the nodes that are over a high mark.
+    pub fn discount_spikes(&mut self, cluster: &Cluster, seconds: i64) -> Result {
+        let is_over = |node: Node| {
+            self.nodes
+                .binary_search(&node)
+                .is_ok_and(|at| self.is_over(at))
+        };
+        let is_spike = |pod: &Pod| {
+            pod.age() < seconds
+                && pod.is_live()
+                && !pod.is_planned()
+                && pod.node().is_some_and(is_over)
+        };
+        let spikes = Vec::from_iter(cluster.all_pods().iter().filter(is_spike));
+        self.discount(&spikes)
+    }
+
+    fn discount(&mut self, leaving: &[Pod]) -> Result {
         let usages = self.pod_usage(&leaving.iter().copied().collect())?;
         for (column, usages) in self.columns.iter_mut().zip(usages) {
             for (pod, usage) in leaving.iter().zip(usages) {

@@ -21,7 +21,10 @@ impl FieldTable<'_> {
         } else if let Some(value) = schema.get("additionalProperties") {
             format!("{{}}{}", self.shape(value))
         } else {
-            "-".into()
+            let scalar = ["string", "integer", "boolean"]
+                .into_iter()
+                .find(|name| schema["type"] == *name);
+            scalar.unwrap_or("-").into()
         }
     }
 
@@ -36,7 +39,7 @@ impl FieldTable<'_> {
                 self.types.insert(name.into(), fields.join(" "));
                 name.into()
             }
-            None if name == "Time" => name.into(),
+            None if name == "Time" || name == "Quantity" => name.into(),
             None => "-".into(),
         }
     }

@@ -19,9 +19,10 @@ const CRATES: [&str; 6] = [
     "controller",
     "cli",
 ];
-const ENGINE_LAYERS: [&str; 13] = [
+const ENGINE_LAYERS: [&str; 14] = [
     "base",
     "object",
+    "workload",
     "record",
     "snapshot",
     "policy",

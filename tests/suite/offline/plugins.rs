@@ -148,11 +148,7 @@ fn a_failing_case_shows_the_plugins_log() -> Result<()> {
 
 #[test]
 fn the_rust_examples_pass_their_cases() -> Result<()> {
-    for name in [
-        "drain-node",
-        "honor-do-not-disrupt",
-        "make-room-for-daemon-set",
-    ] {
+    for name in ["drain-node", "make-room-for-daemon-set"] {
         let scratch = Scratch::new()?;
         fs::copy(
             component(&format!("examples/{name}"))?,

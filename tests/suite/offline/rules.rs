@@ -25,7 +25,7 @@ fn keeping(expression: &str) -> Value {
 #[test]
 fn the_examples_pass_their_cases() -> Result<()> {
     Ran::of(reseat(&Scratch::new()?.path(""), "test").arg(repo("examples/rules")))?
-        .ends(0, &["11 passed, 0 failed"]);
+        .ends(0, &["10 passed, 0 failed"]);
     Ok(())
 }
 

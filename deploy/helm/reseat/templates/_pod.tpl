@@ -68,6 +68,15 @@ volumeMounts:
   {{- end }}
 {{- end }}
 
+{{/* How every pod of the chart is scheduled and run. Upstream's values leave these empty or null. */}}
+{{- define "reseat.runtime" -}}
+{{- range $key, $value := pick .Values "schedulerName" "runtimeClassName" "hostUsers" }}
+{{- if or $value (kindIs "bool" $value) }}
+{{ $key }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- define "reseat.pod" -}}
 {{- $repeats := eq (include "reseat.kind" .) "Deployment" -}}
 {{- $cache := (.Values.plugins).cacheVolume -}}
@@ -82,6 +91,7 @@ spec:
   serviceAccountName: {{ include "reseat.account" . }}
   restartPolicy: {{ ternary "Always" "Never" $repeats }}
   securityContext: {{ toJson $security }}
+  {{- include "reseat.runtime" . | nindent 2 }}
   {{- range $key, $value := pick .Values "priorityClassName" "imagePullSecrets" "nodeSelector" "affinity" "tolerations" "topologySpreadConstraints" "dnsConfig" "initContainers" "automountServiceAccountToken" }}
   {{ $key }}: {{ toJson $value }}
   {{- end }}

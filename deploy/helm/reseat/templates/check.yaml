@@ -29,6 +29,7 @@ spec:
       restartPolicy: Never
       automountServiceAccountToken: false
       securityContext: {{ toJson .Values.podSecurityContext }}
+      {{- include "reseat.runtime" . | nindent 6 }}
       {{- range $key, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "dnsConfig" }}
       {{ $key }}: {{ toJson $value }}
       {{- end }}

@@ -1,7 +1,6 @@
 {{- define "reseat.moveRules" -}}
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 {{- if include "reseat.maySurge" . }}
-- {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods], verbs: [delete]}
 {{- end }}
 {{- if include "reseat.maySteer" . }}

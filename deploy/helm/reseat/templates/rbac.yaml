@@ -19,19 +19,16 @@ subjects:
 {{- define "reseat.clusterRules" -}}
 {{- $text := include "reseat.policy" . }}
 {{- $isUnseen := not $text }}
-- {apiGroups: [""], resources: [pods, nodes, namespaces, persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
+- {apiGroups: [""], resources: [pods, nodes, namespaces, persistentvolumeclaims, persistentvolumes, resourcequotas, limitranges], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
-- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
+- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses, podgroups], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [deployments], verbs: [get]}
-{{- if or $isUnseen (contains "maxUnavailable" $text) (contains "minAvailable" $text) (include "reseat.maySurge" .) }}
-- {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
-{{- end }}
+- {apiGroups: [apps], resources: [deployments, statefulsets, replicasets], verbs: [list, watch]}
 {{- if or $isUnseen (contains "nodeFit" $text) (include "reseat.mayMove" .) (include "reseat.mayTaint" .) }}
-- {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [list, watch]}
-- {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
-- {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates], verbs: [list, watch]}
+- {apiGroups: [storage.k8s.io], resources: [csinodes, csidrivers, csistoragecapacities, storageclasses], verbs: [list, watch]}
+- {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules], verbs: [list, watch]}
 {{- end }}
 {{- if or (include "reseat.ownConfigMap" .) (contains "KubernetesMetrics" $text) (contains "metricsCollector" $text) }}
 - {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [list]}

@@ -34,6 +34,7 @@ spec:
       serviceAccountName: {{ $name }}
       restartPolicy: Never
       securityContext: {{ toJson .Values.podSecurityContext }}
+      {{- include "reseat.runtime" . | nindent 6 }}
       {{- range $key, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" }}
       {{ $key }}: {{ toJson $value }}
       {{- end }}

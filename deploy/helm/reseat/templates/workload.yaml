@@ -5,6 +5,9 @@ kind: Deployment
 {{ include "reseat.metadata" (dict "root" . "annotations" .Values.deploymentAnnotations) }}
 spec:
   replicas: {{ .Values.replicas }}
+  {{- if not (kindIs "invalid" .Values.revisionHistoryLimit) }}
+  revisionHistoryLimit: {{ int .Values.revisionHistoryLimit }}
+  {{- end }}
   {{- if not (include "reseat.lease" .) }}
   # Without a lease, the old and the new pod must not run together.
   strategy:

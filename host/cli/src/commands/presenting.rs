@@ -107,7 +107,7 @@ impl PlanArgs {
         {
             let workloads = count(consequences.outages().count(), "workload");
             objections.push(format!(
-                "--fail-on-outage: {workloads} would have no Ready pod, such as {}",
+                "--fail-on-outage: {workloads} would have no Ready pod or lose running work, such as {}",
                 first.workload
             ));
         }

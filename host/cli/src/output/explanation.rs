@@ -215,7 +215,7 @@ fn pod_answer(out: &mut dyn Write, pod: &PodAnswer<'_>) -> io::Result<()> {
         entry
             .unmodelled
             .iter()
-            .try_for_each(|gap| line(out, format!("  The fit check could not weigh {gap}.")))?;
+            .try_for_each(|gap| line(out, format!("  The checks could not weigh {gap}.")))?;
     }
     for guard in &pod.guards {
         let verb = if pod

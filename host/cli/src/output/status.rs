@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use jiff::Timestamp;
 use reseat_engine::{
     base::{duration, text::Text},
-    object::Workload,
     record::{Backoff, LastCycle, Record},
+    workload::Workload,
 };
 use serde::Serialize;
 

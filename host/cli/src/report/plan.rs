@@ -20,7 +20,7 @@ pub fn plan<'a>(
     consequences: &'a Consequences,
     refusals: Option<Reach>,
 ) -> Report<'a> {
-    let mut lead = Vec::from_iter(tables::outages(consequences));
+    let mut lead = tables::alarms(consequences);
     lead.extend(
         plan.failures()
             .iter()

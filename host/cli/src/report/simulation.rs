@@ -25,7 +25,7 @@ pub fn simulation(simulation: &Simulation, refusals: Option<Reach>) -> Report<'_
     let evicted = simulation.evictions().count();
     let mut lead = Vec::from_iter(churn(simulation));
     lead.extend(pending(simulation));
-    lead.extend(tables::outages(consequences));
+    lead.extend(tables::alarms(consequences));
     lead.push(verdict(simulation));
     lead.extend(
         simulation

@@ -82,16 +82,42 @@ pub fn cluster_size(plan: &Plan) -> String {
     )
 }
 
-/// `None` if no workload goes down.
-pub fn outages(consequences: &Consequences) -> Option<Remark> {
-    let names = Vec::from_iter(consequences.outages().map(workload_name));
-    let subject = subject(names.len(), "workload", "drops", "drop");
-    (!names.is_empty()).then(|| {
-        Remark::alarm(format!(
-            "{subject} to no Ready pod: {}.",
-            listing(&names, NAMED)
+/// The workloads that go down, lose their work, or end up in one place.
+pub fn alarms(consequences: &Consequences) -> Vec<Remark> {
+    let alarm = |names: Vec<String>, [one, several, rest]: [&str; 3]| {
+        let subject = subject(names.len(), "workload", one, several);
+        (!names.is_empty())
+            .then(|| Remark::alarm(format!("{subject} {rest}: {}.", listing(&names, NAMED))))
+    };
+    let (interrupted, down): (Vec<_>, Vec<_>) = consequences
+        .outages()
+        .partition(|loss| loss.interrupted > 0);
+    let names = |losses: Vec<_>| losses.into_iter().map(workload_name).collect();
+    let gathered = (consequences.workloads.iter()).filter_map(|loss| {
+        Some(format!(
+            "{} {}",
+            workload_name(loss),
+            loss.gathered.as_ref()?
         ))
-    })
+    });
+    [
+        alarm(names(down), ["drops", "drop", "to no Ready pod"]),
+        alarm(
+            names(interrupted),
+            ["loses", "lose", "running work, and may fail"],
+        ),
+        alarm(
+            gathered.collect(),
+            [
+                "ends",
+                "end",
+                "with all replicas in one place, as no other node in use would serve",
+            ],
+        ),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 pub fn outage_figure(consequences: &Consequences) -> (usize, String) {
@@ -137,6 +163,7 @@ pub fn workloads(consequences: &Consequences) -> Section {
     losses.sort_by_key(|loss| (!loss.is_outage(), std::cmp::Reverse(loss.evictions)));
     let rows = losses.into_iter().map(|loss| {
         let effect = match loss.ready_least {
+            _ if loss.interrupted > 0 => "loses work",
             _ if loss.is_outage() => "down",
             least if least < loss.ready => "short",
             _ => "none",

@@ -1,7 +1,7 @@
 use reseat_cluster::{Writer, state::StateStore};
 use reseat_engine::{
-    object::Workload,
     record::{Backoff, History, Outcome},
+    workload::Workload,
 };
 use reseat_rig::scripted::{Action, ScriptedApi};
 use serde_json::json;

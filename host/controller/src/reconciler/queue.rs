@@ -1,11 +1,13 @@
 //! The order in which planned records begin. Each may rely on those before it, so they go one after
-//! another. A move waits for its workload's last one, and for the room that earlier ones free.
+//! another. A move waits for its workload's last one, and for the room that earlier ones free. A
+//! workload's last Ready pod waits for a replacement.
 
 use std::time::Duration;
 
 use foldhash::HashSet;
 use reseat_engine::{
     base::text::Text,
+    eviction,
     plan::Outdated,
     policy::Moves,
     record::{Phase, Record},
@@ -17,6 +19,8 @@ use crate::interruption::Interruption;
 
 /// The least time between two looks at the records that wait.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
+/// In seconds. A controller that takes longer to make a pod is not waited for.
+const CREATED_WITHIN: i64 = 3;
 
 impl Term {
     /// Begins every planned record that can begin now.
@@ -51,11 +55,25 @@ impl Term {
         let origins: HashSet<_> = of_this_cycle.map(|record| &record.node).collect();
         let mut spoken_for = HashSet::<&Text>::default();
         let mut waited = Duration::ZERO;
+        // The workloads that have lost a pod lately, and those of which one waits for that one's replacement.
+        let sent = records
+            .iter()
+            .filter(|record| record.phase != Phase::Planned);
+        let mut short: HashSet<_> = sent.map(|record| &record.workload).collect();
+        let mut held = HashSet::default();
         for record in planned {
+            let began = Instant::now();
+            if held.contains(&record.workload)
+                || (short.contains(&record.workload) && self.must_wait_for_sibling(record).await?)
+            {
+                waited += began.elapsed();
+                held.insert(&record.workload);
+                spoken_for.extend(origins.get(&record.destination));
+                continue;
+            }
             let is_queued = busy.contains(&record.workload)
                 || (record.is_move() && slots == 0)
                 || spoken_for.contains(&record.destination);
-            let began = Instant::now();
             let may_wait = may_change && self.now() - record.at < moves.timeout;
             if is_queued && may_change {
                 self.edit_planned(record, |record| record.at = self.now());
@@ -65,6 +83,7 @@ impl Term {
             } else {
                 match self.start(record).await? {
                     Ok(is_open) => {
+                        short.insert(&record.workload);
                         slots -= usize::from(is_open);
                         busy.extend(is_open.then_some(&record.workload));
                         may_change |= moves.are_on();
@@ -82,6 +101,28 @@ impl Term {
             spoken_for.extend(origins.get(&record.destination));
         }
         Ok(waited)
+    }
+
+    /// Whether the gate keeps the pod until the replacement of a sibling is Ready, and that is on its way.
+    async fn must_wait_for_sibling(&self, record: &Record) -> Result<bool, Interruption> {
+        let answer = self.ask(|recheck| recheck.try_out(record)).await?;
+        if !matches!(answer, Err(Outdated::Refused(cause, _)) if cause.awaits_a_sibling()) {
+            return Ok(false);
+        }
+        let (now, patience) = (self.now(), self.policy()?.breaker.pending_after);
+        let is_coming = self.cache.peek(|store| {
+            self.records().iter().any(|sent| {
+                sent.workload == record.workload
+                    && sent.phase != Phase::Planned
+                    && now - sent.at < patience
+                    && (now - sent.at < CREATED_WITHIN
+                        || eviction::is_replacement_coming(sent, store))
+            })
+        });
+        if is_coming {
+            self.edit_planned(record, |record| record.at = now);
+        }
+        Ok(is_coming || now - record.at < CREATED_WITHIN)
     }
 
     /// Whether a move may yet end, or an evicted pod free its room.

@@ -55,7 +55,7 @@ impl Consequences {
         }
     }
 
-    /// The workloads that drop to no Ready pod.
+    /// The workloads that drop to no Ready pod, or lose work.
     pub fn outages(&self) -> impl Iterator<Item = &WorkloadLoss> {
         self.workloads.iter().filter(|loss| loss.is_outage())
     }

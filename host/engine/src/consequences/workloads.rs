@@ -6,8 +6,10 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::{
-    object::{Workload, annotation},
+    object::Node,
     plan::Plan,
+    snapshot::{NodeId, Snapshot},
+    workload::Workload,
 };
 
 /// A workload that loses a pod.
@@ -25,12 +27,22 @@ pub struct WorkloadLoss {
     pub ready_least: u32,
     /// How many of its pods go.
     pub evictions: u32,
+    /// How many of those run to completion, and lose their work. A Job may fail for one.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub interrupted: u32,
+    /// Where steered moves bring all of its replicas together, such as `on node n1` or `in zone a`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gathered: Option<String>,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 impl WorkloadLoss {
-    /// Whether it serves now, and will not for a time.
+    /// Whether it serves now and will not for a time, or loses work.
     pub fn is_outage(&self) -> bool {
-        self.ready > 0 && self.ready_least == 0
+        (self.ready > 0 && self.ready_least == 0) || self.interrupted > 0
     }
 }
 
@@ -45,22 +57,48 @@ struct Count {
     evicted: u32,
     /// Ready pods that go before their replacement is Ready.
     gaps: u32,
+    interrupted: u32,
+    is_steered: bool,
+    /// Of its live pods: where each is, and where it or its replacement will be.
+    nodes: [Vec<NodeId>; 2],
 }
 
 impl Tolls {
     pub fn add(&mut self, plan: &Plan) {
         for (workload, count) in count(plan) {
-            let desired = plan.snapshot.inventory.owners.get(&workload);
+            let wanted = plan
+                .snapshot
+                .inventory
+                .owners
+                .wanted(&workload)
+                .unwrap_or(count.live);
             let loss = self.0.entry(workload.clone()).or_insert(WorkloadLoss {
                 workload,
-                wanted: desired.map_or(count.live, |desired| desired.replicas),
+                wanted,
                 ready: count.ready,
                 ready_least: count.ready,
                 evictions: 0,
+                interrupted: 0,
+                gathered: None,
             });
             loss.evictions += count.evicted;
-            // Nothing waits for a replacement to be Ready, so all gaps may be open at once.
-            loss.ready_least = loss.ready_least.min(count.ready.saturating_sub(count.gaps));
+            loss.interrupted += count.interrupted;
+            let least = match count.ready.saturating_sub(count.gaps) {
+                // A Job that fails ends its other pods.
+                _ if count.interrupted > 0 => 0,
+                // Only the last Ready one of several replicas waits for a replacement.
+                0 if wanted > 1 => count.ready.min(1),
+                least => least,
+            };
+            loss.ready_least = loss.ready_least.min(least);
+            let [before, after] = count.nodes.map(|nodes| sole_place(&plan.snapshot, &nodes));
+            let closeness =
+                |place: &Option<(u8, String)>| place.as_ref().map(|(closeness, _)| *closeness);
+            if (count.is_steered && closeness(&after) > closeness(&before))
+                || loss.gathered.is_some()
+            {
+                loss.gathered = after.map(|(_, place)| place);
+            }
         }
     }
 
@@ -69,22 +107,36 @@ impl Tolls {
     }
 }
 
+/// The one node or zone that several pods are in. A node ranks higher.
+fn sole_place(snapshot: &Snapshot, nodes: &[NodeId]) -> Option<(u8, String)> {
+    let [first, _, ..] = nodes else { return None };
+    if nodes.iter().all(|node| node == first) {
+        return Some((2, format!("on node {}", snapshot.node(*first).name)));
+    }
+    let zone = |node: &NodeId| snapshot.node(*node).labels.find(Node::ZONE);
+    let shared = zone(first).filter(|_| nodes.iter().all(|node| zone(node) == zone(first)))?;
+    Some((1, format!("in zone {shared}")))
+}
+
 fn count(plan: &Plan) -> HashMap<Workload, Count> {
     let snapshot = &plan.snapshot;
     let mut counts = HashMap::<_, Count>::default();
+    let mut destinations = HashMap::default();
     for eviction in &plan.evictions {
         let pod = snapshot.pod(eviction.pod);
+        destinations.insert(eviction.pod, eviction.destination);
         let serves = pod.ready && pod.is_live();
         let is_bare = pod.template.traits.owners.is_empty();
-        if is_bare && !serves {
+        if is_bare && !serves && !pod.runs_to_completion() {
             continue;
         }
         let count = counts.entry(pod.workload_or_self()).or_default();
         count.evicted += 1;
-        count.gaps +=
-            u32::from(serves && !eviction.is_surged() && !pod.has(annotation::REQUEST_EVICT_ONLY));
+        count.gaps += u32::from(serves && !eviction.is_surged() && !pod.migrates());
+        count.interrupted += u32::from(pod.may_lose_work());
+        count.is_steered |= eviction.is_steered && pod.is_a_replica();
         count.live += u32::from(is_bare);
-        count.ready += u32::from(is_bare);
+        count.ready += u32::from(is_bare && serves);
     }
     if counts.is_empty() {
         return counts;
@@ -95,9 +147,14 @@ fn count(plan: &Plan) -> HashMap<Workload, Count> {
             .workload()
             .and_then(|workload| counts.get_mut(&workload))
         {
-            for row in snapshot.pods_of(id).iter().map(|pod| snapshot.row(*pod)) {
-                count.live += u32::from(row.is_live());
-                count.ready += u32::from(row.is_live() && row.ready);
+            for pod in snapshot.pods_of(id) {
+                let row = snapshot.row(*pod);
+                if row.is_live() {
+                    count.live += 1;
+                    count.ready += u32::from(row.ready);
+                    count.nodes[0].extend(row.node);
+                    count.nodes[1].extend(*destinations.get(pod).unwrap_or(&row.node));
+                }
             }
         }
     }

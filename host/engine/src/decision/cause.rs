@@ -33,6 +33,7 @@ pub enum Cause {
     NoOwner,
     DaemonSet,
     LocalStorage,
+    HostPath,
     VolumeClaim,
     NoBudget,
     ResourceClaims,
@@ -42,6 +43,10 @@ pub enum Cause {
     Filter,
     NamespaceSelector,
     PreEvictionFilter,
+    OptedOut,
+    RunsToCompletion,
+    PodGroup,
+    NotReplaced,
     ApiRefused,
     Paused,
     Window,
@@ -49,6 +54,7 @@ pub enum Cause {
     DisruptionBudget,
     WorkloadCap,
     MinAvailable,
+    LastReady,
     Unsettled,
     TotalLimit,
     PluginLimit,
@@ -79,7 +85,7 @@ pub enum Verdict {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {
     Scope,
-    /// Upstream's `filter` stage.
+    /// Upstream's `filter` stage, and what else a strategy must know to choose among pods.
     Filter,
     /// Its `preEvictionFilter` stage, apart from fit.
     PreEviction,
@@ -104,13 +110,18 @@ impl Cause {
             | Self::NoOwner
             | Self::DaemonSet
             | Self::LocalStorage
+            | Self::HostPath
             | Self::VolumeClaim
             | Self::NoBudget
             | Self::ResourceClaims
             | Self::LabelSelector
             | Self::MinReplicas
             | Self::MinPodAge
-            | Self::Filter => Stage::Filter,
+            | Self::Filter
+            | Self::OptedOut
+            | Self::RunsToCompletion
+            | Self::PodGroup
+            | Self::NotReplaced => Stage::Filter,
             Self::NamespaceSelector | Self::PreEvictionFilter => Stage::PreEviction,
             Self::ApiRefused
             | Self::Paused
@@ -119,6 +130,7 @@ impl Cause {
             | Self::DisruptionBudget
             | Self::WorkloadCap
             | Self::MinAvailable
+            | Self::LastReady
             | Self::Unsettled
             | Self::TotalLimit
             | Self::PluginLimit
@@ -136,6 +148,7 @@ impl Cause {
     /// Whether the `evict` annotation lifts it.
     pub(crate) fn yields_to_annotation(self) -> bool {
         (Self::NoEvictionAnnotation..=Self::MinPodAge).contains(&self)
+            || self == Self::RunsToCompletion
     }
 
     /// Whether it is a limit on how many pods go in a cycle or a minute.
@@ -146,6 +159,11 @@ impl Cause {
     /// Whether it may lift by itself as other moves end.
     pub fn may_pass(self) -> bool {
         self.stage() == Stage::Fit || (Self::LoopBreaker..=Self::Unsettled).contains(&self)
+    }
+
+    /// Whether it may lift once the replacement of another pod of the workload is Ready.
+    pub fn awaits_a_sibling(self) -> bool {
+        matches!(self, Self::LastReady | Self::NotReplaced)
     }
 
     pub(crate) fn verdict(self) -> Verdict {
@@ -163,8 +181,14 @@ impl Cause {
             | Self::Terminating
             | Self::ClaimBeingDeleted
             | Self::StaticPod
+            | Self::PodGroup
+            | Self::NotReplaced
+            | Self::LastReady
             | Self::GroupRefused
             | Self::ApiRefused => return None,
+            Self::OptedOut => "the pod's annotation",
+            Self::RunsToCompletion => "reseat.evictRunningJobs, or the evict annotation",
+            Self::HostPath => "DefaultEvictor's PodsWithWritableHostPath protection",
             Self::OutOfScope => {
                 "the policy's nodeSelector, or the plugin's namespaces and labelSelector"
             }

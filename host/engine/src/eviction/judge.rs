@@ -8,10 +8,10 @@ use super::{
 };
 use crate::{
     base::text::Text,
-    object::Workload,
     policy::BreakerTimes,
     record::{Backoff, History, Outcome, Phase, Record},
     snapshot::{PodId, Snapshot},
+    workload::Workload,
 };
 
 /// What the history says of one workload.

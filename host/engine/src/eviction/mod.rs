@@ -18,7 +18,7 @@ pub use backoff::back_off_after_undo;
 pub(crate) use follow::TAKES_EFFECT_WITHIN;
 pub use follow::follow_all;
 pub(crate) use judge::Judge;
-pub use replacement::Siblings;
+pub use replacement::{Siblings, is_replacement_coming};
 pub use step::{Step, StepContext, advance, begin};
 pub use story::{Question, Story};
 pub use strays::{Stray, left_gated, strays};

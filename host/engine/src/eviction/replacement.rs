@@ -8,6 +8,7 @@ use crate::{
     base::text::Text,
     object::Pod,
     record::{Phase, Record},
+    snapshot::Store,
 };
 
 /// How many seconds the API server's clock may differ from reseat's before a replacement can be missed.
@@ -34,6 +35,19 @@ pub(super) fn is_new(record: &Record, pod: &Pod) -> bool {
     let is_later = pod.created > record.newest
         || (pod.created == record.newest && !uids.is_empty() && !uids.contains(&pod.uid));
     is_later && (*pod.name != *record.name || pod.uid != record.uid)
+}
+
+/// Whether the record's pod has yet to make way for one of the same name, or a new sibling is starting.
+pub fn is_replacement_coming(record: &Record, store: &Store) -> bool {
+    let is_starting = |pod: &Arc<Pod>| {
+        (pod.template.controller()).is_some_and(|owner| owner.name == record.controller)
+            && is_new(record, pod)
+            && pod.is_live()
+            && !pod.ready
+            && !pod.fails_to_start()
+    };
+    (record.workload.keeps_names() && store.pod(&record.key(), &record.uid).is_some())
+        || store.pods_in(&record.workload.namespace).any(is_starting)
 }
 
 impl<'a> Siblings<'a> {

@@ -129,9 +129,7 @@ fn migrate(record: &mut Record, old: Option<&Arc<Pod>>, now: i64) -> Option<Acti
         Some(pod) if pod.phase == "Failed" => record.finish(EndReason::FailedToStart, now),
         None => record.finish(EndReason::Moved, now),
         Some(pod) if pod.finished => record.finish(EndReason::Moved, now),
-        Some(pod) if !pod.has(annotation::REQUEST_EVICT_ONLY) => {
-            record.abandon(EndReason::NotStarted, now)
-        }
+        Some(pod) if !pod.migrates() => record.abandon(EndReason::NotStarted, now),
         Some(pod) if pod.has(annotation::EVICTION_IN_PROGRESS) => {
             record.method = Method::Migrate { has_begun: true };
         }

@@ -97,7 +97,7 @@ impl Question<'_> {
             || names("Pod", &record.name)
             || names("Pod", &record.replacement)
             || names(&record.workload.kind, &record.workload.name)
-            || (record.workload.kind == "Deployment" && names("ReplicaSet", &record.controller))
+            || (record.workload.has_replica_sets() && names("ReplicaSet", &record.controller))
             || (!self.kind.is_empty()
                 && (names("Node", &record.node) || names("Node", &record.landed_on)));
         is_named

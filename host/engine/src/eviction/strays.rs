@@ -72,16 +72,12 @@ pub fn left_gated(store: &Store, journal: &Key, now: i64) -> Vec<Action> {
 
 fn record_of(pod: &Pod, store: &Store, now: i64) -> Record {
     let workload = pod.workload_or_self();
-    let hash = pod.template.labels.find("pod-template-hash");
-    let named = || format!("{}-{}", workload.name, hash.cloned().unwrap_or_default()).into();
     let mark = Mark::of(pod);
     let mut record = Record {
         at: now,
         name: (*pod.name).into(),
         uid: pod.uid.clone(),
-        controller: pod
-            .kept_owner()
-            .map_or_else(named, |owner| owner.name.clone()),
+        controller: pod.kept_owners_name(),
         workload,
         node: pod.node.clone(),
         destination: mark

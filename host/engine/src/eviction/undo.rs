@@ -8,9 +8,10 @@ use std::sync::Arc;
 use super::replacement::{Pods, is_new};
 use crate::{
     base::text::Text,
-    object::{Desired, Key, Native, Object, Pod, Rollout, Workload},
+    object::{Desired, Key, Native, Object, Pod, RollingUpdate},
     record::{Mark, Record},
     snapshot::Store,
+    workload::Workload,
 };
 
 /// One change to one pod. An eviction is sent only if the API server has its `witness` as the cache does.
@@ -62,14 +63,17 @@ fn desired<'a>(store: &'a Store, kind: Native, namespace: &str, name: &str) -> O
 }
 
 /// How many pods it wants, and how it replaces them.
-pub(super) fn deployment<'a>(store: &'a Store, workload: &Workload) -> Option<(u32, &'a Rollout)> {
+pub(super) fn deployment<'a>(
+    store: &'a Store,
+    workload: &Workload,
+) -> Option<(u32, &'a RollingUpdate)> {
     let desired = desired(
         store,
         Native::Deployment,
         &workload.namespace,
         &workload.name,
     )?;
-    Some((desired.replicas, desired.rollout.as_deref()?))
+    Some((desired.replicas, desired.rolling_update()?))
 }
 
 /// The next step in taking back a detached pod. `None` while both pods must stay.

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use crate::{
     base::text::Text,
-    object::Workload,
     snapshot::{ById, GroupId, NamespaceId, Numbering, PodId, Snapshot},
+    workload::Workload,
 };
 
 /// One workload's replicas.
@@ -21,6 +21,7 @@ pub struct Replicas {
     pub unbound: u32,
     /// The owners of the live ones, of which a rollout has two.
     pub controllers: Vec<Text>,
+    pub groups: Vec<GroupId>,
 }
 
 #[derive(Debug)]
@@ -130,8 +131,8 @@ impl Census {
 
     /// How many pods the workload wants: its owner's word, or else as many as are live.
     pub fn wanted(&self, replicas: &Replicas) -> u32 {
-        let desired = self.snapshot.inventory.owners.get(&replicas.workload);
-        desired.map_or(replicas.live, |desired| desired.replicas)
+        let owners = &self.snapshot.inventory.owners;
+        owners.wanted(&replicas.workload).unwrap_or(replicas.live)
     }
 
     /// The pod's workload, with a number that stands for it.
@@ -152,9 +153,11 @@ impl Census {
                             terminating: 0,
                             unbound: 0,
                             controllers: Vec::new(),
+                            groups: Vec::new(),
                         });
                     }
                     let replicas = &mut all[at as usize];
+                    replicas.groups.push(group);
                     for row in snapshot
                         .pods_of(group)
                         .iter()

@@ -3,24 +3,22 @@
 use strum::VariantArray;
 
 use super::{
-    census::Replicas,
-    conditions::Conditions,
-    ledger::{Ledger, Losses},
-    surge::SurgeCheck,
+    availability::Availability, conditions::Conditions, ledger::Ledger, surge::SurgeCheck,
 };
 use crate::{
     base::{
         duration,
-        text::{Text, count},
+        text::{Text, count, one_line},
     },
-    decision::{Cause, Objection, Stage},
+    decision::{Cause, Objection, Purpose, Stage},
     eviction::Judge,
-    object::{Namespace, annotation},
+    object::annotation,
     policy::{
         Point,
         evictor::{Evictor, SYSTEM_CRITICAL_PRIORITY},
     },
     snapshot::{NamespaceId, PodId},
+    workload::Controller,
 };
 
 /// One pod, as the strategy in one slot might propose it. Fit is judged elsewhere.
@@ -31,15 +29,10 @@ pub(super) struct Candidate<'a> {
     pub judge: &'a Judge,
     pub slot: usize,
     pub pod: PodId,
+    /// `None` if no strategy has said yet.
+    pub purpose: Option<Purpose>,
     /// Set if its replacement would come first.
     pub surge: Option<&'a SurgeCheck<'a>>,
-}
-
-/// How many replicas of a workload are down, and how many may be.
-#[derive(Default)]
-struct Unavailable {
-    down: u32,
-    cap: u32,
 }
 
 impl<'a> Candidate<'a> {
@@ -110,13 +103,9 @@ impl<'a> Candidate<'a> {
                     && (evictor.protects_failed_bare || pod.phase != "Failed")
             }
             Cause::DaemonSet => {
-                evictor.protects_daemon_sets
-                    && template
-                        .traits
-                        .owners
-                        .iter()
-                        .any(|owner| owner.kind == "DaemonSet")
+                evictor.protects_daemon_sets && template.is_owned_by(Controller::DaemonSet)
             }
+            Cause::HostPath => evictor.protects_host_path && template.traits.writes_host_path,
             Cause::LocalStorage => evictor.protects_local_storage && template.traits.local_storage,
             Cause::VolumeClaim => evictor.protects_claims && self.protected_claim().is_some(),
             Cause::NoBudget => evictor.protects_without_budget && census.budgets(id).is_empty(),
@@ -138,15 +127,20 @@ impl<'a> Candidate<'a> {
             Cause::NamespaceSelector => !evictor
                 .namespaces
                 .matches(&snapshot.namespace_of(id).labels),
+            Cause::OptedOut => pod.opt_out(conditions.now).is_some(),
+            Cause::RunsToCompletion => {
+                !policy.evicts_running_jobs && pod.runs_to_completion() && !self.may_be_renewal()
+            }
+            Cause::PodGroup => self.bound_to_others().is_some(),
+            Cause::NotReplaced => self.availability().not_replaced().is_some(),
+            Cause::LastReady => self.availability().is_last_ready(),
             Cause::ApiRefused => conditions.api_refusals.contains_key(&id),
             Cause::Paused => policy.paused || self.paused_namespace().is_some(),
             Cause::Window => conditions.profile(self.slot).closed.is_some(),
             Cause::LoopBreaker => self.breakers_objection().is_some(),
             Cause::DisruptionBudget => self.lacks_budget(),
-            Cause::WorkloadCap => self
-                .unavailable()
-                .is_some_and(|unavailable| unavailable.down >= unavailable.cap),
-            Cause::MinAvailable => self.too_few_left().is_some(),
+            Cause::WorkloadCap => self.availability().at_cap().is_some(),
+            Cause::MinAvailable => self.availability().too_few_left().is_some(),
             Cause::Unsettled => self.surge.is_some_and(|surge| surge.delay().is_some()),
             Cause::TotalLimit => reached(policy.total_limit, ledger.total),
             Cause::PluginLimit => reached(slot.cap, ledger.of_plugin(&slot.plugin)),
@@ -245,6 +239,20 @@ impl<'a> Candidate<'a> {
                 "the labels of namespace {} do not match",
                 template.namespace
             ),
+            Cause::HostPath => "it can write to a hostPath volume".into(),
+            Cause::OptedOut => {
+                let pod = snapshot.pod(id);
+                let key = pod.opt_out(conditions.now).unwrap_or_default();
+                let value = pod.annotations.find(key).map_or("", |value| value);
+                format!("it has the annotation {key}: {:?}", one_line(value, 40))
+            }
+            Cause::RunsToCompletion => "it runs to completion, and would lose its work".into(),
+            Cause::PodGroup => self.bound_to_others().unwrap_or_default(),
+            Cause::NotReplaced => format!(
+                "its replacement would not be made: {}",
+                self.availability().not_replaced().unwrap_or_default()
+            ),
+            Cause::LastReady => "it is its workload's last Ready pod".into(),
             Cause::ApiRefused => {
                 format!(
                     "the API server refused: {}",
@@ -260,7 +268,7 @@ impl<'a> Candidate<'a> {
                     let (name, _) = &snapshot.namespaces[namespace];
                     format!(
                         "namespace {name} is paused: it has the annotation {}",
-                        Namespace::PAUSE
+                        annotation::PAUSED
                     )
                 }
                 _ => "the policy is paused".into(),
@@ -282,14 +290,14 @@ impl<'a> Candidate<'a> {
                 ),
             },
             Cause::WorkloadCap => {
-                let Unavailable { down, cap } = self.unavailable().unwrap_or_default();
+                let (down, cap) = self.availability().at_cap().unwrap_or_default();
                 format!(
                     "its workload has {} unavailable, limit {cap}",
                     count(down as usize, "replica")
                 )
             }
             Cause::MinAvailable => {
-                let (left, least) = self.too_few_left().unwrap_or_default();
+                let (left, least) = self.availability().too_few_left().unwrap_or_default();
                 format!("it would leave its workload with {left} Ready, fewer than {least}")
             }
             Cause::Unsettled => format!(
@@ -322,6 +330,31 @@ impl<'a> Candidate<'a> {
             .profile(self.slot)
             .objections
             .get(&(self.pod, point))
+    }
+
+    pub fn availability(self) -> Availability<'a> {
+        Availability {
+            conditions: self.conditions,
+            ledger: self.ledger,
+            judge: self.judge,
+            pod: self.pod,
+            is_surged: self.surge.is_some(),
+        }
+    }
+
+    /// Before it proposes, a strategy that balances is taken to move pods, and any other to renew them.
+    fn may_be_renewal(self) -> bool {
+        match self.purpose {
+            Some(purpose) => purpose == Purpose::Renew,
+            None => self.conditions.policy.slots[self.slot].point != Point::Balance,
+        }
+    }
+
+    fn bound_to_others(self) -> Option<String> {
+        let snapshot = &self.conditions.snapshot;
+        let pod = snapshot.pod(self.pod);
+        (snapshot.inventory.owners)
+            .bound_to_others(pod, || snapshot.pods_in(&pod.template.namespace))
     }
 
     fn is_selected(self) -> bool {
@@ -389,61 +422,14 @@ impl<'a> Candidate<'a> {
         }
     }
 
-    /// `None` if there is no cap, or evicting the pod cannot add to the unavailable.
-    fn unavailable(self) -> Option<Unavailable> {
-        let Conditions {
-            snapshot, policy, ..
-        } = self.conditions;
-        let cap = policy.max_unavailable?;
-        let (replicas, losses) = self.workload_at_stake()?;
-        let ready = replicas.ready.saturating_sub(losses.ready_gone);
-        let (wanted, down) = match snapshot.inventory.owners.get(&replicas.workload) {
-            Some(desired) => (desired.replicas, desired.replicas.saturating_sub(ready)),
-            // A pod that has gone and not been replaced yet shows only in what came before.
-            None => {
-                let before = self.judge.replicas_before(&replicas.workload);
-                let wanted = replicas.live.saturating_sub(losses.gone).max(before);
-                (
-                    wanted,
-                    wanted
-                        .saturating_sub(ready)
-                        .max(replicas.terminating + losses.gone),
-                )
-            }
-        };
-        Some(Unavailable {
-            down: down + losses.ready_to_go,
-            cap: cap.of(wanted),
-        })
-    }
-
-    /// The Ready pods that its workload would be left with, and the fewest that it must have, if that is more.
-    fn too_few_left(self) -> Option<(u32, u32)> {
-        let least = self.conditions.policy.min_available?;
-        let (replicas, losses) = self.workload_at_stake()?;
-        let left = replicas
-            .ready
-            .saturating_sub(losses.ready_gone + losses.ready_to_go + 1);
-        let least = least.of(self.conditions.census.wanted(replicas));
-        (left < least).then_some((left, least))
-    }
-
-    /// The pod's workload and what that has lost so far, if evicting the pod would cost it a Ready one.
-    fn workload_at_stake(self) -> Option<(&'a Replicas, Losses)> {
-        let pod = self.conditions.snapshot.pod(self.pod);
-        if !pod.ready || !pod.is_live() || self.surge.is_some() {
-            return None;
-        }
-        let (number, replicas) = self.conditions.census.workload(self.pod)?;
-        Some((replicas, self.ledger.of_workload(number)))
-    }
-
     /// The first cause that keeps a detached pod. Its limits and its fit were judged when its move began.
     pub fn guard_of_detached(self) -> Option<(Cause, Text)> {
         let forbids_all = |budget: &usize| self.conditions.snapshot.budgets[*budget].1.forbids_all;
         let keeps = |cause: &Cause| match cause {
             // It is the only pod that its Deployment owns directly.
             Cause::MinReplicas => false,
+            // Its replacement is there.
+            Cause::NotReplaced => false,
             Cause::DisruptionBudget => self
                 .conditions
                 .charged_budgets(self.pod)

@@ -8,7 +8,6 @@ use super::{Context, census::Census};
 use crate::{
     base::text::Text,
     decision::Objection,
-    object::annotation,
     policy::{Point, Policy, Profile},
     snapshot::{ById, GroupId, NamespaceId, NodeId, PodId, Snapshot},
 };
@@ -57,6 +56,8 @@ pub(super) struct Conditions {
     pub paused_home: Option<NamespaceId>,
     pub api_refusals: HashMap<PodId, Text>,
     pub baseline: Option<Arc<Snapshot>>,
+    /// Whether a workload's last Ready pod is refused. A cycle's first plan lists it, and it waits its turn.
+    pub holds_last_ready: bool,
     in_background: bool,
 }
 
@@ -92,6 +93,7 @@ impl Conditions {
                     Some((snapshot.find_pod(&pod.namespace, &pod.name)?, why.clone()))
                 })
                 .collect(),
+            holds_last_ready: context.baseline.is_some(),
             baseline: context.baseline.clone(),
             snapshot,
             policy,
@@ -107,8 +109,7 @@ impl Conditions {
     /// KubeVirt up to 1.5 gives each virtual machine a budget that allows no disruption. Its webhook
     /// sees the request before any budget does, and starts the migration.
     pub fn charged_budgets(&self, pod: PodId) -> Cow<'_, [usize]> {
-        let migrates =
-            self.in_background && self.snapshot.pod(pod).has(annotation::REQUEST_EVICT_ONLY);
+        let migrates = self.in_background && self.snapshot.pod(pod).migrates();
         let is_one_machines = |budget: usize| {
             let mut rules = self.snapshot.budgets[budget]
                 .1

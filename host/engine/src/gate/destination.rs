@@ -105,7 +105,8 @@ impl Gate {
             surges,
         };
         match self.placement.find_several(pod, search) {
-            Ok(nodes) if is_scored && nodes.len() > 1 => {
+            Ok(found) if is_scored && search.nodes.len() > 1 => {
+                let nodes = self.apart(pod, search, found);
                 let nodes = self.sparing_earmarked(slot, pod, nodes);
                 let scheduler = Scheduler::suiting(&self.conditions.policy);
                 Ok(scheduler.best_of(&self.conditions.snapshot, &mut self.placement, pod, &nodes))

@@ -11,7 +11,17 @@ impl Gate {
     /// Every cause that keeps the pod now, where `propose` stops at the first.
     pub fn guards(&mut self, slot: usize, pod: PodId) -> Vec<(Cause, Text)> {
         self.weigh_doubt(pod, -1);
-        let mut guards = self.first_guards(slot, pod, &self.surge_check(pod).surge(), usize::MAX);
+        let purpose = self
+            .asked_in_focus
+            .get(&(slot, pod))
+            .map(|(purpose, _)| *purpose);
+        let mut guards = self.first_guards(
+            slot,
+            pod,
+            purpose,
+            &self.surge_check(pod).surge(),
+            usize::MAX,
+        );
         guards.extend(self.place(slot, pod, Intent::Leave, Wanted::AnyPlace).err());
         self.weigh_doubt(pod, 1);
         guards
@@ -19,9 +29,7 @@ impl Gate {
 
     /// The nodes that the strategy last named for a pod in focus.
     pub fn targets_of(&self, slot: usize, pod: PodId) -> &[NodeId] {
-        self.targets_in_focus
-            .get(&(slot, pod))
-            .map_or(&[], Vec::as_slice)
+        (self.asked_in_focus.get(&(slot, pod))).map_or(&[], |(_, targets)| targets)
     }
 
     /// Why the pod's replacement could not go to the node, as the plan leaves that.

@@ -1,6 +1,6 @@
 //! What the plan so far has used of each limit and budget.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::conditions::Conditions;
 use crate::{
@@ -56,6 +56,10 @@ pub(super) struct Ledger {
     pub by_node: ById<NodeId, u32>,
     pub by_namespace: ById<NamespaceId, u32>,
     pub by_budget: Vec<u32>,
+    /// The pods that have been evicted, which the snapshot may still show as Ready.
+    pub gone: HashSet<PodId>,
+    /// The planned pods whose replacements will take another share of a quota than they do.
+    pub changing: HashSet<PodId>,
     by_plugin: HashMap<Text, u32>,
     /// By the census's workload number.
     by_workload: HashMap<u32, Losses>,
@@ -69,6 +73,8 @@ impl Ledger {
             by_node: vec![0; snapshot.nodes.len()].into(),
             by_namespace: vec![0; snapshot.namespaces.len()].into(),
             by_budget: vec![0; snapshot.budgets.len()],
+            gone: HashSet::default(),
+            changing: HashSet::default(),
             by_plugin: HashMap::default(),
             by_workload: HashMap::default(),
         }
@@ -101,8 +107,20 @@ impl Ledger {
         {
             add(&mut self.by_budget[budget]);
         }
-        if policy.counts_replicas()
-            && !will_surge
+        let group = snapshot.group(pod);
+        let is_changing =
+            !has_gone && group.successor.traits.sizing != group.template.traits.sizing;
+        for (set, belongs) in [
+            (&mut self.gone, has_gone),
+            (&mut self.changing, is_changing),
+        ] {
+            if belongs && by > 0 {
+                set.insert(pod);
+            } else if belongs {
+                set.remove(&pod);
+            }
+        }
+        if !will_surge
             && snapshot.pod(pod).is_live()
             && let Some((workload, _)) = census.workload(pod)
         {

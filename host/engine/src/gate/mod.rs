@@ -1,10 +1,13 @@
 //! The only way to an eviction. The gate answers each proposal at once, and keeps the plan so far.
 
+mod availability;
 mod census;
 mod checks;
 mod conditions;
 mod context;
 mod destination;
+mod emptying;
+mod gathering;
 mod groups;
 mod handover;
 mod inquiry;

@@ -1,8 +1,9 @@
 //! Recognises reseat's own pod and its siblings.
 
 use crate::{
-    object::{Template, Workload},
+    object::Template,
     snapshot::{ById, GroupId, Snapshot},
+    workload::Workload,
 };
 
 /// What the process knows of itself. Upstream's manifests pass no pod name, so every hint counts.
@@ -67,15 +68,6 @@ impl Identity {
     }
 }
 
-/// The workload, taking the Jobs of one CronJob as one. They differ in a suffix of minutes since 1970.
 fn lineage(template: &Template) -> Option<Workload> {
-    let mut workload = template.workload()?;
-    if workload.kind == "Job"
-        && let Some((cron_job, minutes)) = workload.name.rsplit_once('-')
-        && minutes.len() >= 8
-        && minutes.bytes().all(|byte| byte.is_ascii_digit())
-    {
-        workload.name = cron_job.into();
-    }
-    Some(workload)
+    template.workload().map(Workload::lineage)
 }

@@ -18,10 +18,10 @@ use crate::{
         Cause, Eviction, Intent, MoveGroup, Objection, Purpose, Refusal, Stage, Surge, Verdict,
     },
     eviction::Judge,
-    object::annotation,
     placement::Placement,
     policy::Policy,
     snapshot::{ById, NodeId, PodId, Snapshot},
+    workload::Controller,
 };
 
 /// One request to the gate.
@@ -98,8 +98,8 @@ pub(crate) struct Gate {
     pub(super) ledger: Ledger,
     pub(super) judge: Judge,
     pub(super) focus: HashSet<PodId>,
-    /// The nodes that each slot last named for a pod in focus.
-    pub(super) targets_in_focus: HashMap<(usize, PodId), Vec<NodeId>>,
+    /// What each slot last asked for a pod in focus, and the nodes that it named.
+    pub(super) asked_in_focus: HashMap<(usize, PodId), (Purpose, Vec<NodeId>)>,
     pub(super) planned: ById<PodId, bool>,
     /// Every planned pod, in the order that they became so.
     pub(super) departures: Vec<(PodId, Leaving)>,
@@ -142,7 +142,7 @@ impl Gate {
             ),
             judge: Judge::new(&context.history, &snapshot, policy.breaker, conditions.now),
             focus: context.focus.clone(),
-            targets_in_focus: HashMap::default(),
+            asked_in_focus: HashMap::default(),
             planned: vec![false; snapshot.pods.len()].into(),
             departures: Vec::new(),
             doubted: HashMap::default(),
@@ -156,6 +156,9 @@ impl Gate {
             cut_short: HashSet::default(),
             conditions,
         };
+        if policy.moves.steer {
+            gate.placement.avoid_starting_nodes(gate.conditions.now);
+        }
         gate.count_sent();
         if context.in_background {
             gate.count_migrations();
@@ -245,6 +248,7 @@ impl Gate {
             judge: &self.judge,
             slot,
             pod,
+            purpose: None,
             surge: None,
         }
     }
@@ -281,10 +285,15 @@ impl Gate {
             ..
         } = &self.conditions;
         let plugin = policy.slots[slot].plugin.clone();
-        if let Intent::Move { targets, .. } = intent
-            && self.focus.contains(&pod)
-        {
-            self.targets_in_focus.insert((slot, pod), targets.to_vec());
+        if self.focus.contains(&pod) {
+            let asked = self
+                .asked_in_focus
+                .entry((slot, pod))
+                .or_insert((Purpose::Leave, Vec::new()));
+            asked.0 = intent.purpose();
+            if let Intent::Move { targets, .. } = intent {
+                asked.1 = targets.to_vec();
+            }
         }
         // A group may only be trying the pod, and its aim is not the pod's own place.
         if intent.purpose() != Purpose::Renew
@@ -335,11 +344,13 @@ impl Gate {
         &self,
         slot: usize,
         pod: PodId,
+        purpose: Option<Purpose>,
         surge: &Surge,
         most: usize,
     ) -> Vec<(Cause, Text)> {
         let surge_check = self.surge_check(pod);
         let candidate = Candidate {
+            purpose,
             surge: (*surge == Surge::On).then_some(&surge_check),
             ..self.candidate(slot, pod)
         };
@@ -373,7 +384,7 @@ impl Gate {
             reason,
         } = proposal;
         self.weigh_doubt(pod, -1);
-        let judged = match self.first_guards(slot, pod, &surge, 1).pop() {
+        let judged = match self.first_guards(slot, pod, Some(purpose), &surge, 1).pop() {
             Some(guard) => Err(guard),
             None if surge == Surge::On => self.place(slot, pod, intent, Wanted::PlaceBeside),
             None => self.place(slot, pod, intent, Wanted::Place),
@@ -398,13 +409,9 @@ impl Gate {
             }
         };
         let destination = if self.is_replaced(pod) { place } else { None };
-        let mut unmodelled = if place.is_some() {
-            self.placement.unmodelled(pod)
-        } else {
-            Vec::new()
-        };
-        if surge == Surge::On && self.surge_check(pod).is_assumed() {
-            unmodelled.push("the strategy of its Deployment".into());
+        let mut unmodelled = place.map_or(Vec::new(), |node| self.placement.unmodelled(pod, node));
+        if self.candidate(slot, pod).availability().may_be_held_up() {
+            unmodelled.push("whether its StatefulSet waits for a lower ordinal".into());
         }
         let is_steered = destination.is_some() && self.can_steer(pod);
         let eviction = Eviction {
@@ -423,15 +430,22 @@ impl Gate {
         Ok(())
     }
 
-    /// A DaemonSet's replacement has one node only, and a migration makes its own.
-    fn can_steer(&self, pod: PodId) -> bool {
-        let pod = self.snapshot().pod(pod);
+    /// A DaemonSet's replacement has one node only, as has one with a `nodeName`, and a migration makes its own.
+    fn can_steer(&self, id: PodId) -> bool {
+        let pod = self.snapshot().pod(id);
         self.conditions.policy.moves.steer
-            && !pod.has(annotation::REQUEST_EVICT_ONLY)
+            && !pod.migrates()
             && pod
                 .template
                 .controller()
-                .is_some_and(|owner| owner.controller && owner.kind != "DaemonSet")
+                .is_some_and(|owner| owner.controller)
+            && pod.template.controller_kind() != Some(Controller::DaemonSet)
+            && self.snapshot().newcomer(id).node_rules.node_name.is_empty()
+    }
+
+    /// From now on, a workload's last Ready pod is refused.
+    pub fn hold_last_ready(&mut self) {
+        self.conditions.holds_last_ready = true;
     }
 
     /// Has a planned pod hold its room, as it does while its move is under way.

@@ -4,12 +4,7 @@ use super::{
     conditions::Conditions,
     ledger::{Leaving, Ledger},
 };
-use crate::{
-    base::text::Text,
-    decision::Surge,
-    object::{Access, Desired, Native},
-    snapshot::PodId,
-};
+use crate::{base::text::Text, decision::Surge, object::Access, snapshot::PodId};
 
 /// One pod, as a surge would find it.
 pub(super) struct SurgeCheck<'a> {
@@ -47,9 +42,6 @@ impl SurgeCheck<'_> {
         let Conditions {
             snapshot, census, ..
         } = self.conditions;
-        if let Err(why) = snapshot.readable(&Native::Deployment.kind()) {
-            return Some(format!("reseat {why}"));
-        }
         if let Some(why) = self.obstacle().or_else(|| self.lack_of_quota()) {
             return Some(why);
         }
@@ -57,11 +49,9 @@ impl SurgeCheck<'_> {
         let losses = self.ledger.of_workload(number);
         let live = replicas.live.saturating_sub(losses.gone);
         let ready = replicas.ready.saturating_sub(losses.ready_gone);
-        let wanted = self.deployment().map_or(live, |desired| desired.replicas);
-        let rollout = self
-            .deployment()
-            .and_then(|desired| desired.rollout.as_ref());
-        if replicas.controllers.len() > 1 || rollout.is_some_and(|rollout| rollout.is_changing) {
+        let wanted = census.wanted(replicas);
+        let update = snapshot.inventory.owners.surge(&replicas.workload);
+        if replicas.controllers.len() > 1 || update.is_ok_and(|update| update.is_changing) {
             Some("its Deployment has a rollout or a move under way".into())
         } else if live != wanted || ready != wanted {
             Some(format!(
@@ -72,36 +62,13 @@ impl SurgeCheck<'_> {
         }
     }
 
-    /// Whether the snapshot leaves open what its Deployment allows.
-    pub fn is_assumed(&self) -> bool {
-        self.deployment().is_none()
-    }
-
-    fn deployment(&self) -> Option<&Desired> {
-        let (_, replicas) = self.conditions.census.workload(self.pod)?;
-        self.conditions
-            .snapshot
-            .inventory
-            .owners
-            .get(&replicas.workload)
-    }
-
     /// What rules a surge out for good.
     fn obstacle(&self) -> Option<String> {
         let snapshot = &self.conditions.snapshot;
         let template = snapshot.template(self.pod);
-        let kind = &self.conditions.census.workload(self.pod)?.1.workload.kind;
-        let rollout = self
-            .deployment()
-            .and_then(|desired| desired.rollout.as_ref());
-        if *kind != "Deployment" {
-            Some(format!(
-                "it belongs to a {kind}, and only a Deployment can have one pod more"
-            ))
-        } else if rollout.is_none() && snapshot.knows(Native::Deployment) {
-            Some("its ReplicaSet has no Deployment".into())
-        } else if rollout.is_some_and(|rollout| !rollout.may_surge) {
-            Some("its Deployment's strategy is Recreate, or has maxSurge 0".into())
+        let (_, replicas) = self.conditions.census.workload(self.pod)?;
+        if let Err(why) = snapshot.inventory.owners.surge(&replicas.workload) {
+            Some(why)
         } else if let Some(claim) = self.exclusive_claim() {
             Some(format!("its claim {claim} cannot be mounted on two nodes"))
         } else if template.mounts.disks.iter().any(|disk| !disk.is_shareable) {
@@ -142,7 +109,7 @@ impl SurgeCheck<'_> {
         let snapshot = &self.conditions.snapshot;
         let has_quota = snapshot
             .inventory
-            .quotas
+            .admission
             .contains_key(&snapshot.template(self.pod).namespace);
         let departures = if has_quota { self.departures } else { &[] };
         departures.iter().copied().filter(|(other, leaving)| {
@@ -154,9 +121,9 @@ impl SurgeCheck<'_> {
     /// The replacement of an open surge is counted even if the quota shows it already.
     fn lack_of_quota(&self) -> Option<String> {
         let snapshot = &self.conditions.snapshot;
-        let quotas = snapshot
+        let admission = snapshot
             .inventory
-            .quotas
+            .admission
             .get(&snapshot.template(self.pod).namespace)?;
         let surging = self
             .others_leaving()
@@ -167,7 +134,6 @@ impl SurgeCheck<'_> {
                 .chain([self.pod])
                 .map(|pod| &*snapshot.group(pod).successor),
         );
-        let resource = quotas.iter().find_map(|quota| quota.exceeded_by(&pods))?;
-        Some(format!("its namespace's quota of {resource} is full"))
+        admission.shortage(&pods, &[])
     }
 }

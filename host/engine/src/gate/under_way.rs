@@ -10,6 +10,7 @@ use crate::{
     placement::Occupant,
     record::{EndReason, Mark, Outcome, Phase, Record},
     snapshot::{GroupId, NodeId, PodId, Snapshot},
+    workload::Controller,
 };
 
 /// How long room is reserved for a replacement that has not been created.
@@ -103,7 +104,7 @@ impl Gate {
         for id in self.snapshot().pod_ids() {
             let pod = self.snapshot().pod(id);
             if !pod.finished
-                && pod.has(annotation::REQUEST_EVICT_ONLY)
+                && pod.migrates()
                 && pod.has(annotation::EVICTION_IN_PROGRESS)
                 && !self.is_planned(id)
             {
@@ -135,9 +136,10 @@ impl Gate {
             .filter(|record| record.is_surge() && record.phase != Phase::Planned)
             .filter_map(|record| Some((snapshot.pod_of(record)?, record)))
             .collect();
-        let groups = snapshot.groups.iter_enumerated().filter(|(_, group)| {
-            (group.template.controller()).is_some_and(|owner| owner.kind == "Deployment")
-        });
+        let groups = snapshot
+            .groups
+            .iter_enumerated()
+            .filter(|(_, group)| group.template.controller_kind() == Some(Controller::Deployment));
         let detached = groups.flat_map(|(group, _)| snapshot.pods_of(group));
         let mut pods = Vec::from_iter(detached.chain(on_record.keys()).copied());
         pods.sort_unstable();

@@ -1,6 +1,10 @@
 //! All that a plugin can see of the gate, and do to it.
 
-use super::{Gate, ledger::Leaving};
+use super::{
+    Gate,
+    emptying::{self, OwedRoom},
+    ledger::Leaving,
+};
 use crate::{
     base::text::Text,
     decision::{Aim, Cause, Intent, Refusal, Stage, Verdict},
@@ -16,15 +20,29 @@ use crate::{
 pub struct GateView {
     gate: Box<Gate>,
     slot: usize,
+    owed: OwedRoom,
 }
 
 impl GateView {
     pub(crate) fn new(gate: Box<Gate>, slot: usize) -> Self {
-        Self { gate, slot }
+        let owed = OwedRoom::default();
+        Self { gate, slot, owed }
+    }
+
+    /// For a strategy that empties nodes without groups.
+    fn hold_owed_room_before(&mut self, pod: PodId) {
+        if let Some(node) = self.snapshot().row(pod).node
+            && self.slot().packs()
+            && !self.slot().is_known_for_groups()
+            && self.checks_fit()
+        {
+            self.owed.hold(&mut self.gate, node);
+        }
     }
 
     pub(crate) fn into_gate(mut self) -> Box<Gate> {
         self.gate.abandon_group();
+        self.owed.release(&mut self.gate);
         self.gate
     }
 
@@ -132,6 +150,7 @@ impl GateView {
 
     /// Whether the pod passes the `preEvictionFilter` stage.
     pub fn is_movable(&mut self, pod: PodId) -> bool {
+        self.hold_owed_room_before(pod);
         self.gate.passes(Stage::PreEviction, self.slot, pod)
             && self.gate.fits_elsewhere(self.slot, pod)
     }
@@ -169,6 +188,7 @@ impl GateView {
     /// Runs every check in order. An accepted pod is in the plan at once, so later proposals are
     /// judged with it gone. A refusal is recorded with its cause.
     pub fn propose(&mut self, pod: PodId, intent: Intent<'_>, reason: &str) -> Verdict {
+        self.hold_owed_room_before(pod);
         self.gate.propose(self.slot, pod, intent, reason)
     }
 
@@ -180,7 +200,7 @@ impl GateView {
     /// The first check, fit aside, that would refuse the pod now. It records nothing.
     pub fn first_guard(&self, pod: PodId) -> Option<(Cause, Text)> {
         self.gate
-            .first_guards(self.slot, pod, &self.gate.surge_check(pod).surge(), 1)
+            .first_guards(self.slot, pod, None, &self.gate.surge_check(pod).surge(), 1)
             .pop()
     }
 
@@ -201,10 +221,22 @@ impl GateView {
         self.gate.holders(node).collect()
     }
 
+    /// Why no autoscaler would remove the node once it is empty.
+    pub fn why_kept(&self, node: NodeId) -> Option<String> {
+        emptying::why_kept(self.snapshot(), node, self.now())
+    }
+
+    /// Whether steering the pod to the node would bring all replicas of its workload together.
+    pub fn gathers(&self, pod: PodId, node: NodeId) -> bool {
+        self.gate.gathers(pod, node)
+    }
+
     /// Keeps those of `nodes` that would take the pod if they had the room.
     pub fn keep_fitting_but_for_room(&mut self, pod: PodId, nodes: &mut Vec<NodeId>) {
+        // Room for one of a gang starts none of them.
+        let is_alone = !self.snapshot().pod(pod).is_of_a_gang();
         let probe = self.gate.placement.probe(pod);
-        nodes.retain(|node| probe.fits_but_for_room(*node));
+        nodes.retain(|node| is_alone && probe.fits_but_for_room(*node));
     }
 
     /// Whether a group has been begun, and neither committed nor abandoned.
@@ -214,6 +246,9 @@ impl GateView {
 
     /// Proposals belong to this group until it is committed or abandoned. None may be open.
     pub fn begin_group(&mut self, aim: Aim) -> Result<(), Text> {
+        if let Aim::Empties(node, _) = aim {
+            self.owed.hold(&mut self.gate, node);
+        }
         self.gate.begin_group(self.slot, aim)
     }
 

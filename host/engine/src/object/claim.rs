@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::{
     Access,
     meta::{Meta, Wire, below},
+    sizing::Requirements,
 };
 use crate::base::text::Text;
 
@@ -15,6 +16,8 @@ pub struct Claim {
     pub storage_class: Text,
     /// Empty until bound.
     pub volume: Text,
+    /// What it asks for.
+    pub bytes: i64,
     /// Who may mount it at once.
     pub access: Option<Access>,
     /// Whether it lives on only for the pods that use it.
@@ -44,11 +47,15 @@ struct Spec {
     storage_class_name: Text,
     volume_name: Text,
     access_modes: Vec<Text>,
+    resources: Requirements,
 }
 
 pub(super) fn kept() -> Vec<String> {
     [
-        below(&["/spec"], "storageClassName volumeName accessModes"),
+        below(
+            &["/spec"],
+            "storageClassName volumeName accessModes resources",
+        ),
         below(&[""], "metadata/deletionTimestamp status/phase"),
     ]
     .concat()
@@ -65,6 +72,7 @@ impl Wire for WireClaim<'_> {
         Claim {
             storage_class: self.spec.storage_class_name,
             volume: self.spec.volume_name,
+            bytes: self.spec.resources.storage(),
             access: Access::of(&self.spec.access_modes),
             is_being_deleted: self.metadata.deletion_timestamp.is_some(),
             is_lost: self.status.phase == "Lost",

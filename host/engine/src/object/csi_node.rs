@@ -1,4 +1,4 @@
-//! Of a CSINode, how many volumes each driver can attach is kept.
+//! Of a CSINode, its drivers are kept, each with how many volumes it can attach.
 
 use serde::Deserialize;
 
@@ -51,7 +51,7 @@ impl Wire for WireCsiNode<'_> {
             .spec
             .drivers
             .into_iter()
-            .filter_map(|driver| Some((driver.name, driver.allocatable.count?)));
+            .map(|driver| (driver.name, driver.allocatable.count.unwrap_or(i64::MAX)));
         Resources(limits.collect())
     }
 }

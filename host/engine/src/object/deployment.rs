@@ -3,13 +3,10 @@
 use serde::Deserialize;
 
 use super::{
-    Desired, Rollout, Sizing,
+    Desired, RollingUpdate, UpdateStrategy,
     meta::{CountOrPercent, Meta, Wire, below},
 };
-use crate::base::{
-    pointer,
-    text::{Shared, Text},
-};
+use crate::base::{pointer, text::Text};
 
 const REVISION: &str = "deployment.kubernetes.io/revision";
 
@@ -34,12 +31,12 @@ struct Spec {
 #[serde(default, rename_all = "camelCase")]
 struct Strategy {
     r#type: Text,
-    rolling_update: RollingUpdate,
+    rolling_update: WireRollingUpdate,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct RollingUpdate {
+struct WireRollingUpdate {
     max_surge: Option<CountOrPercent>,
 }
 
@@ -78,7 +75,7 @@ impl Wire for WireDeployment<'_> {
                 .rolling_update
                 .max_surge
                 .is_some_and(|surge| surge.is_zero());
-        let rollout = Rollout {
+        let update = RollingUpdate {
             uid: (*metadata.uid).into(),
             revision: metadata.annotation(REVISION).unwrap_or_default(),
             may_surge: !forbids_surge,
@@ -90,8 +87,8 @@ impl Wire for WireDeployment<'_> {
         };
         Desired {
             replicas: spec.replicas.unwrap_or(1),
-            sizing: Shared::new(Sizing::default()),
-            rollout: Some(Box::new(rollout)),
+            template: None,
+            strategy: UpdateStrategy::Deployment(Box::new(update)),
         }
     }
 }

@@ -60,7 +60,12 @@ pub enum Native {
     StatefulSet,
     ReplicaSet,
     Quota,
+    LimitRange,
+    PodGroup,
     CsiNode,
+    CsiDriver,
+    StorageCapacity,
+    DeviceTaintRule,
     StorageClass,
     DeviceClass,
     ResourceSlice,
@@ -89,7 +94,16 @@ const DEVICES: &str = "resource.k8s.io/v1";
 impl Native {
     /// Whether a supported Kubernetes may be too old to serve it.
     pub fn is_recent(self) -> bool {
-        self.names().api_version == DEVICES
+        self.names().api_version == DEVICES || self == Self::PodGroup
+    }
+
+    /// The versions to try in turn on a server that is too old for that of [`Self::names`].
+    pub fn older_versions(self) -> &'static [&'static str] {
+        match self {
+            Self::PodGroup => &["scheduling.k8s.io/v1alpha3", "scheduling.k8s.io/v1alpha2"],
+            Self::DeviceTaintRule => &["resource.k8s.io/v1beta2", "resource.k8s.io/v1alpha3"],
+            _ => &[],
+        }
     }
 
     /// Where the API serves it.
@@ -121,6 +135,11 @@ impl Native {
             Self::StatefulSet => ("apps/v1", "StatefulSet", "statefulsets", true),
             Self::ReplicaSet => ("apps/v1", "ReplicaSet", "replicasets", true),
             Self::Quota => ("v1", "ResourceQuota", "resourcequotas", true),
+            Self::LimitRange => ("v1", "LimitRange", "limitranges", true),
+            Self::PodGroup => ("scheduling.k8s.io/v1beta1", "PodGroup", "podgroups", true),
+            Self::CsiDriver => (STORAGE, "CSIDriver", "csidrivers", false),
+            Self::StorageCapacity => (STORAGE, "CSIStorageCapacity", "csistoragecapacities", true),
+            Self::DeviceTaintRule => (DEVICES, "DeviceTaintRule", "devicetaintrules", false),
             Self::CsiNode => (STORAGE, "CSINode", "csinodes", false),
             Self::StorageClass => (STORAGE, "StorageClass", "storageclasses", false),
             Self::DeviceClass => (DEVICES, "DeviceClass", "deviceclasses", false),
@@ -210,6 +229,7 @@ pub fn is_kind(word: &str, kind: &str) -> bool {
         ("sts", "StatefulSet"),
         ("ds", "DaemonSet"),
         ("rs", "ReplicaSet"),
+        ("ro", "Rollout"),
         ("po", "Pod"),
         ("no", "Node"),
     ];

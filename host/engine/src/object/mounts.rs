@@ -13,6 +13,8 @@ pub struct Mounts {
     pub disks: Vec<Disk>,
     /// Its inline disks that count against a node's limit.
     pub inline: Vec<Attachment>,
+    /// The drivers of its inline CSI volumes.
+    pub drivers: Vec<Text>,
 }
 
 impl Mounts {
@@ -22,6 +24,7 @@ impl Mounts {
             && self.ephemeral.is_empty()
             && self.disks.is_empty()
             && self.inline.is_empty()
+            && self.drivers.is_empty()
     }
 }
 
@@ -32,6 +35,8 @@ pub struct Ephemeral {
     pub name: Text,
     /// `None` for the cluster's default.
     pub storage_class: Option<Text>,
+    /// Its size.
+    pub bytes: i64,
 }
 
 /// A disk that the pod's spec names itself.

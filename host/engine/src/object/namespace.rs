@@ -2,7 +2,10 @@
 
 use serde::Deserialize;
 
-use super::meta::{Meta, Wire};
+use super::{
+    annotation,
+    meta::{Meta, Wire},
+};
 use crate::base::{pointer, selector::Labels, text::Text};
 
 /// What selectors and the pause read of a namespace.
@@ -10,15 +13,10 @@ use crate::base::{pointer, selector::Labels, text::Text};
 pub struct Namespace {
     /// What a `namespaceSelector` matches.
     pub labels: Labels,
-    /// Whether it has the annotation [`Self::PAUSE`].
+    /// Whether it has the annotation [`annotation::PAUSED`].
     pub paused: bool,
     /// Whether its deletion has begun. The API server then refuses every eviction in it.
     pub terminating: bool,
-}
-
-impl Namespace {
-    /// Pauses evictions in the namespace; on reseat's own, everywhere.
-    pub const PAUSE: &str = "reseat.dev/paused";
 }
 
 #[derive(Default, Deserialize)]
@@ -40,7 +38,7 @@ pub(super) fn kept() -> Vec<String> {
         "/metadata/labels".into(),
         "/metadata/deletionTimestamp".into(),
         "/status/phase".into(),
-        pointer::annotation(Namespace::PAUSE),
+        pointer::annotation(annotation::PAUSED),
     ]
 }
 
@@ -53,7 +51,7 @@ impl Wire for WireNamespace<'_> {
 
     fn reduce(self) -> Namespace {
         // When in doubt, evict nothing: any value but "false" pauses.
-        let pause = self.metadata.annotation(Namespace::PAUSE);
+        let pause = self.metadata.annotation(annotation::PAUSED);
         let paused = pause.is_some_and(|value| !value.eq_ignore_ascii_case("false"));
         Namespace {
             labels: self.metadata.labels,

@@ -3,11 +3,16 @@
 use serde::Deserialize;
 
 use super::{
-    Conditions, Key, Resources,
+    Conditions, Key, Resources, annotation,
     meta::{Meta, below, kept_of_conditions},
     resources::Quantities,
 };
-use crate::base::{selector::Labels, text::Text};
+use crate::base::{pointer, selector::Labels, text::Text};
+
+const OPT_OUTS: [&str; 2] = [
+    annotation::DO_NOT_DISRUPT,
+    "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+];
 
 /// A node's taint.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -40,6 +45,15 @@ pub struct Handover {
 impl Handover {
     /// cluster-autoscaler does not copy a taint with this prefix into its templates for new nodes.
     pub const KEY: &str = "status-taint.cluster-autoscaler.kubernetes.io/reseat";
+
+    /// The taint, without its value.
+    pub fn taint() -> Taint {
+        Taint {
+            key: Self::KEY.into(),
+            value: Text::default(),
+            effect: "NoSchedule".into(),
+        }
+    }
 
     /// The taint's value, such as `empty-1767225600`.
     pub fn value(self) -> String {
@@ -75,6 +89,10 @@ pub struct Node {
     pub handover: Option<Handover>,
     /// Whether it is cordoned.
     pub unschedulable: bool,
+    /// The annotation that keeps an autoscaler from removing it, if it has one.
+    pub opt_out: Option<&'static str>,
+    /// `status.declaredFeatures`.
+    pub features: Box<[Text]>,
     /// True also without a Ready condition, as upstream has it.
     pub ready: bool,
     /// Or the capacity, if nothing is allocatable.
@@ -88,6 +106,22 @@ pub struct Node {
 impl Node {
     /// The label that holds a node's name.
     pub const HOSTNAME: &str = "kubernetes.io/hostname";
+    /// The label that holds its zone.
+    pub const ZONE: &str = "topology.kubernetes.io/zone";
+
+    /// Whether somebody is moving its pods off it, as a cordon or an autoscaler's taint says.
+    pub fn is_being_drained(&self) -> bool {
+        const TAINTS: [&str; 3] = [
+            "ToBeDeletedByClusterAutoscaler",
+            "karpenter.sh/disrupted",
+            "karpenter.sh/disruption",
+        ];
+        self.unschedulable
+            || self
+                .taints
+                .iter()
+                .any(|taint| TAINTS.contains(&&*taint.key))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -107,8 +141,9 @@ struct Spec {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Status {
+    declared_features: Box<[Text]>,
     capacity: Quantities,
     allocatable: Quantities,
     conditions: Conditions,
@@ -118,7 +153,8 @@ pub(super) fn kept() -> Vec<String> {
     [
         below(&["/metadata"], "labels creationTimestamp"),
         below(&["/spec"], "taints unschedulable"),
-        below(&["/status"], "capacity allocatable"),
+        below(&["/status"], "capacity allocatable declaredFeatures"),
+        OPT_OUTS.map(pointer::annotation).into(),
         kept_of_conditions(),
     ]
     .concat()
@@ -148,6 +184,12 @@ impl WireNode<'_> {
         let node = Node {
             name: (*metadata.name).into(),
             created: metadata.creation_timestamp.map_or(0, |time| time.0),
+            opt_out: (OPT_OUTS.into_iter()).find(|key| {
+                metadata
+                    .annotation(key)
+                    .is_some_and(|value| value != "false")
+            }),
+            features: status.declared_features,
             labels: metadata.labels,
             taints: taints.into(),
             handover: own.first().map(Handover::of),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Conditions, Key, Owner, Role, Template, Workload};
+use super::{Conditions, Key, Role, Template};
 use crate::base::{
     selector::Labels,
     text::{Shared, Text},
@@ -24,8 +24,20 @@ pub mod annotation {
     pub const SOURCE: &str = "kubernetes.io/config.source";
     /// reseat's own, on a pod that a move has detached or gated.
     pub const MOVE: &str = "reseat.dev/move";
+    /// Karpenter's opt-out, for good or for a time.
+    pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+    /// cluster-autoscaler's.
+    pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+    /// reseat's own. On a namespace it pauses all pods, and on reseat's own every namespace.
+    pub const PAUSED: &str = "reseat.dev/paused";
+    /// Names the gang that Volcano starts a pod with.
+    pub const VOLCANO_GROUP: &str = "scheduling.k8s.io/group-name";
     /// Every one of the above.
-    pub const ALL: [&str; 7] = [
+    pub const ALL: [&str; 11] = [
+        DO_NOT_DISRUPT,
+        SAFE_TO_EVICT,
+        PAUSED,
+        VOLCANO_GROUP,
         MOVE,
         EVICT,
         PREFER_NO_EVICTION,
@@ -99,18 +111,6 @@ impl Pod {
             && self.template.namespace == other.template.namespace
     }
 
-    /// Whether the `evict` annotation lifts its protections. People write "false" to keep a pod.
-    pub fn consents_to_eviction(&self) -> bool {
-        let denials = ["false", "no", "off", "0"];
-        self.annotations
-            .find(annotation::EVICT)
-            .is_some_and(|value| {
-                !denials
-                    .iter()
-                    .any(|denial| value.trim().eq_ignore_ascii_case(denial))
-            })
-    }
-
     /// Whether the scheduler has tried it and found no node.
     pub fn is_unschedulable(&self) -> bool {
         self.node.is_empty()
@@ -135,21 +135,6 @@ impl Pod {
             .any(|status| CAUSES.contains(&&*status.reason))
     }
 
-    /// Whether a move has taken it from its ReplicaSet, which then makes a replacement.
-    pub fn is_detached(&self) -> bool {
-        self.has(annotation::MOVE)
-            && self
-                .template
-                .controller()
-                .is_some_and(|owner| owner.kind == "Deployment")
-    }
-
-    /// The ReplicaSet that a detached pod came from. The garbage collector drops it once that has gone.
-    pub fn kept_owner(&self) -> Option<&Owner> {
-        let mut owners = self.template.traits.owners.iter();
-        owners.find(|owner| owner.kind == "ReplicaSet" && !owner.controller)
-    }
-
     /// Whether a scheduling gate, anyone's, keeps it from the scheduler.
     pub fn is_gated(&self) -> bool {
         self.conditions
@@ -164,35 +149,6 @@ impl Pod {
                 .annotations
                 .find(annotation::SOURCE)
                 .is_some_and(|source| *source != "api")
-    }
-
-    /// Whether it keeps its node in use. One that goes with the node, or has ended, does not.
-    pub fn holds_its_node(&self) -> bool {
-        self.is_live() && !self.goes_with_its_node()
-    }
-
-    /// The owner that will make a new pod once this one is evicted.
-    pub fn replacer(&self) -> Option<&Owner> {
-        if self.finished {
-            None
-        } else {
-            self.template.controller()
-        }
-    }
-
-    /// Its workload, or for a bare pod itself, with the kind `Pod`.
-    pub fn workload_or_self(&self) -> Workload {
-        self.template.workload().unwrap_or_else(|| Workload {
-            namespace: self.template.namespace.clone(),
-            kind: "Pod".into(),
-            name: (*self.name).into(),
-        })
-    }
-
-    /// Whether it is a static pod or a DaemonSet's, which can run on no other node.
-    pub fn goes_with_its_node(&self) -> bool {
-        let binds = |owner: &Owner| owner.kind == "DaemonSet" || owner.kind == "Node";
-        self.is_static() || self.template.traits.owners.iter().any(binds)
     }
 
     /// Neither finished nor on its way out.

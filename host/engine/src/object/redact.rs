@@ -1,12 +1,13 @@
 //! What `reseat snapshot` writes of each kind. It lists what to keep, so nothing new can leak.
 
 use super::{
-    Kind, Native, annotation, budget, claim, csi_node, deployment, device_class,
+    Kind, Native, annotation, budget, claim, csi_node, deployment, desired, device_class,
+    device_taint_rule, limit_range,
     meta::below,
     namespace,
     needs::{Need, Needs},
-    node, pod_wire, priority_class, quota, resource_claim, resource_slice, storage_class, usage,
-    volume, workload,
+    node, pod_group, pod_wire, priority_class, quota, resource_claim, resource_slice,
+    storage_capacity, storage_class, usage, volume,
 };
 use crate::base::pointer::{self, Projection};
 
@@ -59,7 +60,12 @@ fn kept_of(native: Native, needs: &Needs) -> Vec<String> {
         Native::Volume => volume::kept(),
         Native::Deployment => deployment::kept(),
         Native::Quota => quota::kept(),
-        Native::StatefulSet | Native::ReplicaSet => workload::kept(),
+        Native::StatefulSet | Native::ReplicaSet => desired::kept(),
+        Native::LimitRange => limit_range::kept(),
+        Native::PodGroup => pod_group::kept(),
+        Native::CsiDriver => storage_capacity::kept_of_driver(),
+        Native::StorageCapacity => storage_capacity::kept(),
+        Native::DeviceTaintRule => device_taint_rule::kept(),
         Native::CsiNode => csi_node::kept(),
         Native::StorageClass => storage_class::kept(),
         Native::DeviceClass => device_class::kept(),

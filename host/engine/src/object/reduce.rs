@@ -6,27 +6,31 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Budget, Claim, Desired, DeviceRequests, DeviceSelectors, Encoded, FieldFault, Key, Kind,
-    Namespace, Native, Node, Pod, Quota, ResourceClaim, ResourceSlice, Resources, StorageClass,
-    Volume, annotation,
+    Budget, Claim, Desired, DeviceClass, DeviceRequests, DeviceTaintRule, Encoded, FieldFault, Key,
+    Kind, LimitRange, Namespace, Native, Node, Pod, Quota, ResourceClaim, ResourceSlice, Resources,
+    StorageCapacity, StorageClass, Usage, Volume, annotation,
     budget::WireBudget,
     claim::WireClaim,
     csi_node::WireCsiNode,
     deployment::WireDeployment,
+    desired::WireSet,
     device_class::WireDeviceClass,
+    device_taint_rule::WireDeviceTaintRule,
+    limit_range::WireLimitRange,
     meta::{Meta, Wire},
     namespace::WireNamespace,
     needs::Needs,
     node::WireNode,
+    pod_group::WirePodGroup,
     pod_wire::WirePod,
     priority_class::WirePriorityClass,
     quota::WireQuota,
     resource_claim::{WireClaimTemplate, WireResourceClaim},
     resource_slice::WireResourceSlice,
+    storage_capacity::{WireCsiDriver, WireStorageCapacity},
     storage_class::WireStorageClass,
     usage::WireUsage,
     volume::WireVolume,
-    workload::WireWorkload,
 };
 use crate::base::{
     document::drop_nulls,
@@ -56,12 +60,22 @@ pub enum Object {
     Desired(Desired),
     /// A ResourceQuota.
     Quota(Arc<Quota>),
-    /// How many volumes each driver can attach to a node.
-    AttachLimits(Arc<Resources>),
+    /// A LimitRange.
+    LimitRange(Arc<LimitRange>),
+    /// Whether the pods of a PodGroup can only be disrupted together.
+    PodGroup(bool),
+    /// A node's CSI drivers, and how many volumes each can attach.
+    CsiNode(Arc<Resources>),
+    /// Whether the scheduler checks a CSIDriver's capacity.
+    CsiDriver(bool),
+    /// A CSIStorageCapacity.
+    StorageCapacity(Arc<StorageCapacity>),
+    /// A DeviceTaintRule.
+    DeviceTaintRule(Arc<DeviceTaintRule>),
     /// A StorageClass.
     StorageClass(Arc<StorageClass>),
-    /// The selectors of a DeviceClass.
-    DeviceClass(Arc<DeviceSelectors>),
+    /// A DeviceClass.
+    DeviceClass(Arc<DeviceClass>),
     /// A ResourceSlice.
     ResourceSlice(Arc<ResourceSlice>),
     /// A ResourceClaim.
@@ -69,7 +83,7 @@ pub enum Object {
     /// What the claims made from a template ask for.
     ClaimTemplate(Arc<DeviceRequests>),
     /// What a node or a pod is measured to use.
-    Usage(Arc<Resources>),
+    Usage(Arc<Usage>),
 }
 
 /// What the host keeps of an object, and what plugins asked to see of it.
@@ -229,9 +243,19 @@ impl Reducer {
             Native::Quota => input.reduce::<WireQuota, _>(Object::Quota),
             Native::Deployment => input.reduce::<WireDeployment, _>(Object::Desired),
             Native::StatefulSet | Native::ReplicaSet => {
-                input.reduce::<WireWorkload, _>(Object::Desired)
+                let (key, desired) = input.parse::<WireSet>()?.reduce(native);
+                Ok((key, Object::Desired(desired)))
             }
-            Native::CsiNode => input.reduce::<WireCsiNode, _>(Object::AttachLimits),
+            Native::LimitRange => input.reduce::<WireLimitRange, _>(Object::LimitRange),
+            Native::PodGroup => input.reduce::<WirePodGroup, _>(Object::PodGroup),
+            Native::CsiDriver => input.reduce::<WireCsiDriver, _>(Object::CsiDriver),
+            Native::StorageCapacity => {
+                input.reduce::<WireStorageCapacity, _>(Object::StorageCapacity)
+            }
+            Native::DeviceTaintRule => {
+                input.reduce::<WireDeviceTaintRule, _>(Object::DeviceTaintRule)
+            }
+            Native::CsiNode => input.reduce::<WireCsiNode, _>(Object::CsiNode),
             Native::StorageClass => input.reduce::<WireStorageClass, _>(Object::StorageClass),
             Native::DeviceClass => input.reduce::<WireDeviceClass, _>(Object::DeviceClass),
             Native::ResourceSlice => input.reduce::<WireResourceSlice, _>(Object::ResourceSlice),

@@ -25,6 +25,12 @@ pub(super) struct NodeSelector {
 }
 
 impl NodeTerm {
+    /// Whether it has every requirement of `other`.
+    pub fn narrows(&self, other: &Self) -> bool {
+        (other.match_expressions.iter()).all(|rule| self.match_expressions.contains(rule))
+            && (other.match_fields.iter()).all(|rule| self.match_fields.contains(rule))
+    }
+
     /// An empty term matches no node.
     fn matches(&self, node: &Node) -> bool {
         !(self.match_expressions.is_empty() && self.match_fields.is_empty())
@@ -41,12 +47,14 @@ impl NodeTerm {
 
 /// One of a pod's tolerations.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Toleration {
-    key: Text,
+    /// Empty for every key.
+    pub key: Text,
     operator: Text,
     value: Text,
     effect: Text,
+    toleration_seconds: Option<i64>,
 }
 
 /// Kubernetes compares only numbers without a plus sign or a leading zero.
@@ -56,32 +64,33 @@ fn plain_integer(text: &str) -> Option<i64> {
         .filter(|number: &i64| number.to_string() == text)
 }
 
+impl Toleration {
+    fn covers(&self, taint: &Taint) -> bool {
+        let order = || Some(plain_integer(&taint.value)?.cmp(&plain_integer(&self.value)?));
+        (self.effect.is_empty() || self.effect == taint.effect)
+            && (self.key.is_empty() || self.key == taint.key)
+            && match self.operator.as_str() {
+                "" | "Equal" => self.value == taint.value,
+                "Exists" => true,
+                "Lt" => order().is_some_and(|order| order.is_lt()),
+                "Gt" => order().is_some_and(|order| order.is_gt()),
+                _ => false,
+            }
+    }
+}
+
 /// Whether any of `tolerations` covers the taint.
 pub fn tolerates(tolerations: &[Toleration], taint: &Taint) -> bool {
-    tolerations.iter().any(
-        |Toleration {
-             key,
-             operator,
-             value,
-             effect,
-         }| {
-            let order = || Some(plain_integer(&taint.value)?.cmp(&plain_integer(value)?));
-            (effect.is_empty() || *effect == taint.effect)
-                && (key.is_empty() || *key == taint.key)
-                && match operator.as_str() {
-                    "" | "Equal" => *value == taint.value,
-                    "Exists" => true,
-                    "Lt" => order().is_some_and(|order| order.is_lt()),
-                    "Gt" => order().is_some_and(|order| order.is_gt()),
-                    _ => false,
-                }
-        },
-    )
+    tolerations
+        .iter()
+        .any(|toleration| toleration.covers(taint))
 }
 
 /// The rules that depend only on the node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct NodeRules {
+    /// The `nodeName` of an owner's template. Mostly empty.
+    pub node_name: Text,
     /// `nodeSelector`.
     pub selector: Labels,
     /// One of these must match.
@@ -95,9 +104,11 @@ pub struct NodeRules {
 impl NodeRules {
     /// The node selector and required affinity.
     pub fn allow(&self, node: &Node) -> bool {
-        self.selector
-            .iter()
-            .all(|(key, value)| node.labels.get(key) == Some(value))
+        (self.node_name.is_empty() || self.node_name == node.name)
+            && self
+                .selector
+                .iter()
+                .all(|(key, value)| node.labels.get(key) == Some(value))
             && self
                 .required
                 .as_ref()
@@ -109,6 +120,18 @@ impl NodeRules {
         node.taints
             .iter()
             .all(|taint| !taint.bars() || tolerates(&self.tolerations, taint))
+    }
+
+    /// Whether a pod would be deleted from the node after its `tolerationSeconds`. For each taint,
+    /// the first toleration that covers it counts.
+    pub fn tolerate_only_briefly(&self, node: &Node) -> bool {
+        let evicting = node
+            .taints
+            .iter()
+            .filter(|taint| taint.effect == "NoExecute");
+        evicting
+            .filter_map(|taint| self.tolerations.iter().find(|own| own.covers(taint)))
+            .any(|toleration| toleration.toleration_seconds.is_some())
     }
 
     /// Whether the scheduler would ignore a cordon.

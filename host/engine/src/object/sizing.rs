@@ -1,4 +1,4 @@
-//! What each container of a pod requests, and what that adds up to.
+//! What each container of a pod requests and is limited to, and what that adds up to.
 
 use serde::Deserialize;
 
@@ -8,7 +8,7 @@ use super::{
 };
 use crate::base::{quantity::Quantity, text::Text};
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default)]
 pub(super) struct Requirements {
     pub requests: Quantities,
@@ -16,11 +16,21 @@ pub(super) struct Requirements {
 }
 
 impl Requirements {
-    /// The requests of a pod made from a template with these: a limit stands in for a missing one.
-    pub fn defaulted(self) -> Quantities {
-        let mut requests = self.limits;
-        requests.extend(self.requests);
-        requests
+    /// As the API server does for a pod, and not for a template: a limit stands in for a missing request.
+    pub fn fill_in_requests(&mut self) {
+        for (resource, limit) in &self.limits {
+            self.requests.entry(resource.clone()).or_insert(*limit);
+        }
+    }
+
+    /// The bytes that a claim asks for.
+    pub fn storage(&self) -> i64 {
+        (self.requests.get(&"storage".into())).map_or(0, |size| size.amount("storage"))
+    }
+
+    fn raise(&mut self, other: &Self) {
+        raise(&mut self.requests, &other.requests);
+        raise(&mut self.limits, &other.limits);
     }
 }
 
@@ -33,81 +43,108 @@ pub(super) enum Lifetime {
     Whole,
 }
 
+/// A list, as a map's least allocation is five times larger.
+type Amounts = Box<[(Text, Quantity)]>;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct SizedContainer {
     pub name: Text,
     pub lifetime: Lifetime,
-    /// A list, as a map's least allocation is five times larger.
-    pub requests: Box<[(Text, Quantity)]>,
+    requests: Amounts,
+    limits: Amounts,
 }
 
 impl SizedContainer {
-    pub fn quantities(&self) -> Quantities {
-        self.requests.iter().cloned().collect()
+    pub fn new(name: Text, lifetime: Lifetime, resources: &Requirements) -> Self {
+        let list = |all: &Quantities| {
+            all.iter()
+                .map(|(name, amount)| (name.clone(), *amount))
+                .collect()
+        };
+        Self {
+            name,
+            lifetime,
+            requests: list(&resources.requests),
+            limits: list(&resources.limits),
+        }
+    }
+
+    pub fn resources(&self) -> Requirements {
+        Requirements {
+            requests: self.requests.iter().cloned().collect(),
+            limits: self.limits.iter().cloned().collect(),
+        }
+    }
+
+    pub fn edit(&mut self, edit: impl FnOnce(&mut Requirements)) {
+        let mut resources = self.resources();
+        edit(&mut resources);
+        *self = Self::new(self.name.clone(), self.lifetime, &resources);
     }
 }
 
-/// A pod's requests, before they are added up.
+/// A pod's requests and limits, before they are added up.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Sizing {
     /// In the order that they start.
     pub(super) containers: Box<[SizedContainer]>,
-    pub(super) pod_level: Quantities,
+    pub(super) pod_level: Requirements,
     pub(super) overhead: Quantities,
 }
 
 impl Sizing {
-    /// The most that the pod needs at once: an init container beside the sidecars started
-    /// before it, or all containers and sidecars. Pod-level requests override; overhead adds.
-    pub fn total(&self) -> Resources {
+    /// What the scheduler and a quota count as the pod's requests.
+    pub fn requests(&self) -> Resources {
+        let mut peak = self.peak(|container| &container.requests, &self.pod_level.requests);
+        add(&mut peak, &self.overhead);
+        (&peak).into()
+    }
+
+    /// What a quota counts as its limits.
+    pub(super) fn limits(&self) -> Resources {
+        let mut peak = self.peak(|container| &container.limits, &self.pod_level.limits);
+        let mut overhead = self.overhead.clone();
+        overhead.retain(|resource, _| peak.contains_key(resource));
+        add(&mut peak, &overhead);
+        (&peak).into()
+    }
+
+    /// The most at once: an init container beside the sidecars started before it, or all containers
+    /// and sidecars. Pod-level amounts override.
+    fn peak(&self, of: fn(&SizedContainer) -> &Amounts, pod_level: &Quantities) -> Quantities {
         let mut running = Quantities::new();
         let mut peak = Quantities::new();
         for container in &self.containers {
             let mut during = running.clone();
-            add(&mut during, &container.quantities());
+            add(&mut during, &of(container).iter().cloned().collect());
             raise(&mut peak, &during);
             if container.lifetime == Lifetime::Whole {
                 running = during;
             }
         }
-        for (name, quantity) in &self.pod_level {
+        for (name, quantity) in pod_level {
             if *name == "cpu" || *name == "memory" || name.starts_with("hugepages-") {
                 peak.insert(name.clone(), *quantity);
             }
         }
-        add(&mut peak, &self.overhead);
-        (&peak).into()
+        peak
     }
 
     /// The sizing of this pod's replacement, made from its owner's `template`.
     ///
-    /// What admission added to this pod, such as a sidecar or a default, it will add again. It may also
-    /// have raised a request, so only a pod that was resized in place can have a smaller replacement.
-    pub fn renewed(&self, template: &Self, is_resized: bool) -> Self {
-        let renew = |own: &mut Quantities, written: &Quantities| {
-            if is_resized {
-                own.extend(written.clone());
-            } else {
-                raise(own, written);
-            }
-        };
+    /// What admission added to this pod, such as a sidecar or a higher request, it will add again.
+    /// Nothing tells that from a resize in place, so the larger of the two counts.
+    pub fn renewed(&self, template: &Self) -> Self {
+        let mut renewed = self.clone();
         let mut containers = self.containers.to_vec();
         for written in &template.containers {
             match containers.iter_mut().find(|own| own.name == written.name) {
-                Some(own) => {
-                    let mut requests = own.quantities();
-                    renew(&mut requests, &written.quantities());
-                    own.requests = requests.into_iter().collect();
-                }
+                Some(own) => own.edit(|own| own.raise(&written.resources())),
                 None => containers.push(written.clone()),
             }
         }
-        let mut pod_level = self.pod_level.clone();
-        renew(&mut pod_level, &template.pod_level);
-        Self {
-            containers: containers.into(),
-            pod_level,
-            overhead: self.overhead.clone(),
-        }
+        renewed.containers = containers.into();
+        renewed.pod_level.raise(&template.pod_level);
+        renewed
     }
 }

@@ -21,6 +21,8 @@ pub struct StorageClass {
     pub driver: Option<Text>,
     /// When it was created, if it is marked as the default. The newest such class is the default.
     pub default_since: Option<i64>,
+    /// Whether a claim is bound only once its pod has a node.
+    pub waits_for_consumer: bool,
     topologies: Vec<TopologyTerm>,
 }
 
@@ -46,6 +48,7 @@ pub(super) struct WireStorageClass<'a> {
     #[serde(borrow)]
     metadata: Meta<'a>,
     provisioner: Text,
+    volume_binding_mode: Text,
     allowed_topologies: Vec<TopologyTerm>,
 }
 
@@ -66,7 +69,7 @@ pub(super) fn kept() -> Vec<String> {
     [
         below(
             &[""],
-            "provisioner allowedTopologies metadata/creationTimestamp",
+            "provisioner volumeBindingMode allowedTopologies metadata/creationTimestamp",
         ),
         DEFAULT_MARKS.map(pointer::annotation).into(),
     ]
@@ -91,6 +94,7 @@ impl Wire for WireStorageClass<'_> {
             default_since: is_default.then_some(created),
             driver: (self.provisioner != "kubernetes.io/no-provisioner")
                 .then(|| driver_of(self.provisioner)),
+            waits_for_consumer: self.volume_binding_mode == "WaitForFirstConsumer",
             topologies: self.allowed_topologies,
         }
     }

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{DeviceClaim, Key, Mounts, NodeRules, Owner, PodRules, Resources, Sizing, Workload};
+use super::{DeviceClaim, Key, Mounts, NodeRules, Owner, PodRules, Resources, Sizing};
 use crate::base::{
     selector::Labels,
     text::{Shared, Text},
@@ -33,24 +33,34 @@ pub struct Traits {
     pub owners: Box<[Owner]>,
     /// `None` in a typed snapshot that leaves it out.
     pub priority: Option<i32>,
+    /// `priorityClassName`, which may be empty.
+    pub priority_class: Text,
+    /// Whether its `restartPolicy` is `Always`. `None` if the snapshot does not say.
+    pub restarts_always: Option<bool>,
+    /// Whether it has `activeDeadlineSeconds`.
+    pub has_deadline: bool,
+    /// The PodGroup that it names. Mostly empty.
+    pub pod_group: Text,
+    /// `os.name`, which may be empty.
+    pub os: Text,
+    /// Those of the features that nodes declare which its spec needs.
+    pub node_features: Box<[Text]>,
     /// As the status says, or else as the resources imply.
     pub qos: Qos,
     /// As its spec has them.
     pub requests: Shared<Resources>,
     /// What the scheduler counts on its node, which differs during a resize.
     pub held: Shared<Resources>,
-    /// The limits of the containers that keep running, as a quota counts them.
-    pub limits: Limits,
-    /// The requests by container.
+    /// The requests and limits by container, as the scheduler counts them.
     pub sizing: Shared<Sizing>,
-    /// Whether its requests may have been changed in place, in a way that no replacement inherits.
-    pub is_resized: bool,
     /// In every role.
     pub containers: Box<[Container]>,
     /// Of the containers that keep running.
     pub host_ports: Box<[HostPort]>,
     /// Whether it has an emptyDir or hostPath volume.
     pub local_storage: bool,
+    /// Whether a container can write to a hostPath volume.
+    pub writes_host_path: bool,
     /// Its `resourceClaims`.
     pub device_claims: Box<[DeviceClaim]>,
     /// Its account's name.
@@ -84,43 +94,21 @@ impl Template {
             .find(|owner| owner.controller)
             .or(owners.first())
     }
-
-    /// Whether a replacement is created while the pod still terminates. One of the same name, or
-    /// for the same node, has to wait.
-    pub fn is_replaced_at_once(&self) -> bool {
-        self.controller()
-            .is_some_and(|owner| owner.kind != "StatefulSet" && owner.kind != "DaemonSet")
-    }
-
-    /// The controller, or the Deployment behind it. A ReplicaSet is named after its Deployment
-    /// and template hash, so no ReplicaSet need be read.
-    pub fn workload(&self) -> Option<Workload> {
-        let owner = self.controller()?;
-        let hash = if owner.kind == "ReplicaSet" {
-            self.labels.find("pod-template-hash")
-        } else {
-            None
-        };
-        let (kind, name) =
-            match hash.and_then(|hash| owner.name.strip_suffix(hash.as_str())?.strip_suffix('-')) {
-                Some(deployment) => ("Deployment".into(), deployment.into()),
-                None => (owner.kind.clone(), owner.name.clone()),
-            };
-        Some(Workload {
-            namespace: self.namespace.clone(),
-            kind,
-            name,
-        })
-    }
 }
 
-/// A pod's limits, added up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Limits {
-    /// In millicores.
-    pub cpu: i64,
-    /// In bytes.
-    pub memory: i64,
+/// What an owner's pod template says of where its pods can run.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PodTemplate {
+    /// Without what admission adds.
+    pub sizing: Shared<Sizing>,
+    /// With its `nodeName`.
+    pub node_rules: Shared<NodeRules>,
+    /// Narrowed by the template's own labels.
+    pub pod_rules: Shared<PodRules>,
+    /// Of the containers that keep running.
+    pub host_ports: Box<[HostPort]>,
+    /// False if it has been cut down, so that a rule which it lacks may exist all the same.
+    pub is_whole: bool,
 }
 
 /// In the order of eviction.

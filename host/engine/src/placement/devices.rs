@@ -4,212 +4,14 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Occupancy, device_selectors::Selection};
+use super::{
+    Occupancy,
+    device_stock::{Holder, Need, Stock},
+};
 use crate::{
-    base::text::Text,
-    object::{Device, DeviceClaim, DeviceRequest, Key, Native, NodeRules, Template},
+    object::{DeviceClaim, NodeRules, Template},
     snapshot::{GroupId, NodeId, PodId, Snapshot},
 };
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Holder {
-    Nobody,
-    /// A claim that goes with this pod.
-    Pod(PodId),
-    /// A claim that outlives its pods.
-    Claim,
-}
-
-#[derive(Debug)]
-struct Offered {
-    driver: Text,
-    device: Device,
-    /// `None` if it is not one node's own.
-    node: Option<NodeId>,
-    holder: Holder,
-}
-
-/// One request, with whether each offered device would do.
-#[derive(Debug)]
-struct Want {
-    count: Option<u32>,
-    accepts: Arc<[bool]>,
-}
-
-/// What a claim made from one template needs.
-#[derive(Debug)]
-enum Need {
-    Devices(Vec<Want>),
-    /// The template or a class does not exist.
-    Impossible,
-    Unknown,
-}
-
-#[derive(Debug, Default)]
-struct Stock {
-    offered: Vec<Offered>,
-    /// Positions in `offered`.
-    by_node: HashMap<NodeId, Vec<usize>>,
-    /// The pods whose own claims have their devices.
-    served: HashSet<PodId>,
-    /// By template.
-    needs: HashMap<Key, Need>,
-}
-
-type Selections = HashMap<Vec<Text>, Option<Arc<[bool]>>>;
-
-impl Stock {
-    fn new(snapshot: &Snapshot) -> Self {
-        let mut stock = Self::default();
-        stock.add_devices(snapshot);
-        let mut selections = Selections::default();
-        for template in snapshot.groups.iter().map(|group| &group.template) {
-            for key in claim_templates(template) {
-                if !stock.needs.contains_key(&key) {
-                    let need = stock.need(snapshot, &key, &mut selections);
-                    stock.needs.insert(key, need);
-                }
-            }
-        }
-        stock
-    }
-
-    fn add_devices(&mut self, snapshot: &Snapshot) {
-        let inventory = &snapshot.inventory;
-        let mut holders = HashMap::default();
-        for (key, claim) in &inventory.resource_claims {
-            let holder = snapshot
-                .owner_of_claim(key, claim)
-                .map_or(Holder::Claim, Holder::Pod);
-            for taken in claim
-                .allocation
-                .iter()
-                .flat_map(|allocation| &allocation.devices)
-            {
-                holders.insert([&taken.driver, &taken.pool, &taken.device], holder);
-            }
-        }
-        let mut newest = HashMap::<_, i64>::default();
-        for slice in &inventory.slices {
-            let generation = newest.entry([&slice.driver, &slice.pool]).or_default();
-            *generation = slice.generation.max(*generation);
-        }
-        let current = inventory
-            .slices
-            .iter()
-            .filter(|slice| newest.get(&[&slice.driver, &slice.pool]) == Some(&slice.generation));
-        for slice in current {
-            let node = snapshot.find_node(&slice.node);
-            if node.is_none() && !slice.node.is_empty() {
-                continue;
-            }
-            for device in &slice.devices {
-                let holder = match holders.get(&[&slice.driver, &slice.pool, &device.name]) {
-                    // The claim was that of an earlier pod of the same name.
-                    Some(Holder::Pod(pod))
-                        if snapshot
-                            .row(*pod)
-                            .node
-                            .is_some_and(|own| node.is_some_and(|node| node != own)) =>
-                    {
-                        Holder::Nobody
-                    }
-                    holder => holder.copied().unwrap_or(Holder::Nobody),
-                };
-                if let Holder::Pod(pod) = holder {
-                    self.served.insert(pod);
-                }
-                if let Some(node) = node {
-                    self.by_node
-                        .entry(node)
-                        .or_default()
-                        .push(self.offered.len());
-                }
-                self.offered.push(Offered {
-                    driver: slice.driver.clone(),
-                    device: device.clone(),
-                    node,
-                    holder,
-                });
-            }
-        }
-    }
-
-    fn need(&self, snapshot: &Snapshot, template: &Key, selections: &mut Selections) -> Need {
-        let missing = |native| {
-            if snapshot.knows(native) {
-                Need::Impossible
-            } else {
-                Need::Unknown
-            }
-        };
-        let Some(requests) = snapshot.inventory.claim_templates.get(template) else {
-            return missing(Native::ResourceClaimTemplate);
-        };
-        let is_stock_known = snapshot.knows(Native::ResourceSlice)
-            && snapshot.readable(&Native::ResourceClaim.kind()).is_ok();
-        let (Some(requests), true) = (&requests.0, is_stock_known) else {
-            return Need::Unknown;
-        };
-        let mut wants = Vec::new();
-        for DeviceRequest {
-            class,
-            selectors,
-            count,
-        } in requests
-        {
-            let Some(class) = snapshot.inventory.device_classes.get(class.as_str()) else {
-                return missing(Native::DeviceClass);
-            };
-            let expressions = [&*class.0, &*selectors.0].concat();
-            match selections
-                .entry(expressions)
-                .or_insert_with_key(|expressions| self.select(expressions))
-            {
-                Some(accepts) => wants.push(Want {
-                    count: *count,
-                    accepts: accepts.clone(),
-                }),
-                None => return Need::Unknown,
-            }
-        }
-        Need::Devices(wants)
-    }
-
-    /// `None` if an expression cannot be judged, or a device that it matches cannot be counted.
-    fn select(&self, expressions: &[Text]) -> Option<Arc<[bool]>> {
-        let selection = Selection::new(expressions.iter())?;
-        let mut answers = HashMap::default();
-        let accepts = self.offered.iter().map(
-            |Offered {
-                 driver,
-                 device,
-                 node,
-                 ..
-             }| {
-                let matches = (*answers
-                    .entry((driver, &device.traits))
-                    .or_insert_with(|| selection.matches(driver, &device.traits)))?;
-                let is_countable = device.is_exclusive && node.is_some();
-                (!matches || is_countable).then_some(matches)
-            },
-        );
-        accepts.collect()
-    }
-
-    fn needs_of<'a>(&'a self, template: &'a Template) -> impl Iterator<Item = &'a Need> {
-        claim_templates(template).filter_map(|key| self.needs.get(&key))
-    }
-}
-
-fn claim_templates(template: &Template) -> impl Iterator<Item = Key> {
-    let made = template
-        .traits
-        .device_claims
-        .iter()
-        .filter(|claim| !claim.template.is_empty());
-    made.map(|claim| template.key_of(&claim.template))
-}
 
 fn named_claims(template: &Template) -> impl Iterator<Item = &DeviceClaim> {
     template
@@ -255,7 +57,10 @@ impl Devices {
                 .inventory
                 .resource_claims
                 .get(&template.key_of(&named.claim));
-            view.is_impossible |= claim.is_some_and(|claim| claim.is_being_deleted);
+            // A pod that waits has yet to show that its claim exists.
+            view.is_impossible |= claim.map_or(snapshot.pod(pod).node.is_empty(), |claim| {
+                claim.is_being_deleted
+            });
             match claim.and_then(|claim| claim.allocation.as_ref()) {
                 Some(allocation) => view.reaches.push(&allocation.reach),
                 None => view.is_unknown = true,

@@ -11,10 +11,18 @@ pub enum Misfit {
     Cordoned,
     /// It is being emptied, or its room is held for a Pending pod.
     Closed,
+    /// It is new, and its DaemonSets' pods are not Ready yet.
+    Starting,
     /// It has a taint that the pod does not tolerate.
     Taint,
     /// It fails the pod's node selector or required affinity.
     NodeRules,
+    /// It has a NoExecute taint that the pod tolerates only for a time.
+    BriefToleration,
+    /// Its kubelet would refuse the pod, or could not run its images.
+    OperatingSystem,
+    /// It does not declare a feature that the pod needs.
+    NodeFeature,
     /// A pod on it has one of the host ports.
     HostPort,
     /// A column of the occupancy.
@@ -25,8 +33,12 @@ pub enum Misfit {
     ClaimUnusable,
     /// Another pod keeps one of the volumes attached elsewhere.
     VolumeHeld,
+    /// It lacks the CSI driver of one of the volumes.
+    VolumeDriver,
     /// It can attach no more volumes.
     AttachLimit,
+    /// Its storage has no room for a volume that is yet to be made.
+    StorageCapacity,
     /// It cannot reach one of the pod's volumes.
     Volume,
     /// The pod would break a hard spread constraint there.
@@ -53,6 +65,7 @@ impl Misfit {
             Self::NotReady
                 | Self::Cordoned
                 | Self::Closed
+                | Self::Starting
                 | Self::Taint
                 | Self::NodeRules
                 | Self::Lacks(_)
@@ -65,6 +78,16 @@ impl Misfit {
             Self::NotReady => ("is", "are", "not Ready"),
             Self::Cordoned => ("is", "are", "cordoned"),
             Self::Closed => ("is", "are", "being emptied, or held for a Pending pod"),
+            Self::Starting => (
+                "is",
+                "are",
+                "new, with a DaemonSet's pod that is not Ready yet",
+            ),
+            Self::BriefToleration => ("has", "have", "a taint that it tolerates only for a time"),
+            Self::OperatingSystem => ("runs", "run", "another operating system"),
+            Self::NodeFeature => ("lacks", "lack", "a feature that it needs"),
+            Self::VolumeDriver => ("lacks", "lack", "its volume's CSI driver"),
+            Self::StorageCapacity => ("lacks", "lack", "the storage for its new volume"),
             Self::Taint => ("has", "have", "an untolerated taint"),
             Self::NodeRules => ("fails", "fail", "the pod's node selector or affinity"),
             Self::HostPort => ("has", "have", "its host port in use"),
@@ -75,7 +98,7 @@ impl Misfit {
             Self::ClaimUnusable => (
                 "cannot",
                 "cannot",
-                "use its claim, which is lost, being deleted or taken",
+                "use its claim, which is missing, unbound, being deleted or taken",
             ),
             Self::VolumeHeld => ("cannot", "cannot", "attach a volume that another pod keeps"),
             Self::AttachLimit => ("has", "have", "too many volumes attached"),

@@ -2,14 +2,17 @@
 //! the plan grows. Every strategy, the gate and the simulation ask here.
 
 mod device_selectors;
+mod device_stock;
 mod devices;
 mod domains;
 mod misfit;
 mod neighbours;
 mod node_sets;
 mod occupancy;
+mod platform;
 mod preference;
 mod probe;
+mod provisioning;
 mod queue;
 mod rehearsal;
 mod repellers;

@@ -13,12 +13,13 @@ use super::{
 };
 use crate::{
     base::text::{Shared, Text},
-    object::{AffinityTerm, PodRules, Spread},
+    object::{AffinityTerm, Handover, PodRules, Spread, tolerates},
     snapshot::{GroupId, NamespaceId, NodeId, Numbering, PodId, Snapshot},
 };
 
-/// Which nodes count: the key, the other keys that a node must have, and the node sets honoured.
-type TopologyKey = (Text, Vec<Text>, Option<u32>, Option<u32>);
+/// Which nodes count: the key, the other keys that a node must have, the node sets honoured, and the
+/// nodes that reseat's own taint takes out.
+type TopologyKey = (Text, Vec<Text>, Option<u32>, Option<u32>, Vec<NodeId>);
 
 #[derive(PartialEq, Eq, Hash, Debug)]
 enum Subject {
@@ -52,9 +53,18 @@ pub struct Neighbours {
     subjects: Numbering<Subject>,
     tallies: Vec<Tally>,
     checks: HashMap<GroupId, Arc<Checks>>,
+    /// The groups whose checks depend on which nodes are closed.
+    honoring_taints: Vec<GroupId>,
 }
 
 impl Neighbours {
+    /// A node has been closed, or opened again.
+    pub fn note_closure(&mut self) {
+        for group in self.honoring_taints.drain(..) {
+            self.checks.remove(&group);
+        }
+    }
+
     /// The checks for a group, with their tallies brought up to date.
     pub fn checks(
         &mut self,
@@ -64,7 +74,7 @@ impl Neighbours {
         group: GroupId,
     ) -> Arc<Checks> {
         let checks = self.checks.get(&group).cloned().unwrap_or_else(|| {
-            let checks = Arc::new(self.build(snapshot, sets, group));
+            let checks = Arc::new(self.build(snapshot, sets, occupancy, group));
             self.checks.insert(group, checks.clone());
             checks
         });
@@ -90,10 +100,16 @@ impl Neighbours {
         checks
     }
 
-    fn build(&mut self, snapshot: &Snapshot, sets: &mut NodeSets, group: GroupId) -> Checks {
+    fn build(
+        &mut self,
+        snapshot: &Snapshot,
+        sets: &mut NodeSets,
+        occupancy: &Occupancy,
+        group: GroupId,
+    ) -> Checks {
         let entry = &snapshot.groups[group];
-        let rules = &entry.template.pod_rules;
-        let class = sets.class(snapshot, &entry.template.node_rules);
+        let rules = &entry.successor.pod_rules;
+        let class = sets.class(snapshot, &entry.successor.node_rules);
         let repellers = self
             .repellers
             .take()
@@ -165,11 +181,23 @@ impl Neighbours {
         self.repellers = Some(repellers);
         let hard = || rules.spread.iter().filter(|spread| spread.is_hard());
         for spread in hard() {
+            let mut closed = Vec::new();
+            if spread.honors_taints
+                && !tolerates(&entry.successor.node_rules.tolerations, &Handover::taint())
+            {
+                closed.extend(
+                    snapshot
+                        .node_ids()
+                        .filter(|node| occupancy.is_closed(*node)),
+                );
+                self.honoring_taints.push(group);
+            }
             let key = (
                 spread.topology_key.clone(),
                 hard().map(|other| other.topology_key.clone()).collect(),
                 spread.honors_affinity.then_some(class.allowed.id),
                 spread.honors_taints.then_some(class.tolerated.id),
+                closed,
             );
             // The scheduler counts no pod for an empty selector.
             let selector = spread
@@ -279,7 +307,13 @@ impl Neighbours {
 }
 
 fn plain(term: &AffinityTerm) -> TopologyKey {
-    (term.topology_key.clone(), Vec::new(), None, None)
+    (
+        term.topology_key.clone(),
+        Vec::new(),
+        None,
+        None,
+        Vec::new(),
+    )
 }
 
 fn topology(
@@ -288,7 +322,7 @@ fn topology(
     key: &TopologyKey,
     class: &NodeClass,
 ) -> Arc<Topology> {
-    let (key, other_keys, allowed, tolerated) = key;
+    let (key, other_keys, allowed, tolerated, closed) = key;
     let counted = snapshot.node_ids().map(|node| {
         other_keys
             .iter()
@@ -296,6 +330,7 @@ fn topology(
             .all(|key| snapshot.node(node).labels.get(key).is_some())
             && (allowed.is_none() || class.allowed.contains(node))
             && (tolerated.is_none() || class.tolerated.contains(node))
+            && closed.binary_search(&node).is_err()
     });
     Arc::new(Topology::new(
         sets.cells_of_key(snapshot, key),

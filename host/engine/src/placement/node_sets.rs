@@ -120,10 +120,11 @@ impl NodeSets {
         if let Some(id) = self.class_of.get(rules) {
             return self.classes[*id as usize].clone();
         }
-        let required = self.reading(
+        let mut required = self.reading(
             rules.selector.iter().map(|(key, _)| key),
             rules.required.iter().flatten(),
         );
+        required.1 |= !rules.node_name.is_empty();
         let cells = self.cells(snapshot, &required);
         let allowed = self.set(
             Some(required),

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::device_stock;
 use crate::{
     base::text::Text,
     object::Resources,
@@ -98,6 +99,8 @@ pub struct Occupancy {
     arrivals: ById<NodeId, i32>,
     /// For how many reasons each node takes no replacement.
     closures: ById<NodeId, i32>,
+    /// The new nodes that are not fit for steered pods yet.
+    pub(super) starting: Vec<NodeId>,
     /// Every change so far. Only ever appended to, so that caches can catch up from it.
     pub(super) log: Vec<Change>,
 }
@@ -117,6 +120,7 @@ impl Occupancy {
                 .iter()
                 .map(|node| node.handover.is_some().into())
                 .collect(),
+            starting: Vec::new(),
             log: Vec::new(),
         };
         for resource in ["pods", "cpu", "memory"] {
@@ -144,12 +148,15 @@ impl Occupancy {
             .iter()
             .position(|column| column.resource == *resource)
             .unwrap_or_else(|| {
+                let served = device_stock::serving(snapshot, resource);
+                let allocatable = |id| {
+                    let listed = snapshot.node(id).allocatable.get(resource);
+                    (listed.filter(|amount| *amount > 0)).or(served.get(&id).copied())
+                };
                 self.columns.push(Column {
                     resource: resource.clone(),
-                    allocatable: snapshot
-                        .nodes
-                        .iter()
-                        .map(|node| node.allocatable.get(resource).unwrap_or(0))
+                    allocatable: (snapshot.node_ids())
+                        .map(|id| allocatable(id).unwrap_or(0))
                         .collect(),
                     taken: vec![0; snapshot.nodes.len()].into(),
                     passing: vec![0; snapshot.nodes.len()].into(),
@@ -177,6 +184,11 @@ impl Occupancy {
     /// Whether the node is being emptied, or its room is held for a Pending pod.
     pub fn is_closed(&self, node: NodeId) -> bool {
         self.closures[node] > 0
+    }
+
+    /// Whether the node is new, and its DaemonSets' pods are not Ready yet.
+    pub fn is_starting(&self, node: NodeId) -> bool {
+        self.starting.contains(&node)
     }
 
     pub(super) fn close(&mut self, node: NodeId, by: i32) {

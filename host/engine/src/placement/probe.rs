@@ -2,7 +2,10 @@
 
 use std::cell::OnceCell;
 
-use super::{Misfit, NodeClass, Occupancy, devices, neighbours, occupancy::Demand, volumes};
+use super::{
+    Misfit, NodeClass, Occupancy, devices, neighbours, occupancy::Demand, platform::Platform,
+    volumes,
+};
 use crate::snapshot::{NodeId, PodId, Snapshot};
 
 /// One pod's rules, ready to judge nodes.
@@ -11,6 +14,7 @@ pub struct Probe<'a> {
     pub(super) occupancy: &'a Occupancy,
     pub(super) pod: PodId,
     pub(super) class: NodeClass,
+    pub(super) platform: Platform<'a>,
     pub(super) demand: Demand,
     /// What the replacement needs on top of the room that the pod leaves.
     pub(super) growth: Demand,
@@ -51,7 +55,7 @@ impl Probe<'_> {
         let own = self.occupancy.location(self.pod);
         let has_ports = !self
             .snapshot
-            .template(self.pod)
+            .newcomer(self.pod)
             .traits
             .host_ports
             .is_empty();
@@ -78,10 +82,14 @@ impl Probe<'_> {
         } else if self.occupancy.is_closed(id) && !self.snapshot.pod(self.pod).node.is_empty() {
             // For a pod that waits, reseat would lift its taint.
             Some(Misfit::Closed)
+        } else if self.occupancy.is_starting(id) && !self.snapshot.pod(self.pod).node.is_empty() {
+            Some(Misfit::Starting)
         } else if !self.class.tolerated.contains(id) {
             Some(Misfit::Taint)
         } else if !self.class.allowed.contains(id) {
             Some(Misfit::NodeRules)
+        } else if let Some(misfit) = self.platform.misfit(node) {
+            Some(misfit)
         } else if self.has_port_in_use(id) {
             Some(Misfit::HostPort)
         } else if let Some(column) = self.occupancy.lacks(id, demand) {
@@ -105,7 +113,7 @@ impl Probe<'_> {
             pod,
             ..
         } = *self;
-        snapshot.template(pod).traits.host_ports.iter().any(|port| {
+        snapshot.newcomer(pod).traits.host_ports.iter().any(|port| {
             let others = occupancy.equipped_beside(snapshot, node, pod);
             others
                 .flat_map(|group| &snapshot.groups[group].template.traits.host_ports)

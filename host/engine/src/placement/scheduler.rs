@@ -198,7 +198,7 @@ fn soft_spreads(snapshot: &Snapshot, placement: &Placement, pod: PodId) -> Vec<S
             .map_or(&[][..], |family| snapshot.groups_of(family));
         return vec![
             tally(Node::HOSTNAME.into(), 3, siblings),
-            tally("topology.kubernetes.io/zone".into(), 5, siblings),
+            tally(Node::ZONE.into(), 5, siblings),
         ];
     }
     let soft = template

@@ -11,6 +11,7 @@ use super::{
     neighbours::Neighbours,
     node_sets::NodeSets,
     occupancy::{Change, Demand},
+    platform::{self, Platform},
     queue::Queue,
     volumes::Volumes,
 };
@@ -18,6 +19,7 @@ use crate::{
     base::text::Text,
     object::Resources,
     snapshot::{GroupId, NodeId, PodId, Snapshot},
+    workload::Controller,
 };
 
 /// Up to this many nodes are always all tried, so that the summary of a failure is exact.
@@ -100,6 +102,16 @@ impl Placement {
             .class(&self.snapshot, &self.snapshot.template(pod).node_rules)
     }
 
+    /// How those of its replacement do.
+    fn newcomers_class(&mut self, pod: PodId) -> NodeClass {
+        (self.sets).class(&self.snapshot, &self.snapshot.newcomer(pod).node_rules)
+    }
+
+    /// Keeps replacements off the nodes that are too new at `now`, since a steered pod cannot go elsewhere.
+    pub fn avoid_starting_nodes(&mut self, now: i64) {
+        self.occupancy.starting = platform::starting_nodes(&self.snapshot, now);
+    }
+
     /// Takes the pod away, and puts its replacement on a node if one is given.
     pub fn relocate(&mut self, pod: PodId, to: Option<NodeId>) {
         self.occupancy.relocate(&self.snapshot, pod, to);
@@ -129,9 +141,10 @@ impl Placement {
     /// Keeps replacements off the node, or with `by` of -1 stops doing so.
     pub fn close(&mut self, node: NodeId, by: i32) {
         self.occupancy.close(node, by);
+        self.neighbours.note_closure();
+        self.stuck.0.clear();
         if by < 0 {
             self.hopeless.clear();
-            self.stuck.0.clear();
         }
     }
 
@@ -197,14 +210,8 @@ impl Placement {
 
     /// What the pod's replacement needs, or the pod itself if it waits for a node.
     fn demand(&mut self, pod: PodId) -> Demand {
-        let group = self.snapshot.group(pod);
-        let template = if self.snapshot.pod(pod).node.is_empty() {
-            &group.template
-        } else {
-            &group.successor
-        };
-        self.occupancy
-            .demand(&self.snapshot, &template.traits.requests)
+        let requests = &self.snapshot.newcomer(pod).traits.requests;
+        self.occupancy.demand(&self.snapshot, requests)
     }
 
     /// Readies the pod's rules to judge nodes for its replacement.
@@ -216,7 +223,7 @@ impl Placement {
     pub fn probe_for(&mut self, pod: PodId, surges: bool) -> Probe<'_> {
         self.queue
             .put_before(&self.snapshot, &mut self.occupancy, pod);
-        let class = self.class(pod);
+        let class = self.newcomers_class(pod);
         let demand = self.demand(pod);
         let Self {
             snapshot,
@@ -239,6 +246,7 @@ impl Placement {
             occupancy,
             pod,
             class,
+            platform: Platform::of(snapshot, pod),
             growth: occupancy.beyond(
                 &demand,
                 occupancy.occupant(snapshot, pod).requests(snapshot),
@@ -298,7 +306,7 @@ impl Placement {
             return Err(format!("all {}", Misfit::Volume.phrase(&self.occupancy, true)).into());
         }
         let key = match search.list_id {
-            Some(list) if may_skip => Some((list, self.class(pod).id, demand)),
+            Some(list) if may_skip => Some((list, self.newcomers_class(pod).id, demand)),
             _ => None,
         };
         if let Some(why) = key.as_ref().and_then(|key| self.still_hopeless(key)) {
@@ -408,7 +416,7 @@ impl Placement {
     }
 
     /// What the scheduler will weigh for this pod and the fit check cannot.
-    pub fn unmodelled(&self, pod: PodId) -> Vec<String> {
+    pub fn unmodelled(&self, pod: PodId, destination: NodeId) -> Vec<String> {
         let snapshot = &*self.snapshot;
         let template = snapshot.template(pod);
         let mut unknown = Vec::new();
@@ -426,9 +434,17 @@ impl Placement {
                 template.traits.scheduler
             ));
         }
-        if template.traits.is_resized && snapshot.inventory.desired(template).is_none() {
+        let owner = snapshot.inventory.owners.of_controller(template);
+        if template.traits.held != template.traits.requests && owner.is_none() {
             unknown.push("the requests in its owner's template".into());
         }
+        if let Some(owner) = template.controller()
+            && template.controller_kind() == Some(Controller::Unknown)
+            && !snapshot.pod(pod).migrates()
+        {
+            unknown.push(format!("the pod that a {} makes next", owner.kind));
+        }
+        unknown.extend(Platform::of(snapshot, pod).unmodelled(snapshot.node(destination)));
         unknown.extend(self.volumes.unmodelled(snapshot, pod));
         unknown
     }

@@ -4,10 +4,10 @@ use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Misfit, Occupancy, Presence};
+use super::{Misfit, Occupancy, Presence, provisioning};
 use crate::{
     base::text::Text,
-    object::{Access, Attachment, Ephemeral, Key, Native, StorageClass, Volume},
+    object::{Access, Attachment, Ephemeral, Key, Native, Node, StorageClass, Volume},
     snapshot::{GroupId, NodeId, PodId, Snapshot},
 };
 
@@ -78,6 +78,8 @@ fn ephemeral_driver(snapshot: &Snapshot, group: GroupId, volume: &Ephemeral) -> 
 pub struct Volumes {
     users: OnceLock<HashMap<Key, Vec<GroupId>>>,
     attached: OnceLock<HashMap<GroupId, Attached>>,
+    /// Those that some node has. Others, such as a provisioner of NFS shares, need nothing on a node.
+    drivers: OnceLock<HashSet<Text>>,
 }
 
 impl Volumes {
@@ -108,6 +110,22 @@ impl Volumes {
         attached.get(&group)
     }
 
+    /// The CSI drivers that a node must have to mount the pod's volumes.
+    fn drivers<'a>(&'a self, snapshot: &'a Snapshot, pod: PodId) -> Vec<&'a Text> {
+        let installed = self.drivers.get_or_init(|| {
+            let nodes = snapshot.inventory.csi_nodes.values();
+            nodes
+                .flat_map(|node| &node.0)
+                .map(|(driver, _)| driver.clone())
+                .collect()
+        });
+        let attached = self.attached(snapshot, snapshot.row(pod).group);
+        let used = attached.into_iter().flat_map(Attached::drivers);
+        (used.chain(&snapshot.template(pod).mounts.drivers))
+            .filter(|driver| installed.contains(driver))
+            .collect()
+    }
+
     /// Ready to judge nodes for the pod's replacement. `None` if it has no such volumes.
     pub fn view<'a>(
         &'a self,
@@ -129,6 +147,11 @@ impl Volumes {
             held_on: Vec::new(),
             volumes: Vec::new(),
             classes: Vec::new(),
+            drivers: self.drivers(snapshot, pod),
+            to_provision: match snapshot.knows(Native::StorageCapacity) {
+                true => provisioning::tracked(inventory, template).collect(),
+                false => Vec::new(),
+            },
         };
         for name in &template.mounts.claims {
             view.add_claim(name);
@@ -177,6 +200,11 @@ impl Volumes {
         {
             unknown.push("limits on attached volumes".into());
         }
+        if provisioning::tracked(inventory, template).next().is_some()
+            && !snapshot.knows(Native::StorageCapacity)
+        {
+            unknown.push("the capacity for its new volumes".into());
+        }
         unknown
     }
 }
@@ -192,6 +220,9 @@ pub struct View<'a> {
     volumes: Vec<&'a Volume>,
     /// Of the volumes that are yet to be made.
     classes: Vec<&'a StorageClass>,
+    drivers: Vec<&'a Text>,
+    /// By class and size.
+    to_provision: Vec<(&'a str, i64)>,
 }
 
 impl View<'_> {
@@ -204,14 +235,18 @@ impl View<'_> {
             ..
         } = *self;
         let template = snapshot.template(pod);
+        // A pod that has a node has shown that its claims can be used.
+        let is_waiting = snapshot.pod(pod).node.is_empty();
         let Some(claim) = snapshot.inventory.claim(template, name) else {
+            self.is_unusable |= is_waiting && snapshot.knows(Native::Claim);
             return;
         };
         let volume = snapshot.inventory.volume(claim);
         self.volumes.extend(volume);
         if claim.volume.is_empty() {
-            self.classes
-                .extend(snapshot.inventory.storage_class(Some(&claim.storage_class)));
+            let class = snapshot.inventory.storage_class(Some(&claim.storage_class));
+            self.classes.extend(class);
+            self.is_unusable |= is_waiting && !class.is_some_and(|class| class.waits_for_consumer);
         }
         self.is_unusable |= claim.is_being_deleted || claim.is_lost;
         let users = indexes.users(snapshot, &template.key_of(name)).iter();
@@ -238,13 +273,28 @@ impl View<'_> {
             Some(Misfit::ClaimUnusable)
         } else if self.held_on.iter().any(|holder| *holder != id) {
             Some(Misfit::VolumeHeld)
+        } else if self.lacks_driver(node) {
+            Some(Misfit::VolumeDriver)
         } else if self.passes_limit(id) {
             Some(Misfit::AttachLimit)
+        } else if !provisioning::has_room(
+            self.snapshot,
+            self.occupancy,
+            self.pod,
+            id,
+            &self.to_provision,
+        ) {
+            Some(Misfit::StorageCapacity)
         } else {
             let is_reached = self.volumes.iter().all(|volume| volume.reaches(node))
                 && self.classes.iter().all(|class| class.reaches(node));
             (!is_reached).then_some(Misfit::Volume)
         }
+    }
+
+    fn lacks_driver(&self, node: &Node) -> bool {
+        let installed = || self.snapshot.inventory.csi_nodes.get(&node.name);
+        (self.drivers.iter()).any(|driver| installed().and_then(|all| all.get(driver)).is_none())
     }
 
     fn has_disk_in_use(&self, node: NodeId) -> bool {
@@ -270,11 +320,7 @@ impl View<'_> {
             pod,
             ..
         } = *self;
-        let Some(limits) = snapshot
-            .inventory
-            .attach_limits
-            .get(&snapshot.node(node).name)
-        else {
+        let Some(limits) = snapshot.inventory.csi_nodes.get(&snapshot.node(node).name) else {
             return false;
         };
         let Some(own) = indexes.attached(snapshot, snapshot.row(pod).group) else {
@@ -301,7 +347,7 @@ impl View<'_> {
                     .count();
                 (handles.len() + fresh) as i64
             };
-            own.drivers().any(|used| used == driver) && {
+            *limit < i64::MAX && own.drivers().any(|used| used == driver) && {
                 let before = others().map(&mut count_with).last().unwrap_or(0);
                 let after = count_with(own);
                 // A pod that attaches nothing new fits a node that is over its limit.

@@ -71,6 +71,7 @@ impl Recheck {
         plugins: &dyn Plugins,
     ) -> Self {
         let mut gate = Box::new(Gate::of_sent(snapshot.clone(), policy.clone(), context));
+        gate.hold_last_ready();
         let mut stops = vec![nowhere_to_go(snapshot).map(String::from); policy.profiles.len()];
         for (index, slot) in policy.slots.iter().enumerate() {
             if slot.point.is_filter() && stops[slot.profile].is_none() {

@@ -258,6 +258,9 @@ impl Plan {
                 self.snapshot.node(*first).name
             )));
         }
+        if !self.evictions.is_empty() {
+            notes.extend(self.snapshot.blind_spots().map(general));
+        }
         let mut unweighed = self
             .evictions
             .iter()
@@ -266,7 +269,7 @@ impl Plan {
             let pods = count(unweighed.count() + 1, "eviction");
             let example = self.snapshot.pod(first.pod).key();
             notes.push(general(format!(
-                "for {pods} the fit check could not weigh everything, such as {} of {example}",
+                "for {pods} the checks could not weigh everything, such as {} of {example}",
                 first.unmodelled[0]
             )));
         }

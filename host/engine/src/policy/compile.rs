@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use super::{
     BreakerTimes, Catalog, Draft, Point, Policy, Prometheus, conflicts, guards,
     profile::{Compiler, unknown_plugin},
-    settings::{BreakerSettings, Settings, positive},
+    settings::{BreakerSettings, Settings, Share, positive},
     strays::{self, POLICY_SCHEMA},
     v1alpha2::{DeschedulerPolicy, MetricsSource},
 };
@@ -106,7 +106,9 @@ impl Draft {
                     min_available: settings
                         .min_available
                         .as_ref()
-                        .and_then(|least| least.share("reseat.minAvailable", &mut problems)),
+                        .and_then(|least| least.share("reseat.minAvailable", &mut problems))
+                        .or(moves.surge.then_some(Share::Count(1))),
+                    evicts_running_jobs: settings.evict_running_jobs,
                     moves,
                     per_minute: settings.max_evictions_per_minute,
                     paused: settings.paused,

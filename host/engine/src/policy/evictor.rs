@@ -84,6 +84,8 @@ enum Extra {
     NoBudget,
     #[serde(rename = "PodsWithResourceClaims")]
     ResourceClaims,
+    #[serde(rename = "PodsWithWritableHostPath")]
+    HostPath,
 }
 
 #[derive(PartialEq, Deserialize, JsonSchema)]
@@ -135,6 +137,8 @@ pub struct Evictor {
     pub annotation_binds: bool,
     /// Pods with an emptyDir or hostPath volume.
     pub protects_local_storage: bool,
+    /// Pods that can write to a hostPath volume, even if the former may go.
+    pub protects_host_path: bool,
     /// Pods of DaemonSets.
     pub protects_daemon_sets: bool,
     /// Pods at or above the priority threshold.
@@ -277,6 +281,7 @@ impl EvictorArgs {
             annotation_binds: self.no_eviction_policy == NoEvictionPolicy::Mandatory,
             protects_local_storage: !self.evict_local_storage_pods
                 && !disabled.contains(&Standard::PodsWithLocalStorage),
+            protects_host_path: extra.contains(&Extra::HostPath),
             protects_daemon_sets: !self.evict_daemon_set_pods
                 && !disabled.contains(&Standard::DaemonSetPods),
             protects_critical,

@@ -286,6 +286,8 @@ pub struct Policy {
     pub max_unavailable: Option<Share>,
     /// How many replicas of a workload must stay Ready.
     pub min_available: Option<Share>,
+    /// Whether pods that run to completion may be moved.
+    pub evicts_running_jobs: bool,
     /// Whether and how pods are moved.
     pub moves: Moves,
     /// The most evictions in any 60 seconds.
@@ -338,7 +340,7 @@ impl Policy {
 
     /// Whether it depends on how many replicas a workload wants and has.
     pub fn counts_replicas(&self) -> bool {
-        self.max_unavailable.is_some() || self.min_available.is_some() || self.moves.surge
+        self.max_unavailable.is_some() || self.min_available.is_some()
     }
 
     /// The same policy without its limits on how many pods go in a cycle or a minute.
@@ -356,9 +358,9 @@ impl Policy {
         policy
     }
 
-    /// Whether a strategy empties nodes, and so wants pods packed.
+    /// Whether a strategy empties nodes, and so wants pods packed. An observed one empties none.
     pub fn packs(&self) -> bool {
-        self.slots.iter().any(Slot::packs)
+        (self.slots.iter()).any(|slot| slot.packs() && slot.observed.is_none())
     }
 
     /// Whether any profile has `nodeFit` on. Moves and groups imply it.

@@ -413,11 +413,11 @@ impl<'a> Compiler<'a> {
             return None;
         }
         match self.written.max_no_of_pods_to_evict_total {
-            Some(total) if !self.written.reseat.require_plugin_caps => {
+            Some(total) if self.written.reseat.require_plugin_caps == Some(false) => {
                 self.problems.warn(
                     at,
                     format!("{name} has no cap of its own, and maxNoOfPodsToEvictTotal lets it evict {total} a cycle"),
-                    "set its maxEvictions under reseat.plugins, or reseat.requirePluginCaps to have it only observed",
+                    "set its maxEvictions under reseat.plugins, or remove reseat.requirePluginCaps to have it only observed",
                 );
                 None
             }

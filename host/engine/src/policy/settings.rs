@@ -21,8 +21,10 @@ use crate::{
 pub struct Settings {
     /// External plugins, and settings for any plugin.
     pub plugins: Vec<PluginSettings>,
-    /// An external strategy evicts only with a `maxEvictions` of its own; `maxNoOfPodsToEvictTotal` does not arm it.
-    pub require_plugin_caps: bool,
+    /// An external strategy evicts only with a `maxEvictions` of its own; `maxNoOfPodsToEvictTotal` does not arm it. Default: true.
+    pub require_plugin_caps: Option<bool>,
+    /// Pods with `restartPolicy` `Never` or `OnFailure` may be moved too, though they lose their work.
+    pub evict_running_jobs: bool,
     /// Registries that are reached without TLS, as `host:port`.
     pub insecure_registries: Vec<String>,
     /// Turns on `nodeFit` in every profile.
@@ -31,7 +33,7 @@ pub struct Settings {
     pub namespaces: GateNamespaces,
     /// The most replicas of one workload that may be unavailable: a number, or a percentage such as "25%".
     pub max_unavailable: Option<NumberOrText>,
-    /// The fewest Ready pods that an eviction may leave a workload with: a number, or a percentage.
+    /// The fewest Ready pods that an eviction may leave a workload with: a number, or a percentage. Default: 1 with `moves.surge`.
     pub min_available: Option<NumberOrText>,
     /// Move pods, and do not only evict them.
     pub moves: MoveSettings,

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Outcome;
-use crate::{base::text::Text, object::Workload};
+use crate::{base::text::Text, workload::Workload};
 
 /// A workload that one strategy must leave alone for a while. It outlasts the records that led to it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

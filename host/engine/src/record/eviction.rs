@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{EndReason, Outcome, Phase};
 use crate::{
     base::text::Text,
-    object::{Key, Node, Pod, Resources, Workload},
+    object::{Key, Node, Pod, Resources},
+    workload::Workload,
 };
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -196,7 +197,7 @@ impl Record {
 
     /// A StatefulSet's replacement has the old pod's name.
     pub fn may_be_replaced_by(&self, name: &str) -> bool {
-        self.workload.kind != "StatefulSet" || self.name.is_empty() || *self.name == *name
+        !self.workload.keeps_names() || self.name.is_empty() || *self.name == *name
     }
 
     /// Notes that the pod is going, or has gone.

@@ -5,7 +5,8 @@ use serde::Deserialize;
 use super::{Backoff, EndReason, Method, Outcome, Phase, Record};
 use crate::{
     base::text::Text,
-    object::{Owner, Resources, Workload},
+    object::{Owner, Resources},
+    workload::Workload,
 };
 
 /// No cycle evicts more. It bounds what a damaged count can unfold to.

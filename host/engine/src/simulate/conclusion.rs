@@ -12,8 +12,8 @@ use super::patience::Patience;
 use crate::{
     base::text::{Text, count},
     decision::Purpose,
-    object::Workload,
     plan::Plan,
+    workload::Workload,
 };
 
 /// A workload that is moved again and again.

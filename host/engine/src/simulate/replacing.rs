@@ -61,7 +61,7 @@ pub(super) fn replace(
         let id = eviction.pod;
         let pod = snapshot.pod(id);
         let name = pod.replacer().map(|controller| {
-            if controller.kind == "StatefulSet" {
+            if records[index].workload.keeps_names() {
                 pod.name.clone()
             } else {
                 format!("{}-sim{cycle}-{index}", controller.name).into()

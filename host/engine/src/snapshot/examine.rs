@@ -65,6 +65,13 @@ impl<'de> de::Visitor<'de> for &mut Head {
     }
 }
 
+/// Reads only what has `items`.
+#[derive(serde::Deserialize)]
+struct Nested {
+    #[serde(rename = "items", alias = "Items")]
+    _items: IgnoredAny,
+}
+
 pub(super) struct Examiner<'a> {
     needs: &'a Needs,
     reducers: HashMap<Kind, Option<Reducer>>,
@@ -96,7 +103,11 @@ impl<'a> Examiner<'a> {
                 },
                 &json,
             ),
-            _ => Finding::Untyped(json),
+            _ if json.contains("metadata") => Finding::Untyped(json),
+            _ => faulty(
+                "not a Kubernetes object: it has no kind and no metadata",
+                FIX,
+            ),
         }
     }
 
@@ -110,6 +121,12 @@ impl<'a> Examiner<'a> {
         }
         if kind.kind == "DeschedulerPolicy" {
             return faulty("this is a policy, not a cluster", "pass it as --policy");
+        }
+        if kind.kind.ends_with("List") && serde_json::from_str::<Nested>(json).is_ok() {
+            return faulty(
+                "this is a list inside a list",
+                "put its items in the outer one, or each list in a document of its own",
+            );
         }
         if let Some(meant) = Native::misspelt_as(&kind).map(Native::names) {
             let fix = format!(

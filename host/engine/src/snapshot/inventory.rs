@@ -5,30 +5,37 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::{
-    base::text::{Shared, Text},
+    base::text::Text,
     object::{
-        Claim, Desired, DeviceRequests, DeviceSelectors, Key, Quota, ResourceClaim, ResourceSlice,
-        Resources, StorageClass, Template, Traits, Volume, Workload,
+        Claim, DeviceClass, DeviceRequests, DeviceTaintRule, Key, Native, Object, ResourceClaim,
+        ResourceSlice, Resources, StorageCapacity, StorageClass, Template, Volume,
     },
+    workload::{Admission, Owners, Workload},
 };
 
 /// Each is empty if its kind was not read.
 #[derive(Debug, Default)]
 pub struct Inventory {
-    /// The Deployments, StatefulSets and ReplicaSets.
-    pub owners: HashMap<Workload, Desired>,
-    /// The ResourceQuotas, by namespace.
-    pub quotas: HashMap<Text, Vec<Arc<Quota>>>,
+    /// The Deployments, StatefulSets, ReplicaSets and PodGroups.
+    pub owners: Owners,
+    /// By namespace, if that has a ResourceQuota or a LimitRange.
+    pub admission: HashMap<Text, Admission>,
     /// The PersistentVolumeClaims.
     pub claims: HashMap<Key, Arc<Claim>>,
     /// The PersistentVolumes.
     pub volumes: HashMap<Arc<str>, Arc<Volume>>,
-    /// By node, how many volumes each driver can attach.
-    pub attach_limits: HashMap<Text, Arc<Resources>>,
+    /// By node, its CSI drivers and how many volumes each can attach.
+    pub csi_nodes: HashMap<Text, Arc<Resources>>,
+    /// By CSI driver, whether the scheduler checks its capacity.
+    pub tracks_capacity: HashMap<Arc<str>, bool>,
+    /// The CSIStorageCapacities.
+    pub capacities: Vec<Arc<StorageCapacity>>,
+    /// The DeviceTaintRules.
+    pub device_taint_rules: Vec<Arc<DeviceTaintRule>>,
     /// The StorageClasses.
     pub storage_classes: HashMap<Arc<str>, Arc<StorageClass>>,
     /// The DeviceClasses.
-    pub device_classes: HashMap<Arc<str>, Arc<DeviceSelectors>>,
+    pub device_classes: HashMap<Arc<str>, Arc<DeviceClass>>,
     /// In name order.
     pub slices: Vec<Arc<ResourceSlice>>,
     /// The ResourceClaims.
@@ -38,38 +45,51 @@ pub struct Inventory {
 }
 
 impl Inventory {
-    /// What the controller of these pods asks for.
-    pub fn desired(&self, template: &Template) -> Option<&Desired> {
-        let owner = template.controller()?;
-        self.owners.get(&Workload {
-            namespace: template.namespace.clone(),
-            kind: owner.kind.clone(),
-            name: owner.name.clone(),
-        })
-    }
-
-    /// The template of the pod that would be created in place of one of these.
-    pub(super) fn successor(&self, template: &Shared<Template>) -> Shared<Template> {
-        let sizing = match self.desired(template) {
-            Some(desired) if desired.sizing != template.traits.sizing => Shared::new(
-                template
-                    .traits
-                    .sizing
-                    .renewed(&desired.sizing, template.traits.is_resized),
-            ),
-            _ => template.traits.sizing.clone(),
-        };
-        if sizing == template.traits.sizing && !template.traits.is_resized {
-            return template.clone();
+    /// Takes in an object, if it is of one of these kinds.
+    pub(super) fn insert(&mut self, native: Native, key: &Key, object: Object) {
+        let (namespace, name) = (key.namespace.clone(), key.name.clone());
+        match object {
+            Object::Desired(desired) => {
+                let (kind, name) = (native.names().kind.into(), (*name).into());
+                self.owners.insert(
+                    Workload {
+                        namespace,
+                        kind,
+                        name,
+                    },
+                    desired,
+                );
+            }
+            Object::PodGroup(is_whole) => self.owners.pod_groups.extend([(key.clone(), is_whole)]),
+            Object::Quota(quota) => self
+                .admission
+                .entry(namespace)
+                .or_default()
+                .quotas
+                .push(quota),
+            Object::LimitRange(range) => {
+                (self.admission.entry(namespace).or_default().limit_ranges).push(range);
+            }
+            Object::Claim(claim) => self.claims.extend([(key.clone(), claim)]),
+            Object::Volume(volume) => self.volumes.extend([(name, volume)]),
+            Object::CsiNode(drivers) => self.csi_nodes.extend([((*name).into(), drivers)]),
+            Object::CsiDriver(is_tracked) => self.tracks_capacity.extend([(name, is_tracked)]),
+            Object::StorageCapacity(capacity) => self.capacities.push(capacity),
+            Object::StorageClass(class) => self.storage_classes.extend([(name, class)]),
+            Object::DeviceClass(class) => self.device_classes.extend([(name, class)]),
+            Object::DeviceTaintRule(rule) => self.device_taint_rules.push(rule),
+            Object::ResourceSlice(slice) => self.slices.push(slice),
+            Object::ResourceClaim(claim) => self.resource_claims.extend([(key.clone(), claim)]),
+            Object::ClaimTemplate(requests) => {
+                self.claim_templates.extend([(key.clone(), requests)])
+            }
+            Object::Pod(_)
+            | Object::Node(_)
+            | Object::Namespace(_)
+            | Object::PriorityClass(_)
+            | Object::Budget(_)
+            | Object::Usage(_) => {}
         }
-        let requests = Shared::new(sizing.total());
-        template.with_traits(Traits {
-            held: requests.clone(),
-            requests,
-            sizing,
-            is_resized: false,
-            ..Traits::clone(&template.traits)
-        })
     }
 
     /// A PersistentVolumeClaim in the namespace of these pods.
@@ -84,18 +104,17 @@ impl Inventory {
 
     /// The class of this name, or without one the default.
     pub fn storage_class(&self, name: Option<&Text>) -> Option<&StorageClass> {
-        let class = match name {
-            Some(name) => self.storage_classes.get(name.as_str()),
-            None => {
-                let defaults = self
-                    .storage_classes
-                    .iter()
-                    .filter(|(_, class)| class.default_since.is_some());
-                let newest = defaults
-                    .max_by_key(|(name, class)| (class.default_since, std::cmp::Reverse(*name)));
-                newest.map(|(_, class)| class)
-            }
+        self.named_storage_class(name).map(|(_, class)| class)
+    }
+
+    /// The same, with its name.
+    pub fn named_storage_class(&self, name: Option<&Text>) -> Option<(&str, &StorageClass)> {
+        let found = match name {
+            Some(name) => self.storage_classes.get_key_value(name.as_str()),
+            None => (self.storage_classes.iter())
+                .filter(|(_, class)| class.default_since.is_some())
+                .max_by_key(|(name, class)| (class.default_since, std::cmp::Reverse(*name))),
         };
-        class.map(Arc::as_ref)
+        found.map(|(name, class)| (&**name, &**class))
     }
 }

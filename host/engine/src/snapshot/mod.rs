@@ -29,10 +29,11 @@ use crate::{
     base::text::{Shared, Text},
     object::{
         Budget, Key, Kind, Namespace, Native, Node, Object, Pod, ResourceClaim, Resources,
-        Template, Workload,
+        Template, Usage,
         needs::{Need, Needs},
     },
     record::Record,
+    workload,
 };
 
 /// What is asked of every pod, kept side by side so that a pass over all pods reads one array.
@@ -103,7 +104,7 @@ pub struct Snapshot {
     /// What pods refer to by name.
     pub inventory: Arc<Inventory>,
     /// From metrics.k8s.io. Nodes have no namespace.
-    pub usage: HashMap<Key, Arc<Resources>>,
+    usage: HashMap<Key, Arc<Usage>>,
     /// How it was taken.
     pub header: Header,
     /// The restored pods that the cluster no longer has.
@@ -152,47 +153,10 @@ impl Snapshot {
                 Object::PriorityClass(value) => {
                     snapshot.priority_classes.insert(key.name.clone(), value);
                 }
-                Object::Claim(claim) => {
-                    inventory.claims.insert(key.clone(), claim);
-                }
-                Object::Volume(volume) => {
-                    inventory.volumes.insert(key.name.clone(), volume);
-                }
-                Object::Quota(quota) => {
-                    inventory
-                        .quotas
-                        .entry(key.namespace.clone())
-                        .or_default()
-                        .push(quota);
-                }
-                Object::AttachLimits(limits) => {
-                    inventory.attach_limits.insert((*key.name).into(), limits);
-                }
-                Object::StorageClass(class) => {
-                    inventory.storage_classes.insert(key.name.clone(), class);
-                }
-                Object::DeviceClass(class) => {
-                    inventory.device_classes.insert(key.name.clone(), class);
-                }
-                Object::ResourceSlice(slice) => inventory.slices.push(slice),
-                Object::ResourceClaim(claim) => {
-                    inventory.resource_claims.insert(key.clone(), claim);
-                }
-                Object::ClaimTemplate(requests) => {
-                    inventory.claim_templates.insert(key.clone(), requests);
-                }
                 Object::Usage(usage) => {
                     snapshot.usage.insert(key.clone(), usage);
                 }
-                Object::Desired(desired) => {
-                    let kind = native.names().kind.into();
-                    let workload = Workload {
-                        namespace: key.namespace.clone(),
-                        kind,
-                        name: (*key.name).into(),
-                    };
-                    inventory.owners.insert(workload, desired);
-                }
+                other => inventory.insert(native, key, other),
             }
         }
         snapshot.inventory = Arc::new(inventory);
@@ -271,7 +235,11 @@ impl Snapshot {
             let family = (!owners.is_empty()).then(|| families.of((namespace, owners)));
             groups.push(Group {
                 template: template.clone(),
-                successor: self.inventory.successor(template),
+                successor: workload::successor(
+                    template,
+                    &self.inventory.owners,
+                    self.inventory.admission.get(&template.namespace),
+                ),
                 namespace,
                 family,
             });
@@ -316,6 +284,16 @@ impl Snapshot {
     /// What the pod shares with its group.
     pub fn template(&self, pod: PodId) -> &Template {
         &self.group(pod).template
+    }
+
+    /// What the scheduler would be given: the pod's replacement, or the pod itself if it waits for a node.
+    pub fn newcomer(&self, pod: PodId) -> &Template {
+        let group = self.group(pod);
+        if self.pod(pod).node.is_empty() {
+            &group.template
+        } else {
+            &group.successor
+        }
     }
 
     /// The namespace that the pod is in.
@@ -427,6 +405,15 @@ impl Snapshot {
     /// The parts of another kind's objects that were asked for, as JSON.
     pub fn objects(&self, kind: &Kind) -> Result<&[Arc<str>], String> {
         self.readable(kind)?;
+        if !self.header.kinds.is_empty() && !self.header.kinds.contains(&kind.to_string()) {
+            return Err(format!(
+                "the cluster does not serve {kind}; install it, or use a version that `kubectl api-resources` lists"
+            ));
+        }
+        self.extract(kind)
+    }
+
+    fn extract(&self, kind: &Kind) -> Result<&[Arc<str>], String> {
         match self.extracts.get(kind) {
             Some(objects) => Ok(objects),
             None if self.header.captured.is_some() => Ok(&[]),
@@ -441,15 +428,43 @@ impl Snapshot {
         let kind = native.kind();
         if self.header.kinds.is_empty() {
             // A file from kubectl, or from before the list was kept, shows a kind only by its objects.
-            self.extracts.contains_key(&kind)
+            (self.extracts.keys()).any(|present| Native::of(present) == Some(native))
         } else {
             self.header.kinds.contains(&kind.to_string())
         }
     }
 
+    /// What may keep a pod or refuse its replacement, and is known not to have been read.
+    pub fn blind_spots(&self) -> impl Iterator<Item = String> {
+        let is_listed = |native: Native| self.header.kinds.contains(&native.kind().to_string());
+        let is_refused = |native: Native| self.readable(&native.kind()).is_err();
+        let refused = [Native::StatefulSet, Native::Quota, Native::LimitRange]
+            .into_iter()
+            .filter(move |native| is_refused(*native))
+            .map(|native| {
+                let kind = native.names().kind;
+                format!("reseat may not read {kind} objects, so it is unknown whether one keeps a replacement from being made")
+            });
+        // Opt-outs have been kept for as long as LimitRanges have.
+        let is_older = self.header.captured.is_some()
+            && !is_listed(Native::LimitRange)
+            && !is_refused(Native::LimitRange);
+        refused.chain(is_older.then(|| {
+            format!("the snapshot is from a reseat that kept no opt-outs, restart policies or LimitRanges, so a pod that goes here may stay in the cluster; {RETAKE}")
+        }))
+    }
+
     /// Fails if metrics.k8s.io was not read for this kind.
     pub fn measured(&self, native: Native) -> Result<(), String> {
-        self.objects(&native.kind()).map(drop)
+        self.readable(&native.kind())?;
+        self.extract(&native.kind()).map(drop)
+    }
+
+    /// What a node or a pod uses, unless its sample was too old when the snapshot was taken, or else at `now`.
+    pub fn usage(&self, key: &Key, now: i64) -> Option<&Resources> {
+        let taken = self.header.taken_at.map_or(now, |time| time.as_second());
+        let usage = self.usage.get(key).filter(|usage| usage.is_fresh(taken))?;
+        Some(&usage.amounts)
     }
 
     /// Fails with the reason if the API server would not list the kind.

@@ -1,6 +1,10 @@
 //! Reads a snapshot file: what kubectl prints, or what `reseat snapshot` wrote.
 
-use std::{collections::BTreeSet, io::Read};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::Read,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use serde_json::{Map, Value};
 
@@ -19,6 +23,13 @@ use crate::{
     record::{EvictionLog, History},
 };
 
+/// Five thousand nodes have about 400,000, with their pods, owners and metrics.
+const MAX_OBJECTS: usize = 1_000_000;
+/// Of the items of a typed list such as PodList, which wait for its kind.
+const MAX_UNTYPED_BYTES: usize = 1 << 30;
+/// After so many faults, the rest of the file is not read.
+const MAX_FAULTS: usize = 1000;
+
 /// Reads every object, keeping what the host and `needs` call for.
 pub fn read(
     file: &str,
@@ -32,7 +43,11 @@ pub fn read(
         problems: Problems::new(file),
         documents: 0,
         items: 0,
+        objects: 0,
+        faults: 0,
         untyped: Vec::new(),
+        untyped_bytes: 0,
+        unfinished: BTreeMap::new(),
         reused_names: BTreeSet::new(),
     };
     let new_worker = || {
@@ -50,16 +65,14 @@ pub fn read(
             },
         }
     };
+    let is_refused = AtomicBool::new(false);
     let parsed = workers::in_order(
-        |sink| stream::split(input, needs, sink),
+        |sink| stream::split(input, needs, sink, &is_refused),
         new_worker,
-        |piece| match piece {
-            Piece::Item(finding) => reader.item(finding),
-            Piece::Document {
-                rest,
-                is_list,
-                is_json,
-            } => reader.document(rest, is_list, is_json),
+        |piece| {
+            if !is_refused.load(Ordering::Relaxed) {
+                is_refused.store(!reader.take(piece), Ordering::Relaxed);
+            }
         },
     );
     let parsed = parsed.map_err(|fault| (reader.item_path(fault.item), fault.cause));
@@ -69,14 +82,23 @@ pub fn read(
         mut problems,
         documents,
         reused_names,
+        unfinished,
         ..
     } = reader;
     match parsed {
+        _ if is_refused.into_inner() => {}
         Err((path, cause)) => problems.error(&path, cause, FIX),
         Ok(()) if documents == 0 => {
             problems.error("", "the file is empty", "fill it with `reseat snapshot`")
         }
         Ok(()) => {}
+    }
+    for path in unfinished.values() {
+        problems.error(
+            path,
+            "this is one page of a longer list, and the rest is missing",
+            "list without a limit, as `kubectl get` and `reseat snapshot` do",
+        );
     }
     problems.check()?;
     if let Some(first) = reused_names.first() {
@@ -122,8 +144,14 @@ struct Reader<'a> {
     problems: Problems,
     documents: usize,
     items: usize,
+    /// In the whole file.
+    objects: usize,
+    faults: usize,
     /// Each with its position in `items`.
     untyped: Vec<(Option<usize>, String)>,
+    untyped_bytes: usize,
+    /// By kind and version, where a list says that more of it follows.
+    unfinished: BTreeMap<(String, String), String>,
     /// Names that a pod and its successor both have.
     reused_names: BTreeSet<Key>,
 }
@@ -145,6 +173,62 @@ impl Reader<'_> {
         )
     }
 
+    /// False if the rest of the file need not be read.
+    fn take(&mut self, piece: Piece<Finding>) -> bool {
+        match piece {
+            Piece::Item(finding) => self.item(finding),
+            Piece::Document {
+                rest,
+                is_list,
+                is_json,
+            } => self.document(rest, is_list, is_json),
+        }
+        self.objects += 1;
+        if self.objects > MAX_OBJECTS {
+            let cause = format!("it has more than the limit of {MAX_OBJECTS} objects");
+            self.problems.error(
+                "",
+                cause,
+                "take only what reseat reads, with `reseat snapshot`",
+            );
+        } else if self.untyped_bytes > MAX_UNTYPED_BYTES {
+            let cause = format!(
+                "its items without a `kind` pass the limit of {} GiB",
+                MAX_UNTYPED_BYTES >> 30
+            );
+            self.problems.error("", cause, FIX);
+        } else {
+            return self.faults < MAX_FAULTS;
+        }
+        false
+    }
+
+    /// Refuses a list that is not all there, or whose objects are under another key than `items`.
+    fn check_list(&mut self, kind: &str, rest: &Map<String, Value>) {
+        let holds_objects = |value: &Value| {
+            value
+                .as_array()
+                .is_some_and(|all| all.iter().any(Value::is_object))
+        };
+        if let Some((key, _)) = rest.iter().find(|(_, value)| holds_objects(value)) {
+            self.problems.error(
+                &self.path(key),
+                "a list has its objects under `items`",
+                "rename the key",
+            );
+        }
+        let metadata = rest.get("metadata").unwrap_or(&Value::Null);
+        let list = (kind.to_owned(), metadata["resourceVersion"].to_string());
+        if metadata["continue"]
+            .as_str()
+            .is_some_and(|token| !token.is_empty())
+        {
+            self.unfinished.insert(list, self.path("metadata.continue"));
+        } else if kind != "List" {
+            self.unfinished.remove(&list);
+        }
+    }
+
     fn item(&mut self, finding: Finding) {
         self.accept(Some(self.items), finding);
         self.items += 1;
@@ -162,6 +246,13 @@ impl Reader<'_> {
                 "take the snapshot again, or if it is whole, add that line",
             );
         }
+        if is_list
+            || (kind.ends_with("List")
+                && rest.get("metadata").is_none_or(|all| all["name"].is_null()))
+        {
+            self.check_list(&kind, &rest);
+        }
+        self.untyped_bytes = 0;
         let item_kind = kind.strip_suffix("List").unwrap_or_default();
         for (item, json) in std::mem::take(&mut self.untyped) {
             let finding = self
@@ -231,8 +322,13 @@ impl Reader<'_> {
         match finding {
             Finding::Kept(kind, key, reduced) => self.keep(item, &kind, key, reduced),
             Finding::Unread => {}
-            Finding::Untyped(json) => self.untyped.push((item, json)),
+            Finding::Untyped(json) => {
+                self.untyped_bytes += json.len();
+                self.untyped.push((item, json));
+            }
+            Finding::Faulty(..) if self.faults >= MAX_FAULTS => {}
             Finding::Faulty(FieldFault { path, cause }, fix) => {
+                self.faults += 1;
                 self.problems
                     .error(&join(&self.item_path(item), &path), cause, fix)
             }
@@ -259,8 +355,10 @@ impl Reader<'_> {
             }
             _ => {
                 let cause = format!("{} {key} appears twice, with different contents", kind.kind);
-                self.problems
-                    .error(&self.item_path(item), cause, "keep one");
+                self.accept(
+                    item,
+                    Finding::Faulty(FieldFault::anywhere(cause), "keep one".into()),
+                );
             }
         }
     }

@@ -4,6 +4,7 @@ use std::{
     cell::{Cell, RefCell},
     fmt,
     io::{BufRead, BufReader, Read},
+    sync::atomic::{AtomicBool, Ordering},
 };
 
 use flate2::bufread::MultiGzDecoder;
@@ -64,7 +65,7 @@ fn with_allowance<T>(read: impl FnOnce(LimitedValue<'_>) -> T) -> T {
 
 fn emit(piece: Piece<String>) {
     let weight = match &piece {
-        Piece::Item(json) => json.len(),
+        Piece::Item(json) => json.len().max(256),
         Piece::Document { .. } => 8 << 10,
     };
     SINCE_LAST_PIECE.set(0);
@@ -78,8 +79,13 @@ fn fault(cause: impl ToString) -> Fault {
     }
 }
 
-/// Hands each piece to `sink`, an item as JSON. It needs a thread of its own.
-pub(super) fn split(input: impl Read, needs: &Needs, sink: Sink) -> Result<(), Fault> {
+/// Hands each piece to `sink`, an item as JSON. It needs a thread of its own, and ends once `is_refused`.
+pub(super) fn split(
+    input: impl Read,
+    needs: &Needs,
+    sink: Sink,
+    is_refused: &AtomicBool,
+) -> Result<(), Fault> {
     SINK.set(Some(sink));
     let mut splitter = Splitter::new(MAX_DEPTH);
     if !needs.reach_into(MANAGED_FIELDS) {
@@ -88,21 +94,26 @@ pub(super) fn split(input: impl Read, needs: &Needs, sink: Sink) -> Result<(), F
     let mut input = BufReader::new(input);
     let result = match input.fill_buf() {
         Ok(start) if start.starts_with(GZIP_MAGIC) => {
-            split_text(&mut MultiGzDecoder::new(input), splitter)
+            split_text(&mut MultiGzDecoder::new(input), splitter, is_refused)
         }
-        Ok(_) => split_text(&mut input, splitter),
+        Ok(_) => split_text(&mut input, splitter, is_refused),
         Err(error) => Err(fault(error)),
     };
     SINK.set(None);
     result
 }
 
-fn split_text(input: &mut dyn Read, splitter: Splitter) -> Result<(), Fault> {
+fn split_text(
+    input: &mut dyn Read,
+    splitter: Splitter,
+    is_refused: &AtomicBool,
+) -> Result<(), Fault> {
     let mut input = BufReader::with_capacity(
         1 << 16,
         Bounded {
             inner: document::decoded(input),
             total: 0,
+            is_refused,
         },
     );
     // JSON is YAML, but is read a hundred times as fast as what it is.
@@ -174,13 +185,17 @@ fn split_yaml(mut input: impl BufRead) -> Result<(), String> {
         })
 }
 
-struct Bounded<R> {
+struct Bounded<'a, R> {
+    is_refused: &'a AtomicBool,
     inner: R,
     total: u64,
 }
 
-impl<R: Read> Read for Bounded<R> {
+impl<R: Read> Read for Bounded<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        if self.is_refused.load(Ordering::Relaxed) {
+            return Err(std::io::Error::other("it has been refused"));
+        }
         let read = self.inner.read(buffer)?;
         self.total += read as u64;
         SINCE_LAST_PIECE.set(SINCE_LAST_PIECE.get() + read);

@@ -97,8 +97,9 @@ mod tests {
 
     #[test]
     fn the_indexes_follow_a_move_whether_or_not_the_successor_is_of_another_template() {
-        for generation in [1, 2] {
-            let resized = json!({"metadata": {"generation": generation}});
+        for cores in [1, 2] {
+            let given = json!({"name": "main", "resources": {"requests": {"cpu": cores}}});
+            let resized = json!({"status": {"containerStatuses": [given]}});
             let pods = ["web-0", "web-1"].map(|name| with(pod(name, "n1", 1), resized.clone()));
             let before = snapshot(&[&[node("n1", 4), node("n2", 4)], &pods[..]].concat());
             let after = before.after([(PodId(1), Some(NodeId(1)))], NOW);
@@ -107,8 +108,9 @@ mod tests {
                 [[PodId(0)], [PodId(1)]]
             );
             assert_eq!(after.row(PodId(1)).created, NOW);
-            assert_eq!(after.groups_of(0).len(), generation);
-            assert!(!after.template(PodId(1)).traits.is_resized);
+            assert_eq!(after.groups_of(0).len(), cores);
+            let traits = &after.template(PodId(1)).traits;
+            assert_eq!(traits.requests, traits.held);
         }
     }
 }

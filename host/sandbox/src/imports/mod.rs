@@ -66,9 +66,8 @@ impl State {
         keys: impl Iterator<Item = Key>,
         resource: String,
     ) -> Result<Result<Vec<Option<i64>>, String>> {
-        let snapshot = self
-            .asked(|needs| needs.measured_usage, Need::MeasuredUsage)?
-            .snapshot();
+        let gate = self.asked(|needs| needs.measured_usage, Need::MeasuredUsage)?;
+        let (snapshot, now) = (gate.snapshot(), gate.now());
         let resource = Text::from(resource);
         let mut keys = keys.peekable();
         let readable = if keys.peek().is_some() {
@@ -77,7 +76,7 @@ impl State {
             Ok(())
         };
         Ok(readable.map(|()| {
-            keys.map(|key| snapshot.usage.get(&key)?.get(&resource))
+            keys.map(|key| snapshot.usage(&key, now)?.get(&resource))
                 .collect()
         }))
     }

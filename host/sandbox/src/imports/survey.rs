@@ -61,13 +61,23 @@ impl survey::Host for State {
         Ok(write_ids(self.gate()?.holders(self.node_id(node)?)))
     }
 
+    fn why_kept(&mut self, nodes: Vec<u32>) -> Result<Vec<Option<String>>> {
+        let why = |node| {
+            self.check_time()?;
+            Ok(self.gate()?.why_kept(node))
+        };
+        self.node_ids(nodes)?.into_iter().map(why).collect()
+    }
+
+    fn gathers(&mut self, pod: u32, node: u32) -> Result<bool> {
+        Ok(self.gate()?.gathers(self.pod_id(pod)?, self.node_id(node)?))
+    }
+
     fn open_nodes(&mut self, nodes: Vec<u32>) -> Result<Vec<u32>> {
         let occupancy = self.gate()?.occupancy();
-        Ok(write_ids(
-            self.node_ids(nodes)?
-                .into_iter()
-                .filter(|node| !occupancy.is_closed(*node)),
-        ))
+        Ok(write_ids(self.node_ids(nodes)?.into_iter().filter(
+            |node| !occupancy.is_closed(*node) && !occupancy.is_starting(*node),
+        )))
     }
 
     fn fit_but_for_room(&mut self, pod: u32, nodes: Vec<u32>) -> Result<Vec<u32>> {

@@ -72,6 +72,7 @@ impl Affinity {
         let required = affinity.required_during_scheduling_ignored_during_execution;
         let preferred = affinity.preferred_during_scheduling_ignored_during_execution;
         NodeRules {
+            node_name: Text::default(),
             selector,
             required: required.map(|all| all.node_selector_terms),
             preferred: preferred

@@ -10,13 +10,13 @@ use spec::Spec;
 use status::Status;
 
 use super::{
-    Pod,
+    Pod, PodTemplate,
     meta::{Meta, below, kept_of_conditions},
 };
-use crate::base::{pointer, selector::Labels, text::Shared};
-
-/// The Vertical Pod Autoscaler marks the pods that it sizes, and will size their replacements too.
-const SIZED_BY_AUTOSCALER: &str = "vpaObservedContainers";
+use crate::base::{
+    selector::Labels,
+    text::{Shared, Text},
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -25,6 +25,54 @@ pub(super) struct WirePod<'a> {
     metadata: Meta<'a>,
     spec: Spec,
     status: Status,
+}
+
+/// A pod template on the wire.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct WirePodTemplate {
+    metadata: TemplateMeta,
+    spec: Spec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TemplateMeta {
+    labels: Labels,
+}
+
+impl WirePodTemplate {
+    pub(super) fn reduce(self, namespace: &Text) -> PodTemplate {
+        self.spec
+            .pod_template(&or_default(namespace.clone()), &self.metadata.labels)
+    }
+}
+
+fn or_default(namespace: Text) -> Text {
+    if namespace.is_empty() {
+        "default".into()
+    } else {
+        namespace
+    }
+}
+
+/// What is kept of the pod template at `root`, and of a pod too.
+pub(super) fn kept_of_template(root: &str) -> Vec<String> {
+    let spec = format!("{root}/spec");
+    let containers = ["containers", "initContainers"].map(|list| format!("{spec}/{list}/*"));
+    [
+        below(&[root], "metadata/labels"),
+        below(
+            &[&spec],
+            "nodeName resources nodeSelector affinity tolerations topologySpreadConstraints",
+        ),
+        below(&[&spec], "restartPolicy hostNetwork"),
+        below(
+            &containers.each_ref().map(String::as_str),
+            "name resources ports restartPolicy",
+        ),
+    ]
+    .concat()
 }
 
 pub(super) fn kept() -> Vec<String> {
@@ -39,27 +87,31 @@ pub(super) fn kept() -> Vec<String> {
         "/status/ephemeralContainerStatuses/*",
     ];
     [
+        kept_of_template(""),
         below(
             &["/metadata"],
-            "labels ownerReferences creationTimestamp deletionTimestamp generation",
+            "ownerReferences creationTimestamp deletionTimestamp generation",
         ),
         below(
             &["/spec"],
-            "nodeName priority overhead resources nodeSelector affinity tolerations",
+            "priority priorityClassName overhead resourceClaims serviceAccountName",
         ),
         below(
             &["/spec"],
-            "topologySpreadConstraints resourceClaims serviceAccountName",
+            "schedulerName schedulingGates schedulingGroup activeDeadlineSeconds os hostUsers",
         ),
-        below(&["/spec"], "schedulerName hostNetwork schedulingGates"),
         mounts::kept(),
         below(&containers, "name image resources ports restartPolicy"),
+        below(
+            &containers,
+            "restartPolicyRules/*/action volumeMounts/*/name volumeMounts/*/readOnly",
+        ),
         below(
             &["/status"],
             "phase reason qosClass startTime nominatedNodeName resize",
         ),
         below(&statuses, "resources/requests allocatedResources"),
-        vec![pointer::annotation(SIZED_BY_AUTOSCALER)],
+        below(&["/status"], "resources/requests allocatedResources"),
         below(
             &statuses,
             "name restartCount state/waiting/reason state/running",
@@ -86,16 +138,10 @@ impl WirePod<'_> {
                 .map(|value| (key.as_str().into(), value))
         });
         let annotations = Shared::new(kept.collect());
-        let has_changed =
-            metadata.generation > 1 && metadata.annotation(SIZED_BY_AUTOSCALER).is_none();
-        let namespace = if metadata.namespace.is_empty() {
-            "default".into()
-        } else {
-            metadata.namespace
-        };
+        let namespace = or_default(metadata.namespace);
         let node = spec.node_name.clone();
         let awaits_steering = spec.awaits_steering();
-        let traits = spec.traits(metadata.owner_references, &status, has_changed);
+        let traits = spec.traits(metadata.owner_references, &status);
         let template = spec.template(namespace, metadata.labels, traits);
         Pod {
             name: (*metadata.name).into(),

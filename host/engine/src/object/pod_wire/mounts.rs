@@ -4,7 +4,7 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
     base::text::Text,
-    object::{Disk, Ephemeral, Mounts, meta::below, volume::InTreeSource},
+    object::{Disk, Ephemeral, Mounts, meta::below, sizing::Requirements, volume::InTreeSource},
 };
 
 #[derive(Default, Deserialize)]
@@ -21,6 +21,13 @@ pub(super) struct WireMount {
     cinder: Option<InTreeSource>,
     iscsi: Option<Iscsi>,
     rbd: Option<Rbd>,
+    csi: Option<InlineCsi>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct InlineCsi {
+    driver: Text,
 }
 
 #[derive(Default, Deserialize)]
@@ -45,6 +52,7 @@ struct ClaimTemplate {
 #[serde(default, rename_all = "camelCase")]
 struct ClaimSpec {
     storage_class_name: Option<Text>,
+    resources: Requirements,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,11 +76,11 @@ pub(super) fn kept() -> Vec<String> {
     [
         below(
             &volumes,
-            "name hostPath/type emptyDir persistentVolumeClaim",
+            "name hostPath/type emptyDir persistentVolumeClaim csi/driver",
         ),
         below(
-            &volumes,
-            "ephemeral/volumeClaimTemplate/spec/storageClassName",
+            &["/spec/volumes/*/ephemeral/volumeClaimTemplate/spec"],
+            "storageClassName resources",
         ),
         below(
             &volumes,
@@ -86,6 +94,10 @@ pub(super) fn kept() -> Vec<String> {
 impl WireMount {
     pub fn is_local(&self) -> bool {
         self.host_path.is_some() || self.empty_dir.is_some()
+    }
+
+    pub fn host_path_name(&self) -> Option<&str> {
+        self.host_path.map(|_| self.name.as_str())
     }
 
     fn disks(&self) -> Vec<Disk> {
@@ -121,6 +133,7 @@ pub(super) fn reduce(volumes: Vec<WireMount>) -> Mounts {
             volume.azure_disk,
             volume.cinder,
         ]));
+        mounts.drivers.extend(volume.csi.map(|csi| csi.driver));
         mounts.claims.extend(
             volume
                 .persistent_volume_claim
@@ -130,6 +143,7 @@ pub(super) fn reduce(volumes: Vec<WireMount>) -> Mounts {
             .ephemeral
             .extend(volume.ephemeral.map(|source| Ephemeral {
                 name: volume.name,
+                bytes: source.volume_claim_template.spec.resources.storage(),
                 storage_class: source.volume_claim_template.spec.storage_class_name,
             }));
     }

@@ -13,8 +13,8 @@ use crate::{
         text::{Shared, Text},
     },
     object::{
-        Container, DeviceClaim, HostPort, Limits, Owner, Qos, Role, STEERING_GATE, Template,
-        Toleration, Traits,
+        Container, DeviceClaim, HostPort, NodeRules, Owner, PodTemplate, Qos, Role, STEERING_GATE,
+        Template, Toleration, Traits,
         resources::Quantities,
         sizing::{Lifetime, Requirements, SizedContainer, Sizing},
     },
@@ -25,6 +25,12 @@ use crate::{
 pub(super) struct Spec {
     pub node_name: Text,
     priority: Option<i32>,
+    priority_class_name: Text,
+    restart_policy: Text,
+    active_deadline_seconds: Option<i64>,
+    scheduling_group: SchedulingGroup,
+    os: Named,
+    host_users: Option<bool>,
     containers: Vec<WireContainer>,
     init_containers: Vec<WireContainer>,
     ephemeral_containers: Vec<WireContainer>,
@@ -39,13 +45,19 @@ pub(super) struct Spec {
     service_account_name: Text,
     scheduler_name: Text,
     host_network: bool,
-    scheduling_gates: Vec<SchedulingGate>,
+    scheduling_gates: Vec<Named>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct SchedulingGate {
+struct Named {
     name: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct SchedulingGroup {
+    pod_group_name: Text,
 }
 
 #[derive(Default, Deserialize)]
@@ -56,6 +68,22 @@ struct WireContainer {
     resources: Requirements,
     ports: Vec<Port>,
     restart_policy: Text,
+    restart_policy_rules: Vec<RestartRule>,
+    volume_mounts: Vec<VolumeMount>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RestartRule {
+    action: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct VolumeMount {
+    /// Not interned, as each pod's token volume has a name of its own.
+    name: String,
+    read_only: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -81,22 +109,27 @@ impl Spec {
             .any(|gate| gate.name == STEERING_GATE)
     }
 
-    /// `has_changed` if its spec may have been resized in a way that no replacement inherits.
-    pub fn traits(&mut self, owners: Box<[Owner]>, status: &Status, has_changed: bool) -> Traits {
+    pub fn traits(&mut self, owners: Box<[Owner]>, status: &Status) -> Traits {
         let sizing = self.sizing();
-        let requests = Shared::new(sizing.total());
-        let held = status
-            .held(&sizing)
-            .map_or_else(|| requests.clone(), |held| Shared::new(held.total()));
+        let requests = Shared::new(sizing.requests());
+        let resizing = status.held(&sizing);
+        let held = (resizing.as_ref())
+            .map_or_else(|| requests.clone(), |held| Shared::new(held.requests()));
         Traits {
             owners,
             priority: self.priority,
+            priority_class: std::mem::take(&mut self.priority_class_name),
+            restarts_always: (!self.restart_policy.is_empty())
+                .then(|| self.restart_policy == "Always"),
+            has_deadline: self.active_deadline_seconds.is_some(),
+            pod_group: std::mem::take(&mut self.scheduling_group.pod_group_name),
+            os: std::mem::take(&mut self.os.name),
+            node_features: self.node_features(),
             qos: status.qos_class.unwrap_or_else(|| self.qos()),
-            is_resized: has_changed || held != requests,
+            sizing: Shared::new(resizing.filter(|_| held != requests).unwrap_or(sizing)),
             requests,
             held,
-            limits: self.limits(),
-            sizing: Shared::new(sizing),
+            writes_host_path: self.writes_host_path(),
             containers: self.containers(),
             host_ports: self.host_ports(),
             local_storage: self.volumes.iter().any(WireMount::is_local),
@@ -124,6 +157,29 @@ impl Spec {
         }
     }
 
+    pub fn pod_template(mut self, namespace: &Text, labels: &Labels) -> PodTemplate {
+        for container in self.containers.iter_mut().chain(&mut self.init_containers) {
+            container.resources.fill_in_requests();
+        }
+        PodTemplate {
+            sizing: Shared::new(self.sizing()),
+            host_ports: self.host_ports(),
+            // The API server fills it in.
+            is_whole: !self.restart_policy.is_empty(),
+            node_rules: Shared::new(NodeRules {
+                node_name: self.node_name,
+                ..self
+                    .affinity
+                    .node_rules(self.node_selector, self.tolerations)
+            }),
+            pod_rules: Shared::new(self.affinity.pod_rules(
+                self.topology_spread_constraints,
+                namespace,
+                labels,
+            )),
+        }
+    }
+
     fn containers(&self) -> Box<[Container]> {
         let roles = [
             (Role::App, &self.containers),
@@ -141,10 +197,8 @@ impl Spec {
     }
 
     fn sizing(&self) -> Sizing {
-        let sized = |container: &WireContainer, lifetime| SizedContainer {
-            name: container.name.clone(),
-            lifetime,
-            requests: container.resources.requests.clone().into_iter().collect(),
+        let sized = |container: &WireContainer, lifetime| {
+            SizedContainer::new(container.name.clone(), lifetime, &container.resources)
         };
         let init = self.init_containers.iter().map(|container| {
             sized(
@@ -162,7 +216,7 @@ impl Spec {
             .map(|container| sized(container, Lifetime::Whole));
         Sizing {
             containers: init.chain(app).collect(),
-            pod_level: self.resources.requests.clone(),
+            pod_level: self.resources.clone(),
             overhead: self.overhead.clone(),
         }
     }
@@ -173,20 +227,40 @@ impl Spec {
             .chain(self.init_containers.iter().filter(|init| init.is_sidecar()))
     }
 
-    fn limits(&self) -> Limits {
-        let sum = |resource: &str| {
-            let all = self
-                .running()
-                .flat_map(|container| &container.resources.limits);
-            all.filter(|(name, _)| **name == resource)
-                .fold(0i64, |sum, (_, limit)| {
-                    sum.saturating_add(limit.amount(resource))
-                })
-        };
-        Limits {
-            cpu: sum("cpu"),
-            memory: sum("memory"),
-        }
+    fn all_containers(&self) -> impl Iterator<Item = &WireContainer> {
+        (self.containers.iter())
+            .chain(&self.init_containers)
+            .chain(&self.ephemeral_containers)
+    }
+
+    /// A volume that no mount is known for may be written to.
+    fn writes_host_path(&self) -> bool {
+        let mut host_paths = self.volumes.iter().filter_map(WireMount::host_path_name);
+        host_paths.any(|volume| {
+            let mut mounts = (self.all_containers())
+                .flat_map(|container| &container.volume_mounts)
+                .filter(|mount| mount.name == volume)
+                .peekable();
+            mounts.peek().is_none() || mounts.any(|mount| !mount.read_only)
+        })
+    }
+
+    fn node_features(&self) -> Box<[Text]> {
+        let mut rules =
+            (self.all_containers()).flat_map(|container| &container.restart_policy_rules);
+        let needs = [
+            (
+                rules.any(|rule| rule.action == "RestartAllContainers"),
+                "RestartAllContainersOnContainerExits",
+            ),
+            (
+                self.host_network && self.host_users == Some(false),
+                "UserNamespacesHostNetworkSupport",
+            ),
+        ];
+        (needs.into_iter())
+            .filter_map(|(is_needed, feature)| is_needed.then(|| feature.into()))
+            .collect()
     }
 
     fn host_ports(&self) -> Box<[HostPort]> {

@@ -23,6 +23,8 @@ pub(super) struct Status {
     pub nominated_node_name: Text,
     /// Where Kubernetes 1.32 and older say what `PodResizePending` says now.
     resize: Text,
+    resources: Option<Requirements>,
+    allocated_resources: Quantities,
     container_statuses: Vec<WireStatus>,
     init_container_statuses: Vec<WireStatus>,
     ephemeral_container_statuses: Vec<WireStatus>,
@@ -86,14 +88,25 @@ impl Status {
             }) else {
                 continue;
             };
-            let mut most = actual.requests.clone();
-            raise(&mut most, &status.allocated_resources);
-            if !self.is_resize_infeasible() {
-                raise(&mut most, &container.quantities());
-            }
-            container.requests = most.into_iter().collect();
+            container.edit(|asked| self.settle(asked, actual, &status.allocated_resources));
+        }
+        if let Some(actual) = &self.resources
+            && !spec.pod_level.requests.is_empty()
+        {
+            let asked = &mut held.get_or_insert_with(|| spec.clone()).pod_level;
+            self.settle(asked, actual, &self.allocated_resources);
+            (asked.requests).retain(|resource, _| spec.pod_level.requests.contains_key(resource));
         }
         held
+    }
+
+    /// Makes the requests the largest of those that are asked for, in force and allocated.
+    fn settle(&self, asked: &mut Requirements, actual: &Requirements, allocated: &Quantities) {
+        if self.is_resize_infeasible() {
+            asked.requests.clear();
+        }
+        raise(&mut asked.requests, &actual.requests);
+        raise(&mut asked.requests, allocated);
     }
 
     /// The kubelet will never grant such a resize.

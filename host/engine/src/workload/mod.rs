@@ -1,0 +1,17 @@
+//! For any pod: its top owner, what that wants, and whether and as what the pod comes back.
+//!
+//! Nothing else in the engine knows one kind of owner from another.
+
+mod admission;
+mod controller;
+mod name;
+mod owners;
+mod successor;
+#[cfg(test)]
+mod tests;
+
+pub use admission::Admission;
+pub use controller::Controller;
+pub use name::Workload;
+pub use owners::Owners;
+pub use successor::successor;
