@@ -11,4 +11,3 @@ profiles:
         enabled: [MakeRoomForPendingPods]
 reseat:
   moves: {steer: true, surge: true}
-  minAvailable: 1

@@ -39,6 +39,7 @@ mod live {
     mod registry;
     mod reloading;
     mod remembering;
+    mod replacements;
     mod rules;
     mod signatures;
     mod switching;

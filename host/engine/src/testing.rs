@@ -212,7 +212,7 @@ pub fn detached(name: &str) -> Value {
     )
 }
 
-/// The top-level keys of a policy that steers and surges, with these further settings.
+/// The top-level keys of a policy that steers and surges and lets a lone replica go, with these further settings.
 pub fn moving(settings: Value) -> Value {
-    json!({"reseat": with(json!({"moves": {"steer": true, "surge": true}}), settings)})
+    json!({"reseat": with(json!({"moves": {"steer": true, "surge": true}, "minAvailable": 0}), settings)})
 }

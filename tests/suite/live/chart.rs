@@ -130,8 +130,17 @@ fn upstreams_and_the_operators_arguments_run_a_cycle_also_with_upstreams_permiss
     )?;
     assert!(plane.evicted().len() >= 6);
     let warnings = Vec::from_iter(log.lines().filter(|line| line.contains("WARN")));
-    assert_eq!(warnings.len(), 1, "{log}");
-    assert!(warnings[0].contains("resources: [configmaps]"));
+    let lacking = [
+        "configmaps",
+        "deployments",
+        "statefulsets",
+        "resourcequotas",
+        "limitranges",
+    ];
+    assert_eq!(warnings.len(), lacking.len(), "{log}");
+    for resource in lacking {
+        assert!(log.contains(&format!("resources: [{resource}]")), "{log}");
+    }
     Ok(())
 }
 

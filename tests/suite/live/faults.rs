@@ -65,7 +65,12 @@ fn reseat_recovers_from_each_fault_and_passes_no_limit() -> Result<()> {
                 .admin
                 .create(
                     "/api/v1/namespaces/shop/pods",
-                    &objects::pod("shop", "web", &format!("new-{index}"), "n1"),
+                    &objects::pod(
+                        "shop",
+                        &format!("app{index}"),
+                        &format!("new-{index}"),
+                        "n1",
+                    ),
                 )
                 .map(drop)
         })?;
@@ -80,7 +85,7 @@ fn reseat_recovers_from_each_fault_and_passes_no_limit() -> Result<()> {
             .count()
     };
     reseat.wait_for(CYCLE, 1)?;
-    assert_eq!(lists(), 5);
+    assert_eq!(lists(), 9);
 
     proxy.server.cut();
     reseat.wait_for("Evicted pod", add_pods(&plane)?)?;
@@ -226,7 +231,7 @@ fn a_lease_that_client_go_holds_is_respected_and_sigterm_releases_reseats() -> R
 
 #[test]
 fn a_bad_policy_stops_evictions_until_a_good_one_is_swapped_in() -> Result<()> {
-    let plane = installed(3)?;
+    let plane = installed(4)?;
     let mut reseat = plane.run_for_good(&evict_old(json!({"maxNoOfPodsToEvictTotal": 0})), "")?;
     reseat.wait_for(CYCLE, 1)?;
     put_policy(

@@ -23,7 +23,7 @@ fn promtool_accepts_the_rules_and_their_tests_pass() -> Result<()> {
 
 #[test]
 fn prometheus_scrapes_every_metric_that_the_dashboard_and_alerts_name() -> Result<()> {
-    let plane = ControlPlane::start(shop(3))?;
+    let plane = ControlPlane::start(shop(4))?;
     install_chart(&plane, "")?;
     let written = policy(
         &[

@@ -90,7 +90,8 @@ fn a_single_run_exits_1_if_every_eviction_is_forbidden_or_fails() -> Result<()> 
         });
         plane
             .run_once(&evict_old(json!({})), "")?
-            .ends(exit, &["errors=3"]);
+            // A pod whose eviction got a 500 may have gone, so the last Ready one is not tried.
+            .ends(exit, &[if code == 500 { "errors=2" } else { "errors=3" }]);
     }
     Ok(())
 }

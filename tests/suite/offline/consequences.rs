@@ -69,6 +69,7 @@ fn a_surged_pod_and_one_that_is_down_already_are_no_outage() -> Result<()> {
         json!({"metadata": {"labels": {"pod-template-hash": "abc"}, "ownerReferences": [owner]}});
     let pods = [
         with(objects::pod("shop", "api", "api-0", "n1"), api),
+        deployment("api", 1, 100, json!({})),
         with(
             objects::pod("shop", "sick", "sick-0", "n1"),
             json!({"status": {"conditions": []}}),
@@ -359,5 +360,58 @@ fn a_history_of_version_1_tells_all_that_it_has() -> Result<()> {
     scratch
         .run(&format!("explain shop/gone {INPUTS}"))?
         .ends(0, &["no longer in the cluster", "evicted from n2"]);
+    Ok(())
+}
+
+#[test]
+fn the_last_of_several_replicas_waits_and_so_is_no_outage() -> Result<()> {
+    let plan = Scratch::with(&evict_old(json!({})), &shop(3))?
+        .plan("--fail-on-outage")?
+        .ends(0, &[])
+        .json()?;
+    assert_eq!(
+        (items(&plan["evictions"]).len(), ready(&plan)),
+        (3, vec![("web", 3, 1)])
+    );
+    Ok(())
+}
+
+#[test]
+fn a_renewal_that_ends_running_work_names_its_job_and_fails_the_pipeline() -> Result<()> {
+    // Without a restart policy the snapshot does not show that the work is safe.
+    for spec in [
+        json!({"restartPolicy": "Never"}),
+        json!({"restartPolicy": null}),
+    ] {
+        let mut cluster = shop(2);
+        for pod in &mut cluster[3..] {
+            pod["metadata"]["ownerReferences"] =
+                json!([{"kind": "Job", "name": "etl", "controller": true}]);
+            *pod = with(pod.take(), json!({"spec": spec}));
+        }
+        let ran = Scratch::with(&evict_old(json!({"maxNoOfPodsToEvictTotal": 1})), &cluster)?
+            .run(&format!("plan {INPUTS} --fail-on-outage"))?
+            .ends(
+                1,
+                &["1 workload loses running work, and may fail: shop/Job/etl."],
+            );
+        assert!(!ran.out.contains("keeps one"), "{}", ran.out);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_plan_opens_with_the_workloads_that_it_brings_together() -> Result<()> {
+    let mut cluster = shop(2);
+    cluster[4]["spec"]["nodeName"] = "n2".into();
+    let packing = profile("p", "balance", "ConsolidateNodes", json!({}), json!({}));
+    let steering = json!({"reseat": {"moves": {"steer": true}}});
+    let table = Scratch::with(&policy(&[packing], steering), &cluster)?
+        .run(&format!("plan {INPUTS}"))?
+        .out;
+    assert!(
+        table.starts_with("1 workload ends with all replicas in one place"),
+        "{table}"
+    );
     Ok(())
 }

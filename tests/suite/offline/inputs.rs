@@ -448,7 +448,11 @@ fn a_snapshot_that_would_be_misread_is_refused() -> Result<()> {
             "aliases expand it past the limit",
         ),
         (
-            format!("{anchored}{}", "- {x: *a}\n".repeat(30_000)).into(),
+            format!(
+                "{anchored}{}",
+                "- {apiVersion: v1, kind: X, x: *a}\n".repeat(30_000)
+            )
+            .into(),
             "aliases expand it past the limit",
         ),
         (
@@ -464,5 +468,69 @@ fn a_snapshot_that_would_be_misread_is_refused() -> Result<()> {
     scratch
         .plan("")?
         .ends(0, &["lacks the nodes of 3 pods, such as n1"]);
+    Ok(())
+}
+
+#[test]
+fn a_snapshot_that_is_not_whole_is_refused() -> Result<()> {
+    let page = |token: &str, pod: &Value| json!({"apiVersion": "v1", "kind": "PodList", "metadata": {"resourceVersion": "7", "continue": token}, "items": [pod]});
+    let cluster = shop(2);
+    let scratch = Scratch::with(&evict_old(json!({})), &[])?;
+    let plan = |text: String| {
+        scratch.write("given", text)?;
+        scratch.run("plan --policy policy --snapshot given")
+    };
+    let first_page = format!("{}{}", list(&cluster[..3]), page("more", &cluster[3]));
+    for (text, said) in [
+        (first_page.clone(), "metadata.continue: this is one page"),
+        (
+            list(&[list(&cluster)]).to_string(),
+            "items[0]: this is a list inside a list",
+        ),
+        (
+            list(&cluster).to_string().replace("items", "Items"),
+            "Items: a list has its objects under",
+        ),
+        (
+            list(&vec![json!({}); 5000]).to_string(),
+            "items[0]: not a Kubernetes object",
+        ),
+        (
+            format!(
+                r#"{{"kind": "List", "items": [{}{{}}]}}"#,
+                r#"{"apiVersion":"v1","kind":"X"},"#.repeat(1_000_001)
+            ),
+            "more than the limit of 1000000 objects",
+        ),
+    ] {
+        plan(text)?.ends(2, &[said]);
+    }
+    plan(format!("{first_page}{}", page("", &cluster[4])))?.ends(0, &["2 evictions"]);
+    Ok(())
+}
+
+#[test]
+fn an_old_sample_of_usage_is_not_acted_on() -> Result<()> {
+    let args = json!({"thresholds": {"cpu": 20}, "targetThresholds": {"cpu": 50}, "metricsUtilization": {"source": "KubernetesMetrics"}});
+    let relief = profile("p", "balance", "LowNodeUtilization", args, json!({}));
+    let measuring = policy(
+        &[relief],
+        json!({"metricsProviders": [{"source": "KubernetesMetrics"}]}),
+    );
+    for (time, evictions) in [("2025-12-31T23:59:00Z", 1), ("2025-12-31T21:00:00Z", 0)] {
+        let sample = |kind: &str, metadata: Value, cpu: &str| json!({"apiVersion": "metrics.k8s.io/v1beta1", "kind": kind, "metadata": metadata, "timestamp": time, "usage": {"cpu": cpu, "memory": "1"}});
+        let mut cluster = shop(1);
+        cluster.extend([
+            sample("NodeMetrics", json!({"name": "n1"}), "1000"),
+            sample("NodeMetrics", json!({"name": "n2"}), "0"),
+            sample(
+                "PodMetrics",
+                json!({"namespace": "shop", "name": "web-00"}),
+                "1",
+            ),
+        ]);
+        let plan = Scratch::with(&measuring, &cluster)?.plan("")?.json()?;
+        assert_eq!(items(&plan["evictions"]).len(), evictions, "{plan}");
+    }
     Ok(())
 }

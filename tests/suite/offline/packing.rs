@@ -26,7 +26,7 @@ fn allow_gaps(scratch: &Scratch) -> Result<String> {
     scratch
         .run(&format!("plan {INPUTS}"))?
         .ends(0, &["0 evictions", "must stay for now", "MinAvailable"]);
-    let unguarded = fs::read_to_string(scratch.path("policy"))?.replace("minAvailable: 1", "");
+    let unguarded = fs::read_to_string(scratch.path("policy"))? + "  minAvailable: 0\n";
     scratch.write("policy", &unguarded)?;
     Ok(unguarded)
 }

@@ -44,6 +44,18 @@ fn a_faulty_expression_is_refused_with_its_place_or_the_nearest_name() -> Result
             "pod.metadata.name.startswith('a')",
             "did you mean startsWith?",
         ),
+        (
+            "now - pod.status.startTime > duration('1month')",
+            "is not a duration",
+        ),
+        ("quantity('4GB') > 1.0", "4GB"),
+        ("pod.metadata.name.matches('(')", "fix the pattern"),
+        ("now.getHours('Mars/Base') > 1", "unknown time zone"),
+        ("now > timestamp('tomorrow')", "fix the constant"),
+        (
+            "pod.metadata.annotations.keep == true",
+            "has a string and a bool",
+        ),
         ("", "args.expression"),
         (&deep, "args.expression"),
         (&long, "has more than 16384 bytes"),
@@ -72,6 +84,7 @@ fn every_function_that_validate_accepts_works() -> Result<()> {
         "optional.none().or(optional.of(1)).value() == 1 && !optional.ofNonZeroValue('').hasValue()",
         "now.getFullYear() == 2026 && now.getMonth() == 0 && now.getDate() == 1 && now.getDayOfMonth() == 0",
         "now.getDayOfYear() == 0 && now.getDayOfWeek() == 4 && now.getMinutes() + now.getSeconds() + now.getMilliseconds() == 0",
+        "duration('-1.5h') + duration('90m') == duration('0') && matches('ab', 'b$') && !'ab'.matches('^b')",
         "[1, 2].all(n, n > 0) && [1, 2].exists_one(n, n > 1) && [1, 2].filter(n, n > 1).map(n, n * 2) == [4]",
     ] {
         let ran = Scratch::with(&policy(&[matching(expression)], json!({})), &shop(1))?.plan("")?;
@@ -98,6 +111,20 @@ fn an_expression_that_fails_on_a_pod_keeps_it() -> Result<()> {
             .ends(0, &["the expression failed on", "rank"]);
         assert_eq!(names(&ran.json()?["evictions"]), ["shop/web-00"]);
     }
+    Ok(())
+}
+
+#[test]
+fn a_value_that_is_wrong_only_at_run_time_keeps_its_pod() -> Result<()> {
+    let mut cluster = shop(2);
+    cluster[3]["metadata"]["annotations"] = json!({"ttl": "1h"});
+    cluster[4]["metadata"]["annotations"] = json!({"ttl": "1month"});
+    let rule =
+        matching("now - pod.metadata.creationTimestamp > duration(pod.metadata.annotations.ttl)");
+    let ran = Scratch::with(&policy(&[rule], json!({})), &cluster)?
+        .plan("")?
+        .ends(0, &["is not a duration"]);
+    assert_eq!(names(&ran.json()?["evictions"]), ["shop/web-00"]);
     Ok(())
 }
 

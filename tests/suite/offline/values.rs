@@ -201,3 +201,34 @@ fn the_roles_of_the_kustomize_bases_are_the_charts() -> Result<()> {
     assert!(built.contains("prometheuses/api") && built.contains("virtualmachineinstances"));
     Ok(())
 }
+
+#[test]
+fn upstreams_values_for_the_runtime_reach_every_pod_unless_they_are_empty() -> Result<()> {
+    let flags = "--set kind=Deployment,checkPolicy=true,moves.enabled=true";
+    let set = json!({"schedulerName": "own", "runtimeClassName": "gvisor", "hostUsers": false});
+    let manifests = render(
+        &with(set.clone(), json!({"revisionHistoryLimit": 0})),
+        flags,
+    )?;
+    let workloads = [
+        of_kind(&manifests, "Deployment")?,
+        of_kind(&manifests, "Job")?,
+    ]
+    .concat();
+    assert_eq!(
+        (
+            workloads.len(),
+            &workloads[0]["spec"]["revisionHistoryLimit"]
+        ),
+        (3, &json!(0))
+    );
+    for spec in workloads
+        .iter()
+        .map(|workload| &workload["spec"]["template"]["spec"])
+    {
+        assert_eq!(&with(spec.clone(), set.clone()), spec);
+    }
+    let empty = render(&json!({"schedulerName": "", "runtimeClassName": ""}), flags)?;
+    assert!(!empty.contains("runtimeClassName") && !empty.contains("revisionHistoryLimit"));
+    Ok(())
+}

@@ -116,7 +116,7 @@ a taint is left. The answer is kept, as each lookup is a request.
 {{- $name := include "reseat.fullname" . -}}
 {{- $main := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" $name -}}
 {{- $moves := (lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" (printf "%s-moves" $name)).rules | toJson -}}
-{{- $had := dict "steers" (contains "pods/status" $moves) "surges" (contains "resourcequotas" $moves) "taints" (contains `"resources":["nodes"],"verbs":["get","patch"]` (toJson $main.rules)) -}}
+{{- $had := dict "steers" (contains "pods/status" $moves) "surges" (regexMatch `resourcequotas|"verbs":\["delete"\]` $moves) "taints" (contains `"resources":["nodes"],"verbs":["get","patch"]` (toJson $main.rules)) -}}
 {{- $before := dig "metadata" "annotations" "reseat.dev/retained" "" $main -}}
 {{- $isLeft := and $before (or (lookup "v1" "ConfigMap" (include "reseat.namespace" .) (printf "%s-moves" $name))
   (contains "status-taint.cluster-autoscaler.kubernetes.io/reseat" (lookup "v1" "Node" "" "" | toJson))) -}}

@@ -110,19 +110,22 @@ impl Term {
             return Ok(false);
         }
         let (now, patience) = (self.now(), self.policy()?.breaker.pending_after);
+        let is_recent = |sent: &&Record| {
+            sent.workload == record.workload
+                && sent.phase != Phase::Planned
+                && now - sent.at < patience
+        };
+        let recent = Vec::from_iter(self.records().iter().filter(is_recent).cloned());
         let is_coming = self.cache.peek(|store| {
-            self.records().iter().any(|sent| {
-                sent.workload == record.workload
-                    && sent.phase != Phase::Planned
-                    && now - sent.at < patience
-                    && (now - sent.at < CREATED_WITHIN
-                        || eviction::is_replacement_coming(sent, store))
+            (recent.iter()).any(|sent| {
+                now - sent.at < CREATED_WITHIN || eviction::is_replacement_coming(sent, store)
             })
         });
         if is_coming {
             self.edit_planned(record, |record| record.at = now);
         }
-        Ok(is_coming || now - record.at < CREATED_WITHIN)
+        // Between a pod's end and its successor's creation, neither shows.
+        Ok(is_coming || (!recent.is_empty() && now - record.at < CREATED_WITHIN))
     }
 
     /// Whether a move may yet end, or an evicted pod free its room.

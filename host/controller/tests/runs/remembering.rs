@@ -68,7 +68,7 @@ async fn without_the_right_to_patch_each_cycle_has_a_series_of_its_own() {
     ] {
         let world = World::new(
             &renew(json!({}), json!({"maxNoOfPodsToEvictTotal": 2})),
-            shop(4),
+            shop(5),
         );
         world.server.script(move |call, _| {
             if call.verb == "patch" {

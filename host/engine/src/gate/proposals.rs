@@ -366,10 +366,14 @@ impl Gate {
         // A move that is only for a better place is not worth a gap in its workload.
         let may_go_first = surge == Surge::On && !self.is_balancing(slot, purpose);
         match self.admit_as(proposal, surge) {
-            Err(refusal) if may_go_first && refusal.cause.stage() == Stage::Fit => self.admit_as(
-                proposal,
-                Surge::Impossible("its replacement fits only once it has gone".into()),
-            ),
+            Err(refusal) if may_go_first && refusal.cause.stage() == Stage::Fit => {
+                self.weigh_doubt(pod, -1);
+                let place = self.place(slot, pod, proposal.intent, Wanted::AnyPlace);
+                self.weigh_doubt(pod, 1);
+                place.map_err(|_| refusal)?;
+                let why = "its replacement fits only once it has gone";
+                self.admit_as(proposal, Surge::Impossible(why.into()))
+            }
             admitted => admitted,
         }
     }

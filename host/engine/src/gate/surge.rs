@@ -70,7 +70,9 @@ impl SurgeCheck<'_> {
         if let Err(why) = snapshot.inventory.owners.surge(&replicas.workload) {
             Some(why)
         } else if let Some(claim) = self.exclusive_claim() {
-            Some(format!("its claim {claim} cannot be mounted on two nodes"))
+            Some(format!(
+                "its claim {claim} is not known to be mountable on two nodes"
+            ))
         } else if template.mounts.disks.iter().any(|disk| !disk.is_shareable) {
             Some("its inline disk cannot be mounted twice".into())
         } else if !snapshot.row(self.pod).ready && !self.is_starting() {
@@ -96,11 +98,8 @@ impl SurgeCheck<'_> {
         let snapshot = &self.conditions.snapshot;
         let template = snapshot.template(self.pod);
         template.mounts.claims.iter().find(|name| {
-            let access = snapshot
-                .inventory
-                .claim(template, name)
-                .and_then(|claim| claim.access);
-            matches!(access, Some(Access::OnePod | Access::OneNode))
+            let claim = snapshot.inventory.claim(template, name);
+            claim.is_none_or(|claim| matches!(claim.access, Some(Access::OnePod | Access::OneNode)))
         })
     }
 

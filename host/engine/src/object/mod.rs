@@ -2,6 +2,7 @@
 //!
 //! A kind's file has its form on the wire, its reduction, and the fields that a snapshot keeps.
 
+pub mod annotation;
 mod budget;
 mod claim;
 mod conditions;
@@ -50,7 +51,7 @@ pub use meta::Owner;
 pub use mounts::{Attachment, Disk, Ephemeral, Mounts};
 pub use namespace::Namespace;
 pub use node::{Handover, Node, Taint};
-pub use pod::{ContainerStatus, Pod, STEERING_GATE, annotation};
+pub use pod::{ContainerStatus, Pod, STEERING_GATE};
 pub use quota::Quota;
 pub use reduce::{Object, Reduced, Reducer};
 pub use resource_claim::{DeviceClaim, DeviceRequest, DeviceRequests, ResourceClaim};

@@ -446,7 +446,8 @@ impl Snapshot {
                 format!("reseat may not read {kind} objects, so it is unknown whether one keeps a replacement from being made")
             });
         // Opt-outs have been kept for as long as LimitRanges have.
-        let is_older = self.header.captured.is_some()
+        let is_older = self.header.taken_at.is_some()
+            && self.header.captured.is_some()
             && !is_listed(Native::LimitRange)
             && !is_refused(Native::LimitRange);
         refused.chain(is_older.then(|| {

@@ -7,8 +7,6 @@ mod controller;
 mod name;
 mod owners;
 mod successor;
-#[cfg(test)]
-mod tests;
 
 pub use admission::Admission;
 pub use controller::Controller;

@@ -35,7 +35,7 @@ pub fn moving(settings: Value) -> Value {
         json!({}),
         evictor,
     );
-    let base = json!({"moves": {"steer": true, "surge": true}, "loopBreaker": {"enabled": false}});
+    let base = json!({"moves": {"steer": true, "surge": true}, "minAvailable": 0, "loopBreaker": {"enabled": false}});
     policy(&[strategy], json!({"reseat": with(base, settings)}))
 }
 

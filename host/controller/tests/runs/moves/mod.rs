@@ -2,6 +2,7 @@
 
 mod finishing;
 mod groups;
+mod last_ready;
 mod property;
 mod steering;
 mod undoing;
@@ -19,7 +20,7 @@ fn policy_of(point: &str, strategy: &str, args: Value, moves: Value) -> Value {
         json!({"steer": true, "surge": true, "timeout": "2m"}),
         moves,
     );
-    json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile], "reseat": {"moves": moves}})
+    json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile], "reseat": {"moves": moves, "minAvailable": 0}})
 }
 
 /// Moves every pod off a tainted node.

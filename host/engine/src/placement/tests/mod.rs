@@ -58,7 +58,7 @@ fn misfit_on_n2(objects: &[Value]) -> Option<Misfit> {
 
 fn unmodelled(objects: &[Value]) -> Vec<String> {
     let placement = cluster(objects);
-    placement.unmodelled(id(&placement, "web-0"))
+    placement.unmodelled(id(&placement, "web-0"), N2)
 }
 
 /// Two replicas with this spec on n1, and an empty n2 of two cores.

@@ -34,20 +34,20 @@ fn a_pod_that_is_being_resized_counts_as_the_scheduler_counts_it() {
 
 #[test]
 fn a_replacement_has_the_requests_of_its_template() {
-    let resized = || json!({"metadata": {"generation": 2}});
-    let autoscaled =
-        json!({"metadata": {"generation": 2, "annotations": {"vpaObservedContainers": "main"}}});
+    let changed = || json!({"metadata": {"generation": 2}});
+    let refused = || {
+        let pending = json!({"type": "PodResizePending", "reason": "Infeasible"});
+        json!({"status": {"conditions": [pending], "containerStatuses": [{"name": "main", "resources": cores(1)}]}})
+    };
     let injected = json!({"spec": {"initContainers": [{"name": "proxy", "restartPolicy": "Always", "resources": cores(1)}]}});
     for kind in ["ReplicaSet", "StatefulSet"] {
         for (own, patch, written, expected) in [
-            (1, resized(), cores(3), LACKS_CPU),
-            (1, resized(), json!({"limits": {"cpu": 3}}), LACKS_CPU),
-            (3, resized(), cores(1), None),
-            (3, resized(), json!({}), LACKS_CPU),
             (1, json!({}), cores(3), LACKS_CPU),
+            (1, json!({}), json!({"limits": {"cpu": 3}}), LACKS_CPU),
             (3, json!({}), cores(1), LACKS_CPU),
-            (3, autoscaled.clone(), cores(1), LACKS_CPU),
-            (1, with(resized(), injected.clone()), cores(2), LACKS_CPU),
+            (3, changed(), cores(1), LACKS_CPU),
+            (64, refused(), cores(1), None),
+            (1, injected.clone(), cores(2), LACKS_CPU),
         ] {
             let owner = object(
                 "apps/v1",
@@ -62,7 +62,7 @@ fn a_replacement_has_the_requests_of_its_template() {
         }
     }
     assert_eq!(
-        unmodelled(&[with(pod("web-0", "n1", 1), resized())]),
+        unmodelled(&[with(pod("web-0", "n1", 64), refused())]),
         ["the requests in its owner's template"]
     );
 }

@@ -1,0 +1,38 @@
+//! The pod annotations that the host reads.
+
+/// Lifts DefaultEvictor's protections.
+pub const EVICT: &str = "descheduler.alpha.kubernetes.io/evict";
+/// Asks that the pod stay.
+pub const PREFER_NO_EVICTION: &str = "descheduler.alpha.kubernetes.io/prefer-no-eviction";
+/// Says that an eviction request only starts a migration.
+pub const REQUEST_EVICT_ONLY: &str = "descheduler.alpha.kubernetes.io/request-evict-only";
+/// Says that such a migration is under way.
+pub const EVICTION_IN_PROGRESS: &str = "descheduler.alpha.kubernetes.io/eviction-in-progress";
+/// Marks a static pod's copy in the API.
+pub const MIRROR: &str = "kubernetes.io/config.mirror";
+/// Where the kubelet got the pod from.
+pub const SOURCE: &str = "kubernetes.io/config.source";
+/// reseat's own, on a pod that a move has detached or gated.
+pub const MOVE: &str = "reseat.dev/move";
+/// Karpenter's opt-out, for good or for a time.
+pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+/// cluster-autoscaler's.
+pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+/// reseat's own. On a namespace it pauses all pods, and on reseat's own every namespace.
+pub const PAUSED: &str = "reseat.dev/paused";
+/// Names the gang that Volcano starts a pod with.
+pub const VOLCANO_GROUP: &str = "scheduling.k8s.io/group-name";
+/// Every one of the above.
+pub const ALL: [&str; 11] = [
+    DO_NOT_DISRUPT,
+    SAFE_TO_EVICT,
+    PAUSED,
+    VOLCANO_GROUP,
+    MOVE,
+    EVICT,
+    PREFER_NO_EVICTION,
+    REQUEST_EVICT_ONLY,
+    EVICTION_IN_PROGRESS,
+    MIRROR,
+    SOURCE,
+];
