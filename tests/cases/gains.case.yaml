@@ -197,6 +197,7 @@ cluster:
     - {name: claim-missing, cpu: 4, spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: absent}}]}}
     - {name: claim-unbound, cpu: 4, spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: unbound}}]}}
     - {name: devices-missing, cpu: 4, spec: {resourceClaims: [{name: d, resourceClaimName: absent}]}}
+    - {name: untried, cpu: 4, spec: {schedulerName: absent}}
     - {name: of-a-gang, cpu: 4, annotations: {scheduling.k8s.io/group-name: train}}
   objects:
     - {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: unbound}, spec: {storageClassName: fast}}

@@ -277,3 +277,16 @@ cluster:
 expect:
   evicted: [default/web]
   refused: {default/unseen: MinAvailable, default/recreated: MinAvailable, default/mounting: MinAvailable, default/huge: NoFit}
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
+name: a pod whose template names its node stays, even without fit
+policy: policies/leave.yaml
+cluster:
+  nodes: [{name: old, taints: ["retiring:NoSchedule"]}, {name: new}]
+  pods: [{name: pinned, node: old}]
+  objects:
+    - {apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: pinned}, spec: {template: {spec: {nodeName: old}}}}
+expect:
+  evicted: []
+  refused: {default/pinned: NoFit}

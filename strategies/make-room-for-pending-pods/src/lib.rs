@@ -109,7 +109,7 @@ impl MakeRoomForPendingPods {
                 } else {
                     passed_over.push((
                         pod,
-                        "no node would take it even if it had the room, or it needs a whole gang"
+                        "no node would take it even if it had the room, or it waits for more than a node"
                             .into(),
                     ));
                 }

@@ -200,7 +200,7 @@ impl Pod {
         host::survey::gathers(self.0.id, node.0)
     }
 
-    /// Those of `nodes` that would take it if they had the room. None would take one pod of a gang.
+    /// Those of `nodes` that would take it if they had the room. None would if it has another obstacle, such as its gang.
     pub fn fits_but_for_room(self, nodes: &Nodes) -> Nodes {
         Nodes(host::survey::fit_but_for_room(self.0.id, &nodes.0))
     }

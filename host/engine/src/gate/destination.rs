@@ -66,7 +66,14 @@ impl Gate {
         if self.snapshot().row(pod).finished {
             return Ok(None);
         }
-        let node_fit = self.checks_fit(slot);
+        // No autoscaler helps a replacement whose template names its node.
+        let is_pinned = !self
+            .snapshot()
+            .newcomer(pod)
+            .node_rules
+            .node_name
+            .is_empty();
+        let node_fit = self.checks_fit(slot) || (is_pinned && !matches!(intent, Intent::Renew));
         let fit_nodes = self.conditions.profile(slot).fit_nodes.clone();
         let narrowed: Vec<_>;
         let (cause, nodes, list_id) = match intent {

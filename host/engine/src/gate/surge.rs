@@ -4,7 +4,12 @@ use super::{
     conditions::Conditions,
     ledger::{Leaving, Ledger},
 };
-use crate::{base::text::Text, decision::Surge, object::Access, snapshot::PodId};
+use crate::{
+    base::text::Text,
+    decision::Surge,
+    object::{Access, Native},
+    snapshot::PodId,
+};
 
 /// One pod, as a surge would find it.
 pub(super) struct SurgeCheck<'a> {
@@ -42,7 +47,8 @@ impl SurgeCheck<'_> {
         let Conditions {
             snapshot, census, ..
         } = self.conditions;
-        if let Some(why) = self.obstacle().or_else(|| self.lack_of_quota()) {
+        let hindrance = self.lacking_right().or_else(|| self.obstacle());
+        if let Some(why) = hindrance.or_else(|| self.lack_of_quota()) {
             return Some(why);
         }
         let (number, replicas) = census.workload(self.pod)?;
@@ -62,12 +68,22 @@ impl SurgeCheck<'_> {
         }
     }
 
+    /// A pod that might be surged if reseat could read its owner is not evicted first for that.
+    fn lacking_right(&self) -> Option<String> {
+        let snapshot = &self.conditions.snapshot;
+        let why = snapshot.readable(&Native::Deployment.kind()).err()?;
+        (snapshot.template(self.pod).workload()?.can_be_surged()).then(|| format!("reseat {why}"))
+    }
+
     /// What rules a surge out for good.
     fn obstacle(&self) -> Option<String> {
         let snapshot = &self.conditions.snapshot;
         let template = snapshot.template(self.pod);
         let (_, replicas) = self.conditions.census.workload(self.pod)?;
-        if let Err(why) = snapshot.inventory.owners.surge(&replicas.workload) {
+        let surge = snapshot.inventory.owners.surge(&replicas.workload);
+        if let Err(why) = surge
+            && self.lacking_right().is_none()
+        {
             Some(why)
         } else if let Some(claim) = self.exclusive_claim() {
             Some(format!(

@@ -233,10 +233,11 @@ impl GateView {
 
     /// Keeps those of `nodes` that would take the pod if they had the room.
     pub fn keep_fitting_but_for_room(&mut self, pod: PodId, nodes: &mut Vec<NodeId>) {
-        // Room for one of a gang starts none of them.
-        let is_alone = !self.snapshot().pod(pod).is_of_a_gang();
+        if self.gate.placement.may_lack_more_than_room(pod) {
+            return nodes.clear();
+        }
         let probe = self.gate.placement.probe(pod);
-        nodes.retain(|node| is_alone && probe.fits_but_for_room(*node));
+        nodes.retain(|node| probe.fits_but_for_room(*node));
     }
 
     /// Whether a group has been begun, and neither committed nor abandoned.

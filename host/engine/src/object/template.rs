@@ -78,6 +78,12 @@ impl Template {
         })
     }
 
+    /// Its scheduler's name, unless that is the default one.
+    pub fn other_scheduler(&self) -> Option<&Text> {
+        Some(&self.traits.scheduler)
+            .filter(|name| !name.is_empty() && **name != "default-scheduler")
+    }
+
     /// The key of an object in the same namespace.
     pub fn key_of(&self, name: &str) -> Key {
         Key {

@@ -415,6 +415,22 @@ impl Placement {
             })
     }
 
+    /// Whether a pod that waits has an obstacle which no node shows: the rest of its gang, a scheduler
+    /// that has not tried it, or a claim that nothing is known to bind.
+    pub fn may_lack_more_than_room(&self, id: PodId) -> bool {
+        let (pod, inventory) = (self.snapshot.pod(id), &self.snapshot.inventory);
+        let can_be_bound = |name: &Text| {
+            inventory.claim(&pod.template, name).is_some_and(|claim| {
+                let class = inventory.storage_class(Some(&claim.storage_class));
+                !claim.volume.is_empty() || class.is_some_and(|class| class.driver.is_some())
+            })
+        };
+        pod.node.is_empty()
+            && (pod.is_of_a_gang()
+                || (pod.template.other_scheduler().is_some() && !pod.is_unschedulable())
+                || !pod.template.mounts.claims.iter().all(can_be_bound))
+    }
+
     /// What the scheduler will weigh for this pod and the fit check cannot.
     pub fn unmodelled(&self, pod: PodId, destination: NodeId) -> Vec<String> {
         let snapshot = &*self.snapshot;
@@ -427,13 +443,9 @@ impl Placement {
         {
             unknown.push("resource claims".into());
         }
-        if !template.traits.scheduler.is_empty() && template.traits.scheduler != "default-scheduler"
-        {
-            unknown.push(format!(
-                "the rules of scheduler {}",
-                template.traits.scheduler
-            ));
-        }
+        unknown.extend(
+            (template.other_scheduler()).map(|name| format!("the rules of scheduler {name}")),
+        );
         let owner = snapshot.inventory.owners.of_controller(template);
         if template.traits.held != template.traits.requests && owner.is_none() {
             unknown.push("the requests in its owner's template".into());

@@ -37,6 +37,11 @@ impl Workload {
         self.kind == "StatefulSet"
     }
 
+    /// Whether it is of a kind that can have one pod more than it wants.
+    pub fn can_be_surged(&self) -> bool {
+        self.kind == "Deployment"
+    }
+
     /// Whether its pods belong to ReplicaSets of its own.
     pub fn has_replica_sets(&self) -> bool {
         HASH_LABELS.iter().any(|(kind, _)| self.kind == *kind)

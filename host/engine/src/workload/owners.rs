@@ -59,7 +59,7 @@ impl Owners {
         match self.desired.get(workload).and_then(Desired::rolling_update) {
             Some(update) if update.may_surge => Ok(update),
             Some(_) => Err("its Deployment's strategy is Recreate, or has maxSurge 0".into()),
-            None if *kind == "Deployment" => {
+            None if workload.can_be_surged() => {
                 Err("reseat does not see its Deployment, which may forbid one pod more".into())
             }
             None => Err(format!(

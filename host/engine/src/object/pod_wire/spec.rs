@@ -259,7 +259,8 @@ impl Spec {
             ),
         ];
         (needs.into_iter())
-            .filter_map(|(is_needed, feature)| is_needed.then(|| feature.into()))
+            .filter(|(is_needed, _)| *is_needed)
+            .map(|(_, feature)| feature.into())
             .collect()
     }
 
