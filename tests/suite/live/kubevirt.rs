@@ -143,3 +143,20 @@ fn load_from_prometheus_sets_soft_taints_and_starts_migrations_within_the_limits
     assert_eq!(["n1", "n3"].map(taints), ["foreign", ""]);
     Ok(())
 }
+
+#[test]
+fn a_filter_whose_kind_is_not_served_stops_its_profile() -> Result<()> {
+    let mut cluster = shop(3);
+    for pod in cluster.iter_mut().filter(|object| object["kind"] == "Pod") {
+        pod["metadata"]["annotations"] = json!({"kubevirt.io/domain": pod["metadata"]["name"]});
+    }
+    let plane = ControlPlane::start(cluster)?;
+    let mut filtered = lifetime(86_400, json!({}));
+    filtered["pluginConfig"][0] = json!({"name": "KubevirtMigrationAware"});
+    filtered["plugins"]["filter"] = json!({"enabled": ["KubevirtMigrationAware"]});
+    plane
+        .run_once(&policy(&[filtered], json!({})), "")?
+        .ends(1, &["the cluster does not serve kubevirt.io/v1"]);
+    assert!(plane.evicted().is_empty());
+    Ok(())
+}
