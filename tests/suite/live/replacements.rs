@@ -75,6 +75,19 @@ impl Company {
         Ok(company)
     }
 
+    /// Admission taints a new node until its kubelet reports.
+    fn add_node(&self, name: &str) -> Result<()> {
+        self.plane
+            .apply(&objects::node(name, "a", 16).to_string())?;
+        self.set_taints(name, Value::Null)
+    }
+
+    fn set_taints(&self, node: &str, taints: Value) -> Result<()> {
+        let path = format!("/api/v1/nodes/{node}");
+        let patch = json!({"spec": {"taints": taints}});
+        self.plane.admin.patch(&path, &patch).map(drop)
+    }
+
     fn settled(&self, count: usize) -> Result<Vec<Value>> {
         reseat_rig::wait_within(Duration::from_secs(120), "every pod to be Ready", || {
             let pods = self.plane.admin.list(PODS).ok()?;
@@ -101,15 +114,13 @@ impl Company {
 #[test]
 fn three_old_pods_are_renewed_and_one_is_always_ready() -> Result<()> {
     let company = Company::start(&[deployment("web", 3, 100, json!({}))], 3)?;
-    company
-        .plane
-        .apply(&objects::node("n2", "a", 16).to_string())?;
+    company.add_node("n2")?;
     wait("the pods to be old", || {
         let ran = company
             .plane
             .run_command(&policy(&[lifetime(1, json!({}))], json!({})), "--dry-run");
         ran.and_then(|mut command| Ran::of(&mut command))
-            .is_ok_and(|ran| ran.err.matches("ould evict").count() == 3)
+            .is_ok_and(|ran| ran.err.matches("Evicted pod in dry run").count() == 3)
     })?;
     company.run(&policy(&[lifetime(1, json!({}))], json!({})))?;
     company.settled(3)?;
@@ -153,14 +164,9 @@ fn the_charts_policy_and_packing_fail_no_job_and_lose_no_pod() -> Result<()> {
         quota.is_ok_and(|quota| quota["status"]["used"]["pods"] == "2")
     })?;
     for node in ["n2", "n3", "n4"] {
-        plane.apply(&objects::node(node, "a", 16).to_string())?;
+        company.add_node(node)?;
     }
-    let set_taints = |taints| {
-        plane
-            .admin
-            .patch("/api/v1/nodes/n1", &json!({"spec": {"taints": taints}}))
-    };
-    set_taints(json!([{"key": "retiring", "effect": "NoSchedule"}]))?;
+    company.set_taints("n1", json!([{"key": "retiring", "effect": "NoSchedule"}]))?;
 
     let manifests: Vec<Value> =
         serde_saphyr::from_multiple(&chart("--show-only templates/policy.yaml")?)?;
@@ -171,7 +177,7 @@ fn the_charts_policy_and_packing_fail_no_job_and_lose_no_pod() -> Result<()> {
     }
     assert_eq!(company.evicted_apps(), ["db", "web"]);
 
-    set_taints(Value::Null)?;
+    company.set_taints("n1", Value::Null)?;
     let before = plane.evicted().len();
     let packing = profile(
         "p",
@@ -180,14 +186,16 @@ fn the_charts_policy_and_packing_fail_no_job_and_lose_no_pod() -> Result<()> {
         json!({"cost": "Count", "maxNodes": "100%"}),
         json!({}),
     );
-    company.run(&policy(
-        &[packing],
-        json!({"reseat": {"moves": {"steer": true, "surge": true}}}),
-    ))?;
+    let moves = json!({"reseat": {"moves": {"steer": true, "surge": true}}});
+    let packing = policy(&[packing], moves);
+    // minAvailable leaves the StatefulSet's last pod to a second cycle.
+    company.run(&packing)?;
+    company.settled(14)?;
+    company.run(&packing)?;
     let pods = company.settled(14)?;
-    assert!(
-        plane.evicted().len() > before && pods.iter().all(|pod| pod["spec"]["nodeName"] == "n1")
-    );
+    let nodes = Vec::from_iter(pods.iter().map(|pod| text(&pod["spec"]["nodeName"])));
+    assert_eq!(nodes, ["n1"; 14]);
+    assert!(plane.evicted().len() > before);
     assert_eq!(company.evicted_apps(), ["db", "web"]);
     assert!(company.least.lock().values().all(|least| *least > 0));
     let status = &plane.admin.get("/apis/batch/v1/namespaces/shop/jobs/etl")?["status"];
