@@ -5,7 +5,7 @@ use super::{
     conditions::Conditions,
     ledger::{Ledger, Losses},
 };
-use crate::{eviction::Judge, object::Pod, snapshot::PodId};
+use crate::{eviction::Judge, snapshot::PodId};
 
 /// One pod, with what the plan so far has taken from its workload and its namespace.
 #[derive(Clone, Copy)]
@@ -58,14 +58,10 @@ impl<'a> Availability<'a> {
             return Some(why);
         }
         let admission = snapshot.inventory.admission.get(namespace)?;
-        let changing = self
-            .ledger
-            .changing
-            .iter()
-            .map(|other| snapshot.group(*other));
-        let (come, go): (Vec<_>, Vec<_>) = changing
-            .filter(|group| group.template.namespace == *namespace)
-            .chain([snapshot.group(self.pod)])
+        let changing = (self.ledger.changing).get(&snapshot.group(self.pod).namespace);
+        let (come, go): (Vec<_>, Vec<_>) = (changing.into_iter().flatten())
+            .chain([&self.pod])
+            .map(|pod| snapshot.group(*pod))
             .map(|group| (&*group.successor, &*group.template))
             .unzip();
         let refusal = admission.refusal(&snapshot.group(self.pod).successor);
@@ -86,18 +82,18 @@ impl<'a> Availability<'a> {
     }
 
     fn held_up(self) -> Option<String> {
-        let snapshot = &*self.conditions.snapshot;
-        let pod = snapshot.pod(self.pod);
-        let is_up = |other: &Pod| {
-            let has_gone = || {
-                snapshot
-                    .find_same(other)
-                    .is_some_and(|id| self.ledger.gone.contains(&id))
-            };
-            other.ready && other.is_live() && !has_gone()
+        let Conditions {
+            snapshot, census, ..
+        } = self.conditions;
+        let awaited = || {
+            let set = census.workload(self.pod).into_iter();
+            set.flat_map(|(number, replicas)| {
+                let gone = self.ledger.gone.get(&number).into_iter().flatten();
+                gone.filter_map(|pod| snapshot.pod(*pod).ordinal())
+                    .chain([census.first_awaited(replicas)])
+            })
         };
-        let neighbours = || snapshot.pods_in(&pod.template.namespace);
-        snapshot.inventory.owners.held_up(pod, neighbours, is_up)
+        (snapshot.inventory.owners).held_up(snapshot.pod(self.pod), awaited)
     }
 
     fn stated(self, replicas: &Replicas) -> Option<u32> {

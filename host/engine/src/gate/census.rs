@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use crate::{
     base::text::Text,
+    object::Key,
     snapshot::{ById, GroupId, NamespaceId, Numbering, PodId, Snapshot},
     workload::Workload,
 };
@@ -22,6 +23,7 @@ pub struct Replicas {
     /// The owners of the live ones, of which a rollout has two.
     pub controllers: Vec<Text>,
     pub groups: Vec<GroupId>,
+    first_awaited: OnceLock<u32>,
 }
 
 #[derive(Debug)]
@@ -39,6 +41,8 @@ pub struct Census {
     /// By namespace, then group.
     budgets: ById<NamespaceId, OnceLock<HashMap<GroupId, Vec<usize>>>>,
     workloads: OnceLock<Workloads>,
+    /// The live pods of each PodGroup.
+    pod_groups: OnceLock<HashMap<Key, u32>>,
 }
 
 impl Census {
@@ -53,6 +57,7 @@ impl Census {
             owners: OnceLock::new(),
             budgets,
             workloads: OnceLock::new(),
+            pod_groups: OnceLock::new(),
         }
     }
 
@@ -135,6 +140,29 @@ impl Census {
         owners.wanted(&replicas.workload).unwrap_or(replicas.live)
     }
 
+    /// The lowest ordinal of a StatefulSet that has no Ready pod.
+    pub fn first_awaited(&self, replicas: &Replicas) -> u32 {
+        let snapshot = &*self.snapshot;
+        let pods = (replicas.groups.iter())
+            .flat_map(|group| snapshot.pods_of(*group))
+            .map(|pod| snapshot.pod(*pod));
+        *(replicas.first_awaited).get_or_init(|| snapshot.inventory.owners.first_awaited(pods))
+    }
+
+    pub fn live_in_pod_group(&self, key: &Key) -> u32 {
+        let counts = self.pod_groups.get_or_init(|| {
+            let mut counts = HashMap::default();
+            for pod in self.snapshot.pods.iter().filter(|pod| pod.is_live()) {
+                let group = &pod.template.traits.pod_group;
+                if !group.is_empty() {
+                    *counts.entry(pod.template.key_of(group)).or_default() += 1;
+                }
+            }
+            counts
+        });
+        counts.get(key).copied().unwrap_or(0)
+    }
+
     /// The pod's workload, with a number that stands for it.
     pub fn workload(&self, pod: PodId) -> Option<(u32, &Replicas)> {
         let snapshot = &*self.snapshot;
@@ -154,6 +182,7 @@ impl Census {
                             unbound: 0,
                             controllers: Vec::new(),
                             groups: Vec::new(),
+                            first_awaited: OnceLock::new(),
                         });
                     }
                     let replicas = &mut all[at as usize];

@@ -351,10 +351,11 @@ impl<'a> Candidate<'a> {
     }
 
     fn bound_to_others(self) -> Option<String> {
-        let snapshot = &self.conditions.snapshot;
-        let pod = snapshot.pod(self.pod);
+        let Conditions {
+            snapshot, census, ..
+        } = self.conditions;
         (snapshot.inventory.owners)
-            .bound_to_others(pod, || snapshot.pods_in(&pod.template.namespace))
+            .bound_to_others(snapshot.pod(self.pod), |key| census.live_in_pod_group(key))
     }
 
     fn is_selected(self) -> bool {

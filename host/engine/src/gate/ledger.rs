@@ -56,10 +56,10 @@ pub(super) struct Ledger {
     pub by_node: ById<NodeId, u32>,
     pub by_namespace: ById<NamespaceId, u32>,
     pub by_budget: Vec<u32>,
-    /// The pods that have been evicted, which the snapshot may still show as Ready.
-    pub gone: HashSet<PodId>,
+    /// By the census's workload number: the pods that have been evicted, which the snapshot may still show as Ready.
+    pub gone: HashMap<u32, HashSet<PodId>>,
     /// The planned pods whose replacements will take another share of a quota than they do.
-    pub changing: HashSet<PodId>,
+    pub changing: HashMap<NamespaceId, HashSet<PodId>>,
     by_plugin: HashMap<Text, u32>,
     /// By the census's workload number.
     by_workload: HashMap<u32, Losses>,
@@ -73,8 +73,8 @@ impl Ledger {
             by_node: vec![0; snapshot.nodes.len()].into(),
             by_namespace: vec![0; snapshot.namespaces.len()].into(),
             by_budget: vec![0; snapshot.budgets.len()],
-            gone: HashSet::default(),
-            changing: HashSet::default(),
+            gone: HashMap::default(),
+            changing: HashMap::default(),
             by_plugin: HashMap::default(),
             by_workload: HashMap::default(),
         }
@@ -108,17 +108,12 @@ impl Ledger {
             add(&mut self.by_budget[budget]);
         }
         let group = snapshot.group(pod);
-        let is_changing =
-            !has_gone && group.successor.traits.sizing != group.template.traits.sizing;
-        for (set, belongs) in [
-            (&mut self.gone, has_gone),
-            (&mut self.changing, is_changing),
-        ] {
-            if belongs && by > 0 {
-                set.insert(pod);
-            } else if belongs {
-                set.remove(&pod);
-            }
+        let include = |set: &mut HashSet<PodId>| match by > 0 {
+            true => set.insert(pod),
+            false => set.remove(&pod),
+        };
+        if !has_gone && group.successor.traits.sizing != group.template.traits.sizing {
+            include(self.changing.entry(group.namespace).or_default());
         }
         if !will_surge
             && snapshot.pod(pod).is_live()
@@ -127,6 +122,7 @@ impl Ledger {
             let losses = self.by_workload.entry(workload).or_default();
             if has_gone {
                 add(&mut losses.gone);
+                include(self.gone.entry(workload).or_default());
             }
             if row.ready {
                 add(if has_gone {

@@ -1,7 +1,5 @@
 //! The owners that reseat has read: what they want, and what keeps one from replacing a pod.
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
 
 use super::{Controller, Workload};
@@ -20,6 +18,15 @@ pub struct Owners {
 /// The number at the end of the name of a StatefulSet's pod.
 pub(super) fn ordinal(name: &str, set: &str) -> Option<u32> {
     name.strip_prefix(set)?.strip_prefix('-')?.parse().ok()
+}
+
+impl Pod {
+    /// `None` unless it is a StatefulSet's.
+    pub fn ordinal(&self) -> Option<u32> {
+        let set = self.template.controller()?;
+        ordinal(&self.name, &set.name)
+            .filter(|_| self.template.controller_kind() == Some(Controller::StatefulSet))
+    }
 }
 
 impl Owners {
@@ -68,18 +75,33 @@ impl Owners {
         }
     }
 
-    /// Why the pod's StatefulSet would not make it again. `neighbours` are its namespace's pods, by name.
-    pub fn held_up<'a>(
+    /// The lowest ordinal that has no Ready pod, of a StatefulSet with these pods.
+    pub fn first_awaited<'a>(&self, pods: impl Iterator<Item = &'a Pod> + Clone) -> u32 {
+        let mut up = Vec::from_iter(
+            (pods.clone())
+                .filter(|pod| pod.ready && pod.is_live())
+                .filter_map(Pod::ordinal),
+        );
+        up.sort_unstable();
+        let desired = pods
+            .clone()
+            .find_map(|pod| self.of_controller(&pod.template));
+        // Without the StatefulSet, an ordinal that has no pod may be below its first.
+        let first = (desired.and_then(Desired::ordinals))
+            .map(|ordinals| ordinals.start)
+            .or_else(|| pods.filter_map(Pod::ordinal).min());
+        (first.unwrap_or(0)..u32::MAX)
+            .find(|ordinal| up.binary_search(ordinal).is_err())
+            .unwrap_or(u32::MAX)
+    }
+
+    /// Why the pod's StatefulSet would not make it again. `awaited` gives the ordinals that it waits for.
+    pub fn held_up<A: Iterator<Item = u32>>(
         &self,
         pod: &Pod,
-        neighbours: impl FnOnce() -> &'a [Arc<Pod>],
-        is_up: impl Fn(&Pod) -> bool,
+        awaited: impl FnOnce() -> A,
     ) -> Option<String> {
-        if pod.template.controller_kind() != Some(Controller::StatefulSet) {
-            return None;
-        }
-        let set = pod.template.controller()?.name.as_str();
-        let own = ordinal(&pod.name, set)?;
+        let own = pod.ordinal()?;
         let desired = self.of_controller(&pod.template);
         let ordinals = desired.and_then(Desired::ordinals);
         if let Some((Ordinals { start, .. }, desired)) = ordinals.zip(desired)
@@ -91,47 +113,28 @@ impl Owners {
         if ordinals.is_some_and(|ordinals| !ordinals.are_ordered) {
             return None;
         }
-        let start = ordinals.map_or(0, |ordinals| ordinals.start);
-        let neighbours = neighbours();
-        let from_first = &neighbours[neighbours.partition_point(|other| *other.name < *set)..];
-        let mut lower = Vec::from_iter(
-            (from_first.iter())
-                .take_while(|other| other.name.starts_with(set))
-                .filter(|other| other.template.controller() == pod.template.controller())
-                .filter_map(|other| Some((ordinal(&other.name, set)?, other)))
-                .filter(|(ordinal, _)| (start..own).contains(ordinal))
-                .map(|(ordinal, other)| (ordinal, is_up(other))),
-        );
-        lower.sort_unstable();
-        let is_ready = |ordinal: &u32| lower.binary_search(&(*ordinal, true)).is_ok();
-        // Without the StatefulSet, an ordinal that has no pod may be below its first.
-        let first = ordinals.map_or(lower.first().map_or(own, |(lowest, _)| *lowest), |_| start);
-        let awaited = (first..own).find(|ordinal| !is_ready(ordinal))?;
+        let lower = ordinals.map_or(0, |ordinals| ordinals.start)..own;
+        let awaited = awaited().filter(|other| lower.contains(other)).min()?;
         Some(format!(
-            "its StatefulSet makes no pod after {set}-{awaited} until that is Ready"
+            "its StatefulSet makes no pod after {}-{awaited} until that is Ready",
+            pod.template.controller()?.name
         ))
     }
 
-    /// Why evicting the pod would disrupt others. `neighbours` are its namespace's pods.
-    pub fn bound_to_others<'a>(
-        &self,
-        pod: &Pod,
-        neighbours: impl FnOnce() -> &'a [Arc<Pod>],
-    ) -> Option<String> {
+    /// Why evicting the pod would disrupt others. `live` counts the live pods of a PodGroup.
+    pub fn bound_to_others(&self, pod: &Pod, live: impl FnOnce(&Key) -> u32) -> Option<String> {
         let group = &pod.template.traits.pod_group;
         if group.is_empty() || pod.finished {
             return None;
         }
-        let is_member = |other: &Arc<Pod>| {
-            other.template.traits.pod_group == *group && other.is_live() && !other.is_same_as(pod)
-        };
-        let why = match self.pod_groups.get(&pod.template.key_of(group)) {
+        let key = pod.template.key_of(group);
+        let why = match self.pod_groups.get(&key) {
             Some(false) => return None,
             Some(true) => format!("the pods of PodGroup {group} can only be disrupted together"),
             None => {
                 format!("reseat does not see PodGroup {group}, whose pods may depend on each other")
             }
         };
-        neighbours().iter().any(is_member).then_some(why)
+        (live(&key) > u32::from(pod.is_live())).then_some(why)
     }
 }

@@ -227,6 +227,11 @@ fn try_one(recipe: Recipe, runner: Runner<'_>) -> Result<String> {
         }
     }
     let least = least.lock();
+    let several_down = (least.iter()).find(|(app, least)| **least == 0 && wanted[*app] > 1);
+    anyhow::ensure!(
+        several_down.is_none() || matches!(runner, Runner::Upstream(_)),
+        "a workload of several replicas had no Ready pod: {several_down:?}"
+    );
     let (name, as_planned) = match runner {
         Runner::Upstream(_) => ("Upstream", "No plan".into()),
         Runner::Evicting => ("Moves off", as_planned.to_string()),
