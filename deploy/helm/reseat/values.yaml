@@ -107,7 +107,7 @@ serviceAccount:
 # Just enough for 5,000 nodes; docs/performance.md says how to size it.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
-  limits: {memory: 256Mi}
+  limits: {memory: 400Mi}
 priorityClassName: system-cluster-critical
 # Outside kube-system, a ResourceQuota for that class, without which GKE starts no pod.
 priorityClassQuota: true
