@@ -89,8 +89,7 @@ impl<'a> Availability<'a> {
             let set = census.workload(self.pod).into_iter();
             set.flat_map(|(number, replicas)| {
                 let gone = self.ledger.gone.get(&number).into_iter().flatten();
-                gone.filter_map(|pod| snapshot.pod(*pod).ordinal())
-                    .chain([census.first_awaited(replicas)])
+                (census.ordinals(replicas)).awaited(gone.map(|pod| snapshot.pod(*pod)))
             })
         };
         (snapshot.inventory.owners).held_up(snapshot.pod(self.pod), awaited)

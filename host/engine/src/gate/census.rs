@@ -8,7 +8,7 @@ use crate::{
     base::text::Text,
     object::Key,
     snapshot::{ById, GroupId, NamespaceId, Numbering, PodId, Snapshot},
-    workload::Workload,
+    workload::{ReadyOrdinals, Workload},
 };
 
 /// One workload's replicas.
@@ -23,7 +23,7 @@ pub struct Replicas {
     /// The owners of the live ones, of which a rollout has two.
     pub controllers: Vec<Text>,
     pub groups: Vec<GroupId>,
-    first_awaited: OnceLock<u32>,
+    ordinals: OnceLock<Box<ReadyOrdinals>>,
 }
 
 #[derive(Debug)]
@@ -140,13 +140,14 @@ impl Census {
         owners.wanted(&replicas.workload).unwrap_or(replicas.live)
     }
 
-    /// The lowest ordinal of a StatefulSet that has no Ready pod.
-    pub fn first_awaited(&self, replicas: &Replicas) -> u32 {
+    /// For a StatefulSet.
+    pub fn ordinals<'a>(&self, replicas: &'a Replicas) -> &'a ReadyOrdinals {
         let snapshot = &*self.snapshot;
         let pods = (replicas.groups.iter())
             .flat_map(|group| snapshot.pods_of(*group))
             .map(|pod| snapshot.pod(*pod));
-        *(replicas.first_awaited).get_or_init(|| snapshot.inventory.owners.first_awaited(pods))
+        (replicas.ordinals)
+            .get_or_init(|| Box::new(ReadyOrdinals::new(pods, &snapshot.inventory.owners)))
     }
 
     pub fn live_in_pod_group(&self, key: &Key) -> u32 {
@@ -182,7 +183,7 @@ impl Census {
                             unbound: 0,
                             controllers: Vec::new(),
                             groups: Vec::new(),
-                            first_awaited: OnceLock::new(),
+                            ordinals: OnceLock::new(),
                         });
                     }
                     let replicas = &mut all[at as usize];

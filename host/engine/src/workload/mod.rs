@@ -5,11 +5,13 @@
 mod admission;
 mod controller;
 mod name;
+mod ordinals;
 mod owners;
 mod successor;
 
 pub use admission::Admission;
 pub use controller::Controller;
 pub use name::Workload;
+pub use ordinals::ReadyOrdinals;
 pub use owners::Owners;
 pub use successor::successor;

@@ -75,26 +75,6 @@ impl Owners {
         }
     }
 
-    /// The lowest ordinal that has no Ready pod, of a StatefulSet with these pods.
-    pub fn first_awaited<'a>(&self, pods: impl Iterator<Item = &'a Pod> + Clone) -> u32 {
-        let mut up = Vec::from_iter(
-            (pods.clone())
-                .filter(|pod| pod.ready && pod.is_live())
-                .filter_map(Pod::ordinal),
-        );
-        up.sort_unstable();
-        let desired = pods
-            .clone()
-            .find_map(|pod| self.of_controller(&pod.template));
-        // Without the StatefulSet, an ordinal that has no pod may be below its first.
-        let first = (desired.and_then(Desired::ordinals))
-            .map(|ordinals| ordinals.start)
-            .or_else(|| pods.filter_map(Pod::ordinal).min());
-        (first.unwrap_or(0)..u32::MAX)
-            .find(|ordinal| up.binary_search(ordinal).is_err())
-            .unwrap_or(u32::MAX)
-    }
-
     /// Why the pod's StatefulSet would not make it again. `awaited` gives the ordinals that it waits for.
     pub fn held_up<A: Iterator<Item = u32>>(
         &self,
