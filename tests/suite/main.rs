@@ -17,6 +17,7 @@ mod offline {
     mod sandbox;
     mod settling;
     mod simulating;
+    mod snapshots;
     mod v1alpha1;
     mod values;
 }

@@ -18,12 +18,6 @@ use crate::{
 const BEGINS_WITHIN: i64 = 15;
 /// A migration that has shown no sign of starting by then is taken to have failed.
 const MIGRATES_WITHIN: i64 = 600;
-/// With these an autoscaler takes a node away, whatever its pods tolerate.
-const REMOVAL_TAINTS: [&str; 3] = [
-    "ToBeDeletedByClusterAutoscaler",
-    "karpenter.sh/disrupted",
-    "karpenter.sh/disruption",
-];
 
 /// What a step is taken in.
 #[derive(Clone, Copy)]
@@ -109,10 +103,9 @@ pub fn advance(
 fn takes(store: &Store, node: &str, pod: &Pod) -> bool {
     let is_open = |node: &Node| {
         node.ready
-            && !node.unschedulable
+            && !node.is_being_drained()
             && node.handover.is_none()
             && pod.template.node_rules.tolerate(node)
-            && !(node.taints.iter()).any(|taint| REMOVAL_TAINTS.contains(&&*taint.key))
     };
     matches!(store.object(Native::Node, &Key::new("", node)), Some(Object::Node(node)) if is_open(node))
 }

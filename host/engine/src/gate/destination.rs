@@ -67,12 +67,7 @@ impl Gate {
             return Ok(None);
         }
         // No autoscaler helps a replacement whose template names its node.
-        let is_pinned = !self
-            .snapshot()
-            .newcomer(pod)
-            .node_rules
-            .node_name
-            .is_empty();
+        let is_pinned = self.snapshot().is_pinned(pod);
         let node_fit = self.checks_fit(slot) || (is_pinned && !matches!(intent, Intent::Renew));
         let fit_nodes = self.conditions.profile(slot).fit_nodes.clone();
         let narrowed: Vec<_>;

@@ -444,7 +444,7 @@ impl Gate {
                 .controller()
                 .is_some_and(|owner| owner.controller)
             && pod.template.controller_kind() != Some(Controller::DaemonSet)
-            && self.snapshot().newcomer(id).node_rules.node_name.is_empty()
+            && !self.snapshot().is_pinned(id)
     }
 
     /// From now on, a workload's last Ready pod is refused.

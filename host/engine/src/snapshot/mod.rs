@@ -6,6 +6,7 @@ mod inventory;
 mod label_index;
 mod read;
 mod select;
+mod sources;
 mod store;
 mod stream;
 mod successors;
@@ -27,11 +28,7 @@ pub use store::{Header, QueryAnswer, Sample, Store};
 
 use crate::{
     base::text::{Shared, Text},
-    object::{
-        Budget, Key, Kind, Namespace, Native, Node, Object, Pod, ResourceClaim, Resources,
-        Template, Usage,
-        needs::{Need, Needs},
-    },
+    object::{Budget, Key, Kind, Namespace, Node, Object, Pod, ResourceClaim, Template, Usage},
     record::Record,
     workload,
 };
@@ -296,6 +293,11 @@ impl Snapshot {
         }
     }
 
+    /// Whether its replacement names its node, and so passes the scheduler by.
+    pub fn is_pinned(&self, pod: PodId) -> bool {
+        !self.newcomer(pod).node_rules.node_name.is_empty()
+    }
+
     /// The namespace that the pod is in.
     pub fn namespace_of(&self, pod: PodId) -> &Namespace {
         &self.namespaces[self.group(pod).namespace].1
@@ -401,112 +403,4 @@ impl Snapshot {
     pub fn groups_of(&self, family: u32) -> &[GroupId] {
         self.by_family.get(family as usize)
     }
-
-    /// The parts of another kind's objects that were asked for, as JSON.
-    pub fn objects(&self, kind: &Kind) -> Result<&[Arc<str>], String> {
-        self.readable(kind)?;
-        if !self.header.kinds.is_empty() && !self.header.kinds.contains(&kind.to_string()) {
-            return Err(format!(
-                "the cluster does not serve {kind}; install it, or use a version that `kubectl api-resources` lists"
-            ));
-        }
-        self.extract(kind)
-    }
-
-    fn extract(&self, kind: &Kind) -> Result<&[Arc<str>], String> {
-        match self.extracts.get(kind) {
-            Some(objects) => Ok(objects),
-            None if self.header.captured.is_some() => Ok(&[]),
-            None => Err(format!(
-                "the snapshot has no {kind} objects, and does not say that there were none; {RETAKE}"
-            )),
-        }
-    }
-
-    /// Whether the kind was read, so that an object which is not here does not exist.
-    pub fn knows(&self, native: Native) -> bool {
-        let kind = native.kind();
-        if self.header.kinds.is_empty() {
-            // A file from kubectl, or from before the list was kept, shows a kind only by its objects.
-            (self.extracts.keys()).any(|present| Native::of(present) == Some(native))
-        } else {
-            self.header.kinds.contains(&kind.to_string())
-        }
-    }
-
-    /// What may keep a pod or refuse its replacement, and is known not to have been read.
-    pub fn blind_spots(&self) -> impl Iterator<Item = String> {
-        let is_listed = |native: Native| self.header.kinds.contains(&native.kind().to_string());
-        let is_refused = |native: Native| self.readable(&native.kind()).is_err();
-        let refused = [Native::StatefulSet, Native::Quota, Native::LimitRange]
-            .into_iter()
-            .filter(move |native| is_refused(*native))
-            .map(|native| {
-                let kind = native.names().kind;
-                format!("reseat may not read {kind} objects, so it is unknown whether one keeps a replacement from being made")
-            });
-        // Opt-outs have been kept for as long as LimitRanges have.
-        let is_older = self.header.taken_at.is_some()
-            && self.header.captured.is_some()
-            && !is_listed(Native::LimitRange)
-            && !is_refused(Native::LimitRange);
-        refused.chain(is_older.then(|| {
-            format!("the snapshot is from a reseat that kept no opt-outs, restart policies or LimitRanges, so a pod that goes here may stay in the cluster; {RETAKE}")
-        }))
-    }
-
-    /// Fails if metrics.k8s.io was not read for this kind.
-    pub fn measured(&self, native: Native) -> Result<(), String> {
-        self.readable(&native.kind())?;
-        self.extract(&native.kind()).map(drop)
-    }
-
-    /// What a node or a pod uses, unless its sample was too old when the snapshot was taken, or else at `now`.
-    pub fn usage(&self, key: &Key, now: i64) -> Option<&Resources> {
-        let taken = self.header.taken_at.map_or(now, |time| time.as_second());
-        let usage = self.usage.get(key).filter(|usage| usage.is_fresh(taken))?;
-        Some(&usage.amounts)
-    }
-
-    /// Fails with the reason if the API server would not list the kind.
-    pub fn readable(&self, kind: &Kind) -> Result<(), String> {
-        self.header
-            .unreadable
-            .get(&kind.to_string())
-            .map_or(Ok(()), |why| Err(why.clone()))
-    }
-
-    /// The answer to a Prometheus query, or why there is none.
-    pub fn samples(&self, query: &str) -> Result<&[Sample], String> {
-        match self.header.queries.get(query) {
-            Some(QueryAnswer::Samples(samples)) => Ok(samples),
-            Some(QueryAnswer::Error(why)) => Err(why.clone()),
-            None => Err(format!(
-                "the snapshot has no answer to {}; {RETAKE}",
-                Need::Query(query)
-            )),
-        }
-    }
-
-    /// Fails if the snapshot was taken without something in `needs`.
-    pub fn check_captured(&self, needs: &Needs) -> Result<(), String> {
-        let Some(captured) = &self.header.captured else {
-            return Ok(());
-        };
-        let lacking: Vec<_> = needs
-            .iter()
-            .filter(|need| !crate::object::redact::answers(captured, *need))
-            .map(|need| need.to_string())
-            .collect();
-        if lacking.is_empty() {
-            Ok(())
-        } else {
-            Err(format!(
-                "the snapshot was taken without {}; {RETAKE}",
-                lacking.join(" and ")
-            ))
-        }
-    }
 }
-
-const RETAKE: &str = "take one with `reseat snapshot --policy FILE`, giving this policy";
