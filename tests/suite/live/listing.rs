@@ -56,6 +56,12 @@ impl Inventor {
             Some("Quantity") => self.pick(json!(["0", "250m", "3Gi"])),
             Some("IntOrString") => self.pick(json!([0, 7, "25%"])),
             Some("RawExtension" | "ManagedFieldsEntry") => Value::Null,
+            // A stored one always has a time. Without one, each read would give it the time of that read.
+            Some("DeviceTaint") => {
+                let mut taint = self.value("", &self.schemas[name].clone());
+                taint["timeAdded"] = self.named("Time");
+                taint
+            }
             _ => self.value("", &self.schemas[name].clone()),
         }
     }
