@@ -254,6 +254,19 @@ pub async fn pass(seconds: u64) {
     tokio::time::sleep(Duration::from_secs(seconds)).await;
 }
 
+/// Whether a property test goes on after `tried` seeds. Tasks that are due at the same instant run in
+/// any order, so a seed does not always take the same path. The test therefore goes past its `usual`
+/// number until nothing is `unreached`, unless the environment asks for fewer.
+pub fn tries_another_seed(tried: u64, usual: u64, unreached: &[&str]) -> bool {
+    let asked =
+        std::env::var("RESEAT_PROPERTY_SEEDS").map_or(usual, |count| count.parse().unwrap());
+    if tried < asked || asked < usual || unreached.is_empty() {
+        return tried < asked;
+    }
+    assert!(tried < 5 * asked, "{tried} seeds never reach {unreached:?}");
+    true
+}
+
 pub fn slowly() -> Action {
     Action::Delay(Duration::from_secs(5))
 }

@@ -257,13 +257,29 @@ impl Books {
 }
 
 const SEEDS: u64 = 60;
+const LIMITS_AND_TROUBLES: [&str; 13] = [
+    "cap",
+    "denial",
+    "error",
+    "gone",
+    "hang",
+    "kill",
+    "lost answer",
+    "node limit",
+    "rate",
+    "refusal",
+    "success",
+    "throttling",
+    "total",
+];
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn no_run_passes_a_limit_a_budget_or_a_cap_and_every_evicted_pod_has_room() {
-    let seeds =
-        std::env::var("RESEAT_PROPERTY_SEEDS").map_or(SEEDS, |count| count.parse().unwrap());
-    let mut seen = BTreeSet::new();
-    for seed in 0..seeds {
+    let mut unreached = Vec::from(LIMITS_AND_TROUBLES);
+    for seed in 0.. {
+        if !tries_another_seed(seed, SEEDS, &unreached) {
+            break;
+        }
         let mut rng = Rng::with_seed(seed);
         let (world, limits, replicas) = random_world(&mut rng);
         let books = Books {
@@ -274,7 +290,7 @@ async fn no_run_passes_a_limit_a_budget_or_a_cap_and_every_evicted_pod_has_room(
             homeless: Vec::new(),
             lost_room: false,
             faults: Vec::new(),
-            seen,
+            seen: BTreeSet::new(),
         };
         let books = Arc::new(Mutex::new(books));
         let scripted = books.clone();
@@ -293,32 +309,13 @@ async fn no_run_passes_a_limit_a_budget_or_a_cap_and_every_evicted_pod_has_room(
             drop(instance);
             pass(rng.u64(1..15)).await;
         }
-        let mut books = books.lock();
+        let books = books.lock();
         assert_eq!(
             books.faults,
             [""; 0],
             "seed {seed}, {limits:?}, evicted {:?}",
             world.evicted()
         );
-        seen = std::mem::take(&mut books.seen);
+        unreached.retain(|what| !books.seen.contains(what));
     }
-    let wanted = [
-        "cap",
-        "denial",
-        "error",
-        "gone",
-        "hang",
-        "kill",
-        "lost answer",
-        "node limit",
-        "rate",
-        "refusal",
-        "success",
-        "throttling",
-        "total",
-    ];
-    assert!(
-        seeds < SEEDS || seen == wanted.into(),
-        "the seeds must reach every limit and every kind of trouble, and not only {seen:?}"
-    );
 }

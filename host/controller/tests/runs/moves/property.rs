@@ -2,14 +2,20 @@
 //!
 //! `RESEAT_PROPERTY_SEEDS` sets how many clusters are tried.
 
-use std::collections::BTreeSet;
-
 use fastrand::Rng;
 
 use super::*;
 
-/// So many reach every reason for which a move ends.
 const SEEDS: u64 = 12;
+const END_REASONS: [&str; 7] = [
+    "Moved",
+    "NodeClosed",
+    "Paused",
+    "Refused",
+    "Rollout",
+    "Stopped",
+    "TimedOut",
+];
 const NODES: [&str; 4] = ["n1", "n2", "n3", "n4"];
 /// Only reseat touches `calm` and `lone`. A rollout may cost `rolled` no pod. Anything happens to `rough`.
 const WHOLE: [(&str, usize); 3] = [("calm", 3), ("lone", 1), ("rolled", 2)];
@@ -64,10 +70,11 @@ fn disturb(world: &World, dice: &mut Rng) {
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn no_workload_is_ever_short_and_nothing_is_left_behind() {
-    let seeds =
-        std::env::var("RESEAT_PROPERTY_SEEDS").map_or(SEEDS, |count| count.parse().unwrap());
-    let mut seen = BTreeSet::new();
-    for seed in 0..seeds {
+    let mut unreached = Vec::from(END_REASONS);
+    for seed in 0.. {
+        if !tries_another_seed(seed, SEEDS, &unreached) {
+            break;
+        }
         let mut dice = Rng::with_seed(seed);
         let policy = with(
             moving(json!({"timeout": "12s"})),
@@ -83,7 +90,8 @@ async fn no_workload_is_ever_short_and_nothing_is_left_behind() {
             0 if call.is_write() => Action::Fail(500),
             1 if call.is_write() => Action::ServeAndFail,
             2 if call.is_eviction() => Action::Fail(403),
-            3 if call.is_eviction() => Action::Throttle(429, 1),
+            3..=5 if call.is_eviction() && !call.is_dry_run() => Action::Fail(403),
+            6 if call.is_eviction() => Action::Throttle(429, 1),
             _ => Action::Serve,
         });
         let mut instance = world.start(steering(every(3))).await;
@@ -116,26 +124,7 @@ async fn no_workload_is_ever_short_and_nothing_is_left_behind() {
             );
         }
         assert!(world.least_ready("db") >= 1, "seed {seed}");
-        seen.extend(
-            world
-                .outcomes()
-                .await
-                .iter()
-                .filter_map(|outcome| Some(outcome.split_once('/')?.1.to_owned())),
-        );
-    }
-    for reason in [
-        "Moved",
-        "NodeClosed",
-        "Paused",
-        "Refused",
-        "Rollout",
-        "Stopped",
-        "TimedOut",
-    ] {
-        assert!(
-            seeds < SEEDS || seen.contains(reason),
-            "the seeds must reach {reason}, and not only {seen:?}"
-        );
+        let outcomes = world.outcomes().await;
+        unreached.retain(|reason| !outcomes.iter().any(|outcome| outcome.ends_with(reason)));
     }
 }
