@@ -17,6 +17,7 @@ use crate::{
     certificate, client, free_port,
     generate::objects::{resource_of, with},
     process::{Process, output},
+    scripted::text,
 };
 
 const START_LIMIT: Duration = Duration::from_secs(1800);
@@ -283,6 +284,26 @@ impl ControlPlane {
                 self.kubectl("wait --for=condition=Established crd --all")
                     .is_ok()
             })?;
+            self.wait_for_watch_caches()?;
+        }
+        Ok(())
+    }
+
+    /// A custom kind's cache starts with the first request for it, and refuses watches until it has filled.
+    fn wait_for_watch_caches(&self) -> Result<()> {
+        for definition in self
+            .admin
+            .list("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")?
+        {
+            let spec = &definition["spec"];
+            let [group, version, plural] = [
+                &spec["group"],
+                &spec["versions"][0]["name"],
+                &spec["names"]["plural"],
+            ]
+            .map(text);
+            let cached = format!("/apis/{group}/{version}/{plural}?resourceVersion=0");
+            crate::wait(&cached, || self.admin.get(&cached).is_ok())?;
         }
         Ok(())
     }
