@@ -202,7 +202,7 @@ pub struct ServingFlags {
     /// For /healthz, /readyz, /metrics and the webhook; 0 serves nothing
     #[arg(long, default_value_t = 10258, value_name = "PORT")]
     pub secure_port: u16,
-    /// Where the API server reaches this process, for a policy with moves.steer
+    /// Where the API server reaches this process, for a policy with moves.steer or drains.enabled
     #[arg(long, value_name = "https://HOST:PORT", value_parser = webhook_url)]
     webhook_url: Option<webhook::Address>,
     /// The same, as a Service that has --secure-port as its port

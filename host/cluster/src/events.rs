@@ -78,6 +78,21 @@ impl Events {
         .await;
     }
 
+    /// On a pod that reseat was asked to move, and does not.
+    pub async fn declined(&self, writer: &Writer, pod: &Pod, why: &str) {
+        let note = format!("reseat does not start a replacement first: {why}");
+        let regarding = pod_reference(pod);
+        self.write(
+            writer,
+            regarding,
+            "Warning",
+            "MoveDeclined",
+            "Declined",
+            &note,
+        )
+        .await;
+    }
+
     /// On the workload of a back-off that has begun. `owner` is the controller of one of its pods.
     pub async fn backed_off(&self, writer: &Writer, backoff: &Backoff, owner: &Owner) {
         let regarding = workload_reference(writer, &backoff.workload, owner).await;

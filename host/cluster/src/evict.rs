@@ -15,6 +15,8 @@ use crate::{
 
 /// Upstream's name, which admission policies and audit rules match on.
 pub(crate) const REQUESTER: &str = "sigs.k8s.io/descheduler";
+/// On each of reseat's own evictions, which its webhook lets through.
+pub const OWN: &str = "reseat.dev/eviction";
 /// KubeVirt's webhook has no other sign than these words.
 const MIGRATION_STARTED: &str = "Eviction triggered evacuation";
 
@@ -98,7 +100,7 @@ fn body(pod: &Pod, entry: &Entry<'_>, grace_period_seconds: Option<i64>) -> Valu
         "metadata": {
             "namespace": entry.namespace,
             "name": entry.name,
-            "annotations": {"reason": reason, "requested-by": REQUESTER},
+            "annotations": {"reason": reason, "requested-by": REQUESTER, OWN: "true"},
         },
         // The UID spares a new pod that has taken the name.
         "deleteOptions": {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace_period_seconds},

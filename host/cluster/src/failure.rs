@@ -66,7 +66,7 @@ impl Failure {
     }
 
     /// Whether the same request may well succeed later.
-    pub(crate) fn is_passing(&self) -> bool {
+    pub fn is_passing(&self) -> bool {
         self.code()
             .is_none_or(|code| code == 408 || code == 429 || code >= 500)
     }

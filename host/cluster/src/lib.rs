@@ -17,6 +17,7 @@ pub mod lease;
 pub mod list;
 pub mod measure;
 pub mod moving;
+pub mod nodes;
 mod prometheus;
 mod request;
 pub mod resource;

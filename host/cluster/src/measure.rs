@@ -35,7 +35,7 @@ pub async fn load(
             let store = store.clone();
             let kind = collection.kind.clone();
             let progress = progress.clone();
-            store.lock().kind_mut(&kind);
+            store.lock().add_kind(&kind);
             let sink = list::Sink::storing(&reducer.clone(), move |object| {
                 list::upsert(&mut store.lock(), &kind, &reducer, object);
                 progress(1);

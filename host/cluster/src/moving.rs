@@ -3,7 +3,7 @@
 use kube::core::params::ListParams;
 use reseat_engine::{
     object::{Pod, STEERING_GATE, annotation},
-    record::Mark,
+    record::{Mark, Request},
 };
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -90,6 +90,21 @@ async fn patch(permit: Permit<'_>, pod: &Pod, mut patch: Value) -> Result<(), Wr
     patch["metadata"]["uid"] = json!(pod.uid);
     let request = pods(pod).strategic_patch(&pod.name, &patch)?;
     permit.send(request, REQUEST_TIMEOUT).await.map(drop)
+}
+
+/// Puts the request on the pod, or with `None` takes any off.
+pub async fn set_request(
+    permit: Permit<'_>,
+    pod: &Pod,
+    request: Option<&Request>,
+) -> Result<(), WriteError> {
+    let annotations = json!({annotation::MOVE_REQUEST: request.map(Request::to_string)});
+    patch(
+        permit,
+        pod,
+        json!({"metadata": {"annotations": annotations}}),
+    )
+    .await
 }
 
 /// Makes the Deployment the pod's controller, so that its ReplicaSet makes another while it keeps serving.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use reseat_engine::{
-    object::{Key, Native, Object, Resources, Usage, needs::Needs},
+    object::{Key, Native, Resources, Usage, needs::Needs},
     snapshot::Store,
 };
 use tokio::{task::JoinSet, time::Instant};
@@ -23,11 +23,8 @@ struct Averages(BTreeMap<Key, (Instant, Arc<Usage>)>);
 impl Averages {
     /// Takes in the nodes' usage in `store`, and puts the averages in its place.
     fn blend(&mut self, store: &mut Store, now: Instant) {
-        let fresh = store.kind_mut(&Native::NodeMetrics.kind());
-        for (node, reduced) in fresh.iter_mut() {
-            let Some(Object::Usage(usage)) = &mut reduced.object else {
-                continue;
-            };
+        let mut fresh = BTreeMap::new();
+        for (node, usage) in store.node_usage_mut() {
             if let Some((since, average)) = self.0.get(node) {
                 let kept = KEPT.powf(
                     now.saturating_duration_since(*since)
@@ -45,9 +42,9 @@ impl Averages {
                     at: usage.at,
                 });
             }
-            self.0.insert(node.clone(), (now, usage.clone()));
+            fresh.insert(node.clone(), (now, usage.clone()));
         }
-        self.0.retain(|node, _| fresh.contains_key(node));
+        self.0 = fresh;
     }
 }
 

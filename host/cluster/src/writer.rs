@@ -111,6 +111,11 @@ impl Writer {
         Ok(Permit(self))
     }
 
+    /// Outside the rate limit, for a write that answers somebody else's request.
+    pub fn permit_at_once(&self) -> Result<Permit<'_>, Halt> {
+        self.check().map(|()| Permit(self))
+    }
+
     /// Sleeps, and fails if writing has been halted by then.
     pub async fn wait(&self, time: Duration) -> Result<(), Halt> {
         if !time.is_zero() {

@@ -6,10 +6,14 @@ use reseat_cluster::{Api, Clock, evict, lease, webhook};
 use reseat_engine::{
     gate::Identity,
     policy::{Policy, operator::Resource},
+    record::Record,
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{Health, PendingReplacements, server::Tls};
+use crate::{
+    Health,
+    server::{Tls, Webhooks},
+};
 
 /// The settings that no policy changes.
 #[derive(Clone, Debug)]
@@ -26,7 +30,7 @@ pub struct Config {
     pub in_background: bool,
     /// Of the ConfigMap, in reseat's own namespace.
     pub history_name: String,
-    /// Where the API server reaches this process, for steering.
+    /// Where the API server reaches this process, for steering and drains.
     pub webhook: Option<webhook::Address>,
     /// `None` if this process always leads.
     pub election: Option<lease::Settings>,
@@ -42,9 +46,12 @@ impl Config {
                 .is_some_and(Resource::evicts_in_background)
     }
 
-    pub(crate) fn evict_options(&self, policy: &Policy) -> evict::Options {
+    pub(crate) fn evict_options(&self, policy: &Policy, record: &Record) -> evict::Options {
         evict::Options {
-            grace_period_seconds: policy.grace_period_seconds,
+            grace_period_seconds: match &record.request {
+                Some(request) => request.grace_period_seconds,
+                None => policy.grace_period_seconds,
+            },
             in_background: self.evicts_in_background(policy),
             timeout: self.eviction_timeout,
         }
@@ -66,8 +73,8 @@ pub struct Dependencies {
     pub health: Arc<Health>,
     /// The server's, which a KubeDescheduler can tighten.
     pub tls: Option<Arc<Tls>>,
-    /// What the webhook answers from. It also names the journal of moves.
-    pub pending: Arc<PendingReplacements>,
+    /// What the webhooks answer from. It also names the journal of moves.
+    pub webhooks: Webhooks,
     /// Is told the log level that each loaded policy asks for.
     pub set_verbosity: fn(u8),
 }

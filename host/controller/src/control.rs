@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use backon::{ConstantBuilder, Retryable};
 use futures::future::select_all;
 use reseat_cluster::{
     Writer,
@@ -14,7 +13,7 @@ use reseat_engine::{
     base::problem::Problems, policy::operator::ManagementState, snapshot::Snapshot,
 };
 use reseat_plugins::LoadedPolicy;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
 use crate::{
@@ -23,10 +22,11 @@ use crate::{
     cycle::{CycleInputs, Cycles, NotRun},
     follower::{PolicyState, Reload},
     interruption::Interruption,
-    reconciler::{Duty, Reconciler, Shared},
+    reconciler::{Duty, Ending, Reconciler, Shared},
+    registrar::Registrar,
     status,
-    steering::NotSteering,
     timetable::Timetable,
+    webhooks::Served,
 };
 
 /// How often the policy and the lease are looked at.
@@ -39,6 +39,9 @@ const RETRY: Duration = Duration::from_secs(10);
 const PATIENCE: Duration = Duration::from_secs(30);
 /// For pulling and compiling a policy's plugins, or writing statuses to a throttling server.
 const SLOW_STEP: Duration = Duration::from_secs(15 * 60);
+
+/// A Service takes a moment to stop sending calls to a pod that terminates, and each that fails lets an eviction through.
+const STILL_CALLED_FOR: Duration = Duration::from_secs(5);
 
 /// Why a single run has failed. A run that repeats ends only when it is stopped.
 #[derive(Debug, thiserror::Error)]
@@ -65,6 +68,7 @@ struct Controller {
     timetable: Timetable,
     cycles: Cycles,
     reconciler: Reconciler,
+    registrar: Registrar,
 }
 
 /// Runs until the stop signal, or for one cycle if the config does not repeat.
@@ -81,7 +85,8 @@ pub async fn run(
             !health.is_stuck()
         })
     });
-    let shared = Arc::new(Shared::new(&config, &dependencies));
+    let served = Arc::new(Served::new(&config, &dependencies));
+    let shared = Arc::new(Shared::new(&config, &dependencies, served.clone()));
     let mut controller = Controller {
         leadership: election
             .as_ref()
@@ -89,15 +94,26 @@ pub async fn run(
         policy: ActivePolicy::new(follower, &config, &dependencies),
         timetable: Timetable::new(),
         cycles: Cycles::new(config.clone(), dependencies.clone(), shared.clone()),
+        registrar: Registrar::new(&config, &dependencies, served, shared.clone()),
         reconciler: Reconciler::start(shared),
         config,
         dependencies,
     };
     controller.policy.adopt();
     let result = controller.work().await;
-    controller.wind_up().await;
+    let ending = controller.wind_up().await;
+    let flushed = controller.reconciler.shared.reporter.flush();
+    if ending == Ending::HandOver {
+        // The drains wait for the next leader, so that comes before the events.
+        let _ = timeout(TICK, flushed).await;
+    } else {
+        flushed.await;
+    }
     if let Some(election) = election {
         election.resign().await;
+    }
+    if ending == Ending::HandOver {
+        sleep(STILL_CALLED_FOR).await;
     }
     result
 }
@@ -173,7 +189,7 @@ impl Controller {
         Ok(())
     }
 
-    /// Tells the reconciler what to work with, and keeps the webhook as the policy needs it.
+    /// Tells the reconciler what to work with, and keeps the webhooks as the policy needs them.
     async fn look_after_moves(&mut self, writer: Option<&Writer>, is_current: bool) {
         if self.config.dry_run {
             return;
@@ -193,44 +209,31 @@ impl Controller {
                 armed: loaded.map(|loaded| (loaded.clone(), self.policy.follower.version.clone())),
             });
         }
-        let steering = &self.reconciler.shared.steering;
         self.dependencies.health.beat(SLOW_STEP);
-        let kept = match (
-            loaded.is_some_and(|loaded| loaded.policy.moves.steer),
-            writer,
-        ) {
-            (true, _) => steering.keep_current(writer).await,
-            (false, Some(writer)) => steering.withdraw(writer).await,
-            (false, None) => Ok(()),
-        };
-        if let Err(error) = kept
-            && !matches!(error, NotSteering::Halted(_))
-        {
+        let policy = loaded.map(|loaded| &*loaded.policy);
+        let cache = self.policy.feeds.cache.clone();
+        for error in self.registrar.keep(policy, cache, writer).await {
             self.cycles.warnings.warn_once(error);
         }
     }
 
-    /// Leaves no move and no webhook behind.
-    async fn wind_up(&mut self) {
+    /// Leaves no move and no webhook behind, unless drains go on under the next leader.
+    async fn wind_up(&mut self) -> Ending {
         let Dependencies {
             api, stop, health, ..
         } = &self.dependencies;
-        let shared = self.reconciler.shared.clone();
         health.beat(SLOW_STEP);
-        self.reconciler.wind_up().await;
+        let ending = self.registrar.begin_ending(self.leadership.is_some());
+        self.reconciler.wind_up(ending).await;
         if let Some(writer) = Writer::for_this_term(api, self.leadership.as_ref(), stop)
             .filter(|_| !self.config.dry_run)
         {
-            let withdraw = || async { shared.steering.withdraw(&writer.winding_up()).await };
-            if let Err(error) = withdraw
-                .retry(ConstantBuilder::new().with_delay(TICK))
-                .await
-            {
+            for error in self.registrar.end(&writer.winding_up(), ending).await {
                 self.cycles.warnings.warn_once(error);
             }
         }
         self.cycles.end().await;
-        shared.reporter.flush().await;
+        ending
     }
 
     /// `None` unless the open cycle has just ended. The result is what a single run ends with.

@@ -3,7 +3,7 @@
 use reseat_cluster::{Failure, Halt, WriteError, cache::Staleness, state::JournalError};
 use reseat_engine::object::Key;
 
-use crate::steering::NotSteering;
+use crate::webhooks::Unregistered;
 
 /// Why nothing more is evicted in this cycle.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -24,10 +24,10 @@ pub enum Interruption {
     CannotMove(String),
 }
 
-impl From<NotSteering> for Interruption {
-    fn from(error: NotSteering) -> Self {
+impl From<Unregistered> for Interruption {
+    fn from(error: Unregistered) -> Self {
         match error {
-            NotSteering::Halted(halt) => Self::Halted(halt),
+            Unregistered::Halted(halt) => Self::Halted(halt),
             error => Self::CannotMove(error.to_string()),
         }
     }

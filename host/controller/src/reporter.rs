@@ -13,7 +13,7 @@ use reseat_engine::{
     base::text::{Text, printable},
     object::Pod,
     plan::{Entry, Outdated, Plan},
-    record::{Backoff, EndReason, Phase, Record},
+    record::{Backoff, EndReason, Phase, Record, Request},
     workload::Workload,
 };
 use tokio::{
@@ -201,6 +201,14 @@ impl Reporter {
             ..
         } = Entry::of(record);
         tracing::info!(pod = %record.key(), node, destination, strategy, profile, reason, workload, "Move started");
+    }
+
+    pub fn declined(&self, writer: &Writer, pod: &Arc<Pod>, request: &Request) {
+        let (pod, why) = (pod.clone(), request.declined.clone());
+        tracing::warn!(pod = %pod.key(), reason = request.reason(), "Move declined: {}", printable(&why));
+        self.queue(writer, async move |events, writer| {
+            events.declined(&writer, &pod, &why).await
+        });
     }
 
     pub fn outdated(&self, record: &Record, why: &Outdated) {

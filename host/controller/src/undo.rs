@@ -11,7 +11,7 @@ use reseat_cluster::{
     moving,
     state::MoveStore,
     taints,
-    webhook::Registration,
+    webhook::{Configuration, Registration},
 };
 use reseat_engine::{
     eviction::{self, Action, StepContext, Stray},
@@ -68,6 +68,9 @@ pub(crate) async fn perform(
                     moving::nominate(writer, pod, node).await;
                 }
                 moving::release(permit, pod).await
+            }
+            Action::Decline { pod, request } => {
+                moving::set_request(permit, pod, Some(request)).await
             }
             Action::KeepOwner { pod, name, uid } => {
                 moving::keep_owner(permit, pod, name, uid).await
@@ -165,11 +168,22 @@ fn next_actions(store: &Store, journal: &Key) -> Vec<(Key, Option<Action>)> {
     actions.collect()
 }
 
-/// Removes the webhook and the journal of one installation, and frees all of its pods and every node
+/// Removes the webhooks and the journal of one installation, and frees all of its pods and every node
 /// with reseat's taint. Returns those.
 pub async fn undo_moves(api: &Api, journal: Key) -> Result<Vec<Key>> {
     let writer = Writer::without_lease(api);
-    let withdrawn = Registration::new(journal.clone()).withdraw(&writer).await;
+    let registration = Registration::new(journal.clone());
+    let withdrawn = registration
+        .withdraw(&writer, Configuration::Mutating)
+        .await;
+    // An installation without drains has no right to this one.
+    let released = match registration
+        .withdraw(&writer, Configuration::Validating)
+        .await
+    {
+        Err(error) if error.code() == Some(403) => Ok(()),
+        withdrawn => withdrawn,
+    };
     let needed = [
         Native::Pod,
         Native::Node,
@@ -210,6 +224,12 @@ pub async fn undo_moves(api: &Api, journal: Key) -> Result<Vec<Key>> {
             break;
         }
     }
+    for asked in cache.peek(|store| eviction::requests(store, &journal)) {
+        match moving::set_request(writer.permit().await?, &asked.pod, None).await {
+            Err(error) if error.code() != Some(404) => failure = Some(error.into()),
+            _ => freed.push(asked.pod.key()),
+        }
+    }
     let tainted =
         |store: &Store| Vec::from_iter(store.handovers().map(|(node, _)| Key::new("", node)));
     for node in cache.peek(tainted) {
@@ -218,7 +238,7 @@ pub async fn undo_moves(api: &Api, journal: Key) -> Result<Vec<Key>> {
     }
     failure.map_or(Ok(()), Err)?;
     MoveStore::new(api, journal).remove(&writer).await?;
-    withdrawn?;
+    withdrawn.and(released)?;
     freed.sort();
     freed.dedup();
     Ok(freed)

@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Result;
 use reseat_cluster::{Api, Clock, state::MoveStore};
 use reseat_controller::{
-    Config, Dependencies, Health, PendingReplacements, PolicyFollower, RunError,
-    server::{self, Tls},
+    Config, Dependencies, Health, PolicyFollower, RunError,
+    server::{self, Tls, Webhooks},
 };
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -70,20 +70,11 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
     };
     let health = Arc::new(Health::default());
     let journal = MoveStore::key_beside(own.home(), &config.history_name);
-    let pending = Arc::new(PendingReplacements::new(
-        &api,
-        journal,
-        Clock::System,
-        health.clone(),
-    ));
+    let webhooks = Webhooks::new(&api, journal, Clock::System, health.clone());
     if let Some((serving, tls)) = serving.zip(tls.clone()) {
-        let steers = config.webhook.is_some() && !config.dry_run;
-        server::start(
-            &serving,
-            tls,
-            health.clone(),
-            steers.then(|| pending.clone()),
-        )?;
+        let is_called = config.webhook.is_some() && !config.dry_run;
+        let webhooks = is_called.then(|| webhooks.clone());
+        server::start(&serving, tls, health.clone(), webhooks)?;
     }
     let follower = from_file.unwrap_or_else(|| {
         let namespace = flags.resource_namespace.as_deref().unwrap_or(own.home());
@@ -97,7 +88,7 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
         stop,
         health,
         tls,
-        pending,
+        webhooks,
         set_verbosity,
     };
     match reseat_controller::run(config, follower, dependencies).await {

@@ -8,7 +8,7 @@ mod watcher;
 
 use std::{sync::Arc, time::Duration};
 
-use parking_lot::Mutex;
+use parking_lot::RwLock;
 use reseat_engine::{
     object::{Key, Native, Reducer, needs::Needs},
     snapshot::{Header, Store},
@@ -54,7 +54,7 @@ impl Cache {
             heard: Instant::now(),
             was_ever_current: replaces.is_some_and(|earlier| earlier.has_had(collection)),
         });
-        let contents = Mutex::new(Contents {
+        let contents = RwLock::new(Contents {
             store: Store::default(),
             kinds: kinds.collect(),
         });
@@ -86,7 +86,7 @@ impl Cache {
     }
 
     fn has_had(&self, collection: &Collection) -> bool {
-        let contents = self.shared.contents.lock();
+        let contents = self.shared.glance();
         self.collections
             .iter()
             .zip(&contents.kinds)
@@ -105,7 +105,7 @@ impl Cache {
 
     /// Fails while any kind is not known to be current.
     pub fn check(&self) -> Result<(), Staleness> {
-        self.check_contents(&self.shared.contents.lock())
+        self.check_contents(&self.shared.glance())
     }
 
     fn check_contents(&self, contents: &Contents) -> Result<(), Staleness> {
@@ -126,7 +126,7 @@ impl Cache {
 
     /// How long ago every watched kind was known to be current.
     pub fn age(&self) -> Duration {
-        let contents = self.shared.contents.lock();
+        let contents = self.shared.glance();
         let watched = contents.kinds.iter().filter(|state| {
             !matches!(
                 state.sync_state,
@@ -141,7 +141,12 @@ impl Cache {
 
     /// Reads the objects, current or not, while the watches wait.
     pub fn peek<T>(&self, read: impl FnOnce(&Store) -> T) -> T {
-        read(&self.shared.contents.lock().store)
+        read(&self.shared.contents.read().store)
+    }
+
+    /// As [`Self::peek`], for a look at a few objects that must not wait while a snapshot is taken.
+    pub fn glance<T>(&self, read: impl FnOnce(&Store) -> T) -> T {
+        read(&self.shared.glance().store)
     }
 
     /// Whether the API server has this object just as the cache does. A watch can lag, and not know it.
@@ -157,12 +162,12 @@ impl Cache {
 
     /// Adds kinds that cannot be watched, in place of what it had of them.
     pub fn absorb(&self, polled: Store) {
-        self.shared.contents.lock().store.absorb(polled);
+        self.shared.contents.write().store.absorb(polled);
     }
 
     /// Reads the objects if they are current, with a header that says what may not be read.
     pub fn read<T>(&self, read: impl FnOnce(&Store, Header) -> T) -> Result<T, Staleness> {
-        let contents = self.shared.contents.lock();
+        let contents = self.shared.contents.read();
         self.check_contents(&contents)?;
         let mut header = Header {
             version: Header::VERSION,

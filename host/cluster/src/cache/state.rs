@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{RwLock, RwLockReadGuard};
 use reseat_engine::snapshot::Store;
 use tokio::{sync::watch, time::Instant};
 
@@ -40,7 +40,14 @@ pub(super) struct Contents {
 }
 
 pub(super) struct Shared {
-    pub contents: Mutex<Contents>,
+    pub contents: RwLock<Contents>,
     /// Signalled after an object or a kind's state has changed.
     pub changes: watch::Sender<()>,
+}
+
+impl Shared {
+    /// For a read of microseconds. It passes the watches that wait for a long read to end.
+    pub fn glance(&self) -> RwLockReadGuard<'_, Contents> {
+        self.contents.read_recursive()
+    }
 }

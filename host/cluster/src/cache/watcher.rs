@@ -155,7 +155,7 @@ impl Watcher {
 
     /// How to go on without the kind, if reseat may.
     fn absence(&self, cause: &Break) -> Option<SyncState> {
-        if self.shared.contents.lock().kinds[self.index].was_ever_current {
+        if self.shared.glance().kinds[self.index].was_ever_current {
             return None;
         }
         match cause {
@@ -178,15 +178,13 @@ impl Watcher {
     }
 
     fn sync_state(&self) -> SyncState {
-        self.shared.contents.lock().kinds[self.index]
-            .sync_state
-            .clone()
+        self.shared.glance().kinds[self.index].sync_state.clone()
     }
 
     fn set(&self, sync_state: SyncState) {
-        let mut contents = self.shared.contents.lock();
+        let mut contents = self.shared.contents.write();
         if matches!(sync_state, SyncState::NotServed | SyncState::Forbidden(_)) {
-            contents.store.kind_mut(&self.collection.kind).clear();
+            contents.store.retain(&self.collection.kind, |_| false);
         }
         let state = &mut contents.kinds[self.index];
         if sync_state == SyncState::Current {
@@ -213,7 +211,7 @@ impl Watcher {
     /// Updates in place, so that listing again takes no second copy of the cluster.
     async fn list(self: &Arc<Self>, located: &Located) -> Result<String, Failure> {
         let kind = &self.collection.kind;
-        let was_empty = self.shared.contents.lock().store.kind_mut(kind).is_empty();
+        let was_empty = self.shared.contents.read().store.all(kind).next().is_none();
         let seen = Arc::new(Mutex::new(HashSet::default()));
         let watcher = self.clone();
         let listed = seen.clone();
@@ -225,7 +223,7 @@ impl Watcher {
                     watcher.set(SyncState::Listing);
                 }
             });
-            let store = &mut watcher.shared.contents.lock().store;
+            let store = &mut watcher.shared.contents.write().store;
             let key = list::upsert(store, &watcher.collection.kind, &watcher.reducer, object);
             if !was_empty {
                 listed.lock().extend(key);
@@ -233,13 +231,8 @@ impl Watcher {
         });
         let version = list::all(&self.api, located, &sink).await?;
         let seen = seen.lock();
-        let mut contents = self.shared.contents.lock();
-        let objects = contents.store.kind_mut(kind);
-        // A tree that has grown in key order is half empty, and one that is collected is full.
-        *objects = std::mem::take(objects)
-            .into_iter()
-            .filter(|(key, _)| was_empty || seen.contains(key))
-            .collect();
+        let store = &mut self.shared.contents.write().store;
+        store.retain(kind, |key| was_empty || seen.contains(key));
         Ok(version)
     }
 
@@ -283,11 +276,9 @@ impl Watcher {
         let (change, object) = frame.event()?;
         let metadata = Metadata::of(object)?;
         if change != Change::Bookmark {
-            let store = &mut self.shared.contents.lock().store;
+            let store = &mut self.shared.contents.write().store;
             if change == Change::Deleted {
-                store
-                    .kind_mut(&self.collection.kind)
-                    .remove(&metadata.key());
+                store.remove(&self.collection.kind, &metadata.key());
             } else {
                 list::upsert(store, &self.collection.kind, &self.reducer, object);
             }

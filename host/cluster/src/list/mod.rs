@@ -100,22 +100,17 @@ pub fn upsert(
 ) -> Option<Key> {
     match reducer.reduce(object) {
         Ok((key, reduced)) => {
-            let objects = store.kind_mut(kind);
             // Keeping what is equal keeps its memory shared with any snapshot in use.
-            if let Some((known, _)) = objects
-                .get_key_value(&key)
-                .filter(|(_, known)| **known == reduced)
-            {
+            if let Some(known) = store.key_of_equal(kind, &key, &reduced) {
                 return Some(known.clone());
             }
-            objects.remove(&key);
-            objects.insert(key.clone(), reduced);
+            store.insert(kind, key.clone(), reduced);
             Some(key)
         }
         Err(FieldFault { path, cause }) => {
             let key = Metadata::of(object).unwrap_or_default().key();
             tracing::warn!("leaving out {} {key}: {path}: {cause}", kind.kind);
-            store.kind_mut(kind).remove(&key);
+            store.remove(kind, &key);
             None
         }
     }

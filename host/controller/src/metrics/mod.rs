@@ -1,5 +1,6 @@
 //! Upstream's metrics, those of OpenShift's fork, and reseat's own. Names and labels never change.
 
+mod drains;
 mod moves;
 mod node_loads;
 mod series;
@@ -17,6 +18,7 @@ use reseat_engine::{
     record::Backoff,
 };
 
+use drains::DrainMetrics;
 use moves::MoveMetrics;
 use node_loads::NodeLoads;
 use series::{Labels, Series, labels};
@@ -79,6 +81,7 @@ pub struct Metrics {
     cache_current: Gauge,
     last_good_cycle: Gauge,
     pub moves: MoveMetrics,
+    pub drains: DrainMetrics,
     pub policy_valid: Gauge,
     pub history_stored: Gauge,
     pub leader: Gauge,
@@ -242,6 +245,7 @@ impl Default for Metrics {
             leader: new(r, "reseat_leader", "1 while this process may run cycles"),
             dry_run: new(r, "reseat_dry_run", "1 while evictions are only counted"),
             moves: MoveMetrics::register(r),
+            drains: DrainMetrics::register(r),
             registry,
         }
     }

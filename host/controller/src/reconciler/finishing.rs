@@ -2,7 +2,7 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use reseat_cluster::evict::{self, Reply};
 use reseat_engine::{
     eviction::{self, Action},
@@ -52,11 +52,16 @@ impl Term {
         }
         let began = Instant::now();
         let is_due = || self.is_due(record, action, began);
-        if undo::perform(&self.api, &self.writer, &self.cache, action, is_due).await?
-            && let Action::Discard { pod, .. } = action
-        {
-            self.report(record, pod, &Reply::Evicted);
-            self.update(record, |done| done.finish(EndReason::Rollout, self.now()));
+        let is_done = undo::perform(&self.api, &self.writer, &self.cache, action, is_due).await?;
+        match action {
+            Action::Discard { pod, .. } if is_done => {
+                self.report(record, pod, &Reply::Evicted);
+                self.update(record, |done| done.finish(EndReason::Rollout, self.now()));
+            }
+            Action::Decline { pod, request } if is_done => {
+                self.reporter.declined(&self.writer, pod, request);
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -70,15 +75,17 @@ impl Term {
         witness: &Pod,
     ) -> Result<()> {
         let (now, policy) = (self.now(), self.policy()?);
-        if !self.history().take_turn(now, policy.per_minute) {
+        // Somebody else has decided that the pod goes, so no limit or protection of the policy's applies.
+        let is_planned = record.request.is_none();
+        if is_planned && !self.history().take_turn(now, policy.per_minute) {
             return Ok(());
         }
         let sending = async {
-            if policy.per_minute.is_some() {
+            if is_planned && policy.per_minute.is_some() {
                 self.save_history(&self.writer).await?;
             }
             let permit = self.writer.permit().await.map_err(Interruption::from)?;
-            if !self.may_finish(record, pod).await? {
+            if is_planned && !self.may_finish(record, pod).await? {
                 return Ok(None);
             }
             let mut evicting = pin!(async {
@@ -88,7 +95,7 @@ impl Term {
                 if !is_proven || !self.is_due(record, action, began) {
                     return Ok(None);
                 }
-                let options = self.config.evict_options(policy);
+                let options = self.config.evict_options(policy, record);
                 let sent = evict::send(permit, pod, &Entry::of(record), options).await;
                 anyhow::Ok(Some(sent.map_err(Interruption::from)?))
             });
@@ -100,7 +107,7 @@ impl Term {
             evicting.await
         };
         let reply = sending.await;
-        if !reply.iter().flatten().any(Reply::may_go) {
+        if is_planned && !reply.iter().flatten().any(Reply::may_go) {
             self.history().count_evictions(now, -1);
         }
         let Some(reply) = reply? else { return Ok(()) };
@@ -108,6 +115,10 @@ impl Term {
             // A budget needs a moment to count the replacement. The deadline bounds the attempts.
             tracing::debug!(pod = %record.key(), "the old pod stays for now: {why}");
             return Ok(());
+        }
+        if let (Reply::Rejected(why), Some(_)) = (&reply, record.held()) {
+            // The webhook lets the drainer's own eviction through. An undo would race with that.
+            bail!("pod {} is left to its drainer: {why}", record.key());
         }
         self.report(record, pod, &reply);
         self.update(record, |record| match reply {

@@ -11,6 +11,8 @@ pub(super) enum Job {
     Pod(Box<str>),
     /// Begins planned records.
     Start,
+    /// Begins or declines the moves that somebody has asked for.
+    Requests,
     /// Reads what others have stored, and takes on what nobody has.
     Review,
     /// Looks for strays. A stop does not wait out the last one's rest.
@@ -54,7 +56,11 @@ impl Jobs {
     pub fn is_acting(&self) -> bool {
         let mut all = self.rests.iter();
         all.any(|(job, until)| {
-            until.is_none() && matches!(job, Job::Pod(_) | Job::Review | Job::Sweep(_))
+            until.is_none()
+                && matches!(
+                    job,
+                    Job::Pod(_) | Job::Requests | Job::Review | Job::Sweep(_)
+                )
         })
     }
 

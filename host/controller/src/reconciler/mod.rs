@@ -7,6 +7,7 @@ mod finishing;
 mod jobs;
 mod queue;
 mod rechecking;
+mod requests;
 mod shared;
 mod starting;
 mod stepping;
@@ -48,17 +49,25 @@ pub struct Duty {
     pub armed: Option<(LoadedPolicy, PolicyVersion)>,
 }
 
+/// What becomes of the open moves when the process stops.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Undo,
+    /// They stay in the journal, for the next leader.
+    HandOver,
+}
+
 /// A handle on the task, which ends when this is dropped.
 pub struct Reconciler {
     pub shared: Arc<Shared>,
-    /// With whether to wind up.
-    duty: watch::Sender<(Option<Duty>, bool)>,
+    /// With how to wind up, once that is due.
+    duty: watch::Sender<(Option<Duty>, Option<Ending>)>,
     task: JoinSet<()>,
 }
 
 impl Reconciler {
     pub fn start(shared: Arc<Shared>) -> Self {
-        let (duty, duties) = watch::channel((None, false));
+        let (duty, duties) = watch::channel((None, None));
         let looking = Loop {
             shared: shared.clone(),
             jobs: Jobs::default(),
@@ -77,10 +86,10 @@ impl Reconciler {
         self.task.try_join_next().is_some()
     }
 
-    /// Waits for an eviction that is under way, undoes this process's moves, and stores the records.
-    pub async fn wind_up(&mut self) {
+    /// Waits for an eviction that is under way, deals with this process's moves, and stores the records.
+    pub async fn wind_up(&mut self, ending: Ending) {
         self.shared.interrupt(Halt::Stopping.into());
-        self.duty.send_modify(|orders| orders.1 = true);
+        self.duty.send_modify(|orders| orders.1 = Some(ending));
         self.task.join_next().await;
     }
 }
@@ -93,23 +102,29 @@ struct Loop {
 }
 
 impl Loop {
-    async fn run(mut self, duties: watch::Receiver<(Option<Duty>, bool)>) {
+    async fn run(mut self, duties: watch::Receiver<(Option<Duty>, Option<Ending>)>) {
         let mut stop_by = None;
         loop {
             self.shared.health.pulse.beat();
-            let (duty, is_stopping) = duties.borrow().clone();
+            let (duty, ending) = duties.borrow().clone();
+            let (is_stopping, hands_over) = (ending.is_some(), ending == Some(Ending::HandOver));
             let mut changes = duty.as_ref().map(|duty| duty.cache.subscribe());
             let began = Instant::now();
             let term = duty.and_then(|duty| self.follow_lease(duty, is_stopping));
-            let is_quiet = term.as_ref().is_none_or(|term| self.look(term));
+            let is_quiet = term.as_ref().is_none_or(|term| match hands_over {
+                true => !self.jobs.is_acting(),
+                false => self.look(term),
+            });
             self.shared.set_quiet(is_quiet);
-            if is_stopping && !self.jobs.is_running(&Job::Start) {
+            let is_beginning = [Job::Start, Job::Requests].map(|job| self.jobs.is_running(&job));
+            if is_stopping && !is_beginning.contains(&true) {
                 // The watch may have yet to show a pod that was gated.
-                let is_done = is_quiet && !self.shared.pending.has_gated_within(SWEEP_IF_ON);
+                let is_done =
+                    is_quiet && (hands_over || !self.shared.pending.has_gated_within(SWEEP_IF_ON));
                 if is_done || began >= *stop_by.get_or_insert(began + WINDING_UP) {
                     self.jobs = Jobs::default();
                     if let Some(term) = term {
-                        term.save(&term.writer).await;
+                        term.leave(hands_over).await;
                     }
                     return;
                 }
@@ -166,7 +181,27 @@ impl Loop {
             let job = Job::Pod(action.pod().uid.clone());
             jobs.start(job, term.clone().act(record, action));
         }
-        let has_moves_on = term.policy().is_ok_and(|policy| policy.moves.are_on());
+        let requests = term
+            .takes_requests()
+            .then(|| term.requests())
+            .unwrap_or_default();
+        let waiting = requests
+            .iter()
+            .filter(|asked| asked.request.declined.is_empty());
+        term.health
+            .metrics
+            .drains
+            .waiting
+            .set(waiting.count() as i64);
+        if !requests.is_empty() {
+            let mut progress = term.progress();
+            progress.needs_review |= !progress.has_reviewed;
+            if progress.has_reviewed {
+                jobs.start(Job::Requests, term.clone().serve_requests());
+            }
+        }
+        let has_moves_on =
+            (term.policy()).is_ok_and(|policy| policy.moves.are_on() || policy.drains.is_some());
         let rest = if has_moves_on {
             SWEEP_IF_ON
         } else {

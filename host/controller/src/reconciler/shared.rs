@@ -24,8 +24,13 @@ use tokio::{
 };
 
 use crate::{
-    Config, Dependencies, Health, PendingReplacements, interruption::Interruption,
-    planner::Planner, reporter::Reporter, steering::Steering, summary::Summary, warnings::WarnOnce,
+    Config, Dependencies, Health, HeldEvictions, PendingReplacements,
+    interruption::Interruption,
+    planner::Planner,
+    reporter::Reporter,
+    summary::Summary,
+    warnings::WarnOnce,
+    webhooks::{Served, Steering},
 };
 
 /// So long after its deadline, nothing waits any more for a move that cannot be undone yet.
@@ -53,12 +58,18 @@ pub struct Progress {
     pub is_planning: bool,
     /// Whether planned records are beginning, or about to.
     pub(super) is_sending: bool,
+    /// The same for those that somebody has asked for.
+    pub(super) is_admitting: bool,
+    /// By the pod's UID, since when such a move has failed to begin.
+    pub(super) failing_requests: HashMap<Box<str>, Instant>,
     /// With the last measurements.
     pub(super) planner: Option<Arc<Planner>>,
     /// That of this term's last plan.
     pub(super) planned_with: Option<Arc<Policy>>,
     pub(super) is_unsaved: bool,
     pub(super) needs_review: bool,
+    /// Whether the moves that earlier leaders have left are known.
+    pub(super) has_reviewed: bool,
     /// The nodes that have yet to be seen empty or to lose their taint, and since when.
     pub(super) tainted: HashMap<Text, Instant>,
     /// The nodes of groups that another process began, which the next plan may finish.
@@ -105,6 +116,7 @@ pub struct Shared {
     pub(super) api: Api,
     pub(super) health: Arc<Health>,
     pub(super) pending: Arc<PendingReplacements>,
+    pub(super) held: Arc<HeldEvictions>,
     pub(super) own: Identity,
     clock: Clock,
     store: AsyncMutex<StateStore>,
@@ -112,13 +124,13 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(config: &Config, dependencies: &Dependencies) -> Self {
+    pub fn new(config: &Config, dependencies: &Dependencies, served: Arc<Served>) -> Self {
         let Dependencies { api, own, .. } = dependencies.clone();
         let store = StateStore::new(&api, own.home(), &config.history_name);
         Self {
             state: store.state.clone(),
             reporter: Reporter::start(dependencies),
-            steering: Steering::new(config, dependencies, store.state.clone()),
+            steering: Steering::new(served, store.state.clone()),
             changed: Notify::new(),
             work: Notify::new(),
             recheck: Default::default(),
@@ -128,7 +140,8 @@ impl Shared {
             config: config.clone(),
             api,
             health: dependencies.health.clone(),
-            pending: dependencies.pending.clone(),
+            pending: dependencies.webhooks.pending.clone(),
+            held: dependencies.webhooks.held.clone(),
             own,
             clock: dependencies.clock,
             store: store.into(),
@@ -236,7 +249,9 @@ impl Shared {
 
     /// Drops a record that has changed nothing. If its pod `stays`, so does the rest of its group.
     pub(super) fn withdraw(&self, record: &Record, stays: bool) {
-        self.records().retain(|known| known.id() != record.id());
+        // A request may have taken its place.
+        self.records()
+            .retain(|known| known.id() != record.id() || known.request.is_some());
         if stays {
             self.stop_group(record);
         }
@@ -262,6 +277,7 @@ impl Shared {
         progress.summary = std::mem::take(&mut *progress).summary;
         self.health.metrics.moves.open(&[]);
         self.health.metrics.moves.gated_for(0);
+        self.health.metrics.drains.waiting.set(0);
         Duration::ZERO
     }
 

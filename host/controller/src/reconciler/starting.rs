@@ -4,12 +4,13 @@
 use std::time::Duration;
 
 use reseat_cluster::{
-    Failure, MAX_RETRIES, WriteError,
+    Failure, MAX_RETRIES, Permit, WriteError,
     evict::{self, Reply},
     moving,
 };
 use reseat_engine::{
     eviction,
+    object::Pod,
     plan::{Entry, Outdated},
     record::{Basis, EndReason, Mark, Method, Phase, Record},
 };
@@ -158,7 +159,7 @@ impl Term {
                 .skip_while(|record| record.id() != planned.id());
             for record in rest.take(size) {
                 if record.is_move() {
-                    eviction::begin(record, store, moves.timeout, now);
+                    eviction::begin(record, &[], store, moves.timeout, now);
                 }
                 if let Some(basis) = &mut record.basis {
                     basis.announced_until = Some(now + INTENT_SECONDS);
@@ -175,7 +176,7 @@ impl Term {
     }
 
     async fn attempt(&self, planned: &Record) -> Checked<Answered> {
-        let (pod, policy) = (&basis(planned)?.pod, self.policy()?);
+        let pod = &basis(planned)?.pod;
         self.announce(planned).await?;
         let permit = self.writer.permit().await?;
         let admitted = self.ask(|recheck| {
@@ -194,16 +195,26 @@ impl Term {
         };
         let own = sent.is_move().then(|| sent.uid.clone());
         self.progress().own_moves.extend(own);
-        let reply = if let Method::Surge { uid, .. } = &sent.method {
-            let mark = Mark::new(&sent, self.pending.journal());
-            refusal(moving::detach(permit, pod, (&sent.workload.name, uid), &mark).await)
-        } else {
-            let options = self.config.evict_options(policy);
-            let reply = evict::send(permit, pod, &Entry::of(&sent), options).await;
-            reply.map(Some).map_err(Into::into)
-        };
+        let reply = self.send_first(permit, pod, &sent).await;
         let reply = reply.inspect_err(|_| self.replace(&sent, planned))?;
         Ok(Ok((sent, reply)))
+    }
+
+    /// Detaches the pod or evicts it, as its record says. `None` for one that has been detached.
+    pub async fn send_first(
+        &self,
+        permit: Permit<'_>,
+        pod: &Pod,
+        sent: &Record,
+    ) -> Result<Option<Reply>, Interruption> {
+        if let Method::Surge { uid, .. } = &sent.method {
+            let mark = Mark::new(sent, self.pending.journal());
+            return refusal(moving::detach(permit, pod, (&sent.workload.name, uid), &mark).await);
+        }
+        let options = self.config.evict_options(self.policy()?, sent);
+        Ok(Some(
+            evict::send(permit, pod, &Entry::of(sent), options).await?,
+        ))
     }
 
     /// Puts the answer on record, and says whether a move is open now.
@@ -213,7 +224,11 @@ impl Term {
             self.reporter.move_begun(&sent);
             return Ok(Ok(true));
         };
-        if let Some(record) = self.history().find(&sent) {
+        if let Some(record) = self
+            .history()
+            .find(&sent)
+            .filter(|own| own.request.is_none())
+        {
             match reply {
                 Reply::Evicted if record.phase == Phase::Intended => record.confirm(),
                 Reply::Migrating => record.method = Method::Migrate { has_begun: false },

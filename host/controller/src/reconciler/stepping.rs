@@ -51,7 +51,8 @@ impl Term {
                     _ if !is_current || *known == step.record => {}
                     Some(EndReason::Reverted) if !is_reviewed => progress.needs_review = true,
                     // Its request may be under way.
-                    Some(EndReason::NotStarted) if progress.is_sending => {}
+                    Some(EndReason::NotStarted) if progress.is_sending || progress.is_admitting => {
+                    }
                     _ => changes.push((std::mem::replace(known, step.record.clone()), step.record)),
                 }
             }
@@ -96,8 +97,12 @@ impl Term {
         }
         drop(progress);
         let Ok(policy) = self.policy() else { return };
-        let begun =
-            eviction::back_off_after_undo(&mut self.history().backoffs, after, policy.breaker);
+        let begun = eviction::back_off_after_move(
+            &mut self.history().backoffs,
+            before,
+            after,
+            policy.breaker,
+        );
         if let Some(backoff) = begun {
             self.cache.peek(|store| {
                 let pods = store.pods_in(&after.workload.namespace);
@@ -108,7 +113,9 @@ impl Term {
 
     /// Tells of the answer to an eviction, and counts it for the cycle.
     pub fn report(&self, record: &Record, pod: &Arc<Pod>, reply: &Reply) {
-        self.progress().summary.count(reply);
+        if record.request.is_none() {
+            self.progress().summary.count(reply);
+        }
         let tells_of_failures = self.policy().is_ok_and(|policy| policy.failure_events);
         self.reporter
             .reply(&self.writer, tells_of_failures, record, pod, reply);
@@ -120,7 +127,7 @@ impl Term {
 
     pub async fn sweep(self, rest: Duration) -> Duration {
         let (has_strays, oldest) = self.cache.peek(|store| {
-            let gated = store.pods().filter(|pod| pod.awaits_steering);
+            let gated = store.marked_pods().filter(|pod| pod.awaits_steering);
             (
                 !self.strays(store).is_empty(),
                 gated.map(|pod| pod.created).min(),
@@ -145,6 +152,7 @@ impl Term {
             return REPEAT_AFTER;
         }
         self.pending.answer_from(Some(self.state.clone()));
+        self.progress().has_reviewed = true;
         self.step(true);
         let mut releases = Vec::new();
         for stray in self.cache.peek(|store| self.strays(store)) {

@@ -46,6 +46,11 @@ impl Term {
         self.health.pulse.is_steady() && self.cache.check().is_ok()
     }
 
+    /// A single run would end before their moves do.
+    pub fn takes_requests(&self) -> bool {
+        self.config.repeats && self.policy().is_ok_and(|policy| policy.takes_requests())
+    }
+
     /// Without a lease, a move that another process began may still be that one's. So a stop leaves it alone.
     pub fn drives(&self, is_own: bool) -> bool {
         is_own || !self.is_stopping || self.config.election.is_some()

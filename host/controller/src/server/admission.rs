@@ -1,74 +1,42 @@
-//! The mutating webhook: gates an expected replacement, and lets everything else pass untouched.
+//! Passes an AdmissionReview to the webhook that it is for.
 
-use base64::{Engine, engine::general_purpose::STANDARD};
-use reseat_cluster::webhook::PROBE;
-use reseat_engine::{
-    object::{STEERING_GATE, annotation},
-    record::Mark,
-};
+use std::sync::Arc;
+
+use reseat_cluster::{Api, Clock};
+use reseat_engine::object::Key;
 use serde_json::{Value, json};
 
-use crate::PendingReplacements;
+use super::{gating, holding};
+use crate::{Health, HeldEvictions, PendingReplacements};
 
-/// The answer to an AdmissionReview. It never refuses.
-pub async fn review(pending: &PendingReplacements, review: &Value) -> Value {
-    let request = &review["request"];
-    let object = &request["object"];
-    let patch = match (
-        request["kind"]["kind"].as_str(),
-        controller_of_unbound(object),
-    ) {
-        (Some("Pod"), Some(controller)) if request["dryRun"] != true => {
-            let name = object["metadata"]["name"].as_str().unwrap_or_default();
-            pending
-                .mark_for(controller, name)
-                .await
-                .map(|mark| gate(object, &mark))
+/// What the webhooks answer from.
+#[derive(Clone)]
+pub struct Webhooks {
+    pub(crate) pending: Arc<PendingReplacements>,
+    pub(crate) held: Arc<HeldEvictions>,
+    health: Arc<Health>,
+}
+
+impl Webhooks {
+    /// For the journal of this namespace and name.
+    pub fn new(api: &Api, journal: Key, clock: Clock, health: Arc<Health>) -> Self {
+        Self {
+            pending: PendingReplacements::new(api, journal.clone(), clock, health.clone()).into(),
+            held: HeldEvictions::new(api, journal, clock, health.clone()).into(),
+            health,
         }
-        (Some("ConfigMap"), _) => Some(annotate(object, PROBE, "answered")),
-        _ => None,
-    };
-    let mut response = json!({"uid": request["uid"], "allowed": true});
-    if let Some(patch) = patch {
-        response["patchType"] = "JSONPatch".into();
-        response["patch"] = STANDARD.encode(Value::from(patch).to_string()).into();
     }
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
-}
 
-/// Its UID. The API server refuses a gate on a pod that names its node.
-fn controller_of_unbound(pod: &Value) -> Option<&str> {
-    if pod["spec"]["nodeName"]
-        .as_str()
-        .is_some_and(|node| !node.is_empty())
-    {
-        return None;
+    /// The answer to an AdmissionReview that was sent to this path.
+    pub async fn review(&self, path: &str, review: &Value) -> Value {
+        let request = &review["request"];
+        let mut response = match request["kind"]["kind"].as_str() {
+            Some("Eviction") if self.held.is_called_by_the_api_server(path) => {
+                holding::respond(&self.held, &self.health, request).await
+            }
+            _ => gating::respond(&self.pending, request).await,
+        };
+        response["uid"] = request["uid"].clone();
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
     }
-    let mut owners = pod["metadata"]["ownerReferences"].as_array()?.iter();
-    owners.find(|owner| owner["controller"] == true)?["uid"].as_str()
-}
-
-fn add(path: &str, value: Value) -> Value {
-    json!({"op": "add", "path": path, "value": value})
-}
-
-fn annotate(object: &Value, key: &str, value: &str) -> Vec<Value> {
-    let mut annotations = object["metadata"]["annotations"]
-        .as_object()
-        .cloned()
-        .unwrap_or_default();
-    annotations.insert(key.into(), value.into());
-    vec![add("/metadata/annotations", annotations.into())]
-}
-
-fn gate(pod: &Value, mark: &Mark) -> Vec<Value> {
-    let mut gates = pod["spec"]["schedulingGates"]
-        .as_array()
-        .cloned()
-        .unwrap_or_default();
-    gates.retain(|gate| gate["name"] != STEERING_GATE);
-    gates.push(json!({"name": STEERING_GATE}));
-    let mut patch = annotate(pod, annotation::MOVE, &mark.to_string());
-    patch.push(add("/spec/schedulingGates", gates.into()));
-    patch
 }

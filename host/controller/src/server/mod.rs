@@ -1,12 +1,14 @@
-//! HTTPS for probes, metrics and the webhook.
+//! HTTPS for probes, metrics and the webhooks.
 
 mod admission;
 mod config;
+mod gating;
+mod holding;
 mod tls;
 
-use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-pub use admission::review;
+pub use admission::Webhooks;
 use anyhow::{Context, Result};
 pub use config::{CertificateFiles, ServerConfig};
 use http::{Method, Request, Response, StatusCode, header::CONTENT_TYPE};
@@ -17,13 +19,20 @@ use hyper_util::{
     server::conn::auto,
 };
 pub use tls::Tls;
-use tokio::{net::TcpSocket, sync::Semaphore, time::timeout};
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    runtime,
+    sync::Semaphore,
+    task::{JoinError, spawn_blocking},
+    time::timeout,
+};
 use tokio_rustls::TlsAcceptor;
 
-use crate::{Health, PendingReplacements};
+use crate::Health;
 
-/// The port is open to the whole pod network, so connections are few and do not last.
-const MAX_CONNECTIONS: usize = 256;
+/// The port is open to the whole pod network, so connections are limited and do not last.
+/// The API server opens one for each eviction that it has in hand.
+const MAX_CONNECTIONS: u32 = 900;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 /// More than the API server takes for one object.
 const MAX_REVIEW_BYTES: usize = 4 << 20;
@@ -48,7 +57,8 @@ fn answer(health: &Health, path: &str, serves_metrics: bool) -> Response<String>
 }
 
 /// Whatever goes wrong here, the API server then admits the object as it is.
-async fn admit(pending: &PendingReplacements, request: Request<Incoming>) -> Response<String> {
+async fn admit(webhooks: &Webhooks, request: Request<Incoming>) -> Response<String> {
+    let path = request.uri().path().to_owned();
     let body = timeout(
         HANDSHAKE_TIMEOUT,
         Limited::new(request.into_body(), MAX_REVIEW_BYTES).collect(),
@@ -63,7 +73,7 @@ async fn admit(pending: &PendingReplacements, request: Request<Incoming>) -> Res
         *response.status_mut() = StatusCode::BAD_REQUEST;
         return response;
     };
-    let mut response = Response::new(admission::review(pending, &review).await.to_string());
+    let mut response = Response::new(webhooks.review(&path, &review).await.to_string());
     response.headers_mut().insert(
         CONTENT_TYPE,
         http::HeaderValue::from_static("application/json"),
@@ -71,12 +81,14 @@ async fn admit(pending: &PendingReplacements, request: Request<Incoming>) -> Res
     response
 }
 
-/// Binds now, and serves in the background. With `pending`, any POST is for the webhook.
+/// Binds now, and serves in the background. With `webhooks`, any POST is for them.
+///
+/// It has a thread of its own, since the runtime's wait for the cache while a snapshot is taken.
 pub fn start(
     config: &ServerConfig,
     tls: Arc<Tls>,
     health: Arc<Health>,
-    pending: Option<Arc<PendingReplacements>>,
+    webhooks: Option<Webhooks>,
 ) -> Result<()> {
     let address = config.address;
     let listen = |address: SocketAddr| {
@@ -88,7 +100,7 @@ pub fn start(
         socket.set_reuseaddr(true)?;
         socket.set_reuseport(config.shares_port)?;
         socket.bind(address)?;
-        socket.listen(128)
+        socket.listen(MAX_CONNECTIONS)?.into_std()
     };
     // As in Go, the unspecified address means both families, which probes need in an IPv6 cluster.
     let both = SocketAddr::new(std::net::Ipv6Addr::UNSPECIFIED.into(), address.port());
@@ -112,9 +124,10 @@ pub fn start(
         http.http1_only()
     });
     let serves_metrics = config.serves_metrics;
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
     tracing::info!("serving on https://{address}");
-    tokio::spawn(async move {
+    let serving = async move {
+        let listener = TcpListener::from_std(listener)?;
         while let Ok(place) = places.clone().acquire_owned().await {
             let Ok((stream, _)) = listener.accept().await else {
                 tokio::time::sleep(Duration::from_millis(100)).await;
@@ -123,7 +136,7 @@ pub fn start(
             let acceptor = TlsAcceptor::from(tls.config());
             let http = http.clone();
             let health = health.clone();
-            let pending = pending.clone();
+            let webhooks = webhooks.clone();
             // The creation of a pod waits for the answer. A socket that refuses this is only slower.
             let _ = stream.set_nodelay(true);
             tokio::spawn(async move {
@@ -133,11 +146,16 @@ pub fn start(
                 };
                 let service = service_fn(move |request: Request<Incoming>| {
                     let health = health.clone();
-                    let pending = pending.clone();
+                    let webhooks = webhooks.clone();
                     async move {
-                        Ok::<_, Infallible>(match pending {
-                            Some(pending) if request.method() == Method::POST => {
-                                admit(&pending, request).await
+                        Ok::<_, JoinError>(match webhooks {
+                            Some(webhooks) if request.method() == Method::POST => {
+                                admit(&webhooks, request).await
+                            }
+                            // Thousands of series take longer than an eviction should wait.
+                            _ if request.uri().path() == "/metrics" => {
+                                let encode = move || answer(&health, "/metrics", serves_metrics);
+                                spawn_blocking(encode).await?
                             }
                             _ => answer(&health, request.uri().path(), serves_metrics),
                         })
@@ -149,7 +167,14 @@ pub fn start(
                 drop(place);
             });
         }
-    });
+        std::io::Result::Ok(())
+    };
+    std::thread::Builder::new().name("https".into()).spawn(|| {
+        let runtime = runtime::Builder::new_current_thread().enable_all().build();
+        if let Err(error) = runtime.and_then(|runtime| runtime.block_on(serving)) {
+            tracing::error!("cannot serve: {error}");
+        }
+    })?;
     Ok(())
 }
 

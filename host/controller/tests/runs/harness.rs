@@ -11,8 +11,8 @@ use reseat_cluster::{
     webhook::Address,
 };
 use reseat_controller::{
-    Config, Dependencies, Health, PendingReplacements, PolicyFollower, RunError,
-    server::{self, ServerConfig, Tls},
+    Config, Dependencies, Health, PolicyFollower, RunError,
+    server::{ServerConfig, Tls, Webhooks},
 };
 use reseat_plugins::Loader;
 pub use reseat_rig::{
@@ -34,7 +34,7 @@ pub struct World {
 pub struct Instance {
     pub stop: CancellationToken,
     pub health: Arc<Health>,
-    pending: Arc<PendingReplacements>,
+    pub webhooks: Arc<Webhooks>,
     task: JoinHandle<Result<(), RunError>>,
 }
 
@@ -150,14 +150,9 @@ impl World {
         let health = Arc::new(Health::default());
         let api = Api::with_client(self.server.client(), &Connection::default());
         let journal = MoveStore::key_beside("kube-system", &config.history_name);
-        let pending = Arc::new(PendingReplacements::new(
-            &api,
-            journal,
-            self.clock,
-            health.clone(),
-        ));
+        let webhooks = Webhooks::new(&api, journal, self.clock, health.clone());
         let dependencies = Dependencies {
-            pending: pending.clone(),
+            webhooks: webhooks.clone(),
             api,
             own: Default::default(),
             clock: self.clock,
@@ -169,7 +164,7 @@ impl World {
         let instance = Instance {
             stop,
             health,
-            pending,
+            webhooks: webhooks.into(),
             task: tokio::task::spawn_local(reseat_controller::run(config, follower, dependencies)),
         };
         self.route_webhook_to(&instance);
@@ -178,12 +173,12 @@ impl World {
 
     /// As a Service would. It is the latest instance unless a test says otherwise.
     pub fn route_webhook_to(&self, instance: &Instance) {
-        let pending = Arc::downgrade(&instance.pending);
-        self.server.set_webhook(Arc::new(move |review| {
-            let pending = pending.upgrade();
+        let webhooks = Arc::downgrade(&instance.webhooks);
+        self.server.set_webhook(Arc::new(move |url, review| {
+            let webhooks = webhooks.upgrade();
             Box::pin(async move {
-                match pending {
-                    Some(pending) => server::review(&pending, &review).await,
+                match webhooks {
+                    Some(webhooks) => webhooks.review(&url, &review).await,
                     None => Value::Null,
                 }
             })

@@ -47,6 +47,7 @@ pub enum Cause {
     RunsToCompletion,
     PodGroup,
     NotReplaced,
+    Requested,
     ApiRefused,
     Paused,
     Window,
@@ -123,7 +124,8 @@ impl Cause {
             | Self::PodGroup
             | Self::NotReplaced => Stage::Filter,
             Self::NamespaceSelector | Self::PreEvictionFilter => Stage::PreEviction,
-            Self::ApiRefused
+            Self::Requested
+            | Self::ApiRefused
             | Self::Paused
             | Self::Window
             | Self::LoopBreaker
@@ -185,6 +187,7 @@ impl Cause {
             | Self::NotReplaced
             | Self::LastReady
             | Self::GroupRefused
+            | Self::Requested
             | Self::ApiRefused => return None,
             Self::OptedOut => "the pod's annotation",
             Self::RunsToCompletion => "reseat.evictRunningJobs, or the evict annotation",

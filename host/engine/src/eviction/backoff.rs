@@ -2,7 +2,7 @@
 
 use crate::{
     policy::BreakerTimes,
-    record::{Backoff, EndReason, Outcome, Record},
+    record::{Backoff, EndReason, Outcome, Record, Trigger},
 };
 
 pub(super) fn position(backoffs: &[Backoff], record: &Record) -> Option<usize> {
@@ -43,17 +43,44 @@ pub(super) fn back_off(
     Some(backoff)
 }
 
-/// Begins a back-off if the record is of a surge that was undone through its own fault.
-pub fn back_off_after_undo(
+/// A workload that has kept one drain waiting in vain keeps no other waiting, whatever the loop breaker's settings.
+pub(super) const AFTER_A_DRAIN: BreakerTimes = BreakerTimes {
+    enabled: true,
+    backoff: 3600,
+    max_backoff: 24 * 3600,
+    pending_after: 0,
+};
+
+/// Begins a back-off if a surge has just ended through its own fault. `open` is its record before that.
+pub fn back_off_after_move(
     backoffs: &mut Vec<Backoff>,
-    record: &Record,
+    open: &Record,
+    ended: &Record,
     times: BreakerTimes,
 ) -> Option<Backoff> {
     use EndReason::*;
-    let outcome = match (record.outcome, record.end_reason?) {
+    let reason = ended.end_reason?;
+    if let Some(held) = ended.held() {
+        // One that had to wait for its siblings has not had its chance.
+        let has_missed = reason == Reverted
+            || (matches!(reason, TimedOut | BudgetHolds)
+                && 2 * (ended.at - open.at) >= held.timeout());
+        let outcome = match open.landed_on.is_empty() && reason != Reverted {
+            true => Outcome::Pending,
+            false => Outcome::Undone,
+        };
+        let of_drains = Record {
+            strategy: Trigger::DRAINS.into(),
+            ..ended.clone()
+        };
+        return has_missed
+            .then(|| back_off(backoffs, &of_drains, outcome, AFTER_A_DRAIN, ended.at))?;
+    }
+    let outcome = match (ended.outcome, reason) {
+        _ if ended.request.is_some() => return None,
         (Outcome::Undone, CameBack) => Outcome::CameBack,
         (Outcome::Undone, TimedOut | FailedToStart | Reverted | Refused) => Outcome::Undone,
         _ => return None,
     };
-    back_off(backoffs, record, outcome, times, record.at)
+    back_off(backoffs, ended, outcome, times, ended.at)
 }

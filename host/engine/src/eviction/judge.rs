@@ -3,13 +3,13 @@
 use foldhash::HashMap;
 
 use super::{
-    backoff::{self, back_off},
+    backoff::{self, AFTER_A_DRAIN, back_off},
     follow::{PATIENCE, follow_all},
 };
 use crate::{
     base::text::Text,
     policy::BreakerTimes,
-    record::{Backoff, History, Outcome, Phase, Record},
+    record::{Backoff, History, Outcome, Phase, Record, Trigger},
     snapshot::{PodId, Snapshot},
     workload::Workload,
 };
@@ -44,6 +44,8 @@ impl Judge {
         let mut history = history.clone();
         let found = follow_all(&mut history.evictions, snapshot, times.pending_after, now);
         history.backoffs.retain(|backoff| {
+            let is_of_drains = backoff.strategy == Trigger::DRAINS;
+            let times = if is_of_drains { AFTER_A_DRAIN } else { times };
             times.enabled && now.saturating_sub(backoff.until) < times.max_backoff
         });
         let mut this = Self {
@@ -103,6 +105,7 @@ impl Judge {
         let record = &self.history.evictions[at];
         let backoffs = &mut self.history.backoffs;
         match record.outcome {
+            _ if record.request.is_some() => {}
             Outcome::Helped => {
                 let ended = backoff::position(backoffs, record)
                     .filter(|at| backoffs[*at].until <= self.now);

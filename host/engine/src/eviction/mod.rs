@@ -3,6 +3,7 @@
 
 mod backoff;
 mod follow;
+mod hold;
 mod judge;
 #[cfg(test)]
 mod judge_tests;
@@ -12,14 +13,18 @@ mod step;
 mod step_tests;
 mod story;
 mod strays;
+mod triage;
 mod undo;
+mod witness;
 
-pub use backoff::back_off_after_undo;
+pub use backoff::back_off_after_move;
 pub(crate) use follow::TAKES_EFFECT_WITHIN;
 pub use follow::follow_all;
+pub use hold::{Pass, hold};
 pub(crate) use judge::Judge;
 pub use replacement::{Siblings, is_replacement_coming};
 pub use step::{Step, StepContext, advance, begin};
 pub use story::{Question, Story};
 pub use strays::{Stray, left_gated, strays};
+pub use triage::{Asked, Triage, drains_backoff, requests, triage};
 pub use undo::Action;

@@ -23,9 +23,17 @@ pub(super) struct Pods<'a> {
     /// The controller's live pods.
     pub siblings: &'a [&'a Arc<Pod>],
     pub replacement: Option<&'a Arc<Pod>>,
+    /// The controller's open surges, this record's too.
+    pub surges: &'a [Surge<'a>],
 }
 
-fn owner(record: &Record) -> (Text, Text) {
+pub(super) struct Surge<'a> {
+    pub record: &'a Record,
+    pub old: Option<&'a Arc<Pod>>,
+    pub replacement: Option<&'a Arc<Pod>>,
+}
+
+pub(super) fn owner(record: &Record) -> (Text, Text) {
     (record.workload.namespace.clone(), record.controller.clone())
 }
 

@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::{
     Action, Siblings,
-    replacement::{Pods, is_new},
-    undo::{deployment, undoing},
+    replacement::{Pods, Surge, owner},
+    undo::{is_budget_spent, undoing},
+    witness::{deployment, stand_ins, takes, witness_of_surplus},
 };
 use crate::{
-    object::{Key, Native, Node, Object, Pod, annotation},
+    object::{Pod, annotation},
     policy::Policy,
-    record::{EndReason, Method, Outcome, Phase, Record},
+    record::{EndReason, Method, Outcome, Phase, Record, Request},
     snapshot::Store,
 };
 
@@ -18,6 +21,8 @@ use crate::{
 const BEGINS_WITHIN: i64 = 15;
 /// A migration that has shown no sign of starting by then is taken to have failed.
 const MIGRATES_WITHIN: i64 = 600;
+/// Once an eviction is let through, its sender has this long to try again before the move is undone.
+const RETRIED_WITHIN: i64 = 60;
 
 /// What a step is taken in.
 #[derive(Clone, Copy)]
@@ -43,16 +48,38 @@ pub struct Step {
     pub actions: Vec<Action>,
 }
 
-/// Readies a planned move for its first request, in the cluster as it is now.
-pub fn begin(record: &mut Record, store: &Store, timeout: i64, now: i64) {
-    Siblings::new([&*record], |namespace| store.pods_in(namespace)).note_newest(record, now);
+/// Readies a planned move for its first request, in the cluster as it is now. `others` are the records so far.
+pub fn begin(record: &mut Record, others: &[Record], store: &Store, timeout: i64, now: i64) {
+    let siblings = Siblings::new([&*record], |namespace| store.pods_in(namespace));
+    siblings.note_newest(record, now);
     record.deadline = now.saturating_add(timeout);
+    record.deadline = deadline(record);
     if let Method::Surge { uid, revision } = &mut record.method
         && let Some((replicas, rollout)) = deployment(store, &record.workload)
     {
         (*uid, *revision) = (rollout.uid.clone(), rollout.revision.clone());
         record.replicas = replicas;
     }
+    if record.request.is_some() {
+        // A plan waits until the workload is whole. A request has to take it as it is.
+        let open = others.iter().filter(|other| {
+            other.is_surge() && other.is_open_move() && owner(other) == owner(record)
+        });
+        let ready = || {
+            let pods = stand_ins(record, siblings.of(record), store);
+            pods.iter().filter(|pod| pod.ready).count() as u32
+        };
+        let before = open.map(|other| other.replicas).min().unwrap_or_else(ready);
+        record.replicas = record.replicas.min(before.max(1));
+    }
+}
+
+/// No move is given up while an eviction is held for it.
+fn deadline(record: &Record) -> i64 {
+    let held = record
+        .held()
+        .map(|held| held.until.as_second() + RETRIED_WITHIN);
+    record.deadline.max(held.unwrap_or(i64::MIN))
 }
 
 /// Takes one step of each open move and migration that `is_wanted`. It reads only its arguments.
@@ -65,16 +92,25 @@ pub fn advance(
     let store = context.store;
     let stepped = records.iter().filter(|record| is_stepped(record));
     let siblings = Siblings::new(stepped, |namespace| store.pods_in(namespace));
-    let found = records
-        .iter()
-        .zip(siblings.replacements(records))
-        .enumerate();
+    let found = records.iter().zip(siblings.replacements(records));
+    let mut surges = HashMap::<_, Vec<_>>::default();
+    for (record, replacement) in found.clone() {
+        if record.is_surge() && record.is_open_move() {
+            surges.entry(owner(record)).or_default().push(Surge {
+                record,
+                old: store.pod(&record.key(), &record.uid),
+                replacement,
+            });
+        }
+    }
+    let found = found.enumerate();
     let steps = found.filter(|(_, (record, _))| is_stepped(record));
     let steps = steps.map(|(position, (record, replacement))| {
         let pods = Pods {
             old: store.pod(&record.key(), &record.uid),
             siblings: siblings.of(record),
             replacement,
+            surges: surges.get(&owner(record)).map_or(&[], Vec::as_slice),
         };
         let mut next = record.clone();
         let action = match record.method {
@@ -97,17 +133,6 @@ pub fn advance(
         }
     });
     steps.collect()
-}
-
-/// Whether the pod can count on the node: it is there and Ready, and nobody is closing or removing it.
-fn takes(store: &Store, node: &str, pod: &Pod) -> bool {
-    let is_open = |node: &Node| {
-        node.ready
-            && !node.is_being_drained()
-            && node.handover.is_none()
-            && pod.template.node_rules.tolerate(node)
-    };
-    matches!(store.object(Native::Node, &Key::new("", node)), Some(Object::Node(node)) if is_open(node))
 }
 
 fn abandon_if_never_begun(record: &mut Record, now: i64) {
@@ -159,30 +184,56 @@ fn steer(record: &mut Record, pods: &Pods<'_>, context: StepContext<'_>) -> Opti
     None
 }
 
-fn surge(record: &mut Record, pods: &Pods<'_>, context: StepContext<'_>) -> Option<Action> {
+fn surge<'a>(record: &mut Record, pods: &Pods<'a>, context: StepContext<'a>) -> Option<Action> {
     let StepContext { store, now, .. } = context;
-    if let Some(pod) = pods.replacement.filter(|_| record.phase != Phase::Undoing) {
-        (record.replacement, record.landed_on) = ((*pod.name).into(), pod.node.clone());
+    let request = pods.old.and_then(|old| Request::standing(old));
+    if record.phase != Phase::Undoing {
+        if let Some(pod) = pods.replacement {
+            (record.replacement, record.landed_on) = ((*pod.name).into(), pod.node.clone());
+        }
+        // A drain may reach a pod whose move a strategy has begun.
+        record.request = request.clone().map(Box::new).or(record.request.take());
     }
-    let witness = witness_of_surplus(record, pods, context);
+    let witness = witness_of_surplus(record, pods, store, now);
     let Some(old) = pods.old.filter(|old| old.is_detached() && !old.terminating) else {
         let stays = pods.old.is_some_and(|old| !old.terminating);
         let was_given_back = pods.old.is_none_or(|old| !old.is_detached());
+        // A singleton's replacement is Ready within moments of the pod's end, and has missed its time all the same.
+        let was_let_go = record.held().is_some_and(|held| {
+            let until = held.until.as_second();
+            let was_in_time = witness.is_some_and(|pod| pod.condition_since("Ready") < Some(until));
+            now >= until && !record.was_spare && !was_in_time
+        });
         match record.phase {
             Phase::Undoing if was_given_back => record.abandon(EndReason::Stopped, now),
             Phase::Intended if stays => abandon_if_never_begun(record, now),
             _ if stays => record.abandon(EndReason::Reverted, now),
+            _ if was_let_go => record.finish(EndReason::TimedOut, now),
             Phase::Starting if witness.is_some() => record.finish(EndReason::Moved, now),
             _ => record.finish(EndReason::Overtaken, now),
         }
         return None;
     };
-    if let Some(reason) = interruption(record, context).or_else(|| failure(record, pods, context)) {
+    let interruption = match record.request {
+        Some(_) => interruption_of_requested(record, request.is_some(), context),
+        None => interruption(record, context),
+    };
+    if let Some(reason) = interruption.or_else(|| failure(record, old, pods, context)) {
         record.undo(reason);
     }
     if record.phase == Phase::Undoing {
-        return undoing(record, old, pods, store);
+        // First, or the request would begin the same move again.
+        return match request.zip(record.request.as_ref().and(record.end_reason)) {
+            Some((request, why)) if !matches!(why, EndReason::Stopped | EndReason::Withdrawn) => {
+                Some(Action::Decline {
+                    pod: old.clone(),
+                    request: request.declined(&why.to_string()),
+                })
+            }
+            _ => undoing(record, old, pods, store),
+        };
     }
+    record.was_spare = record.request.is_some() && witness.is_some();
     record.phase = match pods.replacement.or(witness) {
         Some(_) => Phase::Starting,
         None => Phase::Expecting,
@@ -193,36 +244,6 @@ fn surge(record: &mut Record, pods: &Pods<'_>, context: StepContext<'_>) -> Opti
     })
 }
 
-/// If the Deployment can spare the old pod, the available pod that makes it so.
-///
-/// An autoscaler counts the old pod too. Waiting for the pods that it then adds would never end.
-fn witness_of_surplus<'a>(
-    record: &Record,
-    pods: &Pods<'a>,
-    StepContext { store, now, .. }: StepContext<'_>,
-) -> Option<&'a Arc<Pod>> {
-    let (wanted, min_ready) = match deployment(store, &record.workload) {
-        Some((wanted, rollout)) => (wanted.min(record.replicas), rollout.min_ready_seconds),
-        None => (record.replicas, 0),
-    };
-    let available = pods.siblings.iter().copied().filter(|pod| {
-        let ready = pod
-            .conditions
-            .iter()
-            .find(|condition| condition.kind == "Ready");
-        let since = ready.and_then(|ready| ready.since).unwrap_or(i64::MIN);
-        pod.ready
-            && (min_ready == 0 || now.saturating_sub(since) >= min_ready.into())
-            && (!is_new(record, pod) || takes(store, &pod.node, pod))
-            && pod.uid != record.uid
-    });
-    let available = Vec::from_iter(available);
-    let replacement = pods.replacement.filter(|pod| available.contains(pod));
-    replacement
-        .or(available.last().copied())
-        .filter(|_| available.len() >= wanted as usize)
-}
-
 /// What has changed around the move, so that it must not go on.
 fn interruption(record: &Record, context: StepContext<'_>) -> Option<EndReason> {
     let StepContext {
@@ -231,7 +252,7 @@ fn interruption(record: &Record, context: StepContext<'_>) -> Option<EndReason> 
     let Some(policy) = context.policy.filter(|policy| policy.moves.surge) else {
         return Some(EndReason::Stopped);
     };
-    let is_paused = |namespace: &str| matches!(store.object(Native::Namespace, &Key::new("", namespace)), Some(Object::Namespace(found)) if found.paused);
+    let is_paused = |name: &str| store.namespace(name).is_some_and(|found| found.paused);
     if policy.paused || is_paused(home) || is_paused(&record.workload.namespace) {
         return Some(EndReason::Paused);
     }
@@ -255,12 +276,46 @@ fn interruption(record: &Record, context: StepContext<'_>) -> Option<EndReason> 
     (record.method != Method::Surge { uid, revision }).then_some(EndReason::Rollout)
 }
 
-/// Why the replacement will not do.
-fn failure(record: &Record, pods: &Pods<'_>, context: StepContext<'_>) -> Option<EndReason> {
-    match pods.replacement.filter(|pod| !pod.node.is_empty()) {
-        Some(pod) if pod.node == record.node && !record.is_renewal => Some(EndReason::CameBack),
-        Some(pod) if !takes(context.store, &pod.node, pod) => Some(EndReason::NodeClosed),
-        Some(pod) if pod.fails_to_start() => Some(EndReason::FailedToStart),
-        _ => (context.now >= record.deadline).then_some(EndReason::TimedOut),
+/// The same for a pod that somebody else wants gone. To undo its move for a pause or a rollout would be an outage.
+fn interruption_of_requested(
+    record: &Record,
+    is_still_asked: bool,
+    StepContext { store, policy, .. }: StepContext<'_>,
+) -> Option<EndReason> {
+    match deployment(store, &record.workload) {
+        _ if !policy.is_some_and(Policy::takes_requests) => Some(EndReason::Stopped),
+        _ if !is_still_asked => Some(EndReason::Withdrawn),
+        Some((0, _)) => Some(EndReason::ScaledToZero),
+        Some(_) => None,
+        None => Some(EndReason::Rollout),
     }
+}
+
+/// Why the replacement will not do.
+fn failure(
+    record: &Record,
+    old: &Pod,
+    pods: &Pods<'_>,
+    StepContext { store, now, .. }: StepContext<'_>,
+) -> Option<EndReason> {
+    let is_overdue = now >= deadline(record);
+    let reason = match (
+        pods.replacement.filter(|pod| !pod.node.is_empty()),
+        record.held(),
+    ) {
+        (None, _) => None,
+        // It is kept whatever its state: it may only wait for the old pod to let go of a lock.
+        (Some(pod), Some(held)) => {
+            let placed = pod.condition_since("PodScheduled").unwrap_or(pod.created);
+            let has_had_its_time = now.saturating_sub(placed) > held.timeout();
+            (!pod.ready && has_had_its_time && is_budget_spent(store, old))
+                .then_some(EndReason::BudgetHolds)
+        }
+        (Some(pod), _) if pod.node == record.node && !record.is_renewal => {
+            Some(EndReason::CameBack)
+        }
+        (Some(pod), _) if !takes(store, &pod.node, pod) => Some(EndReason::NodeClosed),
+        (Some(pod), _) => pod.fails_to_start().then_some(EndReason::FailedToStart),
+    };
+    reason.or(is_overdue.then_some(EndReason::TimedOut))
 }

@@ -16,7 +16,7 @@ fn begun() -> Record {
     let mut record = drain(&objects, moving(json!({})), &context(), &["web-0"])
         .records()
         .remove(0);
-    begin(&mut record, &store(&objects), 600, NOW);
+    begin(&mut record, &[], &store(&objects), 600, NOW);
     record.phase = Phase::Intended;
     record
 }
@@ -63,6 +63,7 @@ fn word(action: &Action) -> String {
             ..
         } => format!("give back {name} for {}", surplus.name),
         Action::GiveBack { .. } => format!("give back {name}"),
+        Action::Decline { request, .. } => format!("decline {name}: {}", request.declined),
         Action::KeepOwner { uid, .. } => format!("keep {uid} on {name}"),
     }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{
     object::is_kind,
-    record::{EvictionLog, Outcome, Record},
+    record::{EndReason, EvictionLog, Outcome, Record},
 };
 
 /// One record, and its JSON form.
@@ -62,6 +62,12 @@ impl<'a> From<&'a Record> for Story<'a> {
             outcome: *outcome,
             detail: match record.end_reason {
                 Some(reason) if *outcome == Outcome::Undone => format!("{outcome}: {reason}"),
+                Some(EndReason::Moved) if record.request.is_some() => {
+                    "it went once its replacement was Ready".into()
+                }
+                Some(reason) if record.request.is_some() => {
+                    format!("it went before its replacement was Ready: {reason}")
+                }
                 _ => outcome.to_string(),
             },
         }

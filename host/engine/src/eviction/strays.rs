@@ -42,7 +42,7 @@ pub fn strays(store: &Store, journal: &Key, records: &[Record], now: i64) -> Vec
         })
     };
     let marked = store
-        .pods()
+        .marked_pods()
         .filter(|pod| (pod.awaits_steering || pod.has(annotation::MOVE)) && !pod.terminating);
     let lost = marked.filter(|pod| !is_anothers(pod) && !is_accounted_for(pod));
     let strays = lost.map(|pod| {
@@ -60,7 +60,7 @@ pub fn strays(store: &Store, journal: &Key, records: &[Record], now: i64) -> Vec
 
 /// What frees the pods with this journal's gate that have waited longer than a live leader would let them.
 pub fn left_gated(store: &Store, journal: &Key, now: i64) -> Vec<Action> {
-    let gated = store.pods().filter(|pod| pod.awaits_steering);
+    let gated = store.marked_pods().filter(|pod| pod.awaits_steering);
     let left = gated.filter(|pod| now.abs_diff(pod.created) > LEADERS_TURN);
     let releases = left.cloned().filter_map(|pod| {
         let mark = Mark::of(&pod).filter(|mark| mark.journal == journal.to_string())?;
@@ -85,10 +85,7 @@ fn record_of(pod: &Pod, store: &Store, now: i64) -> Record {
             .map(|mark| mark.destination.clone())
             .next()
             .unwrap_or_default(),
-        method: Method::Surge {
-            uid: "".into(),
-            revision: "".into(),
-        },
+        method: Method::surge(),
         deadline: now,
         profile: "reseat".into(),
         strategy: "moves".into(),

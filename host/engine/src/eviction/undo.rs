@@ -5,13 +5,15 @@
 
 use std::sync::Arc;
 
-use super::replacement::{Pods, is_new};
+use super::{
+    replacement::{Pods, is_new},
+    witness::{attached, deployment},
+};
 use crate::{
     base::text::Text,
-    object::{Desired, Key, Native, Object, Pod, RollingUpdate},
-    record::{Mark, Record},
+    object::{Native, Pod},
+    record::{Mark, Record, Request},
     snapshot::Store,
-    workload::Workload,
 };
 
 /// One change to one pod. An eviction is sent only if the API server has its `witness` as the cache does.
@@ -25,6 +27,8 @@ pub enum Action {
     },
     /// Check the detached pod's protections again, and evict it.
     Finish { pod: Arc<Pod>, witness: Arc<Pod> },
+    /// Put this declined request in the place of the pod's.
+    Decline { pod: Arc<Pod>, request: Request },
     /// Evict a detached pod whose ReplicaSet has gone.
     Discard { pod: Arc<Pod>, witness: Arc<Pod> },
     /// Evict the Ready `surplus`, and then give the detached pod back. That pod is the witness.
@@ -47,33 +51,13 @@ impl Action {
     pub fn pod(&self) -> &Arc<Pod> {
         let (Self::Release { pod, .. }
         | Self::Finish { pod, .. }
+        | Self::Decline { pod, .. }
         | Self::Discard { pod, .. }
         | Self::EvictSurplus { pod, .. }
         | Self::GiveBack { pod, .. }
         | Self::KeepOwner { pod, .. }) = self;
         pod
     }
-}
-
-fn desired<'a>(store: &'a Store, kind: Native, namespace: &str, name: &str) -> Option<&'a Desired> {
-    match store.object(kind, &Key::new(namespace, name))? {
-        Object::Desired(desired) => Some(desired),
-        _ => None,
-    }
-}
-
-/// How many pods it wants, and how it replaces them.
-pub(super) fn deployment<'a>(
-    store: &'a Store,
-    workload: &Workload,
-) -> Option<(u32, &'a RollingUpdate)> {
-    let desired = desired(
-        store,
-        Native::Deployment,
-        &workload.namespace,
-        &workload.name,
-    )?;
-    Some((desired.replicas, desired.rolling_update()?))
 }
 
 /// The next step in taking back a detached pod. `None` while both pods must stay.
@@ -85,7 +69,7 @@ pub(super) fn undoing(
 ) -> Option<Action> {
     let pod = old.clone();
     let namespace = &record.workload.namespace;
-    let replica_set = desired(store, Native::ReplicaSet, namespace, &record.controller);
+    let replica_set = store.desired(Native::ReplicaSet, namespace, &record.controller);
     if old.kept_owner().is_none() {
         let sibling = pods
             .siblings
@@ -111,12 +95,22 @@ pub(super) fn undoing(
         return discarding(record, pod, store);
     }
     let wanted = replica_set.map(|desired| desired.replicas as usize);
-    let needs_no_choice = wanted.is_some_and(|wanted| wanted == 0 || pods.siblings.len() < wanted);
+    // Each of several undos would take the same vacancy for its own.
+    let is_vacancy_its_own = pods.replacement.is_none() || pods.surges.len() < 2;
+    let needs_no_choice = wanted
+        .is_some_and(|wanted| wanted == 0 || (pods.siblings.len() < wanted && is_vacancy_its_own));
+    let is_anothers = |pod: &Arc<Pod>| {
+        let mut others = pods
+            .surges
+            .iter()
+            .filter(|one| one.record.uid != record.uid);
+        others.any(|other| other.replacement == Some(pod))
+    };
     let new = pods
         .siblings
         .iter()
         .copied()
-        .filter(|pod| is_new(record, pod));
+        .filter(|pod| is_new(record, pod) && !is_anothers(pod));
     let surplus = new.min_by_key(|pod| (pod.ready, pods.replacement != Some(pod)));
     match surplus.filter(|_| !needs_no_choice).cloned() {
         Some(surplus) if surplus.ready => {
@@ -128,24 +122,15 @@ pub(super) fn undoing(
     }
 }
 
-fn is_budget_spent(store: &Store, pod: &Pod) -> bool {
-    let mut budgets = store.in_namespace(Native::Budget, &pod.template.namespace);
-    budgets.any(|budget| {
-        matches!(budget, Object::Budget(budget) if budget.allowed == 0
-            && (budget.selector.as_ref()).is_some_and(|selector| selector.matches(&pod.template.labels)))
-    })
+pub(super) fn is_budget_spent(store: &Store, pod: &Pod) -> bool {
+    store.budgets_of(pod).any(|budget| budget.allowed == 0)
 }
 
 /// Evicts the pod once the Deployment has all the Ready pods that it wants without it.
 fn discarding(record: &Record, pod: Arc<Pod>, store: &Store) -> Option<Action> {
     let wanted =
         deployment(store, &record.workload).map_or(record.replicas.max(1), |(wanted, _)| wanted);
-    let serving = Vec::from_iter(store.pods_in(&record.workload.namespace).filter(|other| {
-        other.ready
-            && other.is_live()
-            && !other.is_detached()
-            && other.template.workload().as_ref() == Some(&record.workload)
-    }));
+    let serving = Vec::from_iter(attached(store, &record.workload).filter(|other| other.ready));
     let witness = serving.last().copied().unwrap_or(&pod).clone();
     (serving.len() >= wanted as usize).then_some(Action::Discard { pod, witness })
 }

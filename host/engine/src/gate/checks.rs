@@ -17,6 +17,7 @@ use crate::{
         Point,
         evictor::{Evictor, SYSTEM_CRITICAL_PRIORITY},
     },
+    record::Request,
     snapshot::{NamespaceId, PodId},
     workload::Controller,
 };
@@ -134,6 +135,7 @@ impl<'a> Candidate<'a> {
             Cause::PodGroup => self.bound_to_others().is_some(),
             Cause::NotReplaced => self.availability().not_replaced().is_some(),
             Cause::LastReady => self.availability().is_last_ready(),
+            Cause::Requested => self.request().is_some(),
             Cause::ApiRefused => conditions.api_refusals.contains_key(&id),
             Cause::Paused => policy.paused || self.paused_namespace().is_some(),
             Cause::Window => conditions.profile(self.slot).closed.is_some(),
@@ -253,6 +255,12 @@ impl<'a> Candidate<'a> {
                 self.availability().not_replaced().unwrap_or_default()
             ),
             Cause::LastReady => "it is its workload's last Ready pod".into(),
+            Cause::Requested => format!(
+                "it is about to be moved, as {}",
+                self.request()
+                    .map(|found| found.reason())
+                    .unwrap_or_default()
+            ),
             Cause::ApiRefused => {
                 format!(
                     "the API server refused: {}",
@@ -348,6 +356,11 @@ impl<'a> Candidate<'a> {
             Some(purpose) => purpose == Purpose::Renew,
             None => self.conditions.policy.slots[self.slot].point != Point::Balance,
         }
+    }
+
+    fn request(self) -> Option<Request> {
+        let Conditions { snapshot, now, .. } = self.conditions;
+        Request::standing(snapshot.pod(self.pod)).filter(|request| !request.has_lapsed(*now))
     }
 
     fn bound_to_others(self) -> Option<String> {

@@ -11,7 +11,7 @@ use crate::{
 /// How many fitting nodes are compared for a place that is only hoped for.
 const PLACES_COMPARED: usize = 8;
 /// How many for one that a pod is steered to. The scheduler compares at least as many.
-const PLACES_SCORED: usize = 100;
+pub(super) const PLACES_SCORED: usize = 100;
 
 /// With more pods in focus, such as a whole large workload, a failed search may be summed up roughly.
 const MOST_PODS_EXAMINED: usize = 64;

@@ -15,6 +15,7 @@ mod lasting;
 mod ledger;
 mod own;
 mod proposals;
+mod requested;
 mod revision;
 mod surge;
 #[cfg(test)]
@@ -29,5 +30,6 @@ mod view;
 pub use context::Context;
 pub use own::Identity;
 pub(crate) use proposals::{Checkpoint, Gate, Proposal};
+pub(crate) use requested::Room;
 pub(crate) use vetoes::{Earmarks, Vetoes};
 pub use view::GateView;

@@ -435,7 +435,7 @@ impl Gate {
     }
 
     /// A DaemonSet's replacement has one node only, as has one with a `nodeName`, and a migration makes its own.
-    fn can_steer(&self, id: PodId) -> bool {
+    pub fn can_steer(&self, id: PodId) -> bool {
         let pod = self.snapshot().pod(id);
         self.conditions.policy.moves.steer
             && !pod.migrates()

@@ -5,9 +5,8 @@ use super::{
     ledger::{Leaving, Ledger},
 };
 use crate::{
-    base::text::Text,
     decision::Surge,
-    object::{Access, Native},
+    object::{Native, RollingUpdate},
     snapshot::PodId,
 };
 
@@ -44,9 +43,7 @@ impl SurgeCheck<'_> {
 
     /// Why a surge must wait for a later cycle, if it must.
     pub fn delay(&self) -> Option<String> {
-        let Conditions {
-            snapshot, census, ..
-        } = self.conditions;
+        let census = &self.conditions.census;
         let hindrance = self.lacking_right().or_else(|| self.obstacle());
         if let Some(why) = hindrance.or_else(|| self.lack_of_quota()) {
             return Some(why);
@@ -56,7 +53,7 @@ impl SurgeCheck<'_> {
         let live = replicas.live.saturating_sub(losses.gone);
         let ready = replicas.ready.saturating_sub(losses.ready_gone);
         let wanted = census.wanted(replicas);
-        let update = snapshot.inventory.owners.surge(&replicas.workload);
+        let update = self.update();
         if replicas.controllers.len() > 1 || update.is_ok_and(|update| update.is_changing) {
             Some("its Deployment has a rollout or a move under way".into())
         } else if live != wanted || ready != wanted {
@@ -75,27 +72,27 @@ impl SurgeCheck<'_> {
         (snapshot.template(self.pod).workload()?.can_be_surged()).then(|| format!("reseat {why}"))
     }
 
+    /// How its workload replaces pods, or why that can never have one more.
+    fn update(&self) -> Result<&RollingUpdate, String> {
+        let snapshot = &self.conditions.snapshot;
+        let (pod, inventory) = (snapshot.pod(self.pod), &snapshot.inventory);
+        let desired = (pod.template.workload()).and_then(|own| inventory.owners.of_workload(&own));
+        pod.surge(desired, |name| inventory.claim(&pod.template, name))
+    }
+
     /// What rules a surge out for good.
     fn obstacle(&self) -> Option<String> {
         let snapshot = &self.conditions.snapshot;
-        let template = snapshot.template(self.pod);
-        let (_, replicas) = self.conditions.census.workload(self.pod)?;
-        let surge = snapshot.inventory.owners.surge(&replicas.workload);
-        if let Err(why) = surge
-            && self.lacking_right().is_none()
-        {
-            Some(why)
-        } else if let Some(claim) = self.exclusive_claim() {
-            Some(format!(
-                "its claim {claim} is not known to be mountable on two nodes"
-            ))
-        } else if template.mounts.disks.iter().any(|disk| !disk.is_shareable) {
-            Some("its inline disk cannot be mounted twice".into())
-        } else if !snapshot.row(self.pod).ready && !self.is_starting() {
-            Some("it is not Ready, so its workload loses nothing".into())
-        } else {
-            None
-        }
+        let pod = snapshot.pod(self.pod);
+        self.conditions.census.workload(self.pod)?;
+        let obstacle = match self.lacking_right() {
+            Some(_) => pod.exclusive_volume(|name| snapshot.inventory.claim(&pod.template, name)),
+            None => self.update().err(),
+        };
+        obstacle.or_else(|| {
+            (!pod.ready && !self.is_starting())
+                .then(|| "it is not Ready, so its workload loses nothing".into())
+        })
     }
 
     /// Such a pod may be Ready by the time that its eviction arrives, and a rollout may have counted on it.
@@ -110,17 +107,8 @@ impl SurgeCheck<'_> {
         now.saturating_sub(pod.created) < policy.breaker.pending_after && !pod.fails_to_start()
     }
 
-    fn exclusive_claim(&self) -> Option<&Text> {
-        let snapshot = &self.conditions.snapshot;
-        let template = snapshot.template(self.pod);
-        template.mounts.claims.iter().find(|name| {
-            let claim = snapshot.inventory.claim(template, name);
-            claim.is_none_or(|claim| matches!(claim.access, Some(Access::OnePod | Access::OneNode)))
-        })
-    }
-
     /// The pods of the namespace whose eviction or move has begun.
-    fn others_leaving(&self) -> impl Iterator<Item = (PodId, Leaving)> {
+    pub fn others_leaving(&self) -> impl Iterator<Item = (PodId, Leaving)> {
         let snapshot = &self.conditions.snapshot;
         let has_quota = snapshot
             .inventory
@@ -134,7 +122,7 @@ impl SurgeCheck<'_> {
     }
 
     /// The replacement of an open surge is counted even if the quota shows it already.
-    fn lack_of_quota(&self) -> Option<String> {
+    pub fn lack_of_quota(&self) -> Option<String> {
         let snapshot = &self.conditions.snapshot;
         let admission = snapshot
             .inventory

@@ -14,6 +14,10 @@ pub const MIRROR: &str = "kubernetes.io/config.mirror";
 pub const SOURCE: &str = "kubernetes.io/config.source";
 /// reseat's own, on a pod that a move has detached or gated.
 pub const MOVE: &str = "reseat.dev/move";
+/// reseat's own, on a pod that somebody has asked it to move.
+pub const MOVE_REQUEST: &str = "reseat.dev/move-request";
+/// reseat's own. On a pod or its Deployment, `"false"` says that two must never run side by side.
+pub const SURGE: &str = "reseat.dev/surge";
 /// Karpenter's opt-out, for good or for a time.
 pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 /// cluster-autoscaler's.
@@ -23,12 +27,14 @@ pub const PAUSED: &str = "reseat.dev/paused";
 /// Names the gang that Volcano starts a pod with.
 pub const VOLCANO_GROUP: &str = "scheduling.k8s.io/group-name";
 /// Every one of the above.
-pub const ALL: [&str; 11] = [
+pub const ALL: [&str; 13] = [
     DO_NOT_DISRUPT,
     SAFE_TO_EVICT,
     PAUSED,
     VOLCANO_GROUP,
     MOVE,
+    MOVE_REQUEST,
+    SURGE,
     EVICT,
     PREFER_NO_EVICTION,
     REQUEST_EVICT_ONLY,
@@ -36,3 +42,8 @@ pub const ALL: [&str; 11] = [
     MIRROR,
     SOURCE,
 ];
+
+/// For the value of [`SURGE`]. In doubt, no second pod is started.
+pub fn forbids_surge(value: Option<&crate::base::text::Text>) -> bool {
+    value.is_some_and(|value| !value.trim().eq_ignore_ascii_case("true"))
+}

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::{
-    Desired, RollingUpdate, UpdateStrategy,
+    Desired, RollingUpdate, UpdateStrategy, annotation,
     meta::{CountOrPercent, Meta, Wire, below},
 };
 use crate::base::{pointer, text::Text};
@@ -51,7 +51,9 @@ pub(super) fn kept() -> Vec<String> {
         below(&["/spec"], "replicas minReadySeconds strategy"),
         below(&["/metadata"], "generation deletionTimestamp"),
         below(&["/status"], "observedGeneration"),
-        vec![pointer::annotation(REVISION)],
+        [REVISION, annotation::SURGE]
+            .map(pointer::annotation)
+            .into(),
     ]
     .concat()
 }
@@ -69,16 +71,17 @@ impl Wire for WireDeployment<'_> {
             spec,
             status,
         } = self;
-        let forbids_surge = spec.strategy.r#type == "Recreate"
-            || spec
-                .strategy
-                .rolling_update
-                .max_surge
-                .is_some_and(|surge| surge.is_zero());
+        let replicas = spec.replicas.unwrap_or(1);
+        let max_surge = match spec.strategy.rolling_update.max_surge {
+            _ if spec.strategy.r#type == "Recreate" => 0,
+            Some(surge) => surge.of(replicas.max(1)),
+            None => replicas.max(1).div_ceil(4),
+        };
         let update = RollingUpdate {
             uid: (*metadata.uid).into(),
             revision: metadata.annotation(REVISION).unwrap_or_default(),
-            may_surge: !forbids_surge,
+            max_surge,
+            opts_out: annotation::forbids_surge(metadata.annotation(annotation::SURGE).as_ref()),
             is_changing: metadata.deletion_timestamp.is_some()
                 || status
                     .observed_generation
@@ -86,7 +89,7 @@ impl Wire for WireDeployment<'_> {
             min_ready_seconds: spec.min_ready_seconds,
         };
         Desired {
-            replicas: spec.replicas.unwrap_or(1),
+            replicas,
             template: None,
             strategy: UpdateStrategy::Deployment(Box::new(update)),
         }

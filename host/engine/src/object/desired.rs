@@ -38,8 +38,10 @@ pub struct RollingUpdate {
     pub uid: Text,
     /// Changes with its pod template. Empty until its controller has seen it.
     pub revision: Text,
-    /// Whether its strategy allows one pod more than it wants.
-    pub may_surge: bool,
+    /// How many pods its strategy allows beyond those that it wants.
+    pub max_surge: u32,
+    /// Whether its annotation forbids that outside a rollout.
+    pub opts_out: bool,
     /// Whether it is being deleted, or its controller has yet to see its spec.
     pub is_changing: bool,
     /// How long a pod must be Ready to count as available.

@@ -43,6 +43,15 @@ impl CountOrPercent {
         }
     }
 
+    /// A percentage rounds up. What cannot be read counts as one.
+    pub fn of(&self, whole: u32) -> u32 {
+        match self {
+            Self::Count(count) => u32::try_from(*count).unwrap_or(1),
+            Self::Percent(text) => (text.trim_end_matches('%').parse::<u32>())
+                .map_or(1, |percent| whole.saturating_mul(percent).div_ceil(100)),
+        }
+    }
+
     pub fn is_all(&self) -> bool {
         matches!(self, Self::Percent(text) if text == "100%")
     }

@@ -102,6 +102,12 @@ impl Pod {
             .any(|condition| condition.reason == "SchedulingGated")
     }
 
+    /// When the condition of this type last changed.
+    pub fn condition_since(&self, kind: &str) -> Option<i64> {
+        let mut conditions = self.conditions.iter();
+        conditions.find(|condition| condition.kind == kind)?.since
+    }
+
     /// Whether the kubelet runs it from a file or a URL.
     pub fn is_static(&self) -> bool {
         self.has(annotation::MIRROR)

@@ -6,6 +6,7 @@ mod pass;
 mod plugins;
 mod recheck;
 mod records;
+mod requested;
 mod view;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -15,6 +16,7 @@ use foldhash::HashSet;
 use pass::{Inputs, Pass};
 pub use plugins::{Gauge, Load, Plugins, Run, Utilization};
 pub use recheck::{Outdated, Recheck};
+pub use requested::plan_requests;
 pub use view::{Entry, Manner, Note, by_frequency};
 
 use crate::{

@@ -10,7 +10,7 @@ use crate::{
     decision::{Aim, Eviction, Purpose},
     eviction::Siblings,
     object::{Node, Resources},
-    record::{Basis, Membership, Method, Phase, Record},
+    record::{Basis, Membership, Method, Record},
 };
 
 impl Plan {
@@ -49,17 +49,8 @@ impl Plan {
     fn record(&self, eviction: &Eviction, nodes: &Arc<[Arc<Node>]>) -> Record {
         let pod = &self.snapshot.pods[eviction.pod];
         let entry = self.eviction(eviction);
-        let controller = pod.replacer().cloned().unwrap_or_default();
         let requests = &self.snapshot.group(eviction.pod).successor.traits.requests;
         Record {
-            at: self.now.as_second(),
-            name: entry.name.into(),
-            uid: pod.uid.clone(),
-            workload: pod.workload_or_self(),
-            controller: controller.name,
-            controller_uid: controller.uid,
-            newest: pod.created,
-            node: pod.node.clone(),
             profile: entry.profile.into(),
             strategy: entry.strategy.into(),
             reason: one_line(entry.reason, Record::LONGEST_REASON).into(),
@@ -70,15 +61,11 @@ impl Plan {
                 .map(|_| Resources::clone(requests))
                 .unwrap_or_default(),
             method: if eviction.is_surged() {
-                Method::Surge {
-                    uid: "".into(),
-                    revision: "".into(),
-                }
+                Method::surge()
             } else {
                 Method::Evict
             },
             is_steered: eviction.is_steered,
-            phase: Phase::Planned,
             basis: Some(Box::new(Basis {
                 slot: eviction.slot,
                 pod: pod.clone(),
@@ -87,7 +74,7 @@ impl Plan {
                 reason: eviction.reason.clone(),
                 announced_until: None,
             })),
-            ..Record::default()
+            ..Record::planned(pod, self.now.as_second())
         }
     }
 

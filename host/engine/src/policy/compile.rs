@@ -110,6 +110,7 @@ impl Draft {
                         .or(moves.surge.then_some(Share::Count(1))),
                     evicts_running_jobs: settings.evict_running_jobs,
                     moves,
+                    drains: settings.drains.read(&mut problems),
                     per_minute: settings.max_evictions_per_minute,
                     paused: settings.paused,
                     breaker: breaker(&settings.loop_breaker, &mut problems),
@@ -162,7 +163,7 @@ fn check_names(written: &DeschedulerPolicy, problems: &mut Problems) {
         problems,
     );
     guards::check_included(&gate.include, "reseat.namespaces.include", problems);
-    if written.profiles.is_empty() {
+    if written.profiles.is_empty() && !written.reseat.drains.enabled {
         problems.warn(
             "profiles",
             "there are none, so nothing is evicted",

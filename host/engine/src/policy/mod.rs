@@ -3,6 +3,7 @@
 mod compile;
 mod conflicts;
 mod coverage;
+mod drains;
 mod editor;
 pub mod evictor;
 mod guards;
@@ -19,6 +20,7 @@ pub mod window;
 
 use std::time::Duration;
 
+pub use drains::Drains;
 pub use editor::editor_schema;
 pub use moves::Moves;
 use serde_json::Value;
@@ -290,6 +292,8 @@ pub struct Policy {
     pub evicts_running_jobs: bool,
     /// Whether and how pods are moved.
     pub moves: Moves,
+    /// `None` unless other people's evictions are held.
+    pub drains: Option<Drains>,
     /// The most evictions in any 60 seconds.
     pub per_minute: Option<u32>,
     /// Whether nothing may be evicted.
@@ -363,9 +367,15 @@ impl Policy {
         (self.slots.iter()).any(|slot| slot.packs() && slot.observed.is_none())
     }
 
-    /// Whether any profile has `nodeFit` on. Moves and groups imply it.
+    /// Whether it moves a pod that somebody asks it to.
+    pub fn takes_requests(&self) -> bool {
+        self.moves.surge || self.drains.is_some()
+    }
+
+    /// Whether the host checks fit for any pod: for `nodeFit`, or for moves, drains or groups.
     pub fn checks_fit(&self) -> bool {
         self.moves.are_on()
+            || self.drains.is_some()
             || self.slots.iter().any(Slot::is_known_for_groups)
             || self.profiles.iter().any(|profile| profile.evictor.node_fit)
     }

@@ -5,9 +5,6 @@ use serde::Deserialize;
 
 use crate::base::{problem::Problems, schema::GoDuration};
 
-/// So many open moves fit the journal's ConfigMap.
-const MOST_IN_FLIGHT: u32 = 500;
-
 /// How pods are moved.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -36,6 +33,9 @@ pub struct Moves {
 }
 
 impl Moves {
+    /// So many open moves fit the journal's ConfigMap.
+    pub const MOST_IN_FLIGHT: u32 = 500;
+
     /// What groups of moves lose without `steer`.
     pub const LOST_UNSTEERED: &str = "without steering only taints guide the scheduler, so a replacement may take any other node, an empty one too, fewer moves are safe, and freed room may go to another pod";
 
@@ -61,10 +61,10 @@ impl MoveSettings {
             );
         }
         let max_in_flight = self.max_in_flight.unwrap_or(50);
-        if !(1..=MOST_IN_FLIGHT).contains(&max_in_flight) {
+        if !(1..=Moves::MOST_IN_FLIGHT).contains(&max_in_flight) {
             problems.error(
                 "reseat.moves.maxInFlight",
-                format!("must be from 1 to {MOST_IN_FLIGHT}"),
+                format!("must be from 1 to {}", Moves::MOST_IN_FLIGHT),
                 "write a number such as 50, or remove the key",
             );
         }

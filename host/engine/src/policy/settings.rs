@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{moves::MoveSettings, window::Windows};
+use super::{drains::DrainSettings, moves::MoveSettings, window::Windows};
 use crate::{
     base::{
         problem::Problems,
@@ -37,6 +37,8 @@ pub struct Settings {
     pub min_available: Option<NumberOrText>,
     /// Move pods, and do not only evict them.
     pub moves: MoveSettings,
+    /// Turn other people's evictions into moves.
+    pub drains: DrainSettings,
     /// The most evictions in any 60 seconds.
     pub max_evictions_per_minute: Option<u32>,
     /// Evict nothing.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Outcome;
+use super::{Outcome, Trigger};
 use crate::{base::text::Text, workload::Workload};
 
 /// A workload that one strategy must leave alone for a while. It outlasts the records that led to it.
@@ -41,6 +41,12 @@ impl fmt::Display for Backoff {
             _ => "did not take over from its pod",
         };
         let until = jiff::Timestamp::from_second(self.until).unwrap_or(jiff::Timestamp::MAX);
+        if *strategy == Trigger::DRAINS {
+            return write!(
+                f,
+                "a replacement {failure}, so no drain waits for {workload} until {until}"
+            );
+        }
         write!(
             f,
             "a replacement {failure}, so {strategy} leaves {workload} alone until {until}"

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{EndReason, Outcome, Phase};
+use super::{EndReason, Outcome, Phase, Request};
 use crate::{
     base::text::Text,
     object::{Key, Node, Pod, Resources},
@@ -50,6 +50,9 @@ pub struct Record {
     pub reason: Text,
     /// Whether any new pod will do, even one on the same node.
     pub is_renewal: bool,
+    /// Set if somebody else has asked for it. No limit, window or protection then holds it back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub request: Option<Box<Request>>,
     /// The group of moves that it stands or falls with.
     #[serde(skip_serializing_if = "is_default")]
     pub group: Option<Membership>,
@@ -74,6 +77,9 @@ pub struct Record {
     /// Its node, once it has one.
     #[serde(skip_serializing_if = "is_default")]
     pub landed_on: Text,
+    /// For a requested move, whether the workload could spare the pod at the last look.
+    #[serde(skip_serializing_if = "is_default")]
+    pub was_spare: bool,
     /// What it waits for.
     #[serde(skip_serializing_if = "is_default")]
     pub phase: Phase,
@@ -108,6 +114,16 @@ pub enum Method {
     },
 }
 
+impl Method {
+    /// A surge that has yet to begin.
+    pub fn surge() -> Self {
+        Self::Surge {
+            uid: Text::default(),
+            revision: Text::default(),
+        }
+    }
+}
+
 /// A record's part in a group of moves.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -140,6 +156,28 @@ pub struct Basis {
 impl Record {
     /// In bytes. It lets the least number of records fit, whatever a plugin writes.
     pub const LONGEST_REASON: usize = 200;
+
+    /// For the pod as it is, in the phase that it has before its first request.
+    pub fn planned(pod: &Pod, now: i64) -> Self {
+        let controller = pod.replacer().cloned().unwrap_or_default();
+        Self {
+            at: now,
+            name: (*pod.name).into(),
+            uid: pod.uid.clone(),
+            workload: pod.workload_or_self(),
+            controller: controller.name,
+            controller_uid: controller.uid,
+            newest: pod.created,
+            node: pod.node.clone(),
+            phase: Phase::Planned,
+            ..Self::default()
+        }
+    }
+
+    /// Its request, if somebody's eviction is being held for it.
+    pub fn held(&self) -> Option<&Request> {
+        (self.request.as_deref()).filter(|request| request.trigger.holds_an_eviction())
+    }
 
     /// The pod's.
     pub fn key(&self) -> Key {
@@ -218,8 +256,8 @@ impl Record {
         if self.outcome == Outcome::Unconfirmed {
             self.confirm();
         }
-        // Where a pod goes that reseat did not evict says nothing of the strategy.
-        self.is_renewal |= reason == EndReason::AlreadyGone;
+        // Where a pod goes that reseat did not choose to evict says nothing of a strategy.
+        self.is_renewal |= reason == EndReason::AlreadyGone || self.request.is_some();
         self.is_steered = false;
         self.end_reason = Some(reason);
     }

@@ -9,6 +9,7 @@ mod last_cycle;
 mod log;
 mod mark;
 mod merge;
+mod request;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -22,5 +23,6 @@ pub use last_cycle::LastCycle;
 pub use log::EvictionLog;
 pub use mark::Mark;
 pub use merge::{merge, merge_logs};
+pub use request::{Request, Trigger};
 pub use status::{EndReason, Outcome, Phase};
 pub use versioned::UnreadableHistory;

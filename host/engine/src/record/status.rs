@@ -87,6 +87,8 @@ pub enum EndReason {
     WindowClosed,
     Refused,
     Stopped,
+    Withdrawn,
+    BudgetHolds,
 }
 
 impl std::fmt::Display for EndReason {
@@ -108,6 +110,10 @@ impl std::fmt::Display for EndReason {
             Self::WindowClosed => "the window has closed",
             Self::Refused => "the pod may no longer be evicted",
             Self::Stopped => "reseat is stopping, or its policy no longer allows the move",
+            Self::Withdrawn => "its node was uncordoned, or the request for it was taken back",
+            Self::BudgetHolds => {
+                "the replacement was not Ready in time, and the disruption budget keeps the pod"
+            }
         })
     }
 }

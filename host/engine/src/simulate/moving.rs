@@ -50,7 +50,7 @@ impl Stage<'_> {
     }
 
     pub fn remove(&mut self, pod: &Pod) {
-        self.store.kind_mut(&Native::Pod.kind()).remove(&pod.key());
+        self.store.remove(&Native::Pod.kind(), &pod.key());
     }
 
     /// The nominated node if it fits, as for the scheduler.
@@ -138,6 +138,7 @@ impl Stage<'_> {
         };
         eviction::begin(
             &mut record,
+            &[],
             self.store,
             plan.policy.moves.timeout,
             planned.at,

@@ -128,7 +128,7 @@ pub(super) fn release_devices(store: &mut Store, plan: &Plan) {
             .owner_of_claim(key, claim)
             .is_some_and(|pod| is_evicted.contains(&pod))
         {
-            store.kind_mut(&Native::ResourceClaim.kind()).remove(key);
+            store.remove(&Native::ResourceClaim.kind(), key);
         }
     }
 }

@@ -55,16 +55,14 @@ impl WhatIf {
         let mut displaced = self.taint(store, snapshot)?;
         for name in &self.removed {
             displaced.extend(snapshot.pods_on(find(snapshot, name)?));
-            store
-                .kind_mut(&Native::Node.kind())
-                .remove(&Key::new("", name));
+            store.remove(&Native::Node.kind(), &Key::new("", name));
         }
         displaced.sort_unstable();
         displaced.dedup();
         let mut waiting = Vec::new();
         for id in displaced {
             let pod = snapshot.pod(id);
-            store.kind_mut(&Native::Pod.kind()).remove(&pod.key());
+            store.remove(&Native::Pod.kind(), &pod.key());
             if pod.holds_its_node() && pod.replacer().is_some() {
                 waiting.push(pod.key());
                 store.put_pod(snapshot.successor(id, None, now));

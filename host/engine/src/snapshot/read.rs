@@ -336,9 +336,9 @@ impl Reader<'_> {
     }
 
     fn keep(&mut self, item: Option<usize>, kind: &Kind, key: Key, reduced: Reduced) {
-        let objects = self.store.kind_mut(kind);
-        let Some(earlier) = objects
-            .insert(key.clone(), reduced.clone())
+        let Some(earlier) = self
+            .store
+            .insert(kind, key.clone(), reduced.clone())
             .filter(|earlier| *earlier != reduced)
         else {
             return;
@@ -349,7 +349,7 @@ impl Reader<'_> {
                 if first.uid != second.uid && !first.uid.is_empty() && !second.uid.is_empty() =>
             {
                 if (first.created, &first.uid) > (second.created, &second.uid) {
-                    objects.insert(key.clone(), earlier);
+                    self.store.insert(kind, key.clone(), earlier);
                 }
                 self.reused_names.insert(key);
             }

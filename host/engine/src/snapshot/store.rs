@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     base::text::Text,
-    object::{Handover, Key, Kind, Native, Object, Pod, Reduced, needs::Needs},
+    object::{
+        Budget, Desired, Handover, Key, Kind, Namespace, Native, Node, Object, Pod, Reduced, Usage,
+        annotation, needs::Needs,
+    },
     record::{EvictionLog, History},
 };
 
@@ -73,6 +76,8 @@ impl Header {
 #[derive(Clone, Debug, Default)]
 pub struct Store {
     kinds: BTreeMap<Kind, BTreeMap<Key, Reduced>>,
+    /// The pods with reseat's gate, mark or request. They are few, and looked at many times a second.
+    marked: BTreeSet<Key>,
 }
 
 fn as_pod(object: &Object) -> Option<&Arc<Pod>> {
@@ -83,14 +88,71 @@ fn as_pod(object: &Object) -> Option<&Arc<Pod>> {
 }
 
 impl Store {
-    /// The objects of one kind. Asking marks the kind as present, even if it stays empty.
-    pub fn kind_mut(&mut self, kind: &Kind) -> &mut BTreeMap<Key, Reduced> {
+    /// Counts the kind as present, even if it stays empty.
+    pub fn add_kind(&mut self, kind: &Kind) {
+        self.kind_mut(kind);
+    }
+
+    fn kind_mut(&mut self, kind: &Kind) -> &mut BTreeMap<Key, Reduced> {
         self.kinds.entry(kind.clone()).or_default()
+    }
+
+    /// Stores an object, and returns the one that it replaces.
+    pub fn insert(&mut self, kind: &Kind, key: Key, reduced: Reduced) -> Option<Reduced> {
+        if let Some(pod) = reduced.object.as_ref().and_then(as_pod) {
+            let annotations = [annotation::MOVE, annotation::MOVE_REQUEST];
+            if pod.awaits_steering || annotations.into_iter().any(|key| pod.has(key)) {
+                self.marked.insert(key.clone());
+            } else {
+                self.marked.remove(&key);
+            }
+        }
+        // The map would keep its old key, and with it the old object's name.
+        let objects = self.kind_mut(kind);
+        let earlier = objects.remove(&key);
+        objects.insert(key, reduced);
+        earlier
+    }
+
+    /// Returns the object, if it was there.
+    pub fn remove(&mut self, kind: &Kind, key: &Key) -> Option<Reduced> {
+        let removed = self.kind_mut(kind).remove(key)?;
+        if removed.object.as_ref().and_then(as_pod).is_some() {
+            self.marked.remove(key);
+        }
+        Some(removed)
+    }
+
+    /// Keeps only some objects of one kind.
+    pub fn retain(&mut self, kind: &Kind, stays: impl Fn(&Key) -> bool) {
+        if Native::of(kind) == Some(Native::Pod) {
+            self.marked.retain(&stays);
+        }
+        let objects = self.kind_mut(kind);
+        // A tree that has grown in key order is half empty, and one that is collected is full.
+        *objects = (std::mem::take(objects).into_iter())
+            .filter(|(key, _)| stays(key))
+            .collect();
     }
 
     /// One object.
     pub fn get(&self, kind: &Kind, key: &Key) -> Option<&Reduced> {
         self.kinds.get(kind)?.get(key)
+    }
+
+    /// Its own copy of the key, if it has just this object.
+    pub fn key_of_equal(&self, kind: &Kind, key: &Key, reduced: &Reduced) -> Option<&Key> {
+        let (key, known) = self.kinds.get(kind)?.get_key_value(key)?;
+        (known == reduced).then_some(key)
+    }
+
+    /// What each node is measured to use.
+    pub fn node_usage_mut(&mut self) -> impl Iterator<Item = (&Key, &mut Arc<Usage>)> {
+        let all = self.kind_mut(&Native::NodeMetrics.kind()).iter_mut();
+        all.filter_map(|(node, reduced)| match &mut reduced.object {
+            Some(Object::Usage(usage)) => Some((node, usage)),
+            _ => None,
+        })
     }
 
     /// The objects of one kind, in name order.
@@ -107,6 +169,46 @@ impl Store {
     pub fn pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
         self.all(&Native::Pod.kind())
             .filter_map(|reduced| as_pod(reduced.object.as_ref()?))
+    }
+
+    /// Those with reseat's gate, mark or request, in name order.
+    pub fn marked_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        (self.marked.iter()).filter_map(|key| as_pod(self.object(Native::Pod, key)?))
+    }
+
+    /// The node of this name.
+    pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
+        match self.object(Native::Node, &Key::new("", name))? {
+            Object::Node(node) => Some(node),
+            _ => None,
+        }
+    }
+
+    /// The namespace of this name.
+    pub fn namespace(&self, name: &str) -> Option<&Namespace> {
+        match self.object(Native::Namespace, &Key::new("", name))? {
+            Object::Namespace(namespace) => Some(namespace),
+            _ => None,
+        }
+    }
+
+    /// What the Deployment, StatefulSet or ReplicaSet asks for.
+    pub fn desired(&self, native: Native, namespace: &str, name: &str) -> Option<&Desired> {
+        match self.object(native, &Key::new(namespace, name))? {
+            Object::Desired(desired) => Some(desired),
+            _ => None,
+        }
+    }
+
+    /// The disruption budgets that select the pod.
+    pub fn budgets_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Budget> {
+        let all = self.in_namespace(Native::Budget, &pod.template.namespace);
+        all.filter_map(|object| match object {
+            Object::Budget(budget) if budget.selector.as_ref()?.matches(&pod.template.labels) => {
+                Some(&**budget)
+            }
+            _ => None,
+        })
     }
 
     /// One namespace's objects of a native kind, in name order.
@@ -139,9 +241,14 @@ impl Store {
             })
     }
 
+    /// The pod of this name.
+    pub fn pod_named(&self, key: &Key) -> Option<&Arc<Pod>> {
+        as_pod(self.object(Native::Pod, key)?)
+    }
+
     /// This very pod as it is now, and not a successor of the same name.
     pub fn pod(&self, key: &Key, uid: &str) -> Option<&Arc<Pod>> {
-        as_pod(self.object(Native::Pod, key)?).filter(|pod| *pod.uid == *uid)
+        self.pod_named(key).filter(|pod| *pod.uid == *uid)
     }
 
     pub(super) fn native_objects(&self) -> impl Iterator<Item = (Native, &Key, &Object)> {
@@ -171,6 +278,9 @@ impl Store {
 
     /// Replaces every kind that `other` has.
     pub fn absorb(&mut self, other: Self) {
+        if other.kinds.contains_key(&Native::Pod.kind()) {
+            self.marked = other.marked;
+        }
         self.kinds.extend(other.kinds);
     }
 
@@ -181,7 +291,8 @@ impl Store {
 
     /// Stores a native object.
     pub fn put(&mut self, native: Native, key: Key, object: Object) {
-        self.kind_mut(&native.kind()).insert(
+        self.insert(
+            &native.kind(),
             key,
             Reduced {
                 object: Some(object),

@@ -8,6 +8,7 @@ mod name;
 mod ordinals;
 mod owners;
 mod successor;
+mod surge;
 
 pub use admission::Admission;
 pub use controller::Controller;

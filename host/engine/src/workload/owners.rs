@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::{Controller, Workload};
-use crate::object::{Desired, Key, Ordinals, Pod, RollingUpdate, Template, UpdateStrategy};
+use crate::object::{Desired, Key, Ordinals, Pod, Template, UpdateStrategy};
 
 /// Each kind is missing if it was not read.
 #[derive(Debug, Default)]
@@ -60,19 +60,9 @@ impl Owners {
         })
     }
 
-    /// How the workload replaces its pods if it can have one more than it wants, or else why it cannot.
-    pub fn surge(&self, workload: &Workload) -> Result<&RollingUpdate, String> {
-        let kind = &workload.kind;
-        match self.desired.get(workload).and_then(Desired::rolling_update) {
-            Some(update) if update.may_surge => Ok(update),
-            Some(_) => Err("its Deployment's strategy is Recreate, or has maxSurge 0".into()),
-            None if workload.can_be_surged() => {
-                Err("reseat does not see its Deployment, which may forbid one pod more".into())
-            }
-            None => Err(format!(
-                "it belongs to a {kind}, and only a Deployment can have one pod more"
-            )),
-        }
+    /// What the workload itself asks for.
+    pub fn of_workload(&self, workload: &Workload) -> Option<&Desired> {
+        self.desired.get(workload)
     }
 
     /// Why the pod's StatefulSet would not make it again. `awaited` gives the ordinals that it waits for.

@@ -1,16 +1,19 @@
-//! Calls a mutating webhook for what its stored configuration selects.
+//! Calls the webhooks for what their stored configurations select.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::{Objects, ScriptedApi};
 use crate::generate::objects::with;
 
-/// Answers an AdmissionReview. Null stands for a call that failed, which admits the object as it is.
-pub type Webhook = Arc<dyn Fn(Value) -> BoxFuture<'static, Value> + Send + Sync>;
+const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Answers an AdmissionReview that is sent to a URL. Null stands for a call that failed, which admits the object as it is.
+pub type Webhook = Arc<dyn Fn(String, Value) -> BoxFuture<'static, Value> + Send + Sync>;
 
 impl Objects {
     /// Whether a webhook is configured for a new object of this kind. A match condition is taken to list owners' UIDs.
@@ -38,13 +41,36 @@ impl ScriptedApi {
         *self.webhook.lock() = Some(webhook);
     }
 
+    /// The Status with which the webhook refuses an eviction, if it does.
+    pub(super) async fn validate(&self, eviction: &Value, is_dry_run: bool) -> Option<Value> {
+        let url = (self.objects().all("validatingwebhookconfigurations")).find_map(|stored| {
+            Some(
+                stored["webhooks"][0]["clientConfig"]["url"]
+                    .as_str()?
+                    .to_owned(),
+            )
+        })?;
+        let webhook = self.webhook.lock().clone()?;
+        let metadata = &eviction["metadata"];
+        let review = json!({"request": {
+            "kind": {"kind": "Eviction"}, "namespace": metadata["namespace"], "name": metadata["name"],
+            "userInfo": {"username": "admin"}, "dryRun": is_dry_run, "object": eviction,
+        }});
+        let mut answer = timeout(WEBHOOK_TIMEOUT, webhook(url, review)).await.ok()?;
+        (answer["response"]["allowed"] == false).then(|| answer["response"]["status"].take())
+    }
+
     pub(super) async fn admit(&self, resource: &str, kind: &str, mut object: Value) -> Value {
         let webhook = self.webhook.lock().clone();
         let Some(webhook) = webhook.filter(|_| self.objects().calls_webhook_for(resource, &object))
         else {
             return object;
         };
-        let answer = webhook(json!({"request": {"kind": {"kind": kind}, "object": object}})).await;
+        let answer = webhook(
+            String::new(),
+            json!({"request": {"kind": {"kind": kind}, "object": object}}),
+        )
+        .await;
         let patch = STANDARD.decode(answer["response"]["patch"].as_str().unwrap_or_default());
         let operations: Vec<Value> =
             serde_json::from_slice(&patch.unwrap_or_default()).unwrap_or_default();

@@ -16,13 +16,14 @@ use std::{sync::Arc, time::Duration};
 pub use admission::Webhook;
 pub use controllers::workload;
 use http::{Request, Response};
+use http_body_util::BodyExt;
 use kube::client::Body;
 pub use nodes::{Quirks, is_live, is_ready, key_of, text};
 pub use objects::Objects;
 use parking_lot::{Mutex, MutexGuard};
 pub use routes::Call;
 use routes::{Reply, status};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// What the server does with one request.
 #[derive(Clone, Debug)]
@@ -96,6 +97,26 @@ impl ScriptedApi {
         )
     }
 
+    /// Evicts as another client would, and gives the code and the message of the answer.
+    pub async fn evict(&self, pod: &str, options: Value) -> (u16, String) {
+        let (namespace, name) = pod.split_once('/').unwrap_or_default();
+        let eviction =
+            json!({"metadata": {"namespace": namespace, "name": name}, "deleteOptions": options});
+        let request = Request::post(format!(
+            "/api/v1/namespaces/{namespace}/pods/{name}/eviction"
+        ));
+        let Ok(request) = request.body(Body::from(eviction.to_string().into_bytes())) else {
+            return (400, String::new());
+        };
+        let Ok(reply) = self.clone().answer(request).await else {
+            return (503, String::new());
+        };
+        let code = reply.status().as_u16();
+        let Ok(body) = reply.into_body().collect().await;
+        let status: Value = serde_json::from_slice(&body.to_bytes()).unwrap_or_default();
+        (code, text(&status["message"]).into())
+    }
+
     async fn answer(self, request: Request<Body>) -> std::io::Result<Reply> {
         let (head, body) = request.into_parts();
         let mut call = Call::new(
@@ -110,7 +131,14 @@ impl ScriptedApi {
         if call.is_dry_run() && call.resource == "configmaps" {
             call.body = self.admit("configmaps", "ConfigMap", call.body).await;
         }
-        let serve = || routes::serve(&call, &mut self.objects());
+        let refusal = match call.resource.as_str() {
+            "pods/eviction" => self.validate(&call.body, call.is_dry_run()).await,
+            _ => None,
+        };
+        let serve = || match &refusal {
+            Some(status) => routes::reply(status["code"].as_u64().unwrap_or(500) as u16, status),
+            None => routes::serve(&call, &mut self.objects()),
+        };
         match action {
             Action::Serve | Action::Delay(_) => Ok(serve()),
             Action::Fail(code) => Ok(status(code, "scripted")),

@@ -16,6 +16,8 @@ const ROUND: Duration = Duration::from_millis(100);
 pub struct Quirks {
     /// The apps whose new pods do not become Ready.
     pub held: BTreeSet<String>,
+    /// The apps whose new pods become Ready only once no other of theirs runs, as with a lock.
+    pub singletons: BTreeSet<String>,
     /// The apps whose pods stay Terminating.
     pub lingering: BTreeSet<String>,
     /// Whether a pod with a scheduling gate is refused.
@@ -73,6 +75,10 @@ impl Objects {
             .cloned()
     }
 
+    fn is_locked(&self, app: &str) -> bool {
+        self.quirks.singletons.contains(app) && self.ready(app) > 0
+    }
+
     /// Takes each pod one step further. True if one is starting.
     fn run_pods(&mut self, now: Timestamp) -> bool {
         let mut is_starting = false;
@@ -97,7 +103,10 @@ impl Objects {
                         json!({"status": {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}})
                     }
                 }
-            } else if self.quirks.held.contains(app) || now.duration_since(created).as_secs() < 2 {
+            } else if self.quirks.held.contains(app)
+                || self.is_locked(app)
+                || now.duration_since(created).as_secs() < 2
+            {
                 is_starting = true;
                 continue;
             } else {

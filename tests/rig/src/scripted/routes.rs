@@ -127,7 +127,7 @@ impl Call {
     }
 }
 
-fn reply(code: u16, body: &Value) -> Reply {
+pub(super) fn reply(code: u16, body: &Value) -> Reply {
     let mut reply = Response::new(Full::new(Bytes::from(body.to_string())).boxed_unsync());
     *reply.status_mut() = StatusCode::from_u16(code).unwrap_or_default();
     reply
@@ -277,7 +277,9 @@ fn watch(call: &Call, objects: &mut Objects) -> Reply {
 
 /// A budget guards the pods whose label `app` is its name.
 fn evict(call: &Call, pod_key: &str, pod: Value, objects: &mut Objects) -> Reply {
-    if call.body["deleteOptions"]["preconditions"]["uid"] != pod["metadata"]["uid"] {
+    let options = &call.body["deleteOptions"];
+    let uid = &options["preconditions"]["uid"];
+    if uid.is_string() && *uid != pod["metadata"]["uid"] {
         return status(409, "the UID is another");
     }
     if pod["metadata"]["deletionTimestamp"].is_null() {
@@ -301,7 +303,9 @@ fn evict(call: &Call, pod_key: &str, pod: Value, objects: &mut Objects) -> Reply
                     .insert(http::header::RETRY_AFTER, 10.into());
                 return refusal;
             }
-            _ if call.is_dry_run() => return status(201, "it would be evicted"),
+            _ if call.is_dry_run() || options["dryRun"].is_array() => {
+                return status(201, "it would be evicted");
+            }
             Some(allowed) => {
                 objects.patch(
                     "poddisruptionbudgets",

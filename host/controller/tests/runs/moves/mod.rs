@@ -1,5 +1,6 @@
 //! Moves, beside the scripted controllers.
 
+mod drains;
 mod finishing;
 mod groups;
 mod last_ready;
@@ -130,7 +131,9 @@ impl World {
             let [owner] = &pod["metadata"]["ownerReferences"].as_array().unwrap()[..] else {
                 panic!("{pod}")
             };
-            let is_marked = pod["metadata"]["annotations"]["reseat.dev/move"].is_string();
+            let is_marked = ["reseat.dev/move", "reseat.dev/move-request"]
+                .iter()
+                .any(|key| pod["metadata"]["annotations"][key].is_string());
             assert!(
                 owner["controller"] == true
                     && !is_detached(&pod)

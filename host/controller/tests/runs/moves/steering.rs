@@ -29,7 +29,7 @@ async fn it_is_called_only_for_the_owners_that_move_and_only_once_it_answers() {
     let mut unreachable = world.start(steering(once())).await;
     world
         .server
-        .set_webhook(std::sync::Arc::new(|_| Box::pin(async { Value::Null })));
+        .set_webhook(std::sync::Arc::new(|_, _| Box::pin(async { Value::Null })));
     for _ in 0..25 {
         pass(1).await;
         assert!(!is_called_for(&world, "web"));

@@ -1,16 +1,12 @@
-//! Keeps the webhook reachable: its certificate, its configuration, and the proof that it is called.
+//! Keeps the API server calling the webhook for the pods that moves expect, and proves that it does.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use reseat_cluster::{
-    Api, Halt, WriteError, Writer,
-    state::State,
-    webhook::{Address, Certificate, Registration},
-};
+use reseat_cluster::{Writer, state::State, webhook::Configuration};
 use reseat_engine::{base::text::Text, record::Phase};
 use tokio::{sync::Mutex, time::Instant};
 
-use crate::{Config, Dependencies, server::Tls};
+use super::{Served, Unregistered};
 
 /// How long the configuration, and an answered probe, are taken to hold.
 const HOLDS_FOR: Duration = Duration::from_secs(5);
@@ -19,44 +15,10 @@ const BETWEEN_PROBES: Duration = Duration::from_millis(100);
 /// Their UIDs make one expression, whose length the API server limits.
 const MOST_OWNERS: usize = 1000;
 
-/// Why no replacement can be steered.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum NotSteering {
-    #[error("the policy has moves.steer, which needs --webhook-url or --webhook-service")]
-    NoAddress,
-    #[error("the webhook cannot be registered: {0}; {rights}", rights = Registration::rights_needed())]
-    Forbidden(String),
-    #[error("the webhook cannot be registered: {0}")]
-    Failed(String),
-    #[error(
-        "the API server does not call the webhook at {0}; check the address, and any firewall or NetworkPolicy"
-    )]
-    NotCalled(String),
-    #[error(transparent)]
-    Halted(#[from] Halt),
-}
-
-impl From<WriteError> for NotSteering {
-    fn from(error: WriteError) -> Self {
-        match error {
-            WriteError::Halted(halt) => Self::Halted(halt),
-            WriteError::Failed(failure) if failure.code() == Some(403) => {
-                Self::Forbidden(failure.to_string())
-            }
-            WriteError::Failed(failure) => Self::Failed(failure.to_string()),
-        }
-    }
-}
-
-impl From<anyhow::Error> for NotSteering {
-    fn from(error: anyhow::Error) -> Self {
-        Self::Failed(format!("{error:#}"))
-    }
-}
-
 #[derive(Default)]
 struct Registered {
-    certificate: Option<Certificate>,
+    /// Whether this process has the certificate.
+    is_served: bool,
     /// Whether a configuration may exist that this process should remove.
     may_exist: bool,
     /// Whether a probe has been answered. Until then the webhook is called for no pod.
@@ -70,12 +32,7 @@ struct Registered {
 
 /// Shared by the control loop and the reconciler.
 pub struct Steering {
-    api: Api,
-    registration: Registration,
-    /// `None` without an address, or in a dry run.
-    served: Option<(Address, Arc<Tls>)>,
-    /// Replicas must all have the certificate that the configuration trusts.
-    has_replicas: bool,
+    served: Arc<Served>,
     records: Arc<parking_lot::Mutex<State>>,
     state: Mutex<Registered>,
 }
@@ -85,17 +42,9 @@ fn holds(since: Option<Instant>) -> bool {
 }
 
 impl Steering {
-    pub fn new(
-        config: &Config,
-        dependencies: &Dependencies,
-        records: Arc<parking_lot::Mutex<State>>,
-    ) -> Self {
-        let served = config.webhook.clone().zip(dependencies.tls.clone());
+    pub fn new(served: Arc<Served>, records: Arc<parking_lot::Mutex<State>>) -> Self {
         Self {
-            api: dependencies.api.clone(),
-            registration: Registration::new(dependencies.pending.journal().clone()),
-            served: if config.dry_run { None } else { served },
-            has_replicas: config.election.is_some(),
+            served,
             records,
             state: Mutex::default(),
         }
@@ -113,8 +62,13 @@ impl Steering {
             .collect()
     }
 
+    /// Whether a move that has begun still waits for its replacement to be created.
+    pub fn is_needed(&self) -> bool {
+        !self.wanted_owners().is_empty()
+    }
+
     /// Serves the certificate, and with a `writer` keeps the configuration current. Cheap to call often.
-    pub async fn keep_current(&self, writer: Option<&Writer>) -> Result<(), NotSteering> {
+    pub async fn keep_current(&self, writer: Option<&Writer>) -> Result<(), Unregistered> {
         // Whoever has the lock is doing the same.
         let Ok(mut state) = self.state.try_lock() else {
             return Ok(());
@@ -128,12 +82,16 @@ impl Steering {
         if let Some(writer) =
             writer.filter(|_| result.is_ok() && !state.is_reachable && !wanted.is_empty())
         {
-            let answered = self.registration.is_called(writer, &state.owners).await;
+            let answered = self
+                .served
+                .registration
+                .is_called_for_pods(writer, &state.owners)
+                .await;
             state.is_reachable = answered.unwrap_or(false);
             result = self.refresh(&mut state, Some(writer), &wanted).await;
         }
         // A replica that waits for the leader's certificate looks again soon.
-        if state.certificate.is_some() || result.is_err() {
+        if state.is_served || result.is_err() {
             state.checked = Some(Instant::now());
         }
         result
@@ -144,38 +102,13 @@ impl Steering {
         state: &mut Registered,
         writer: Option<&Writer>,
         wanted: &BTreeSet<Text>,
-    ) -> Result<(), NotSteering> {
-        let (address, tls) = self.served.as_ref().ok_or(NotSteering::NoAddress)?;
-        let host = address.host();
+    ) -> Result<(), Unregistered> {
+        let address = self.served.address("moves.steer")?;
         state.may_exist = true;
-        let known = if self.has_replicas {
-            self.registration
-                .shared_certificate(&self.api, &host)
-                .await
-                .map_err(WriteError::from)?
-        } else {
-            state.certificate.clone()
+        let Some(certificate) = self.served.certificate(writer).await? else {
+            return Ok(());
         };
-        let certificate = match (known, writer) {
-            (Some(certificate), _) => certificate,
-            (None, None) => return Ok(()),
-            (None, Some(writer)) => {
-                let certificate = state
-                    .certificate
-                    .clone()
-                    .map_or_else(|| tls.certificate_for(&host), Ok)?;
-                if self.has_replicas {
-                    self.registration
-                        .share_certificate(&self.api, writer, &host, &certificate)
-                        .await?;
-                }
-                certificate
-            }
-        };
-        if state.certificate.as_ref() != Some(&certificate) {
-            tls.serve_webhook(&host, &certificate)?;
-        }
-        let certificate = state.certificate.insert(certificate);
+        state.is_served = true;
         let owners = if state.is_reachable {
             wanted.clone()
         } else {
@@ -186,8 +119,9 @@ impl Steering {
         }
         state.owners = owners;
         if let Some(writer) = writer {
-            self.registration
-                .keep_current(writer, address, certificate, &state.owners)
+            self.served
+                .registration
+                .steer(writer, address, &certificate, &state.owners)
                 .await?;
         }
         Ok(())
@@ -200,19 +134,24 @@ impl Steering {
         writer: &Writer,
         owner: &Text,
         patience: Duration,
-    ) -> Result<(), NotSteering> {
+    ) -> Result<(), Unregistered> {
         let mut state = self.state.lock().await;
         let mut wanted = self.wanted_owners();
         wanted.insert(owner.clone());
         let began = Instant::now();
         while !holds(state.answered) || !state.owners.contains(owner) {
             self.refresh(&mut state, Some(writer), &wanted).await?;
-            while !self.registration.is_called(writer, &state.owners).await? {
+            while !self
+                .served
+                .registration
+                .is_called_for_pods(writer, &state.owners)
+                .await?
+            {
                 if began.elapsed() > patience {
                     state.is_reachable = false;
                     self.refresh(&mut state, Some(writer), &wanted).await?;
-                    let host = self.served.as_ref().map(|(address, _)| address.host());
-                    return Err(NotSteering::NotCalled(host.unwrap_or_default()));
+                    let host = self.served.address("moves.steer")?.host();
+                    return Err(Unregistered::NotCalled(host));
                 }
                 writer.wait(BETWEEN_PROBES.max(began.elapsed() / 8)).await?;
             }
@@ -223,7 +162,7 @@ impl Steering {
 
     /// Removes the configuration, if this process has steered, or has found moves that were. After a
     /// failure, a later call tries again.
-    pub async fn withdraw(&self, writer: &Writer) -> Result<(), NotSteering> {
+    pub async fn withdraw(&self, writer: &Writer) -> Result<(), Unregistered> {
         let mut state = self.state.lock().await;
         state.may_exist |= self
             .records
@@ -234,7 +173,10 @@ impl Steering {
             .any(|record| record.is_steered);
         if state.may_exist {
             (state.checked, state.answered) = (None, None);
-            self.registration.withdraw(writer).await?;
+            self.served
+                .registration
+                .withdraw(writer, Configuration::Mutating)
+                .await?;
             state.may_exist = false;
         }
         Ok(())

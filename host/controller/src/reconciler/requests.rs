@@ -1,0 +1,306 @@
+//! Begins the moves that a drain or a person has asked for. They wait for no plan and for no other record.
+
+use std::{sync::Arc, time::Duration};
+
+use foldhash::HashSet;
+use futures::future::join_all;
+use reseat_cluster::{
+    evict::{self, Reply},
+    moving,
+};
+use reseat_engine::{
+    base::text::Text,
+    eviction::{self, Asked, Triage},
+    plan::{self, Entry},
+    record::{Phase, Record, Request},
+    snapshot::Snapshot,
+};
+use tokio::time::{Instant, timeout};
+
+use super::Term;
+use crate::interruption::Interruption;
+
+/// Between two looks at requests that wait for their turn.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+/// So many begin together, so that the first of a large drain do not wait for the last one's dry run.
+const BATCH: usize = 50;
+/// For the watch to show a request that has been declined or taken off.
+const SHOWN_WITHIN: Duration = Duration::from_millis(250);
+/// After this the replacements go where the scheduler puts them.
+const STEERING_PATIENCE: Duration = Duration::from_secs(2);
+/// A move that has failed to begin for this long is declined, so that its drain goes on.
+const TRIED_FOR: Duration = Duration::from_secs(5);
+
+impl Term {
+    /// Those that are addressed to this installation.
+    pub fn requests(&self) -> Vec<Asked> {
+        (self.cache).glance(|store| eviction::requests(store, self.pending.journal()))
+    }
+
+    pub async fn serve_requests(self) -> Duration {
+        let began = Instant::now();
+        let served = self.serve().await;
+        self.progress().is_admitting = false;
+        match served {
+            Ok(true) => SHORTEST_PAUSE,
+            // A request that has to wait for room takes a pass over the cluster each time.
+            Ok(false) => SHOWN_WITHIN.max(2 * began.elapsed()).min(TRIED_FOR / 2),
+            Err(why) => {
+                if why.is_fault() {
+                    self.warnings
+                        .lock()
+                        .warn_once(format!("no requested move begins: {why}"));
+                }
+                TRIED_FOR / 5
+            }
+        }
+    }
+
+    /// Returns whether the next look may come soon.
+    async fn serve(&self) -> Result<bool, Interruption> {
+        self.health.pulse.until_steady().await;
+        self.check()?;
+        let Triage {
+            lapsed,
+            declined,
+            due,
+        } = self.triage().await?;
+        let has_changes = !(lapsed.is_empty() && declined.is_empty());
+        let is_idle = due.is_empty();
+        (self.progress().failing_requests)
+            .retain(|uid, _| due.iter().any(|asked| asked.pod.uid == *uid));
+        let (planned, refused) = self.plan_requests(due).await?;
+        let has_begun = !planned.is_empty() && refused.is_empty();
+        let declined = declined.iter().chain(&refused);
+        let (all_began, ..) = futures::join!(
+            self.begin_all(planned),
+            join_all(declined.map(|(asked, why)| self.decline(asked, why))),
+            join_all(lapsed.iter().map(|asked| self.set_request(asked, None))),
+        );
+        Ok(all_began? && !has_changes && (is_idle || has_begun))
+    }
+
+    /// Stores the records for the last time. Without a successor, nobody would answer the requests.
+    pub async fn leave(&self, has_successor: bool) {
+        self.save(&self.writer).await;
+        self.pending.answer_from(None);
+        if !has_successor {
+            let mut held = self.requests();
+            held.retain(|asked| asked.request.trigger.holds_an_eviction());
+            let withdrawing = join_all(held.iter().map(|asked| self.set_request(asked, None)));
+            // One that is left lapses by itself.
+            let _ = timeout(TRIED_FOR / 5, withdrawing).await;
+        }
+    }
+
+    async fn triage(&self) -> Result<Triage, Interruption> {
+        let (policy, all) = (self.policy()?, self.requests());
+        let of_drains = all
+            .iter()
+            .filter(|asked| asked.request.trigger.is_of_a_drain());
+        let mut open = HashSet::from_iter(of_drains.map(|asked| asked.pod.node.clone()));
+        self.cache.glance(|store| {
+            open.retain(|node| !store.node(node).is_some_and(|node| node.is_being_drained()));
+        });
+        // The cache may have yet to see the cordon.
+        let confirm = async |node: Text| {
+            let is_open = self.held.nodes.is_being_drained(&node).await == Ok(false);
+            is_open.then_some(node)
+        };
+        let open = join_all(open.into_iter().map(confirm)).await;
+        let is_drained = |node: &Text| !open.iter().flatten().any(|open| open == node);
+        Ok(self.cache.peek(|store| {
+            eviction::triage(all, store, &self.history(), policy, is_drained, self.now())
+        }))
+    }
+
+    /// The first batch of records, and the requests that the gate declines.
+    async fn plan_requests(
+        &self,
+        due: Vec<Asked>,
+    ) -> Result<(Vec<(Asked, Record)>, Vec<(Asked, String)>), Interruption> {
+        let (mut planned, mut refused) = (Vec::new(), Vec::new());
+        if due.is_empty() {
+            return Ok((planned, refused));
+        }
+        let (policy, cache) = (self.policy()?.clone(), self.cache.clone());
+        let context = self.context(&policy);
+        let planning = tokio::task::spawn_blocking(move || {
+            let snapshot = Arc::new(cache.read(Snapshot::new)?);
+            Ok::<_, Interruption>(plan::plan_requests(&snapshot, &policy, &context, due))
+        });
+        let answers =
+            (planning.await).unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))?;
+        for (asked, answer) in answers {
+            match answer {
+                Ok(record) => planned.push((asked, record)),
+                Err(why) => refused.push((asked, why)),
+            }
+        }
+        // Only now, since those that wait for room must not keep the others out of each batch.
+        planned.truncate(BATCH);
+        Ok((planned, refused))
+    }
+
+    /// Prove, store, and only then detach, as for any move. Returns whether all have begun.
+    async fn begin_all(&self, planned: Vec<(Asked, Record)>) -> Result<bool, Interruption> {
+        let count = planned.len();
+        let mut proven = Vec::new();
+        let dry_runs = (planned.iter()).map(async |(asked, record)| {
+            evict::try_out(&self.writer, &asked.pod, &Entry::of(record)).await
+        });
+        for (refusal, (asked, record)) in join_all(dry_runs).await.into_iter().zip(planned) {
+            match refusal? {
+                Some(reply) => self.note_refusal(&asked, &reply).await,
+                None => proven.push((asked, record)),
+            }
+        }
+        self.intend(&mut proven)?;
+        if proven.is_empty() {
+            return Ok(count == 0);
+        }
+        self.steer_if_possible(&mut proven).await;
+        if let Err(why) = self.save_moves(&self.writer).await {
+            for (asked, record) in &proven {
+                self.forget(record);
+                self.note_failure(asked, &why.to_string()).await;
+            }
+            return Err(why);
+        }
+        let begun = join_all(
+            proven
+                .iter()
+                .map(|(asked, record)| self.begin(asked, record)),
+        )
+        .await;
+        Ok(begun.into_iter().filter(|has_begun| *has_begun).count() == count)
+    }
+
+    /// Puts the records among the others, in the place of any that a plan has for the same pod.
+    fn intend(&self, proven: &mut Vec<(Asked, Record)>) -> Result<(), Interruption> {
+        let (now, timeout) = (self.now(), self.policy()?.moves.timeout);
+        self.cache.peek(|store| {
+            let (mut progress, state) = (self.progress(), &mut *self.state.lock());
+            progress.is_admitting = true;
+            state.history.retire(&mut state.log, now);
+            let records = &mut state.history.evictions;
+            proven.retain_mut(|(_, record)| {
+                records.retain(|known| known.id() != record.id() || known.phase != Phase::Planned);
+                if records.iter().any(|known| known.id() == record.id()) {
+                    return false;
+                }
+                eviction::begin(record, records, store, timeout, now);
+                (record.phase, record.at) = (Phase::Intended, now);
+                records.push(record.clone());
+                progress.own_moves.insert(record.uid.clone());
+                true
+            });
+        });
+        Ok(())
+    }
+
+    /// The pod goes in any case, so its replacement does not wait for a webhook that is not called.
+    async fn steer_if_possible(&self, proven: &mut [(Asked, Record)]) {
+        let confirming = async {
+            for (_, record) in proven.iter().filter(|(_, record)| record.is_steered) {
+                let owner = &record.controller_uid;
+                self.steering
+                    .confirm(&self.writer, owner, STEERING_PATIENCE)
+                    .await?;
+            }
+            Ok::<_, Interruption>(())
+        };
+        let why = match timeout(2 * STEERING_PATIENCE, confirming).await {
+            Ok(Ok(())) => return,
+            Ok(Err(why)) => why.to_string(),
+            Err(_) => "the webhook does not answer".into(),
+        };
+        (self.warnings.lock()).warn_once(format!("requested moves are not steered: {why}"));
+        for (_, record) in proven {
+            record.is_steered = false;
+            if let Some(known) = self.history().find(record) {
+                known.is_steered = false;
+            }
+        }
+    }
+
+    /// Detaches the pod, if it is still asked for. Returns whether it may have been.
+    async fn begin(&self, asked: &Asked, record: &Record) -> bool {
+        let sending = async {
+            let permit = self.writer.permit().await?;
+            self.check()?;
+            let pod = self
+                .cache
+                .glance(|store| store.pod(&record.key(), &record.uid).cloned());
+            match pod.filter(|pod| {
+                pod.is_live() && !pod.is_detached() && Request::standing(pod).is_some()
+            }) {
+                Some(pod) => self.send_first(permit, &pod, record).await.map(Some),
+                None => Ok(None),
+            }
+        };
+        match sending.await {
+            // If it is in doubt, the cache will tell.
+            Ok(Some(reply)) if reply.as_ref().is_none_or(Reply::may_go) => {
+                self.reporter.move_begun(record);
+                return true;
+            }
+            Ok(Some(Some(reply))) => self.note_refusal(asked, &reply).await,
+            Err(why @ Interruption::CannotMove(_)) => self.decline(asked, &why.to_string()).await,
+            _ => {}
+        }
+        self.forget(record);
+        false
+    }
+
+    /// Drops a record that has changed nothing.
+    fn forget(&self, record: &Record) {
+        let mut progress = self.progress();
+        progress.own_moves.remove(&record.uid);
+        progress.is_unsaved = true;
+        self.records()
+            .retain(|known| known.attempt() != record.attempt());
+    }
+
+    async fn note_refusal(&self, asked: &Asked, reply: &Reply) {
+        let Some(failure) = reply.failure().filter(|_| !matches!(reply, Reply::Gone(_))) else {
+            return;
+        };
+        let why = format!("the API server refuses its move: {failure}");
+        if failure.is_passing() {
+            self.note_failure(asked, &why).await;
+        } else {
+            self.decline(asked, &why).await;
+        }
+    }
+
+    async fn note_failure(&self, asked: &Asked, why: &str) {
+        let since = *(self.progress().failing_requests)
+            .entry(asked.pod.uid.clone())
+            .or_insert_with(Instant::now);
+        if since.elapsed() >= TRIED_FOR {
+            self.decline(asked, why).await;
+        }
+    }
+
+    async fn decline(&self, asked: &Asked, why: &str) {
+        let request = asked.request.clone().declined(why);
+        if self.set_request(asked, Some(&request)).await {
+            self.reporter.declined(&self.writer, &asked.pod, &request);
+        }
+    }
+
+    /// Returns whether it was written.
+    async fn set_request(&self, asked: &Asked, request: Option<&Request>) -> bool {
+        let sending =
+            async { moving::set_request(self.writer.permit().await?, &asked.pod, request).await };
+        let sent = sending.await;
+        if let Err(error) = &sent
+            && error.code().is_some_and(|code| code != 404)
+        {
+            let pod = asked.pod.key();
+            (self.warnings.lock()).warn_once(format!("cannot annotate pod {pod}: {error}"));
+        }
+        sent.is_ok()
+    }
+}

@@ -1,0 +1,83 @@
+//! Finds room for the replacement of a pod that somebody else has decided must go. No other check applies.
+
+use super::{Gate, destination::PLACES_SCORED, ledger::Leaving};
+use crate::{
+    base::text::Text,
+    placement::{Scheduler, Search},
+    snapshot::{NodeId, PodId},
+};
+
+/// A quota takes a moment to count a pod as gone.
+const RECOUNTED_WITHIN: u64 = 5;
+
+/// Whether a replacement can run beside its pod.
+pub(crate) enum Room {
+    /// Here.
+    On(NodeId),
+    /// On no node, for this reason. An autoscaler may add one.
+    Lacking(Text),
+    /// Perhaps once other pods have gone.
+    Later,
+    /// Not while the pod runs, for this reason.
+    Never(String),
+}
+
+impl Gate {
+    /// Looks on the `only` node, or on all that nobody drains. The pod may tolerate a cordon.
+    pub fn room_beside(&mut self, pod: PodId, only: Option<NodeId>) -> Room {
+        let snapshot = self.snapshot().clone();
+        if snapshot.is_pinned(pod) {
+            return Room::Never("its template names its node".into());
+        }
+        if let Some(why) = self.surge_check(pod).lack_of_quota() {
+            return self.never_unless_room_is_freed(pod, why);
+        }
+        let open = (snapshot.node_ids()).filter(|node| !snapshot.node(*node).is_being_drained());
+        let nodes = Vec::from_iter(open.filter(|node| only.is_none_or(|only| only == *node)));
+        let beside = Search {
+            sample: PLACES_SCORED,
+            surges: true,
+            ..Search::any_of(&nodes)
+        };
+        let why = match self.placement.find_several(pod, beside) {
+            Ok(found) => {
+                let nodes = self.apart(pod, beside, found);
+                let scheduler = Scheduler::suiting(&self.conditions.policy);
+                let best = scheduler.best_of(&snapshot, &mut self.placement, pod, &nodes);
+                return best.map_or(Room::Later, Room::On);
+            }
+            Err(why) => why,
+        };
+        // Nothing is steered to a node that is starting, but the scheduler may well use it.
+        let occupancy = self.placement.occupancy();
+        let is_one_coming = nodes.iter().any(|node| occupancy.is_starting(*node));
+        if is_one_coming || self.placement.find(pod, Search::any_of(&nodes)).is_err() {
+            return Room::Lacking(why);
+        }
+        Room::Never("its replacement fits only once it has gone".into())
+    }
+
+    fn never_unless_room_is_freed(&self, pod: PodId, why: String) -> Room {
+        let snapshot = self.snapshot();
+        let namespace = &snapshot.template(pod).namespace;
+        let mut records = self.judge.history.evictions.iter();
+        let is_freed = self.surge_check(pod).others_leaving().next().is_some()
+            || records.any(|record| {
+                record.workload.namespace == *namespace
+                    && record.is_worth_telling()
+                    && (record.at.abs_diff(self.conditions.now) <= RECOUNTED_WITHIN
+                        || snapshot.pod_of(record).is_some())
+            });
+        if is_freed {
+            Room::Later
+        } else {
+            Room::Never(why)
+        }
+    }
+
+    /// Counts the pod as detached, for the pods that are judged after it.
+    pub fn begin_surge(&mut self, pod: PodId, destination: Option<NodeId>) {
+        self.depart(pod, Leaving::Surging(None), destination);
+        self.placement.keep_room_of(pod, 1);
+    }
+}
