@@ -206,7 +206,8 @@ impl Controller {
             self.reconciler.assign(Duty {
                 cache,
                 writer: writer.cloned(),
-                armed: loaded.map(|loaded| (loaded.clone(), self.policy.follower.version.clone())),
+                armed: loaded
+                    .map(|loaded| Arc::new((loaded.clone(), self.policy.follower.version.clone()))),
             });
         }
         self.dependencies.health.beat(SLOW_STEP);

@@ -46,7 +46,7 @@ const WINDING_UP: Duration = Duration::from_secs(5);
 pub struct Duty {
     pub cache: Arc<Cache>,
     pub writer: Option<Writer>,
-    pub armed: Option<(LoadedPolicy, PolicyVersion)>,
+    pub armed: Option<Arc<(LoadedPolicy, PolicyVersion)>>,
 }
 
 /// What becomes of the open moves when the process stops.

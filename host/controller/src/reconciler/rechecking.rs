@@ -44,7 +44,7 @@ impl Term {
 
     /// The last cycle's, unless the policy has changed since. A move outlasts both.
     async fn planner(&self) -> Result<Arc<Planner>, Interruption> {
-        let (loaded, _) = self.armed.as_ref().ok_or(Interruption::PolicyChanged)?;
+        let (loaded, _) = self.armed.as_deref().ok_or(Interruption::PolicyChanged)?;
         let last = self.progress().planner.clone();
         if let Some(planner) = last.filter(|last| Arc::ptr_eq(last.policy(), &loaded.policy)) {
             return Ok(planner);

@@ -16,7 +16,7 @@ pub(super) struct Term {
     pub cache: Arc<Cache>,
     pub writer: Writer,
     /// `None` while nothing may be evicted, which undoes every move.
-    pub armed: Option<(LoadedPolicy, PolicyVersion)>,
+    pub armed: Option<Arc<(LoadedPolicy, PolicyVersion)>>,
     pub is_stopping: bool,
 }
 

@@ -37,7 +37,7 @@ pub fn step(snapshot: &Path, policy: &Path) -> Result<()> {
     let mut open = plan.records();
     for record in &mut open {
         record.phase = Phase::Intended;
-        eviction::begin(record, &store, policy.moves.timeout, now);
+        eviction::begin(record, &[], &store, policy.moves.timeout, now);
     }
     open.retain(Record::is_move);
     ensure!(
