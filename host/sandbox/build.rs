@@ -27,8 +27,9 @@ mod bindings {
     });
 }
 
-const BUILT_INS: [&str; 17] = [
+const BUILT_INS: [&str; 18] = [
     "consolidate-nodes",
+    "evacuate-nodes",
     "high-node-utilization",
     "keep-pods-matching",
     "kubevirt-migration-aware",

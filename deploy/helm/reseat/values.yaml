@@ -71,6 +71,13 @@ checkPolicy: null
 # elsewhere or a plugin of your own that proposes groups.
 moves:
   enabled: false
+  # The right to create placeholders, for a policy from elsewhere that has moves.surgeReplicaSets.
+  surgeReplicaSets: false
+
+# Turn every node drain into moves. This runs a Deployment of two replicas with a lease and a budget, whatever `kind` is,
+# and sets reseat.drains.enabled in deschedulerPolicy, and reseat.moves.steer and surge unless you have set them.
+drains:
+  enabled: false
 
 # Take the policy from a KubeDescheduler resource instead. This always runs as a Deployment.
 kubeDescheduler:

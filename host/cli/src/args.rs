@@ -1,4 +1,4 @@
-//! The command line, apart from the flags of `run`.
+//! The command line, apart from the flags of `run`, `drain` and `move`.
 
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
@@ -7,8 +7,9 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use reseat_engine::base::duration;
 
 use crate::{
+    drain_flags::{DrainArgs, MoveArgs},
     run_flags::RunFlags,
-    shared_flags::{ClusterFlags, PluginFlags},
+    shared_flags::{ClusterFlags, PluginFlags, TextFormat},
     what_if_flags::WhatIfFlags,
 };
 
@@ -26,6 +27,12 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Cordon nodes and move their pods away, each replacement first where that is possible
+    #[command(after_help = "Example:\n  reseat drain node-1 --dry-run")]
+    Drain(DrainArgs),
+    /// Move one pod to another node
+    #[command(after_help = "Example:\n  reseat move shop/web-7d4b9c6f8-x2k9p --to node-2")]
+    Move(MoveArgs),
     /// Show what would be evicted, and why
     #[command(
         after_help = "Example:\n  reseat plan --policy policy.yaml --snapshot cluster.json -o json"
@@ -47,7 +54,7 @@ pub enum Command {
     /// Show past evictions: why, where each pod went, and whether it helped
     #[command(after_help = "Example:\n  reseat history shop/deployment/web --since 24h")]
     History(HistoryArgs),
-    /// Show the running instance: its leader, policy, pause, last cycle, holds and open moves
+    /// Show the running instance: its leader, policy, pause, last cycle, holds, drains and open moves
     #[command(after_help = "Example:\n  reseat status -n reseat")]
     Status(StatusArgs),
     /// Check a policy, and list all of its errors
@@ -64,7 +71,7 @@ pub enum Command {
         after_help = "Example:\n  reseat run --policy-config-file policy.yaml --descheduling-interval 5m --dry-run"
     )]
     Run(Box<RunFlags>),
-    /// Undo the moves that a stopped reseat has left, and remove its webhook and taints
+    /// Undo the moves that a stopped reseat has left, and remove its webhooks and taints
     #[command(after_help = "Example:\n  reseat undo-moves --own-namespace reseat")]
     UndoMoves(ClusterFlags),
     /// Run test cases in the sandbox, without a cluster
@@ -98,6 +105,21 @@ pub struct Whereabouts {
     _all_namespaces: bool,
     #[command(flatten)]
     pub cluster: ClusterFlags,
+}
+
+impl Whereabouts {
+    pub fn new(
+        snapshot: Option<PathBuf>,
+        namespace: Option<String>,
+        cluster: ClusterFlags,
+    ) -> Self {
+        Self {
+            snapshot,
+            namespace,
+            _all_namespaces: false,
+            cluster,
+        }
+    }
 }
 
 /// A policy, and the cluster to hold it against.
@@ -202,12 +224,6 @@ pub struct StatusArgs {
     pub cluster: ClusterFlags,
     #[command(flatten)]
     pub plugins: PluginFlags,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum TextFormat {
-    Table,
-    Json,
 }
 
 #[derive(Args)]

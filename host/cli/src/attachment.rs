@@ -9,7 +9,12 @@ use reseat_cluster::{
     instances::{Instance, Instances},
     state::{self, StateStore},
 };
-use reseat_engine::{base::problem::Problems, gate::Identity, object::Key, policy::Draft};
+use reseat_engine::{
+    base::problem::Problems,
+    gate::Identity,
+    object::Key,
+    policy::{Draft, Moves},
+};
 use reseat_plugins::{LoadedPolicy, oci};
 
 use crate::{
@@ -183,6 +188,29 @@ impl Attachment {
             },
             None => stored.ok_or_else(|| unfound("found no instance to take a policy from".into())),
         }
+    }
+
+    /// How the instance moves a pod when it is asked to. `None` if it would not, as far as its manifest and its policy tell.
+    pub async fn moves_on_request(&self) -> Option<Moves> {
+        let keeps_running = |found: &Installation| {
+            found.workload.kind == "Deployment" && !found.is_stopped && !found.is_on("dry-run")
+        };
+        if !self
+            .instance
+            .installation
+            .as_ref()
+            .is_none_or(keeps_running)
+        {
+            return None;
+        }
+        let files = self.policy_files().await.ok()?;
+        let draft = Draft::read(&files.origin, &files.files.get(&files.path)?[..]).ok()?;
+        let settings = draft.settings();
+        (settings.moves.surge || settings.drains.enabled).then(|| Moves {
+            steer: settings.moves.steer,
+            surge_replica_sets: settings.moves.surge_replica_sets,
+            ..Moves::default()
+        })
     }
 
     /// With the plugins that lie beside it, and those that the instance's flags add.

@@ -5,6 +5,7 @@ mod args;
 mod attachment;
 mod cases;
 mod commands;
+mod drain_flags;
 mod exit;
 mod files;
 mod input;
@@ -27,6 +28,8 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         telemetry::log_warnings();
     }
     match command {
+        Command::Drain(args) => commands::drain(args).await,
+        Command::Move(args) => commands::move_pod(args).await,
         Command::Plan(args) => commands::plan(args).await,
         Command::Explain(args) => commands::explain(args).await,
         Command::Simulate(args) => commands::simulate(args).await,

@@ -2,10 +2,16 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use reseat_cluster::{Api, Connection, state};
 use reseat_engine::gate::Identity;
 use reseat_plugins::Loader;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum TextFormat {
+    Table,
+    Json,
+}
 
 #[derive(Args, Clone, Default)]
 pub struct PluginFlags {

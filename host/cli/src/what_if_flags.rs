@@ -11,7 +11,7 @@ pub struct WhatIfFlags {
     /// Add nodes like this one, with its DaemonSet pods; may be repeated
     #[arg(long, value_name = "NODE[=COUNT]", value_parser = addition)]
     add_nodes: Vec<(String, u32)>,
-    /// Remove a node, and schedule its pods elsewhere; may be repeated
+    /// Drain and remove a node, and say which pods would block that; may be repeated
     #[arg(long, value_name = "NODE", value_delimiter = ',')]
     remove_node: Vec<String>,
     /// Taint a node; may be repeated

@@ -18,6 +18,7 @@ pub mod list;
 pub mod measure;
 pub mod moving;
 pub mod nodes;
+pub mod placeholder;
 mod prometheus;
 mod request;
 pub mod resource;

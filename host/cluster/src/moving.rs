@@ -23,14 +23,20 @@ fn pods(pod: &Pod) -> Endpoint {
 /// The failure with what to grant, if a patch was refused for lack of a right. An admission policy answers 403 too.
 pub fn missing_right(failure: &Failure) -> Option<String> {
     let rights = [
-        ("cannot patch resource", "pods, pods/status", "patch"),
-        ("cannot set an ownerRef", "pods", "delete"),
+        ("cannot patch resource", "", "pods, pods/status", "patch"),
+        ("cannot set an ownerRef", "", "pods", "delete"),
+        (
+            "resource \"deployments\"",
+            "apps",
+            "deployments",
+            "get, create, delete",
+        ),
     ];
     let said = failure.to_string();
-    let (_, resources, verbs) = rights
+    let (_, group, resources, verbs) = rights
         .iter()
         .find(|(sign, ..)| failure.code() == Some(403) && said.contains(sign))?;
-    Some(format!("{said}; {}", rule("", resources, verbs)))
+    Some(format!("{said}; {}", rule(group, resources, verbs)))
 }
 
 /// Tries the kinds of patch that steering needs as dry runs, since a pod that is gated cannot wait for a right.

@@ -1,18 +1,25 @@
-//! One node as the API server has it now, for when a watch may lag.
+//! Cordons a node, and asks whether one is being drained when a watch may lag.
 
 use std::time::Duration;
 
 use kube::core::params::ListParams;
 use reseat_engine::object::{Encoded, Native, Object, Reducer, needs::Needs};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{json, value::RawValue};
 
-use crate::{Api, Failure, request::Endpoint};
+use crate::{Api, Failure, WriteError, Writer, request::Endpoint};
 
 #[derive(Deserialize)]
 struct List<'a> {
     #[serde(borrow)]
     items: Vec<&'a RawValue>,
+}
+
+/// As `kubectl cordon`.
+pub async fn cordon(writer: &Writer, name: &str) -> Result<(), WriteError> {
+    let patch = json!({"spec": {"unschedulable": true}});
+    let request = Endpoint::new("v1", "nodes", None).merge_patch(name, &patch)?;
+    writer.write::<IgnoredAny>(request).await.map(drop)
 }
 
 /// Whether the node is being drained, or has gone. It asks outside the rate limit, since an eviction waits for it.

@@ -88,6 +88,8 @@ impl Smoother {
 
 #[cfg(test)]
 mod tests {
+    use reseat_engine::object::Object;
+
     use super::*;
 
     #[test]

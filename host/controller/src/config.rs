@@ -32,6 +32,8 @@ pub struct Config {
     pub history_name: String,
     /// Where the API server reaches this process, for steering and drains.
     pub webhook: Option<webhook::Address>,
+    /// Whether it only serves the requests of `reseat drain` or `reseat move`, and runs no cycle.
+    pub is_a_command: bool,
     /// `None` if this process always leads.
     pub election: Option<lease::Settings>,
 }
@@ -52,7 +54,7 @@ impl Config {
                 Some(request) => request.grace_period_seconds,
                 None => policy.grace_period_seconds,
             },
-            in_background: self.evicts_in_background(policy),
+            in_background: self.evicts_in_background(policy) || record.request.is_some(),
             timeout: self.eviction_timeout,
         }
     }

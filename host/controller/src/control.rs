@@ -239,8 +239,9 @@ impl Controller {
 
     /// `None` unless the open cycle has just ended. The result is what a single run ends with.
     async fn follow_cycle(&mut self, writer: Option<&Writer>) -> Option<Result<(), RunError>> {
-        let is_next_due =
-            self.config.repeats && self.timetable.is_due(self.policy.feeds.cache.as_deref());
+        let is_next_due = self.config.repeats
+            && self.timetable.is_due(self.policy.feeds.cache.as_deref())
+            && !(self.timetable.is_early() && self.reconciler.shared.has_queued());
         let summary = self.cycles.proceed(is_next_due).await?;
         let status = status::after_cycle(
             &summary,
@@ -321,13 +322,20 @@ impl Controller {
         {
             return None;
         }
-        self.timetable.next_cycle =
-            Instant::now() + self.config.interval.unwrap_or(RETRY).min(RETRY);
+        let is_early = self
+            .timetable
+            .begin_cycle(self.policy.feeds.cache.as_deref());
+        if !is_early {
+            self.timetable.next_cycle =
+                Instant::now() + self.config.interval.unwrap_or(RETRY).min(RETRY);
+        }
         let (status, result) = match (
             self.policy.follower.state.clone(),
             self.policy.feeds.cache.clone(),
         ) {
-            (PolicyState::Loaded(loaded), Some(cache)) => self.act_on(*loaded, cache, writer).await,
+            (PolicyState::Loaded(loaded), Some(cache)) => {
+                self.act_on(*loaded, cache, writer, is_early).await
+            }
             (PolicyState::Refused(problems), _) => (
                 Some(status::refused(&problems)),
                 Err(RunError::Refused(problems)),
@@ -360,6 +368,7 @@ impl Controller {
         loaded: LoadedPolicy,
         cache: Arc<Cache>,
         writer: Option<&Writer>,
+        is_early: bool,
     ) -> (Option<Status>, Result<(), RunError>) {
         if let Some(state) = unmanaged_state(&loaded.policy) {
             self.cycles
@@ -384,6 +393,7 @@ impl Controller {
             cache,
             smoother: self.policy.feeds.smoother.as_ref(),
             writer: if only_predicts { None } else { writer },
+            is_early,
         };
         match self
             .cycles
@@ -394,7 +404,9 @@ impl Controller {
             Ok(()) => {
                 self.dependencies.health.metrics.policy_valid.set(1);
                 self.policy.refusals.forget();
-                self.timetable.next_cycle = next_cycle;
+                if !is_early {
+                    self.timetable.next_cycle = next_cycle;
+                }
                 (None, Ok(()))
             }
             Err(NotRun::Refused(problems)) => {

@@ -55,6 +55,8 @@ pub struct CycleInputs<'a> {
     pub smoother: Option<&'a Smoother>,
     /// `None` in a dry run, by flag or by a resource's Predictive mode.
     pub writer: Option<&'a Writer>,
+    /// Whether a change of the nodes has brought it about, and not the interval.
+    pub is_early: bool,
 }
 
 /// A cycle that has planned, and not yet summed up.
@@ -130,8 +132,7 @@ impl Cycles {
         let policy = &inputs.loaded.policy;
         health.beat(REQUESTS_ALLOWANCE);
         self.shared.load().await.map_err(NotRun::HistoryUnread)?;
-        self.shared.progress().summary.interruption = None;
-        self.shared.history().begin_cycle();
+        self.shared.begin_cycle(inputs.is_early);
         let measured = Planner::measure(
             api,
             inputs.loaded.clone(),
@@ -144,6 +145,7 @@ impl Cycles {
         tracing::info!(
             nodes = snapshot.nodes.len(),
             pods = snapshot.pods.len(),
+            early = inputs.is_early.then_some(true),
             "Cycle started"
         );
         for warning in policy.check(&snapshot).map_err(NotRun::Refused)?.warnings {

@@ -26,6 +26,8 @@ const RETRY_REFUSED: Duration = Duration::from_secs(10);
 enum PolicySource {
     File(PathBuf),
     Cluster(Resources, Identity),
+    /// A command's, which never changes.
+    Fixed,
 }
 
 /// The policy's text as it stands. Any difference is a new policy.
@@ -103,6 +105,7 @@ impl PolicySource {
                     Err(error) => Revision::Unreadable(error.to_string()),
                 }
             }
+            Self::Fixed => Revision::File(Vec::new()),
             Self::Cluster(resources, own) => {
                 let namespace = &resources.namespace;
                 if let Some(deployment) = resources.operator_deployment(own) {
@@ -126,7 +129,7 @@ impl PolicySource {
     async fn load(&self, revision: &Revision, loader: &Loader) -> (PolicyState, Vec<FileStamp>) {
         let path = match self {
             Self::File(path) => path,
-            Self::Cluster(..) => Path::new(""),
+            Self::Cluster(..) | Self::Fixed => Path::new(""),
         };
         let file = path.display().to_string();
         let draft = match revision {
@@ -156,6 +159,15 @@ impl PolicySource {
 }
 
 impl PolicyVersion {
+    /// For a policy that a command has made.
+    pub fn fixed() -> Self {
+        Self {
+            revision: Arc::new(PolicySource::Fixed.revision()),
+            source: Arc::new(PolicySource::Fixed),
+            files: Arc::default(),
+        }
+    }
+
     /// Fails unless this is known to be the policy still, with the same plugins.
     pub fn check(&self) -> Result<(), Interruption> {
         if let Some(resources) = self.resources() {
@@ -171,7 +183,7 @@ impl PolicyVersion {
 
     pub fn resources(&self) -> Option<&Resources> {
         match &*self.source {
-            PolicySource::File(_) => None,
+            PolicySource::File(_) | PolicySource::Fixed => None,
             PolicySource::Cluster(resources, _) => Some(resources),
         }
     }

@@ -53,7 +53,9 @@ impl Registrar {
     ) -> Vec<Unregistered> {
         let drains = policy.and_then(|policy| policy.drains);
         self.holds_evictions = drains.is_some() && self.repeats;
-        self.held.arm(cache.zip(drains).filter(|_| self.repeats));
+        let holding = policy.filter(|_| self.holds_evictions);
+        self.held
+            .arm(holding.and_then(|policy| Some((cache?, policy.drains?, policy.moves))));
         let holding = match drains {
             Some(_) if self.repeats => self.drains.keep_current(writer).await,
             Some(_) => Err(Unregistered::SingleRun),

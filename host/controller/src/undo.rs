@@ -8,7 +8,7 @@ use reseat_cluster::{
     cache::{Cache, Staleness},
     collections::Collection,
     evict::{self, Reply},
-    moving,
+    moving, placeholder,
     state::MoveStore,
     taints,
     webhook::{Configuration, Registration},
@@ -228,6 +228,12 @@ pub async fn undo_moves(api: &Api, journal: Key) -> Result<Vec<Key>> {
         match moving::set_request(writer.permit().await?, &asked.pod, None).await {
             Err(error) if error.code() != Some(404) => failure = Some(error.into()),
             _ => freed.push(asked.pod.key()),
+        }
+    }
+    for key in cache.peek(|store| eviction::placeholders(store, &journal)) {
+        if cache.peek(|store| eviction::is_idle_placeholder(store, &[], &key)) {
+            placeholder::delete(&writer, &key).await?;
+            freed.push(key);
         }
     }
     let tainted =

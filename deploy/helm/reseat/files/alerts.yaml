@@ -44,6 +44,17 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A pod that reseat has gated cannot be scheduled. The log says why it is not released.
+      - alert: ReseatDrainsUnprotected
+        expr: reseat_drain_webhook_called == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The API server does not call the webhook on evictions, so a drain takes lone replicas down. The log says why.
+      - alert: ReseatDrainLetPodsGo
+        expr: sum by (job) (increase(reseat_drain_answers_total{answer=~"TimedOut|Declined|NotRecorded"}[15m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: A drain did not wait for the replacement of a pod. reseat history and the MoveDeclined events say which.
       - alert: ReseatPaused
         expr: reseat_paused == 1 and reseat_leader == 1
         for: 24h

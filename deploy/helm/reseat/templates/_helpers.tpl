@@ -62,13 +62,23 @@ metadata:
 {{- end }}
 
 {{- define "reseat.kind" -}}
-{{ if (.Values.kubeDescheduler).enabled }}Deployment{{ else }}{{ .Values.kind }}{{ end }}
+{{ if or (.Values.kubeDescheduler).enabled (include "reseat.drains" .) }}Deployment{{ else }}{{ .Values.kind }}{{ end }}
+{{- end }}
+
+{{/* "true" if drains are turned into moves; otherwise nothing. */}}
+{{- define "reseat.drains" -}}
+{{ if or (.Values.drains).enabled (((.Values.deschedulerPolicy | default dict).reseat).drains).enabled }}true{{ end }}
+{{- end }}
+
+{{/* With drains, one replica answers while the other's node is drained. */}}
+{{- define "reseat.replicas" -}}
+{{ if and (include "reseat.drains" .) (eq (int .Values.replicas) 1) }}2{{ else }}{{ .Values.replicas }}{{ end }}
 {{- end }}
 
 {{/* The Lease as JSON, or nothing without leader election. */}}
 {{- define "reseat.lease" -}}
 {{- $election := .Values.leaderElection | default dict -}}
-{{- if and (eq (include "reseat.kind" .) "Deployment") (or $election.enabled (gt (int .Values.replicas) 1)) -}}
+{{- if and (eq (include "reseat.kind" .) "Deployment") (or $election.enabled (include "reseat.drains" .) (gt (int .Values.replicas) 1)) -}}
 {{ dict "name" ($election.resourceName | default "descheduler") "namespace" ($election.resourceNamescape | default $election.resourceNamespace | default "kube-system") | toJson }}
 {{- end -}}
 {{- end }}
@@ -91,11 +101,22 @@ metadata:
 
 {{/* "true" if the policy may steer, or surge; otherwise nothing. */}}
 {{- define "reseat.steers" -}}
-{{ if or (((.Values.deschedulerPolicy | default dict).reseat).moves).steer (.Values.moves).enabled }}true{{ end }}
+{{- $steer := (((.Values.deschedulerPolicy | default dict).reseat).moves).steer -}}
+{{ if or $steer (.Values.moves).enabled (and (include "reseat.drains" .) (not (kindIs "bool" $steer))) }}true{{ end }}
 {{- end }}
 
 {{- define "reseat.surges" -}}
-{{ if or (((.Values.deschedulerPolicy | default dict).reseat).moves).surge (.Values.moves).enabled }}true{{ end }}
+{{ if or (((.Values.deschedulerPolicy | default dict).reseat).moves).surge (.Values.moves).enabled (include "reseat.drains" .) }}true{{ end }}
+{{- end }}
+
+{{/* "true" if the policy surges ReplicaSets that have no Deployment; otherwise nothing. */}}
+{{- define "reseat.placeholders" -}}
+{{ if or (((.Values.deschedulerPolicy | default dict).reseat).moves).surgeReplicaSets (.Values.moves).surgeReplicaSets }}true{{ end }}
+{{- end }}
+
+{{/* "true" if the API server calls a webhook of reseat's; otherwise nothing. */}}
+{{- define "reseat.isCalled" -}}
+{{ or (include "reseat.steers" .) (include "reseat.drains" .) }}
 {{- end }}
 
 {{/* "true" if a strategy may have reseat taint nodes; otherwise nothing. */}}
@@ -105,7 +126,7 @@ metadata:
 {{- end }}
 
 {{/*
-Those of "steers", "surges" and "taints" that the installed release has rights for, and the policy no longer asks for.
+Those of "steers", "surges", "placeholders" and "taints" that the installed release has rights for, and the policy no longer asks for.
 Helm takes rights away before the old pod has stopped, so they stay for this upgrade, and for later ones while a move or
 a taint is left. The answer is kept, as each lookup is a request.
 */}}
@@ -116,7 +137,7 @@ a taint is left. The answer is kept, as each lookup is a request.
 {{- $name := include "reseat.fullname" . -}}
 {{- $main := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" $name -}}
 {{- $moves := (lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" (printf "%s-moves" $name)).rules | toJson -}}
-{{- $had := dict "steers" (contains "pods/status" $moves) "surges" (regexMatch `resourcequotas|"verbs":\["delete"\]` $moves) "taints" (contains `"resources":["nodes"],"verbs":["get","patch"]` (toJson $main.rules)) -}}
+{{- $had := dict "steers" (contains "pods/status" $moves) "surges" (regexMatch `resourcequotas|"verbs":\["delete"\]` $moves) "placeholders" (contains `"deployments"` $moves) "taints" (contains `"resources":["nodes"],"verbs":["get","patch"]` (toJson $main.rules)) -}}
 {{- $before := dig "metadata" "annotations" "reseat.dev/retained" "" $main -}}
 {{- $isLeft := and $before (or (lookup "v1" "ConfigMap" (include "reseat.namespace" .) (printf "%s-moves" $name))
   (contains "status-taint.cluster-autoscaler.kubernetes.io/reseat" (lookup "v1" "Node" "" "" | toJson))) -}}
@@ -140,6 +161,10 @@ a taint is left. The answer is kept, as each lookup is a request.
 {{ if or (include "reseat.surges" .) (contains "surges" (include "reseat.retained" .)) }}true{{ end }}
 {{- end }}
 
+{{- define "reseat.mayMakePlaceholders" -}}
+{{ if or (include "reseat.placeholders" .) (contains "placeholders" (include "reseat.retained" .)) }}true{{ end }}
+{{- end }}
+
 {{- define "reseat.mayMove" -}}
 {{ or (include "reseat.maySteer" .) (include "reseat.maySurge" .) }}
 {{- end }}
@@ -157,7 +182,7 @@ a taint is left. The answer is kept, as each lookup is a request.
 {{ regexReplaceAll `("port"|"containerPort"):10258\b` (toJson (index . 1)) (printf "${1}:%s" (include "reseat.port" (index . 0))) }}
 {{- end }}
 
-{{/* The name that reseat gives its MutatingWebhookConfiguration. */}}
+{{/* The name that reseat gives both of its webhook configurations. */}}
 {{- define "reseat.webhook" -}}
 {{ include "reseat.fullname" . }}-moves.{{ include "reseat.namespace" . }}
 {{- end }}

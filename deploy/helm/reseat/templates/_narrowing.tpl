@@ -44,10 +44,10 @@ validations:
     expression: >-
       {{ include "reseat.sameBut" (list "variables.new.spec" "variables.old.spec" (list "schedulingGates")) }}
       && variables.oldGates.all(gate, gate.name == 'reseat.dev/steer' || gate in variables.newGates)
-  - message: reseat may only change a pod's owners and its own annotation, and lower its deletion cost
+  - message: reseat may only change a pod's owners and its own annotations, and lower its deletion cost
     expression: >-
       {{ include "reseat.sameBut" (list "variables.new.metadata" "variables.old.metadata" (list "annotations" "ownerReferences" "managedFields" "generation" "resourceVersion")) }}
-      && {{ include "reseat.sameBut" (list "variables.newAnnotations" "variables.oldAnnotations" (list "reseat.dev/move" "controller.kubernetes.io/pod-deletion-cost")) }}
+      && {{ include "reseat.sameBut" (list "variables.newAnnotations" "variables.oldAnnotations" (list "reseat.dev/move" "reseat.dev/move-request" "controller.kubernetes.io/pod-deletion-cost")) }}
       && (variables.newMark in ['', variables.oldMark] || variables.newMark.contains('"started"'))
       && variables.newCost in [variables.oldCost, '-2147483647']
   {{- /* The collector deletes a pod whose owners have all gone. So the ReplicaSet's reference never goes, and never changes its UID. */}}
@@ -60,6 +60,9 @@ validations:
       && variables.newOwners.all(new, new in variables.oldOwners
         || (new.kind == 'ReplicaSet' && variables.oldOwners.exists(old, old.kind == 'ReplicaSet' && old.uid == new.uid))
         || (new.kind == 'Deployment' && variables.oldOwners.exists(old, old.kind == 'ReplicaSet' && old.name.startsWith(new.name + '-')))
+        {{- if include "reseat.mayMakePlaceholders" . }}
+        || (new.kind == 'Deployment' && new.name == 'reseat-placeholder-' + variables.old.metadata.uid && variables.oldOwners.exists(old, old.kind == 'ReplicaSet'))
+        {{- end }}
         || (new.kind == 'ReplicaSet' && variables.oldMark != '' && !variables.oldMark.contains('"started"')
           && variables.oldOwners.all(old, old.kind == 'Deployment' && new.name.startsWith(old.name + '-'))))
   - message: reseat may only nominate a node in a pod's status
@@ -96,7 +99,36 @@ validations:
           r'^object[.]metadata[.][?]ownerReferences[.]orValue[(]\[\][)][.]exists[(]owner, owner[.]uid in \[(,?"([^"\\]|\\.)*")+\][)]$'))))
 {{- end }}
 
+{{- define "reseat.drainValidations" -}}
+validations:
+  - message: reseat may only register its own Service, for evictions, failing open within 3 seconds
+    expression: >-
+      object.metadata.name == '{{ include "reseat.webhook" . }}' && size(object.?webhooks.orValue([])) <= 1
+      && object.?webhooks.orValue([]).all(webhook,
+        webhook.failurePolicy == 'Ignore' && webhook.timeoutSeconds <= 3 && has(webhook.clientConfig.service)
+        && webhook.clientConfig.service.namespace == '{{ include "reseat.namespace" . }}'
+        && webhook.clientConfig.service.name == '{{ include "reseat.fullname" . }}-moves'
+        && webhook.rules.all(rule, rule.operations == ['CREATE'] && rule.resources == ['pods/eviction']))
+{{- end }}
+
+{{/* A placeholder runs nothing and claims nothing, and reseat cannot change one. */}}
+{{- define "reseat.placeholderValidations" -}}
+variables:
+  - {name: it, expression: "request.operation == 'DELETE' ? oldObject : object"}
+validations:
+  - message: reseat may only create and delete a placeholder, which is paused and has no replicas
+    expression: >-
+      variables.it.metadata.name.startsWith('reseat-placeholder-')
+      && variables.it.spec.?paused.orValue(false) && variables.it.spec.replicas == 0
+      && variables.it.spec.selector.?matchLabels[?'reseat.dev/placeholder'].orValue('') == variables.it.metadata.name
+{{- end }}
+
 {{/* Takes `root`, `name`, `account` and `annotations`. */}}
+{{- define "reseat.narrowDeployments" -}}
+{{ include "reseat.admissionPolicy" (dict "root" .root "name" .name "account" .account "annotations" .annotations "group" "apps" "operations" (list "CREATE" "DELETE") "resources" (list "deployments") "validations" (include "reseat.placeholderValidations" .root)) }}
+{{- end }}
+
+{{/* Takes the same. */}}
 {{- define "reseat.narrowPods" -}}
 {{ include "reseat.admissionPolicy" (dict "root" .root "name" .name "account" .account "annotations" .annotations "group" "" "operations" (list "UPDATE") "resources" (list "pods" "pods/status") "validations" (include "reseat.podValidations" .root)) }}
 {{ include "reseat.admissionPolicy" (dict "root" .root "name" (printf "%s-kept" .name) "account" .account "annotations" .annotations "group" "" "operations" (list "CREATE" "DELETE") "resources" (list "pods") "validations" (include "reseat.keepPods" .root)) }}

@@ -4,19 +4,24 @@
 - --resource-namespace={{ include "reseat.resourceNamespace" . }}
 {{- else }}
 - --policy-config-file=/policy-dir/policy.yaml
-{{- if eq .Values.kind "Deployment" }}
+{{- if eq (include "reseat.kind" .) "Deployment" }}
 - --descheduling-interval={{ .Values.deschedulingInterval }}
 {{- end }}
 {{- end }}
 - --history-name={{ include "reseat.fullname" . }}-history
-{{- if include "reseat.steers" . }}
+{{- if include "reseat.isCalled" . }}
 - --webhook-service={{ include "reseat.namespace" . }}/{{ include "reseat.fullname" . }}-moves
 {{- end }}
 {{- with include "reseat.lease" . }}
 - --leader-elect=true
 - --leader-elect-resource-name={{ (fromJson .).name }}
 - --leader-elect-resource-namespace={{ (fromJson .).namespace }}
-{{- range $key, $value := pick ($.Values.leaderElection | default dict) "leaseDuration" "renewDeadline" "retryPeriod" "resourceLock" }}
+{{- $election := pick ($.Values.leaderElection | default dict) "leaseDuration" "renewDeadline" "retryPeriod" "resourceLock" }}
+{{- /* A drain waits while there is no leader, and upstream's lease lasts over two minutes. */}}
+{{- if and (include "reseat.drains" $) (not (omit $election "resourceLock")) }}
+{{- $election = merge $election (dict "leaseDuration" "15s" "renewDeadline" "10s" "retryPeriod" "2s") }}
+{{- end }}
+{{- range $key, $value := $election }}
 - --leader-elect-{{ kebabcase $key }}={{ $value }}
 {{- end }}
 {{- end }}
@@ -92,8 +97,21 @@ spec:
   restartPolicy: {{ ternary "Always" "Never" $repeats }}
   securityContext: {{ toJson $security }}
   {{- include "reseat.runtime" . | nindent 2 }}
-  {{- range $key, $value := pick .Values "priorityClassName" "imagePullSecrets" "nodeSelector" "affinity" "tolerations" "topologySpreadConstraints" "dnsConfig" "initContainers" "automountServiceAccountToken" }}
+  {{- range $key, $value := pick .Values "priorityClassName" "imagePullSecrets" "nodeSelector" "affinity" "tolerations" "dnsConfig" "initContainers" "automountServiceAccountToken" }}
   {{ $key }}: {{ toJson $value }}
+  {{- end }}
+  {{- if .Values.topologySpreadConstraints }}
+  topologySpreadConstraints: {{ toJson .Values.topologySpreadConstraints }}
+  {{- else if include "reseat.drains" . }}
+  {{- /* Unlike anti-affinity, this lets a replica be surged even where only one other node is open. */}}
+  topologySpreadConstraints:
+    - topologyKey: kubernetes.io/hostname
+      maxSkew: 1
+      whenUnsatisfiable: DoNotSchedule
+      nodeTaintsPolicy: Honor
+      matchLabelKeys: [pod-template-hash]
+      labelSelector:
+        matchLabels: {{- include "reseat.selector" . | nindent 10 }}
   {{- end }}
   containers:
     - name: {{ include "reseat.inheritedName" . | default "reseat" }}

@@ -42,6 +42,16 @@ binaryData: {{ toJson . }}
 {{- else -}}
 {{- $policy = omit $policy "strategies" -}}
 {{- end -}}
+{{- if include "reseat.drains" . -}}
+{{- $settings := $policy.reseat | default dict -}}
+{{- $moves := $settings.moves | default dict -}}
+{{- range list "steer" "surge" -}}
+{{- if not (kindIs "bool" (get $moves .)) }}{{ $_ := set $moves . true }}{{ end -}}
+{{- end -}}
+{{- $_ := set $settings "moves" $moves -}}
+{{- $_ := set $settings "drains" (set ($settings.drains | default dict) "enabled" true) -}}
+{{- $_ := set $policy "reseat" $settings -}}
+{{- end -}}
 apiVersion: {{ $version }}
 kind: DeschedulerPolicy
 {{ tpl (toYaml $policy) . | trim }}

@@ -6,6 +6,9 @@
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [list, watch]}
 - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [{{ include "reseat.webhook" . }}], verbs: [delete]}
+{{- if include "reseat.mayMakePlaceholders" . }}
+- {apiGroups: [apps], resources: [deployments], verbs: [delete]}
+{{- end }}
 {{- end }}
 
 {{- if and (or (include "reseat.mayMove" .) (include "reseat.mayTaint" .)) .Values.rbac.create }}
@@ -18,6 +21,9 @@ kind: ServiceAccount
 {{ include "reseat.metadata" (dict "root" . "name" $name "annotations" $hook) }}
 {{ include "reseat.narrowPods" (dict "root" . "name" $name "account" $name "annotations" $hook) }}
 {{ include "reseat.narrowNodes" (dict "root" . "name" (printf "%s-nodes" $name) "account" $name "annotations" $hook) }}
+{{- if include "reseat.mayMakePlaceholders" . }}
+{{ include "reseat.narrowDeployments" (dict "root" . "name" (printf "%s-placeholders" $name) "account" $name "annotations" $hook) }}
+{{- end }}
 {{ include "reseat.role" (dict "root" . "name" $name "account" $name "annotations" $hook "rules" (include "reseat.undoRules" .)) }}
 {{ include "reseat.role" (dict "root" . "name" $name "account" $name "annotations" $hook "namespace" (include "reseat.namespace" .) "rules" $journal) }}
 ---

@@ -4,7 +4,7 @@ apiVersion: apps/v1
 kind: Deployment
 {{ include "reseat.metadata" (dict "root" . "annotations" .Values.deploymentAnnotations) }}
 spec:
-  replicas: {{ .Values.replicas }}
+  replicas: {{ include "reseat.replicas" . }}
   {{- if not (kindIs "invalid" .Values.revisionHistoryLimit) }}
   revisionHistoryLimit: {{ int .Values.revisionHistoryLimit }}
   {{- end }}
@@ -36,8 +36,8 @@ kind: Job
 {{ include "reseat.metadata" (dict "root" . "annotations" .Values.jobAnnotations "labels" .Values.jobLabels) }}
 spec: {{- include "reseat.job" . | nindent 2 }}
 {{- end }}
-{{- if and (.Values.podDisruptionBudget).enabled (eq $kind "Deployment") }}
-{{- $budget := .Values.podDisruptionBudget }}
+{{- if and (or (.Values.podDisruptionBudget).enabled (include "reseat.drains" .)) (eq $kind "Deployment") }}
+{{- $budget := .Values.podDisruptionBudget | default (dict "minAvailable" 1) }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -48,7 +48,8 @@ spec:
   {{- else }}
   minAvailable: {{ $budget.minAvailable }}
   {{- end }}
-  {{- with $budget.unhealthyPodEvictionPolicy }}
+  {{- /* A reseat that does not run must not hold a drain up. */}}
+  {{- with $budget.unhealthyPodEvictionPolicy | default (and (include "reseat.drains" .) "AlwaysAllow") }}
   unhealthyPodEvictionPolicy: {{ . }}
   {{- end }}
   selector:

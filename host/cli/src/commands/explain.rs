@@ -10,12 +10,7 @@ use reseat_engine::{
 use reseat_plugins::LoadedPolicy;
 
 use super::{history, presenting::exit_for, target};
-use crate::{
-    args::{ExplainArgs, TextFormat},
-    exit::Exit,
-    input::Source,
-    output,
-};
+use crate::{args::ExplainArgs, exit::Exit, input::Source, output, shared_flags::TextFormat};
 
 fn print(explanation: &Explanation<'_>, format: TextFormat, is_of_node: bool) -> Result<()> {
     output::print(|out| match format {

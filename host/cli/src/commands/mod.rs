@@ -1,5 +1,6 @@
-//! The commands that take a policy or a cluster. Only those in `run` change anything.
+//! The commands that take a policy or a cluster. Only those in `run` and `drain` change anything.
 
+mod drain;
 mod explain;
 mod history;
 mod plan;
@@ -11,6 +12,7 @@ mod snapshot;
 mod status;
 mod target;
 
+pub use drain::{drain, move_pod};
 pub use explain::explain;
 pub use history::history;
 pub use plan::{diff, plan};

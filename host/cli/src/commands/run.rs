@@ -66,6 +66,7 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
         in_background,
         history_name: flags.cluster.history_name().into(),
         webhook,
+        is_a_command: false,
         election: flags.lease(&holder, repeats)?,
     };
     let health = Arc::new(Health::default());
@@ -116,7 +117,7 @@ pub async fn undo_moves(flags: ClusterFlags) -> Result<Exit> {
 }
 
 /// Ends the process outright if it is still there after `patience`, as it is when the loop is stuck.
-fn stop_on_signal(patience: Duration) -> Result<CancellationToken> {
+pub(super) fn stop_on_signal(patience: Duration) -> Result<CancellationToken> {
     let stop = CancellationToken::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
         let mut signals = signal(kind)?;

@@ -6,15 +6,18 @@ use anyhow::Result;
 use reseat_engine::{
     base::{
         problem::{ProblemKind, Problems},
-        text::count,
+        text::{Text, count},
     },
-    policy::{Policy, operator::SCHEDULER},
-    simulate::{self, Conclusion, Scheduler, Simulation, SimulationSettings},
+    policy::{Manual, Moves, Policy, operator::SCHEDULER},
+    simulate::{self, Conclusion, Scheduler, Simulation, SimulationSettings, WhatIf},
     snapshot::Snapshot,
 };
 use reseat_plugins::LoadedPolicy;
 
-use super::presenting::{exit_for, print};
+use super::{
+    drain,
+    presenting::{exit_for, print},
+};
 use crate::{
     args::{SchedulerModel, SimulateArgs},
     exit::Exit,
@@ -47,7 +50,22 @@ pub async fn simulate(args: SimulateArgs) -> Result<Exit> {
     if args.scheduler.is_none() {
         policy.needs.objects.insert(SCHEDULER.need());
     }
-    let cluster = source.cluster(&[&policy]).await?;
+    let what_if = WhatIf::from(args.what_if);
+    let removed = Vec::from_iter(what_if.removed.iter().map(|name| Text::from(name.as_str())));
+    let moves = Moves {
+        surge: policy.takes_requests(),
+        ..policy.moves
+    };
+    let draining = match removed.is_empty() {
+        true => None,
+        false => Some(
+            drain::load(&(removed.clone(), Manual::default()), moves)
+                .await?
+                .policy,
+        ),
+    };
+    let policies = Vec::from_iter([&policy].into_iter().chain(draining.as_deref()));
+    let cluster = source.cluster(&policies).await?;
     check(&policy, &cluster.snapshot)?;
     shared.check_names(&cluster.snapshot)?;
     let settings = SimulationSettings {
@@ -62,11 +80,27 @@ pub async fn simulate(args: SimulateArgs) -> Result<Exit> {
             None => Scheduler::of_cluster(&cluster.snapshot),
         },
         is_armed: args.armed,
-        what_if: args.what_if.into(),
+        what_if,
         group_by: shared.group_by.clone(),
     };
     let context = cluster.context(&policy, shared.now);
     let bar = progress("simulating: {elapsed}");
+    let bad_input = |cause| Problems::one("", "", cause, "");
+    let drain = draining.map(|draining| {
+        let (mut store, now) = (cluster.store.clone(), context.now.as_second());
+        let before = settings.what_if.before_removal();
+        before.apply(&mut store, &cluster.snapshot, settings.scheduler, now)?;
+        simulate::cordon(&mut store, &removed);
+        simulate::drain(
+            &mut store,
+            &cluster.snapshot.header,
+            &draining,
+            false,
+            &context,
+            &sandbox,
+        )
+    });
+    let drain = drain.transpose().map_err(bad_input)?;
     let mut simulation = simulate::simulate(
         cluster.store,
         &cluster.snapshot,
@@ -75,7 +109,8 @@ pub async fn simulate(args: SimulateArgs) -> Result<Exit> {
         &settings,
         &sandbox,
     )
-    .map_err(|cause| Problems::one("", "", cause, ""))?;
+    .map_err(bad_input)?;
+    simulation.drain = drain;
     drop(bar);
     if let Some(namespace) = shared.namespace() {
         simulation.keep_namespace(namespace);
@@ -93,6 +128,14 @@ pub async fn simulate(args: SimulateArgs) -> Result<Exit> {
         faults.push(format!(
             "--fail-on-outage: {} would stay Pending",
             count(*stranded, "replacement")
+        ));
+    }
+    let blockers = Vec::from_iter(simulation.drain.iter().flat_map(|drain| &drain.blockers));
+    if let Some(first) = blockers.first().filter(|_| shared.fail_on_outage) {
+        faults.push(format!(
+            "--fail-on-outage: {} would block the drain, such as {}",
+            count(blockers.len(), "pod"),
+            first.subject.key()
         ));
     }
     if args.fail_on_loop

@@ -6,6 +6,7 @@ use anyhow::Result;
 use reseat_cluster::{Clock, collections::Collection, lease, measure};
 use reseat_engine::{
     base::problem::Problems,
+    eviction,
     object::{Native, needs::Needs},
     policy::{Policy, window::Schedule},
     record::LastCycle,
@@ -13,13 +14,14 @@ use reseat_engine::{
 };
 
 use crate::{
-    args::{StatusArgs, TextFormat},
+    args::StatusArgs,
     attachment::Attachment,
     exit::Exit,
     output::{
         self,
-        status::{Closure, Leader, OpenMove, PolicyState, Status},
+        status::{Closure, Drains, Leader, MoveRequest, OpenMove, PolicyState, Status},
     },
+    shared_flags::TextFormat,
 };
 
 pub async fn status(mut args: StatusArgs) -> Result<Exit> {
@@ -83,6 +85,18 @@ pub async fn status(mut args: StatusArgs) -> Result<Exit> {
             .as_deref()
             .map(|policy| closures(policy, now))
             .unwrap_or_default(),
+        closed_namespaces: Vec::from_iter(policy.iter().flat_map(|policy| {
+            let all = namespaces.namespaces.iter();
+            all.filter_map(|(name, namespace)| policy.schedule.closed_in(name, namespace, now))
+        })),
+        drains: policy
+            .as_ref()
+            .and_then(|policy| policy.drains)
+            .map(|drains| Drains {
+                timeout_seconds: drains.timeout,
+                all_evictions: drains.holds_all,
+            }),
+        requests: requests(&attachment, policy.as_deref()).await,
         last_cycle: records.last_cycle.clone().map(|cycle| LastCycle {
             policy: serde_json::Value::Null,
             ..cycle
@@ -106,6 +120,32 @@ pub async fn status(mut args: StatusArgs) -> Result<Exit> {
         TextFormat::Table => status.write(out),
     })?;
     Ok(Exit::Done)
+}
+
+/// It takes a list of all pods, so only for an instance that can have any.
+async fn requests(attachment: &Attachment, policy: Option<&Policy>) -> Vec<MoveRequest> {
+    if policy.is_none_or(|policy| policy.drains.is_none()) {
+        return Vec::new();
+    }
+    let pods = [Collection::native(Native::Pod, None)];
+    match measure::load(
+        &attachment.api,
+        &pods,
+        &Needs::default(),
+        false,
+        Arc::new(drop),
+    )
+    .await
+    {
+        Ok((store, _)) => {
+            let all = eviction::requests(&store, &attachment.store.moves.key);
+            all.into_iter().map(MoveRequest::from).collect()
+        }
+        Err(error) => {
+            tracing::warn!("the pods that drains wait for are unknown: {error:#}");
+            Vec::new()
+        }
+    }
 }
 
 async fn policy(attachment: &Attachment, args: &StatusArgs) -> (PolicyState, Option<Arc<Policy>>) {

@@ -1,5 +1,6 @@
 //! Results on stdout. Text from policies, clusters and plugins is escaped for where it goes.
 
+pub mod evacuation;
 pub mod explanation;
 pub mod html;
 pub mod markdown;

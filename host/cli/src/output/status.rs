@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use jiff::Timestamp;
 use reseat_engine::{
     base::{duration, text::Text},
-    record::{Backoff, LastCycle, Record},
+    eviction::Asked,
+    record::{Backoff, LastCycle, Record, Request},
     workload::Workload,
 };
 use serde::Serialize;
@@ -29,6 +30,11 @@ pub struct Status<'a> {
     /// Apart from the instance's own.
     pub paused_namespaces: Vec<&'a Text>,
     pub closed_windows: Vec<Closure>,
+    /// For each whose own windows allow no eviction now, why.
+    pub closed_namespaces: Vec<String>,
+    /// `None` while they are off.
+    pub drains: Option<Drains>,
+    pub requests: Vec<MoveRequest>,
     pub last_cycle: Option<LastCycle>,
     pub holds: Vec<&'a Backoff>,
     pub open_moves: Vec<OpenMove<'a>>,
@@ -48,6 +54,32 @@ impl<'a> From<&'a Record> for OpenMove<'a> {
             source: &record.node,
             started: record.at,
             record,
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Drains {
+    pub timeout_seconds: i64,
+    pub all_evictions: bool,
+}
+
+/// A pod that a drain or a person wants moved.
+#[derive(Serialize)]
+pub struct MoveRequest {
+    pod: String,
+    node: Text,
+    #[serde(flatten)]
+    request: Request,
+}
+
+impl From<Asked> for MoveRequest {
+    fn from(Asked { pod, request }: Asked) -> Self {
+        Self {
+            pod: pod.key().to_string(),
+            node: pod.node.clone(),
+            request,
         }
     }
 }
@@ -160,7 +192,38 @@ impl Status<'_> {
             Some(time) => format!("closed for profile {profile} until {time}: {why}"),
             None => format!("closed for profile {profile} for good: {why}"),
         };
-        self.closed_windows.iter().map(closure).collect()
+        let namespaces = (self.closed_namespaces.iter()).map(|why| format!("closed {why}"));
+        self.closed_windows
+            .iter()
+            .map(closure)
+            .chain(namespaces)
+            .collect()
+    }
+
+    fn drains(&self) -> Vec<String> {
+        let setting = self.drains.iter().map(|drains| {
+            let which = if drains.all_evictions {
+                "every eviction"
+            } else {
+                "an eviction from a drained node"
+            };
+            format!(
+                "{which} waits up to {} for a replacement",
+                duration::short(drains.timeout_seconds)
+            )
+        });
+        let requests = self
+            .requests
+            .iter()
+            .map(|MoveRequest { pod, node, request }| {
+                let state = match &*request.declined {
+                    "" if request.until < self.now => "its time is up".into(),
+                    "" => format!("it waits until {}", request.until),
+                    why => format!("declined: {why}"),
+                };
+                format!("{pod} on {node}: {}; {state}", request.reason())
+            });
+        setting.chain(requests).collect()
     }
 
     fn last_cycle(&self) -> Option<String> {
@@ -193,7 +256,9 @@ impl Status<'_> {
                 "{} from {} to {}: {}",
                 open.record.key(),
                 open.source,
-                open.record.destination,
+                Some(&*open.record.destination)
+                    .filter(|node| !node.is_empty())
+                    .unwrap_or("any node"),
                 open.record.phase
             )
         });
@@ -211,6 +276,15 @@ impl Status<'_> {
                     "unknown"
                 } else {
                     "open"
+                },
+            ),
+            (
+                "Drains",
+                self.drains(),
+                if self.policy.error.is_some() {
+                    "unknown"
+                } else {
+                    "off"
                 },
             ),
             (

@@ -24,6 +24,13 @@ pub fn simulation(simulation: &Simulation, refusals: Option<Reach>) -> Report<'_
     } = simulation;
     let evicted = simulation.evictions().count();
     let mut lead = Vec::from_iter(churn(simulation));
+    let blockers = simulation.drain.iter().flat_map(|drain| &drain.blockers);
+    lead.extend(blockers.clone().next().map(|_| {
+        let pods = count(blockers.clone().count(), "pod");
+        Remark::alarm(format!(
+            "{pods} would block the drain. The simulation removes the nodes all the same."
+        ))
+    }));
     lead.extend(pending(simulation));
     lead.extend(tables::alarms(consequences));
     lead.push(verdict(simulation));
@@ -41,6 +48,19 @@ pub fn simulation(simulation: &Simulation, refusals: Option<Reach>) -> Report<'_
         tables::cluster_size(first)
     )));
     let mut sections = vec![
+        Section::new(
+            "Blockers of the drain",
+            &[One("Pod"), One("Node"), One("Cause"), One("Detail")],
+            blockers.map(|pod| {
+                [
+                    pod.subject.key().to_string(),
+                    pod.subject.node.to_string(),
+                    pod.cause.to_string(),
+                    pod.detail.to_string(),
+                ]
+            }),
+        )
+        .opening(),
         loops(simulation),
         tables::workloads(consequences),
         tables::pools(consequences),

@@ -17,6 +17,7 @@ pub(super) enum Job {
     Review,
     /// Looks for strays. A stop does not wait out the last one's rest.
     Sweep(bool),
+    Placeholders,
     Save,
     Taints,
     StepDown,

@@ -5,6 +5,7 @@
 
 mod finishing;
 mod jobs;
+mod placeholders;
 mod queue;
 mod rechecking;
 mod requests;
@@ -18,7 +19,10 @@ use std::{sync::Arc, time::Duration};
 
 use jobs::{Job, Jobs};
 use reseat_cluster::{Halt, Writer, cache::Cache};
-use reseat_engine::record::{Phase, Record};
+use reseat_engine::{
+    object::Key,
+    record::{Phase, Record},
+};
 use reseat_plugins::LoadedPolicy;
 pub use shared::{Activity, Shared};
 use term::Term;
@@ -208,7 +212,10 @@ impl Loop {
             SWEEP_IF_OFF
         };
         jobs.start(Job::Sweep(term.is_stopping), term.clone().sweep(rest));
-        jobs.start(Job::Taints, term.clone().review_taints());
+        // A command knows nothing of the groups that an instance has tainted nodes for.
+        if !term.config.is_a_command {
+            jobs.start(Job::Taints, term.clone().review_taints());
+        }
         term.drop_expired_recheck();
         let progress = &mut *term.progress();
         let records = term.records();
@@ -216,6 +223,9 @@ impl Loop {
         let has_planned = records.iter().any(|record| record.phase == Phase::Planned);
         if (has_planned || progress.is_sending) && !progress.is_planning {
             progress.is_sending |= jobs.start(Job::Start, term.clone().start_planned());
+        }
+        if progress.has_reviewed && !progress.placeholders.is_empty() {
+            jobs.start(Job::Placeholders, term.clone().delete_placeholders());
         }
         if progress.needs_review {
             jobs.start(Job::Review, term.clone().review());
@@ -228,8 +238,15 @@ impl Loop {
             });
         }
         let awaits_plan = |node| progress.resumable.contains(node) && !term.is_stopping;
+        let is_in_use = |key: &Key| {
+            !progress.has_reviewed
+                || records
+                    .iter()
+                    .any(|one| one.is_surge() && one.holder() == *key)
+        };
         let mut under_way = records.iter().filter(|record| term.is_under_way(record));
         !(has_planned || jobs.is_acting() || progress.needs_review)
+            && progress.placeholders.iter().all(is_in_use)
             && progress.tainted.keys().all(awaits_plan)
             && !under_way.any(|record| term.drives(progress.own_moves.contains(&record.uid)))
     }

@@ -1,16 +1,17 @@
 //! The order in which planned records begin. Each may rely on those before it, so they go one after
-//! another. A move waits for its workload's last one, and for the room that earlier ones free. A
-//! workload's last Ready pod waits for a replacement.
+//! another. A move waits while its workload has all that it may, and for the room that earlier ones free.
+//! A workload's last Ready pod waits for a replacement, and so does a pod that takes its turn in a group.
 
 use std::time::Duration;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use reseat_engine::{
     base::text::Text,
     eviction,
     plan::Outdated,
     policy::Moves,
     record::{Phase, Record},
+    workload::Workload,
 };
 use tokio::time::Instant;
 
@@ -22,7 +23,38 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 /// In seconds. A controller that takes longer to make a pod is not waited for.
 const CREATED_WITHIN: i64 = 3;
 
+/// For each workload with a move that is open or waits, its surges. `None` if no other may join them.
+#[derive(Default)]
+struct Busy<'a>(HashMap<&'a Workload, Option<u32>>);
+
+impl<'a> Busy<'a> {
+    fn add(&mut self, open: &'a Record) {
+        let surges = self.0.entry(&open.workload).or_insert(Some(0));
+        let may_be_joined = open.is_surge() && open.phase != Phase::Undoing;
+        *surges = surges.filter(|_| may_be_joined).map(|surges| surges + 1);
+    }
+
+    fn close(&mut self, waiting: &'a Record) {
+        self.0.insert(&waiting.workload, None);
+    }
+
+    fn has_room_for(&self, record: &Record, max_surge: impl FnOnce() -> u32) -> bool {
+        self.0.get(&record.workload).is_none_or(|surges| {
+            record.is_surge() && surges.is_some_and(|surges| surges < max_surge())
+        })
+    }
+}
+
+fn is_in_turn(record: &Record) -> bool {
+    record.basis.as_ref().is_some_and(|basis| basis.is_in_turn)
+}
+
 impl Term {
+    fn max_surge(&self, record: &Record) -> u32 {
+        let scale = self.cache.glance(|store| eviction::scale_of(store, record));
+        scale.map_or(1, |(_, update)| update.max_surge)
+    }
+
     /// Begins every planned record that can begin now.
     pub async fn start_planned(self) -> Duration {
         self.pending.answer_from(Some(self.state.clone()));
@@ -46,7 +78,8 @@ impl Term {
             self.taint_for(record).await?;
         }
         let open = Vec::from_iter(records.iter().filter(|record| record.is_open_move()));
-        let mut busy: HashSet<_> = open.iter().map(|record| &record.workload).collect();
+        let mut busy = Busy::default();
+        open.iter().for_each(|record| busy.add(record));
         let mut slots = moves.max_in_flight.saturating_sub(open.len());
         let mut may_change = self.may_change(&records, moves);
         // A later move must not take the room that an earlier one is waiting to use.
@@ -64,14 +97,15 @@ impl Term {
         for record in planned {
             let began = Instant::now();
             if held.contains(&record.workload)
-                || (short.contains(&record.workload) && self.must_wait_for_sibling(record).await?)
+                || ((short.contains(&record.workload) || is_in_turn(record))
+                    && self.must_wait_for_sibling(record).await?)
             {
                 waited += began.elapsed();
                 held.insert(&record.workload);
                 spoken_for.extend(origins.get(&record.destination));
                 continue;
             }
-            let is_queued = busy.contains(&record.workload)
+            let is_queued = !busy.has_room_for(record, || self.max_surge(record))
                 || (record.is_move() && slots == 0)
                 || spoken_for.contains(&record.destination);
             let may_wait = may_change && self.now() - record.at < moves.timeout;
@@ -85,7 +119,9 @@ impl Term {
                     Ok(is_open) => {
                         short.insert(&record.workload);
                         slots -= usize::from(is_open);
-                        busy.extend(is_open.then_some(&record.workload));
+                        if is_open {
+                            busy.add(record);
+                        }
                         may_change |= moves.are_on();
                         continue;
                     }
@@ -97,7 +133,7 @@ impl Term {
                 }
             }
             waited += began.elapsed();
-            busy.insert(&record.workload);
+            busy.close(record);
             spoken_for.extend(origins.get(&record.destination));
         }
         Ok(waited)
@@ -106,12 +142,18 @@ impl Term {
     /// Whether the gate keeps the pod until the replacement of a sibling is Ready, and that is on its way.
     async fn must_wait_for_sibling(&self, record: &Record) -> Result<bool, Interruption> {
         let answer = self.ask(|recheck| recheck.try_out(record)).await?;
-        if !matches!(answer, Err(Outdated::Refused(cause, _)) if cause.awaits_a_sibling()) {
-            return Ok(false);
-        }
-        let (now, patience) = (self.now(), self.policy()?.breaker.pending_after);
+        let (now, policy) = (self.now(), self.policy()?);
+        let patience = match answer {
+            Err(Outdated::Refused(cause, _)) if is_in_turn(record) && cause.may_pass() => {
+                policy.moves.timeout
+            }
+            Err(Outdated::Refused(cause, _)) if cause.awaits_a_sibling() => {
+                policy.breaker.pending_after
+            }
+            _ => return Ok(false),
+        };
         let is_recent = |sent: &&Record| {
-            sent.workload == record.workload
+            (sent.workload == record.workload || (is_in_turn(record) && sent.group == record.group))
                 && sent.phase != Phase::Planned
                 && now - sent.at < patience
         };

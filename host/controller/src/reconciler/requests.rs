@@ -10,14 +10,18 @@ use reseat_cluster::{
 };
 use reseat_engine::{
     base::text::Text,
-    eviction::{self, Asked, Triage},
+    eviction::{self, Asked, TAKES_EFFECT_WITHIN, Triage},
+    object::Pod,
     plan::{self, Entry},
     record::{Phase, Record, Request},
     snapshot::Snapshot,
 };
 use tokio::time::{Instant, timeout};
 
-use super::Term;
+use super::{
+    Term,
+    starting::{note_reply, refusal},
+};
 use crate::interruption::Interruption;
 
 /// Between two looks at requests that wait for their turn.
@@ -146,8 +150,9 @@ impl Term {
     async fn begin_all(&self, planned: Vec<(Asked, Record)>) -> Result<bool, Interruption> {
         let count = planned.len();
         let mut proven = Vec::new();
-        let dry_runs = (planned.iter()).map(async |(asked, record)| {
-            evict::try_out(&self.writer, &asked.pod, &Entry::of(record)).await
+        let dry_runs = (planned.iter()).map(async |(asked, record)| match record.is_surge() {
+            true => evict::try_out(&self.writer, &asked.pod, &Entry::of(record)).await,
+            false => Ok(None),
         });
         for (refusal, (asked, record)) in join_all(dry_runs).await.into_iter().zip(planned) {
             match refusal? {
@@ -160,7 +165,11 @@ impl Term {
             return Ok(count == 0);
         }
         self.steer_if_possible(&mut proven).await;
-        if let Err(why) = self.save_moves(&self.writer).await {
+        let mut saved = self.save_moves(&self.writer).await;
+        if saved.is_ok() && proven.iter().any(|(_, record)| !record.is_move()) {
+            saved = self.save_history(&self.writer).await;
+        }
+        if let Err(why) = saved {
             for (asked, record) in &proven {
                 self.forget(record);
                 self.note_failure(asked, &why.to_string()).await;
@@ -185,14 +194,22 @@ impl Term {
             state.history.retire(&mut state.log, now);
             let records = &mut state.history.evictions;
             proven.retain_mut(|(_, record)| {
-                records.retain(|known| known.id() != record.id() || known.phase != Phase::Planned);
+                let is_void = |known: &Record| {
+                    known.phase == Phase::Planned
+                        || (known.phase == Phase::Intended
+                            && !known.takes_steps()
+                            && known.at.abs_diff(now) > TAKES_EFFECT_WITHIN)
+                };
+                records.retain(|known| known.id() != record.id() || !is_void(known));
                 if records.iter().any(|known| known.id() == record.id()) {
                     return false;
                 }
                 eviction::begin(record, records, store, timeout, now);
                 (record.phase, record.at) = (Phase::Intended, now);
                 records.push(record.clone());
-                progress.own_moves.insert(record.uid.clone());
+                progress
+                    .own_moves
+                    .extend(record.is_move().then(|| record.uid.clone()));
                 true
             });
         });
@@ -224,9 +241,13 @@ impl Term {
         }
     }
 
-    /// Detaches the pod, if it is still asked for. Returns whether it may have been.
+    /// Detaches or evicts the pod, if that is still asked for. Returns whether it may have been.
     async fn begin(&self, asked: &Asked, record: &Record) -> bool {
         let sending = async {
+            let placeholder = match self.make_placeholder(record).await {
+                Ok(uid) => uid,
+                Err(error) => return Ok(Some(refusal(Err(error))?.map(Reply::of_dry_run))),
+            };
             let permit = self.writer.permit().await?;
             self.check()?;
             let pod = self
@@ -235,15 +256,25 @@ impl Term {
             match pod.filter(|pod| {
                 pod.is_live() && !pod.is_detached() && Request::standing(pod).is_some()
             }) {
-                Some(pod) => self.send_first(permit, &pod, record).await.map(Some),
+                Some(pod) => self
+                    .send_first(permit, &pod, record, placeholder)
+                    .await
+                    .map(Some),
                 None => Ok(None),
             }
         };
         match sending.await {
             // If it is in doubt, the cache will tell.
             Ok(Some(reply)) if reply.as_ref().is_none_or(Reply::may_go) => {
-                self.reporter.move_begun(record);
+                match reply.filter(|_| !record.is_surge()) {
+                    Some(reply) => self.note_eviction(&asked.pod, record, &reply),
+                    None => self.reporter.move_begun(record),
+                }
                 return true;
+            }
+            // The command's cache was behind the budget, and it will ask again.
+            Ok(Some(Some(Reply::Declined(why)))) if why.has_cause("DisruptionBudget") => {
+                self.set_request(asked, None).await;
             }
             Ok(Some(Some(reply))) => self.note_refusal(asked, &reply).await,
             Err(why @ Interruption::CannotMove(_)) => self.decline(asked, &why.to_string()).await,
@@ -251,6 +282,14 @@ impl Term {
         }
         self.forget(record);
         false
+    }
+
+    fn note_eviction(&self, pod: &Arc<Pod>, sent: &Record, reply: &Reply) {
+        if let Some(record) = self.history().find(sent) {
+            note_reply(record, reply, self.now());
+        }
+        self.progress().is_unsaved = true;
+        self.report(sent, pod, reply);
     }
 
     /// Drops a record that has changed nothing.

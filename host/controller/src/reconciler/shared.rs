@@ -8,11 +8,12 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use reseat_cluster::{
     Api, Clock, Failure, Halt, Writer,
-    state::{State, StateStore},
+    state::{MoveStore, State, StateStore},
 };
 use reseat_engine::{
     base::text::Text,
-    gate::{Context, Identity},
+    decision::Cause,
+    gate::{Context, Identity, Spent},
     object::{Handover, Key},
     plan::{Plan, Recheck},
     policy::Policy,
@@ -76,6 +77,10 @@ pub struct Progress {
     pub(super) resumable: HashSet<Text>,
     /// The UIDs of the pods whose open moves this process has begun.
     pub(super) own_moves: HashSet<Box<str>>,
+    /// Those of this installation that may exist.
+    pub(super) placeholders: HashSet<Key>,
+    /// As [`Context::spent`].
+    spent: Arc<[Spent]>,
     is_quiet: bool,
 }
 
@@ -126,7 +131,8 @@ pub struct Shared {
 impl Shared {
     pub fn new(config: &Config, dependencies: &Dependencies, served: Arc<Served>) -> Self {
         let Dependencies { api, own, .. } = dependencies.clone();
-        let store = StateStore::new(&api, own.home(), &config.history_name);
+        let mut store = StateStore::new(&api, own.home(), &config.history_name);
+        store.moves = MoveStore::new(&api, dependencies.webhooks.pending.journal().clone());
         Self {
             state: store.state.clone(),
             reporter: Reporter::start(dependencies),
@@ -167,14 +173,25 @@ impl Shared {
 
     /// What a plan or a recheck depends on, as of now.
     pub fn context(&self, policy: &Policy) -> Context {
+        let progress = self.progress();
         Context {
+            spent: progress.spent.clone(),
             now: self.clock.whole_second(),
             own: self.own.clone(),
             in_background: self.config.evicts_in_background(policy),
-            api_refusals: self.progress().api_refusals.clone(),
+            api_refusals: progress.api_refusals.clone(),
             history: self.history().clone(),
             ..Context::default()
         }
+    }
+
+    /// Takes the last cycle's evictions off the limits, unless this one comes early.
+    pub fn begin_cycle(&self, is_early: bool) {
+        let (mut progress, mut history) = (self.progress(), self.history());
+        let spent = (progress.spent.iter().cloned()).chain(Spent::in_this_cycle(&history));
+        progress.spent = spent.filter(|_| is_early).collect();
+        progress.summary.interruption = None;
+        history.begin_cycle();
     }
 
     /// Keeps planned records from beginning while a plan is made. False if some are beginning now.
@@ -197,7 +214,10 @@ impl Shared {
         *history = record::merge(made_on, &history, &plan.history);
         history.add_planned(records);
         (progress.planner, progress.planned_with) = (Some(planner), Some(plan.policy.clone()));
-        (progress.is_sending, progress.is_quiet, progress.fell_short) = (true, false, false);
+        (progress.is_sending, progress.is_quiet) = (true, false);
+        // What earlier cycles' moves have kept out of this plan need not wait for the next cycle.
+        progress.fell_short = made_on.evictions.iter().any(Record::is_open_move)
+            && (plan.refused.iter()).any(|refusal| refusal.cause == Cause::Unsettled);
         progress.resumable.clear();
         self.work.notify_one();
     }
@@ -212,6 +232,12 @@ impl Shared {
         progress.summary.interruption.get_or_insert(why);
         self.records().retain(|one| one.phase != Phase::Planned);
         self.work.notify_one();
+    }
+
+    /// Whether a record waits for its turn that the next cycle would drop.
+    pub fn has_queued(&self) -> bool {
+        let records = self.records();
+        (records.iter()).any(|record| record.phase == Phase::Planned && record.group.is_none())
     }
 
     pub fn activity(&self) -> Activity {

@@ -9,6 +9,7 @@ use reseat_cluster::{
     moving,
 };
 use reseat_engine::{
+    base::text::Text,
     eviction,
     object::Pod,
     plan::{Entry, Outdated},
@@ -34,7 +35,7 @@ fn basis(record: &Record) -> Result<&Basis, Interruption> {
 }
 
 /// What the refusal of a patch would mean for an eviction.
-fn refusal(patched: Result<(), WriteError>) -> Result<Option<Reply>, Interruption> {
+pub(super) fn refusal(patched: Result<(), WriteError>) -> Result<Option<Reply>, Interruption> {
     match patched {
         Ok(()) => Ok(None),
         Err(WriteError::Halted(halt)) => Err(halt.into()),
@@ -42,6 +43,16 @@ fn refusal(patched: Result<(), WriteError>) -> Result<Option<Reply>, Interruptio
             Some(why) => Err(Interruption::CannotMove(why)),
             None => Ok(Some(Reply::of(failure, false))),
         },
+    }
+}
+
+/// Puts the answer to an eviction on its record.
+pub(super) fn note_reply(record: &mut Record, reply: &Reply, now: i64) {
+    match reply {
+        Reply::Evicted if record.phase == Phase::Intended => record.confirm(),
+        Reply::Migrating => record.method = Method::Migrate { has_begun: false },
+        Reply::Gone(_) => record.finish(EndReason::AlreadyGone, now),
+        _ => {}
     }
 }
 
@@ -178,6 +189,15 @@ impl Term {
     async fn attempt(&self, planned: &Record) -> Checked<Answered> {
         let pod = &basis(planned)?.pod;
         self.announce(planned).await?;
+        let placeholder = match self.make_placeholder(planned).await {
+            Ok(uid) => uid,
+            Err(error) => {
+                return Ok(Ok((
+                    planned.clone(),
+                    refusal(Err(error))?.map(Reply::of_dry_run),
+                )));
+            }
+        };
         let permit = self.writer.permit().await?;
         let admitted = self.ask(|recheck| {
             let destination = recheck.admit(planned)?;
@@ -195,7 +215,7 @@ impl Term {
         };
         let own = sent.is_move().then(|| sent.uid.clone());
         self.progress().own_moves.extend(own);
-        let reply = self.send_first(permit, pod, &sent).await;
+        let reply = self.send_first(permit, pod, &sent, placeholder).await;
         let reply = reply.inspect_err(|_| self.replace(&sent, planned))?;
         Ok(Ok((sent, reply)))
     }
@@ -206,10 +226,12 @@ impl Term {
         permit: Permit<'_>,
         pod: &Pod,
         sent: &Record,
+        placeholder: Option<Text>,
     ) -> Result<Option<Reply>, Interruption> {
         if let Method::Surge { uid, .. } = &sent.method {
             let mark = Mark::new(sent, self.pending.journal());
-            return refusal(moving::detach(permit, pod, (&sent.workload.name, uid), &mark).await);
+            let holder = (&*sent.holder().name, placeholder.as_deref().unwrap_or(uid));
+            return refusal(moving::detach(permit, pod, holder, &mark).await);
         }
         let options = self.config.evict_options(self.policy()?, sent);
         Ok(Some(
@@ -229,12 +251,7 @@ impl Term {
             .find(&sent)
             .filter(|own| own.request.is_none())
         {
-            match reply {
-                Reply::Evicted if record.phase == Phase::Intended => record.confirm(),
-                Reply::Migrating => record.method = Method::Migrate { has_begun: false },
-                Reply::Gone(_) => record.finish(EndReason::AlreadyGone, self.now()),
-                _ => {}
-            }
+            note_reply(record, &reply, self.now());
         }
         if !reply.may_go() {
             self.count(&sent, -1);

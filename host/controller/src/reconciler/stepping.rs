@@ -133,6 +133,12 @@ impl Term {
                 gated.map(|pod| pod.created).min(),
             )
         });
+        let placeholders = self.cache.peek(|store| {
+            let mut own = eviction::placeholders(store, self.pending.journal());
+            own.retain(|key| eviction::is_idle_placeholder(store, &self.records(), key));
+            own
+        });
+        self.progress().placeholders.extend(placeholders);
         self.progress().needs_review |= has_strays;
         let age = oldest.map_or(0, |created| self.now().saturating_sub(created));
         self.health.metrics.moves.gated_for(age.max(0));

@@ -16,7 +16,7 @@ use reseat_engine::{
     base::text::printable,
     eviction::{self, Pass},
     object::{Key, Pod},
-    policy::Drains,
+    policy::{Drains, Moves},
     record::{Request, Trigger},
 };
 use tokio::{sync::Semaphore, time::Instant};
@@ -56,7 +56,7 @@ pub struct HeldEvictions {
     clock: Clock,
     health: Arc<Health>,
     /// `None` while the policy holds nothing.
-    armed: Mutex<Option<(Arc<Cache>, Drains)>>,
+    armed: Mutex<Option<(Arc<Cache>, Drains, Moves)>>,
     path: Mutex<Option<String>>,
     /// By the pod's UID.
     written: Mutex<HashMap<Box<str>, Written>>,
@@ -81,7 +81,7 @@ impl HeldEvictions {
         }
     }
 
-    pub(crate) fn arm(&self, armed: Option<(Arc<Cache>, Drains)>) {
+    pub(crate) fn arm(&self, armed: Option<(Arc<Cache>, Drains, Moves)>) {
         *self.armed.lock() = armed;
     }
 
@@ -103,7 +103,7 @@ impl HeldEvictions {
 
     /// What to tell the caller of an eviction that is held.
     pub(crate) async fn answer(self: &Arc<Self>, eviction: Eviction<'_>) -> Result<String, Pass> {
-        let (cache, drains) = self.armed.lock().clone().ok_or(Pass::Unknown)?;
+        let (cache, drains, moves) = self.armed.lock().clone().ok_or(Pass::Unknown)?;
         let now = self.clock.now().as_second();
         let found = cache.glance(|store| {
             let pod = (store.pod_named(&eviction.pod))
@@ -111,7 +111,7 @@ impl HeldEvictions {
             let is_drained = (store.node(&pod.node)).is_some_and(|node| node.is_being_drained());
             let request = self.request_of(pod, now);
             let held = request.clone().and_then(|request| {
-                eviction::hold(store, pod, request.as_ref(), drains.timeout, now).map(|()| request)
+                eviction::hold(store, pod, request.as_ref(), (drains, moves), now).map(|()| request)
             });
             Some((pod.clone(), is_drained, held))
         });

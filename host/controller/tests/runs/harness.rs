@@ -85,6 +85,7 @@ pub fn once() -> Config {
         eviction_timeout: Duration::from_secs(20),
         in_background: false,
         history_name: "history".into(),
+        is_a_command: false,
         election: None,
         webhook: None,
     }

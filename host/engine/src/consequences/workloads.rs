@@ -132,7 +132,9 @@ fn count(plan: &Plan) -> HashMap<Workload, Count> {
         }
         let count = counts.entry(pod.workload_or_self()).or_default();
         count.evicted += 1;
-        count.gaps += u32::from(serves && !eviction.is_surged() && !pod.migrates());
+        if serves && !eviction.is_surged() && !pod.migrates() {
+            count.gaps = (count.gaps + u32::from(!eviction.is_in_turn)).max(1);
+        }
         count.interrupted += u32::from(pod.may_lose_work());
         count.is_steered |= eviction.is_steered && pod.is_a_replica();
         count.live += u32::from(is_bare);

@@ -153,6 +153,20 @@ impl Cause {
             || self == Self::RunsToCompletion
     }
 
+    /// Whether it does not apply to what a person has asked for, with or without `--force`.
+    pub(crate) fn yields_to_a_person(self, is_forced: bool) -> bool {
+        match self {
+            Self::OwnPod | Self::Requested | Self::Paused | Self::Window => true,
+            Self::OutOfScope
+            | Self::Terminating
+            | Self::StaticPod
+            | Self::DaemonSet
+            | Self::ApiRefused
+            | Self::DisruptionBudget => false,
+            _ => is_forced,
+        }
+    }
+
     /// Whether it is a limit on how many pods go in a cycle or a minute.
     pub(crate) fn is_limit(self) -> bool {
         (Self::TotalLimit..=Self::NamespaceLimit).contains(&self)
@@ -161,6 +175,11 @@ impl Cause {
     /// Whether it may lift by itself as other moves end.
     pub fn may_pass(self) -> bool {
         self.stage() == Stage::Fit || (Self::LoopBreaker..=Self::Unsettled).contains(&self)
+    }
+
+    /// Whether pods that it keeps from going together may go one after another.
+    pub(crate) fn is_lifted_by_turns(self) -> bool {
+        (Self::DisruptionBudget..=Self::LastReady).contains(&self)
     }
 
     /// Whether it may lift once the replacement of another pod of the workload is Ready.
@@ -222,7 +241,9 @@ impl Cause {
             Self::NamespaceSelector => "DefaultEvictor namespaceLabelSelector",
             Self::PreEvictionFilter => "the profile's plugins.preEvictionFilter",
             Self::Paused => "reseat.paused, or the namespace annotation reseat.dev/paused",
-            Self::Window => "reseat.windows, or the profile's under reseat.profiles",
+            Self::Window => {
+                "reseat.windows, the profile's under reseat.profiles, or the namespace annotation reseat.dev/windows"
+            }
             Self::LoopBreaker => "reseat.loopBreaker",
             Self::DisruptionBudget => "the PodDisruptionBudget",
             Self::WorkloadCap => "reseat.maxUnavailable",

@@ -70,7 +70,9 @@ pub struct Eviction {
     pub unmodelled: Vec<String>,
     /// Whether the replacement is sent to the destination.
     pub is_steered: bool,
-    /// Whether it comes first.
+    /// Whether it waits until the earlier pods of its group have been replaced, as for a budget that they share.
+    pub is_in_turn: bool,
+    /// Whether its replacement comes first.
     pub surge: Surge,
     /// The position in the plan's groups of the one that it belongs to.
     pub group: Option<usize>,

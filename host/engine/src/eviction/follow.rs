@@ -11,7 +11,7 @@ use crate::{
 
 /// A pod that is still live this many seconds after its eviction was not evicted after all. The API
 /// server gives up on a request sooner.
-pub(crate) const TAKES_EFFECT_WITHIN: u64 = 60;
+pub const TAKES_EFFECT_WITHIN: u64 = 60;
 /// For a migration to end, and for a replacement to be created, get a node and be judged.
 pub(super) const PATIENCE: u64 = 3600;
 

@@ -1,9 +1,10 @@
 //! Whether somebody else's eviction is worth holding. It reads little, since the API server waits for the answer.
 
-use super::witness::{SEEN_BY_ALL, attached, deployment, has_been_ready_for};
+use super::witness::{SEEN_BY_ALL, attached, has_been_ready_for, scale};
 use crate::{
     base::text::Text,
     object::{Native, Object, Pod, RollingUpdate},
+    policy::{Drains, Moves},
     record::Request,
     snapshot::Store,
 };
@@ -45,16 +46,23 @@ impl Pass {
     }
 }
 
+fn scale_of(store: &Store, pod: &Pod) -> Option<(u32, RollingUpdate)> {
+    let set = pod.kept_owner().or(pod.template.controller())?;
+    scale(store, &pod.template.workload()?, &set.name)
+}
+
 /// How the pod's workload replaces pods, or why no surge could get this one off its node.
-pub(super) fn surge_of<'a>(store: &'a Store, pod: &Pod) -> Result<&'a RollingUpdate, String> {
-    let desired = (pod.template.workload())
-        .filter(|own| own.can_be_surged())
-        .and_then(|own| store.desired(Native::Deployment, &own.namespace, &own.name));
+pub(super) fn surge_of(store: &Store, pod: &Pod, moves: Moves) -> Result<RollingUpdate, String> {
+    let update = scale_of(store, pod).map(|(_, update)| update);
     let claim = |name: &Text| match store.object(Native::Claim, &pod.template.key_of(name))? {
         Object::Claim(claim) => Some(&**claim),
         _ => None,
     };
-    let update = pod.surge(desired, claim)?;
+    let update = pod.surge(update, moves.surge_replica_sets, claim)?;
+    // A canary can pause for days.
+    if update.is_changing && pod.workload_or_self().needs_a_placeholder() && !pod.is_detached() {
+        return Err("its owner has a rollout under way".into());
+    }
     let mut budgets = store.budgets_of(pod);
     match (budgets.next(), budgets.next()) {
         (_, Some(_)) => Err("two disruption budgets select it".into()),
@@ -73,13 +81,13 @@ pub fn hold(
     store: &Store,
     pod: &Pod,
     request: Option<&Request>,
-    timeout: i64,
+    (drains, moves): (Drains, Moves),
     now: i64,
 ) -> Result<(), Pass> {
     if !pod.ready || !pod.is_live() {
         return Err(Pass::NotReady);
     }
-    let update = surge_of(store, pod).map_err(Pass::CannotSurge)?;
+    let update = surge_of(store, pod, moves).map_err(Pass::CannotSurge)?;
     let Some(request) = request else {
         return Ok(());
     };
@@ -89,10 +97,10 @@ pub fn hold(
         let settled = SEEN_BY_ALL.max(update.min_ready_seconds.into());
         let serving =
             attached(store, &workload).filter(|pod| has_been_ready_for(pod, settled, now));
-        deployment(store, &workload).is_some_and(|(wanted, _)| serving.count() >= wanted as usize)
+        scale_of(store, pod).is_some_and(|(wanted, _)| serving.count() >= wanted as usize)
     };
     // Times are whole seconds, and the hold must not come out shorter.
-    let end = (request.until.as_second()).min(request.since.as_second() + timeout);
+    let end = (request.until.as_second()).min(request.since.as_second() + drains.timeout);
     if !request.declined.is_empty() {
         Err(Pass::Declined(request.declined.clone()))
     } else if pod.is_detached() && is_replaced() {

@@ -18,13 +18,13 @@ mod undo;
 mod witness;
 
 pub use backoff::back_off_after_move;
-pub(crate) use follow::TAKES_EFFECT_WITHIN;
-pub use follow::follow_all;
+pub use follow::{TAKES_EFFECT_WITHIN, follow_all};
 pub use hold::{Pass, hold};
 pub(crate) use judge::Judge;
 pub use replacement::{Siblings, is_replacement_coming};
 pub use step::{Step, StepContext, advance, begin};
 pub use story::{Question, Story};
-pub use strays::{Stray, left_gated, strays};
+pub use strays::{Stray, is_idle_placeholder, left_gated, placeholders, strays};
 pub use triage::{Asked, Triage, drains_backoff, requests, triage};
 pub use undo::Action;
+pub use witness::scale_of;

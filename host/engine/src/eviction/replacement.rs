@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use crate::{
     base::text::Text,
     object::Pod,
-    record::{Phase, Record},
+    record::{Mark, Phase, Record},
     snapshot::Store,
 };
 
@@ -23,14 +23,22 @@ pub(super) struct Pods<'a> {
     /// The controller's live pods.
     pub siblings: &'a [&'a Arc<Pod>],
     pub replacement: Option<&'a Arc<Pod>>,
-    /// The controller's open surges, this record's too.
-    pub surges: &'a [Surge<'a>],
+    /// The controller's open moves, this record's too.
+    pub moves: &'a [OpenMove<'a>],
 }
 
-pub(super) struct Surge<'a> {
+pub(super) struct OpenMove<'a> {
     pub record: &'a Record,
     pub old: Option<&'a Arc<Pod>>,
     pub replacement: Option<&'a Arc<Pod>>,
+}
+
+impl Pods<'_> {
+    /// Whether the pod is the replacement in another of the controller's moves.
+    pub fn is_anothers(&self, pod: &Arc<Pod>) -> bool {
+        let is_it = |other: Option<&Arc<Pod>>| other.is_some_and(|other| Arc::ptr_eq(pod, other));
+        !is_it(self.replacement) && self.moves.iter().any(|open| is_it(open.replacement))
+    }
 }
 
 pub(super) fn owner(record: &Record) -> (Text, Text) {
@@ -144,14 +152,17 @@ enum Rule {
     Known,
     /// A pod on, or nominated for, the node where it expects one.
     Heading,
+    /// A pod that the webhook has gated for its destination.
+    GatedForIt,
     Gated,
     CameBack,
     Any,
 }
 
-const RULES: [Rule; 5] = [
+const RULES: [Rule; 6] = [
     Rule::Known,
     Rule::Heading,
+    Rule::GatedForIt,
     Rule::Gated,
     Rule::CameBack,
     Rule::Any,
@@ -180,9 +191,11 @@ impl Rule {
         }
         let paired = Vec::from_iter(records.map(|record| {
             let pods = by_key.get_mut(&self.key_of_record(record)?)?;
-            let oldest = pods
-                .iter()
-                .position(|pod| is_new(record, pod) && record.may_be_replaced_by(&pod.name))?;
+            let oldest = pods.iter().position(|pod| {
+                is_new(record, pod)
+                    && record.may_be_replaced_by(&pod.name)
+                    && self.accepts(record, pod)
+            })?;
             pods.remove(oldest)
         }));
         let claimed: HashSet<_> = paired.iter().flatten().map(|pod| &pod.name).collect();
@@ -190,11 +203,16 @@ impl Rule {
         paired
     }
 
+    fn accepts(self, record: &Record, pod: &Pod) -> bool {
+        !matches!(self, Self::GatedForIt)
+            || Mark::of(pod).is_some_and(|mark| mark.destination == record.destination)
+    }
+
     fn key_of_record(self, record: &Record) -> Option<Key<'_>> {
         match self {
             Self::Known => is_settled(record).then_some((&record.replacement, &record.landed_on)),
             Self::Heading => first_node([&record.landed_on, &record.destination]),
-            Self::Gated => record.is_steered.then_some(("", "")),
+            Self::GatedForIt | Self::Gated => record.is_steered.then_some(("", "")),
             Self::CameBack => Some(("", &record.node)),
             Self::Any => Some(("", "")),
         }
@@ -205,7 +223,7 @@ impl Rule {
         match self {
             Self::Known => Some((&pod.name, &pod.node)),
             Self::Heading => first_node([&pod.node, &pod.nominated]),
-            Self::Gated => pod.awaits_steering.then_some(("", "")),
+            Self::GatedForIt | Self::Gated => pod.awaits_steering.then_some(("", "")),
             Self::CameBack => is_expected.then_some(("", &pod.node)),
             Self::Any => Some(("", "")),
         }

@@ -6,9 +6,9 @@ use foldhash::HashMap;
 
 use super::{
     Action, Siblings,
-    replacement::{Pods, Surge, owner},
+    replacement::{OpenMove, Pods, owner},
     undo::{is_budget_spent, undoing},
-    witness::{deployment, stand_ins, takes, witness_of_surplus},
+    witness::{scale_of, stand_ins, takes, witness_of_surplus},
 };
 use crate::{
     object::{Pod, annotation},
@@ -54,10 +54,10 @@ pub fn begin(record: &mut Record, others: &[Record], store: &Store, timeout: i64
     siblings.note_newest(record, now);
     record.deadline = now.saturating_add(timeout);
     record.deadline = deadline(record);
-    if let Method::Surge { uid, revision } = &mut record.method
-        && let Some((replicas, rollout)) = deployment(store, &record.workload)
+    if let Some((replicas, rollout)) = scale_of(store, record)
+        && let Method::Surge { uid, revision } = &mut record.method
     {
-        (*uid, *revision) = (rollout.uid.clone(), rollout.revision.clone());
+        (*uid, *revision) = (rollout.uid, rollout.revision);
         record.replicas = replicas;
     }
     if record.request.is_some() {
@@ -93,10 +93,10 @@ pub fn advance(
     let stepped = records.iter().filter(|record| is_stepped(record));
     let siblings = Siblings::new(stepped, |namespace| store.pods_in(namespace));
     let found = records.iter().zip(siblings.replacements(records));
-    let mut surges = HashMap::<_, Vec<_>>::default();
+    let mut moves = HashMap::<_, Vec<_>>::default();
     for (record, replacement) in found.clone() {
-        if record.is_surge() && record.is_open_move() {
-            surges.entry(owner(record)).or_default().push(Surge {
+        if record.is_open_move() {
+            moves.entry(owner(record)).or_default().push(OpenMove {
                 record,
                 old: store.pod(&record.key(), &record.uid),
                 replacement,
@@ -110,7 +110,7 @@ pub fn advance(
             old: store.pod(&record.key(), &record.uid),
             siblings: siblings.of(record),
             replacement,
-            surges: surges.get(&owner(record)).map_or(&[], Vec::as_slice),
+            moves: moves.get(&owner(record)).map_or(&[], Vec::as_slice),
         };
         let mut next = record.clone();
         let action = match record.method {
@@ -118,7 +118,10 @@ pub fn advance(
             Method::Migrate { .. } => migrate(&mut next, pods.old, context.now),
             Method::Evict => steer(&mut next, &pods, context),
         };
-        let gated = pods.siblings.iter().filter(|pod| pod.awaits_steering);
+        let gated = pods
+            .siblings
+            .iter()
+            .filter(|pod| pod.awaits_steering && !pods.is_anothers(pod));
         let releases = gated.map(|pod| Action::Release {
             pod: Arc::clone(pod),
             destination: (replacement == Some(pod)
@@ -265,12 +268,14 @@ fn interruption(record: &Record, context: StepContext<'_>) -> Option<EndReason> 
     if schedules
         .iter()
         .any(|schedule| schedule.closed(time).is_some())
+        || (store.namespace(&record.workload.namespace))
+            .is_some_and(|own| policy.schedule.closed_in("", own, time).is_some())
     {
         return Some(EndReason::WindowClosed);
     }
-    let (uid, revision) = match deployment(store, &record.workload) {
+    let (uid, revision) = match scale_of(store, record) {
         Some((0, _)) => return Some(EndReason::ScaledToZero),
-        Some((_, rollout)) => (rollout.uid.clone(), rollout.revision.clone()),
+        Some((_, rollout)) => (rollout.uid, rollout.revision),
         None => Default::default(),
     };
     (record.method != Method::Surge { uid, revision }).then_some(EndReason::Rollout)
@@ -282,7 +287,7 @@ fn interruption_of_requested(
     is_still_asked: bool,
     StepContext { store, policy, .. }: StepContext<'_>,
 ) -> Option<EndReason> {
-    match deployment(store, &record.workload) {
+    match scale_of(store, record) {
         _ if !policy.is_some_and(Policy::takes_requests) => Some(EndReason::Stopped),
         _ if !is_still_asked => Some(EndReason::Withdrawn),
         Some((0, _)) => Some(EndReason::ScaledToZero),
@@ -299,6 +304,8 @@ fn failure(
     StepContext { store, now, .. }: StepContext<'_>,
 ) -> Option<EndReason> {
     let is_overdue = now >= deadline(record);
+    let only = (record.request.as_ref()).filter(|request| !request.destination.is_empty());
+    let is_elsewhere = |pod: &Pod| only.is_some_and(|only| only.destination != pod.node);
     let reason = match (
         pods.replacement.filter(|pod| !pod.node.is_empty()),
         record.held(),
@@ -314,6 +321,7 @@ fn failure(
         (Some(pod), _) if pod.node == record.node && !record.is_renewal => {
             Some(EndReason::CameBack)
         }
+        (Some(pod), _) if is_elsewhere(pod) => Some(EndReason::LandedElsewhere),
         (Some(pod), _) if !takes(store, &pod.node, pod) => Some(EndReason::NodeClosed),
         (Some(pod), _) => pod.fails_to_start().then_some(EndReason::FailedToStart),
     };

@@ -62,6 +62,13 @@ impl<'a> From<&'a Record> for Story<'a> {
             outcome: *outcome,
             detail: match record.end_reason {
                 Some(reason) if *outcome == Outcome::Undone => format!("{outcome}: {reason}"),
+                _ if record
+                    .request
+                    .as_ref()
+                    .is_some_and(|request| request.evicts_first) =>
+                {
+                    outcome.to_string()
+                }
                 Some(EndReason::Moved) if record.request.is_some() => {
                     "it went once its replacement was Ready".into()
                 }

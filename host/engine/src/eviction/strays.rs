@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::{Action, Siblings, replacement::CLOCK_SKEW};
 use crate::{
-    object::{Key, Pod, annotation},
+    object::{Key, Native, Object, Pod, annotation},
     record::{EndReason, Mark, Method, Phase, Record},
     snapshot::Store,
+    workload::PLACEHOLDER,
 };
 
 /// Another installation has this many seconds past a deadline to undo its own move.
@@ -68,6 +69,27 @@ pub fn left_gated(store: &Store, journal: &Key, now: i64) -> Vec<Action> {
         Some(Action::Release { pod, destination })
     });
     releases.collect()
+}
+
+/// The placeholders that the installation with this journal has made.
+pub fn placeholders(store: &Store, journal: &Key) -> Vec<Key> {
+    let journal = journal.to_string();
+    let own = store.objects(Native::Deployment).filter(|(_, object)| {
+        matches!(object, Object::Desired(desired)
+            if desired.rolling_update().is_some_and(|update| update.placeholder_of == &*journal))
+    });
+    let named = own.filter(|(key, _)| key.name.starts_with(PLACEHOLDER));
+    named.map(|(key, _)| key.clone()).collect()
+}
+
+/// Whether no move needs the placeholder, and no live pod has it as its controller.
+pub fn is_idle_placeholder(store: &Store, records: &[Record], placeholder: &Key) -> bool {
+    let holds = |pod: &Arc<Pod>| {
+        !pod.terminating
+            && (pod.template.controller()).is_some_and(|owner| owner.name == &*placeholder.name)
+    };
+    let needs = |record: &Record| record.is_surge() && record.holder() == *placeholder;
+    !store.marked_pods().any(holds) && !records.iter().any(needs)
 }
 
 fn record_of(pod: &Pod, store: &Store, now: i64) -> Record {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::hold::surge_of;
+use super::{follow::TAKES_EFFECT_WITHIN, hold::surge_of};
 use crate::{
     base::text::Text,
     object::{Key, Pod},
@@ -13,6 +13,9 @@ use crate::{
     snapshot::Store,
     workload::Workload,
 };
+
+/// So many seconds after a command has found that a workload can bear an eviction, it has to look again.
+const JUDGEMENT_HOLDS_FOR: i64 = 15;
 
 /// A pod, and the request that is on it.
 #[derive(Clone, Debug, PartialEq)]
@@ -91,14 +94,38 @@ pub fn triage(
             triage.lapsed.push(asked);
             continue;
         }
+        let had_no_effect = record.is_some_and(|record| {
+            record.phase == Phase::Intended
+                && !record.takes_steps()
+                && record.at.abs_diff(now) > TAKES_EFFECT_WITHIN
+        });
+        if request.declined.is_empty() && request.evicts_first && had_no_effect {
+            triage
+                .declined
+                .push((asked, "its eviction has had no effect".into()));
+            continue;
+        }
+        let record = record.filter(|_| !had_no_effect);
         if !request.declined.is_empty() || record.is_some() || pod.is_detached() {
+            continue;
+        }
+        if request.evicts_first {
+            let is_timely = now - request.since.as_second() <= JUDGEMENT_HOLDS_FOR;
+            match (is_timely, slots) {
+                (false, _) => triage.lapsed.push(asked),
+                (true, 0) => {}
+                (true, _) => {
+                    slots -= 1;
+                    triage.due.push(asked);
+                }
+            }
             continue;
         }
         let workload = pod.workload_or_self();
         // One for a lack of room is the gate's to weigh.
         let backoff = drains_backoff(history, &workload, now)
             .filter(|backoff| is_held && backoff.outcome != Outcome::Pending);
-        let update = match (surge_of(store, pod), backoff) {
+        let update = match (surge_of(store, pod, policy.moves), backoff) {
             _ if !pod.is_live() || (is_held && !pod.ready) => continue,
             (Ok(update), None) => update,
             (Err(why), _) => {

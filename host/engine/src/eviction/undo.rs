@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{
     replacement::{Pods, is_new},
-    witness::{attached, deployment},
+    witness::{attached, scale_of},
 };
 use crate::{
     base::text::Text,
@@ -96,21 +96,14 @@ pub(super) fn undoing(
     }
     let wanted = replica_set.map(|desired| desired.replicas as usize);
     // Each of several undos would take the same vacancy for its own.
-    let is_vacancy_its_own = pods.replacement.is_none() || pods.surges.len() < 2;
+    let is_vacancy_its_own = pods.replacement.is_none() || pods.moves.len() < 2;
     let needs_no_choice = wanted
         .is_some_and(|wanted| wanted == 0 || (pods.siblings.len() < wanted && is_vacancy_its_own));
-    let is_anothers = |pod: &Arc<Pod>| {
-        let mut others = pods
-            .surges
-            .iter()
-            .filter(|one| one.record.uid != record.uid);
-        others.any(|other| other.replacement == Some(pod))
-    };
     let new = pods
         .siblings
         .iter()
         .copied()
-        .filter(|pod| is_new(record, pod) && !is_anothers(pod));
+        .filter(|pod| is_new(record, pod) && !pods.is_anothers(pod));
     let surplus = new.min_by_key(|pod| (pod.ready, pods.replacement != Some(pod)));
     match surplus.filter(|_| !needs_no_choice).cloned() {
         Some(surplus) if surplus.ready => {
@@ -128,8 +121,7 @@ pub(super) fn is_budget_spent(store: &Store, pod: &Pod) -> bool {
 
 /// Evicts the pod once the Deployment has all the Ready pods that it wants without it.
 fn discarding(record: &Record, pod: Arc<Pod>, store: &Store) -> Option<Action> {
-    let wanted =
-        deployment(store, &record.workload).map_or(record.replicas.max(1), |(wanted, _)| wanted);
+    let wanted = scale_of(store, record).map_or(record.replicas.max(1), |(wanted, _)| wanted);
     let serving = Vec::from_iter(attached(store, &record.workload).filter(|other| other.ready));
     let witness = serving.last().copied().unwrap_or(&pod).clone();
     (serving.len() >= wanted as usize).then_some(Action::Discard { pod, witness })

@@ -4,22 +4,40 @@ use std::sync::Arc;
 
 use super::replacement::{Pods, is_new};
 use crate::{
-    object::{Native, Node, Pod, RollingUpdate},
+    object::{Native, Node, Object, Pod, RollingUpdate},
     record::{Phase, Record},
     snapshot::Store,
-    workload::Workload,
+    workload::{Revisions, Workload},
 };
 
 /// After so many seconds every replica of reseat has seen a pod become Ready, and holds its eviction.
 pub(super) const SEEN_BY_ALL: i64 = 3;
 
-/// How many pods it wants, and how it replaces them.
-pub(super) fn deployment<'a>(
-    store: &'a Store,
-    workload: &Workload,
-) -> Option<(u32, &'a RollingUpdate)> {
-    let desired = store.desired(Native::Deployment, &workload.namespace, &workload.name)?;
-    Some((desired.replicas, desired.rolling_update()?))
+/// How many pods the record's workload wants, and how it replaces them.
+pub fn scale_of(store: &Store, record: &Record) -> Option<(u32, RollingUpdate)> {
+    scale(store, &record.workload, &record.controller)
+}
+
+/// The same for the pods of this ReplicaSet.
+pub(super) fn scale(store: &Store, workload: &Workload, set: &str) -> Option<(u32, RollingUpdate)> {
+    let namespace = &workload.namespace;
+    if !workload.needs_a_placeholder() {
+        let desired = store.desired(Native::Deployment, namespace, &workload.name)?;
+        let update = desired
+            .rolling_update()
+            .filter(|_| workload.can_be_surged())?;
+        return Some((desired.replicas, update.clone()));
+    }
+    let set = store.desired(Native::ReplicaSet, namespace, set)?;
+    let mut revisions = Revisions::default();
+    for other in store.in_namespace(Native::ReplicaSet, namespace) {
+        if let Object::Desired(other) = other
+            && other.owner() == set.owner()
+        {
+            revisions.add(other);
+        }
+    }
+    Some((set.replicas, revisions.update_of(set)?))
 }
 
 /// Whether the pod can count on the node: it is there and Ready, and nobody is closing or removing it.
@@ -59,7 +77,7 @@ pub(super) fn stand_ins<'a>(
 ) -> Vec<&'a Arc<Pod>> {
     let workload = &record.workload;
     let set = store.desired(Native::ReplicaSet, &workload.namespace, &record.controller);
-    let wanted = deployment(store, workload).map(|(wanted, _)| wanted);
+    let wanted = scale_of(store, record).map(|(wanted, _)| wanted);
     if record.request.is_some() && set.map(|set| set.replicas) != wanted {
         attached(store, workload).collect()
     } else {
@@ -76,7 +94,7 @@ pub(super) fn witness_of_surplus<'a>(
     store: &'a Store,
     now: i64,
 ) -> Option<&'a Arc<Pod>> {
-    let (wanted, min_ready) = match deployment(store, &record.workload) {
+    let (wanted, min_ready) = match scale_of(store, record) {
         Some((wanted, rollout)) => (wanted.min(record.replicas), rollout.min_ready_seconds),
         None => (record.replicas, 0),
     };
@@ -98,7 +116,7 @@ pub(super) fn witness_of_surplus<'a>(
     // Several old pods go in a fixed order, so that no two count on each other to stay.
     let rank = |replacement, uid| (if_available(replacement).is_none(), uid);
     let own_rank = rank(pods.replacement, &record.uid);
-    let staying = pods.surges.iter().filter(|other| {
+    let staying = pods.moves.iter().filter(|other| {
         other.record.phase != Phase::Undoing
             && (other.old).is_some_and(|old| old.is_detached() && old.is_live() && old.ready)
             && rank(other.replacement, &other.record.uid) > own_rank

@@ -8,7 +8,7 @@ use crate::{
     base::text::Text,
     object::Key,
     snapshot::{ById, GroupId, NamespaceId, Numbering, PodId, Snapshot},
-    workload::{ReadyOrdinals, Workload},
+    workload::{Controller, ReadyOrdinals, Workload},
 };
 
 /// One workload's replicas.
@@ -20,7 +20,9 @@ pub struct Replicas {
     pub terminating: u32,
     /// Those of `live` that have no node.
     pub unbound: u32,
-    /// The owners of the live ones, of which a rollout has two.
+    /// Those of `live` that a move has taken from their ReplicaSet.
+    pub detached: u32,
+    /// The owners of the other live ones, of which a rollout has two.
     pub controllers: Vec<Text>,
     pub groups: Vec<GroupId>,
     ordinals: OnceLock<Box<ReadyOrdinals>>,
@@ -181,6 +183,7 @@ impl Census {
                             ready: 0,
                             terminating: 0,
                             unbound: 0,
+                            detached: 0,
                             controllers: Vec::new(),
                             groups: Vec::new(),
                             ordinals: OnceLock::new(),
@@ -188,6 +191,8 @@ impl Census {
                     }
                     let replicas = &mut all[at as usize];
                     replicas.groups.push(group);
+                    let is_detached =
+                        entry.template.controller_kind() == Some(Controller::Deployment);
                     for row in snapshot
                         .pods_of(group)
                         .iter()
@@ -198,10 +203,12 @@ impl Census {
                         replicas.unbound += u32::from(!row.terminating && row.node.is_none());
                         if let Some(owner) = entry.template.controller()
                             && !row.terminating
+                            && !is_detached
                             && !replicas.controllers.contains(&owner.name)
                         {
                             replicas.controllers.push(owner.name.clone());
                         }
+                        replicas.detached += u32::from(!row.terminating && is_detached);
                         replicas.live += u32::from(!row.terminating);
                         replicas.ready += u32::from(!row.terminating && row.ready);
                     }

@@ -14,7 +14,7 @@ use crate::{
     eviction::Judge,
     object::annotation,
     policy::{
-        Point,
+        Manual, Point,
         evictor::{Evictor, SYSTEM_CRITICAL_PRIORITY},
     },
     record::Request,
@@ -136,9 +136,9 @@ impl<'a> Candidate<'a> {
             Cause::NotReplaced => self.availability().not_replaced().is_some(),
             Cause::LastReady => self.availability().is_last_ready(),
             Cause::Requested => self.request().is_some(),
-            Cause::ApiRefused => conditions.api_refusals.contains_key(&id),
+            Cause::ApiRefused => self.api_refusal().is_some(),
             Cause::Paused => policy.paused || self.paused_namespace().is_some(),
-            Cause::Window => conditions.profile(self.slot).closed.is_some(),
+            Cause::Window => self.closure().is_some(),
             Cause::LoopBreaker => self.breakers_objection().is_some(),
             Cause::DisruptionBudget => self.lacks_budget(),
             Cause::WorkloadCap => self.availability().at_cap().is_some(),
@@ -160,7 +160,14 @@ impl<'a> Candidate<'a> {
             | Cause::ArrivalOrder
             | Cause::GroupRefused => false,
         };
-        applies && !(cause.yields_to_annotation() && pod.consents_to_eviction())
+        let is_overruled = |manual: &Manual| {
+            // Its eviction only starts a migration.
+            let serves_on = pod.migrates() && cause == Cause::MinAvailable;
+            serves_on || cause.yields_to_a_person(manual.is_forced)
+        };
+        applies
+            && !(cause.yields_to_annotation() && pod.consents_to_eviction())
+            && !policy.manual.as_ref().is_some_and(is_overruled)
     }
 
     /// The figures behind a cause that keeps the pod.
@@ -261,16 +268,7 @@ impl<'a> Candidate<'a> {
                     .map(|found| found.reason())
                     .unwrap_or_default()
             ),
-            Cause::ApiRefused => {
-                format!(
-                    "the API server refused: {}",
-                    conditions
-                        .api_refusals
-                        .get(&id)
-                        .cloned()
-                        .unwrap_or_default()
-                )
-            }
+            Cause::ApiRefused => self.api_refusal().unwrap_or_default().to_string(),
             Cause::Paused => match self.paused_namespace() {
                 Some(namespace) if !policy.paused => {
                     let (name, _) = &snapshot.namespaces[namespace];
@@ -281,11 +279,7 @@ impl<'a> Candidate<'a> {
                 }
                 _ => "the policy is paused".into(),
             },
-            Cause::Window => conditions
-                .profile(self.slot)
-                .closed
-                .clone()
-                .unwrap_or_default(),
+            Cause::Window => self.closure().cloned().unwrap_or_default(),
             Cause::LoopBreaker => self.breakers_objection().unwrap_or_default(),
             Cause::DisruptionBudget => match &conditions.charged_budgets(id)[..] {
                 [only] => format!(
@@ -358,6 +352,15 @@ impl<'a> Candidate<'a> {
         }
     }
 
+    fn api_refusal(self) -> Option<Text> {
+        let known = self.conditions.api_refusals.get(&self.pod);
+        let declined =
+            || (self.conditions.declined(self.pod)).filter(|request| request.evicts_first);
+        known
+            .map(|said| format!("the API server refused: {said}").into())
+            .or_else(|| Some(declined()?.declined))
+    }
+
     fn request(self) -> Option<Request> {
         let Conditions { snapshot, now, .. } = self.conditions;
         Request::standing(snapshot.pod(self.pod)).filter(|request| !request.has_lapsed(*now))
@@ -384,6 +387,13 @@ impl<'a> Candidate<'a> {
         baseline
             .as_ref()
             .is_some_and(|baseline| baseline.find_same(snapshot.pod(self.pod)).is_none())
+    }
+
+    fn closure(self) -> Option<&'a String> {
+        let conditions = self.conditions;
+        let namespace = conditions.snapshot.group(self.pod).namespace;
+        (conditions.profile(self.slot).closed.as_ref())
+            .or(conditions.closed_namespaces.get(&namespace))
     }
 
     fn paused_namespace(self) -> Option<NamespaceId> {

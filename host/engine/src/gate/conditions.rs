@@ -9,6 +9,7 @@ use crate::{
     base::text::Text,
     decision::Objection,
     policy::{Point, Policy, Profile},
+    record::Request,
     snapshot::{ById, GroupId, NamespaceId, NodeId, PodId, Snapshot},
 };
 
@@ -26,11 +27,11 @@ pub(super) struct ProfileConditions {
 impl ProfileConditions {
     fn new(snapshot: &Snapshot, policy: &Policy, profile: &Profile, now: jiff::Timestamp) -> Self {
         let mut schedules = policy.schedules(profile).into_iter();
+        let only = (policy.manual.as_ref()).and_then(|manual| manual.destination.as_ref());
         let is_fit_node = |node: &NodeId| {
-            profile
-                .evictor
-                .fit_nodes
-                .matches(&snapshot.node(*node).labels)
+            let node = snapshot.node(*node);
+            profile.evictor.fit_nodes.matches(&node.labels)
+                && only.is_none_or(|only| *only == node.name)
         };
         Self {
             // `Policy::check` refuses an unknown class. Should it be skipped, every pod is protected.
@@ -54,6 +55,8 @@ pub(super) struct Conditions {
     pub protected_namespaces: ById<NamespaceId, bool>,
     /// reseat's own namespace, if it is paused.
     pub paused_home: Option<NamespaceId>,
+    /// Those whose own windows allow no eviction now, and why.
+    pub closed_namespaces: HashMap<NamespaceId, String>,
     pub api_refusals: HashMap<PodId, Text>,
     pub baseline: Option<Arc<Snapshot>>,
     /// Whether a workload's last Ready pod is refused. A cycle's first plan lists it, and it waits its turn.
@@ -77,7 +80,10 @@ impl Conditions {
             nodes_in_scope: snapshot
                 .nodes
                 .iter()
-                .map(|node| node.ready && policy.node_selector.matches(&node.labels))
+                .map(|node| {
+                    policy.manual.is_some()
+                        || (node.ready && policy.node_selector.matches(&node.labels))
+                })
                 .collect(),
             own_groups: context.own.own_groups(&snapshot),
             protected_namespaces: snapshot
@@ -88,6 +94,11 @@ impl Conditions {
             paused_home: snapshot
                 .find_namespace(home)
                 .filter(|home| snapshot.namespaces[*home].1.paused),
+            closed_namespaces: (snapshot.namespaces.iter_enumerated())
+                .filter_map(|(id, (name, namespace))| {
+                    Some((id, policy.schedule.closed_in(name, namespace, context.now)?))
+                })
+                .collect(),
             api_refusals: refusals
                 .filter_map(|(pod, why)| {
                     Some((snapshot.find_pod(&pod.namespace, &pod.name)?, why.clone()))
@@ -127,6 +138,13 @@ impl Conditions {
             .copied()
             .filter(|budget| !is_one_machines(*budget))
             .collect()
+    }
+
+    /// For a person's command, its own request for the pod if the leader has declined that.
+    pub fn declined(&self, pod: PodId) -> Option<Request> {
+        self.policy.manual.as_ref()?;
+        Request::of(self.snapshot.pod(pod))
+            .filter(|request| !request.declined.is_empty() && !request.trigger.holds_an_eviction())
     }
 
     pub fn is_on_node_in_scope(&self, pod: PodId) -> bool {

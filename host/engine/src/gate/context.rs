@@ -12,6 +12,30 @@ use crate::{
     snapshot::{PodId, Snapshot},
 };
 
+/// An eviction of an earlier cycle.
+#[derive(Clone, Debug)]
+pub struct Spent {
+    pub(super) uid: Box<str>,
+    pub(super) namespace: Text,
+    pub(super) node: Text,
+    pub(super) strategy: Text,
+}
+
+impl Spent {
+    /// Those that count against the limits of the current cycle.
+    pub fn in_this_cycle(history: &History) -> impl Iterator<Item = Self> {
+        let sent = history.evictions.iter().filter(|record| {
+            record.basis.is_some() && (record.is_worth_telling() || record.is_open_move())
+        });
+        sent.map(|record| Self {
+            uid: record.uid.clone(),
+            namespace: record.workload.namespace.clone(),
+            node: record.node.clone(),
+            strategy: record.strategy.clone(),
+        })
+    }
+}
+
 /// Everything besides the snapshot and the policy that a plan depends on.
 #[derive(Clone, Debug, Default)]
 pub struct Context {
@@ -28,6 +52,8 @@ pub struct Context {
     /// The cycle's first snapshot, for its later plans. They evict no pod that has come since, so a
     /// cycle never chases its own replacements.
     pub baseline: Option<Arc<Snapshot>>,
+    /// For a cycle that comes early, the evictions since the last that came on time. They share its limits.
+    pub spent: Arc<[Spent]>,
     /// Pods to record every guard for. It changes no decision.
     pub focus: HashSet<PodId>,
 }

@@ -121,6 +121,10 @@ impl Gate {
                 {
                     return Ok(Some(own));
                 }
+                let manual = self.conditions.policy.manual.as_ref();
+                if manual.is_some_and(|manual| manual.is_forced && manual.destination.is_none()) {
+                    return Ok(None);
+                }
                 Err((
                     cause,
                     format!("{}: {why}", self.detail(slot, pod, cause)).into(),

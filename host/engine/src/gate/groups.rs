@@ -1,9 +1,9 @@
 //! Admits a group of moves whole or not at all.
 
-use super::{Gate, proposals::Checkpoint};
+use super::{Gate, Proposal, ledger::Leaving, proposals::Checkpoint};
 use crate::{
     base::text::Text,
-    decision::{Aim, Cause, MoveGroup, Refusal},
+    decision::{Aim, Cause, MoveGroup, Refusal, Surge},
     snapshot::{NodeId, PodId},
 };
 
@@ -62,6 +62,36 @@ impl Gate {
         if let Some(node) = aim.node() {
             self.placement.close(node, -1);
         }
+    }
+
+    /// What keeps the pod even if it waits until the earlier pods of a node that is being emptied have been replaced.
+    pub(super) fn guard_in_turn(
+        &mut self,
+        Proposal {
+            slot, pod, purpose, ..
+        }: Proposal<'_>,
+        surge: &Surge,
+    ) -> Option<(Cause, Text)> {
+        let guards = |gate: &Self| gate.first_guards(slot, pod, Some(purpose), surge, usize::MAX);
+        let empties =
+            (self.groups.last()).is_some_and(|group| matches!(group.aim, Aim::Empties(..)));
+        let Some(start) = self.open_group.filter(|_| empties) else {
+            return guards(self).into_iter().next();
+        };
+        let earlier = self.accepted[start.evictions..].iter();
+        let earlier = earlier.filter(|eviction| self.is_replaced(eviction.pod));
+        let earlier = Vec::from_iter(earlier.map(|eviction| (eviction.pod, Leaving::of(eviction))));
+        let charge = |gate: &mut Self, by| {
+            for (pod, leaving) in &earlier {
+                gate.ledger.charge(&gate.conditions, *pod, *leaving, by);
+            }
+        };
+        charge(self, -1);
+        let lasting = guards(self);
+        charge(self, 1);
+        guards(self).into_iter().find(|(cause, _)| {
+            !cause.is_lifted_by_turns() || lasting.iter().any(|(other, _)| other == cause)
+        })
     }
 
     /// Takes back the open group's last move. False if it has none.

@@ -13,6 +13,7 @@ impl Gate {
     pub fn is_balancing(&self, slot: usize, purpose: Purpose) -> bool {
         let point = self.conditions.policy.slots[slot].point;
         self.checks_fit(slot)
+            && self.conditions.policy.manual.is_none()
             && (purpose == Purpose::Move || (purpose == Purpose::Leave && point == Point::Balance))
     }
 

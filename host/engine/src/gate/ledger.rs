@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::conditions::Conditions;
+use super::{conditions::Conditions, context::Spent};
 use crate::{
     base::text::Text,
     decision::Eviction,
@@ -47,6 +47,8 @@ pub(super) struct Losses {
     pub gone: u32,
     /// Those of `gone` that were Ready.
     pub ready_gone: u32,
+    /// Pods whose surge has begun.
+    pub surging: u32,
 }
 
 #[derive(Debug)]
@@ -77,6 +79,18 @@ impl Ledger {
             changing: HashMap::default(),
             by_plugin: HashMap::default(),
             by_workload: HashMap::default(),
+        }
+    }
+
+    /// Counts against the limits what an earlier cycle has used of them.
+    pub fn carry_over(&mut self, snapshot: &Snapshot, spent: &Spent) {
+        self.total += 1;
+        *self.by_plugin.entry(spent.strategy.clone()).or_default() += 1;
+        if let Some(node) = snapshot.find_node(&spent.node) {
+            self.by_node[node] += 1;
+        }
+        if let Some(namespace) = snapshot.find_namespace(&spent.namespace) {
+            self.by_namespace[namespace] += 1;
         }
     }
 
@@ -123,6 +137,9 @@ impl Ledger {
             if has_gone {
                 add(&mut losses.gone);
                 include(self.gone.entry(workload).or_default());
+            }
+            if matches!(leaving, Leaving::Surging(_)) {
+                add(&mut losses.surging);
             }
             if row.ready {
                 add(if has_gone {

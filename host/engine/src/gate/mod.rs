@@ -27,7 +27,7 @@ mod verdicts;
 mod vetoes;
 mod view;
 
-pub use context::Context;
+pub use context::{Context, Spent};
 pub use own::Identity;
 pub(crate) use proposals::{Checkpoint, Gate, Proposal};
 pub(crate) use requested::Room;

@@ -151,7 +151,12 @@ impl Gate {
             open_group: None,
             vetoes: Vetoes::default(),
             earmarks: None,
-            sole_pods: None,
+            sole_pods: (policy.manual.iter().flat_map(|manual| &manual.pod))
+                .map(|(key, uid)| {
+                    let named = snapshot.pods_named(&key.namespace, &key.name);
+                    named.filter(|pod| snapshot.pod(*pod).uid == *uid).collect()
+                })
+                .next(),
             refused: BTreeMap::new(),
             cut_short: HashSet::default(),
             conditions,
@@ -160,6 +165,7 @@ impl Gate {
             gate.placement.avoid_starting_nodes(gate.conditions.now);
         }
         gate.count_sent();
+        gate.count_spent(&context.spent, &context.history);
         if context.in_background {
             gate.count_migrations();
         }
@@ -388,7 +394,16 @@ impl Gate {
             reason,
         } = proposal;
         self.weigh_doubt(pod, -1);
-        let judged = match self.first_guards(slot, pod, Some(purpose), &surge, 1).pop() {
+        let mut guard = self.first_guards(slot, pod, Some(purpose), &surge, 1).pop();
+        let mut is_in_turn = false;
+        if guard
+            .as_ref()
+            .is_some_and(|(cause, _)| cause.is_lifted_by_turns())
+        {
+            guard = self.guard_in_turn(proposal, &surge);
+            is_in_turn = guard.is_none();
+        }
+        let judged = match guard {
             Some(guard) => Err(guard),
             None if surge == Surge::On => self.place(slot, pod, intent, Wanted::PlaceBeside),
             None => self.place(slot, pod, intent, Wanted::Place),
@@ -426,6 +441,7 @@ impl Gate {
             purpose,
             unmodelled,
             is_steered,
+            is_in_turn,
             surge,
             group: self.open_group.map(|start| start.groups),
         };

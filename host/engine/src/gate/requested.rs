@@ -10,7 +10,7 @@ use crate::{
 /// A quota takes a moment to count a pod as gone.
 const RECOUNTED_WITHIN: u64 = 5;
 
-/// Whether a replacement can run beside its pod.
+/// Whether a replacement can run, and for a surge beside its pod.
 pub(crate) enum Room {
     /// Here.
     On(NodeId),
@@ -24,24 +24,24 @@ pub(crate) enum Room {
 
 impl Gate {
     /// Looks on the `only` node, or on all that nobody drains. The pod may tolerate a cordon.
-    pub fn room_beside(&mut self, pod: PodId, only: Option<NodeId>) -> Room {
+    pub fn room_for(&mut self, pod: PodId, only: Option<NodeId>, surges: bool) -> Room {
         let snapshot = self.snapshot().clone();
         if snapshot.is_pinned(pod) {
             return Room::Never("its template names its node".into());
         }
-        if let Some(why) = self.surge_check(pod).lack_of_quota() {
+        if let Some(why) = self.surge_check(pod).lack_of_quota().filter(|_| surges) {
             return self.never_unless_room_is_freed(pod, why);
         }
         let open = (snapshot.node_ids()).filter(|node| !snapshot.node(*node).is_being_drained());
         let nodes = Vec::from_iter(open.filter(|node| only.is_none_or(|only| only == *node)));
-        let beside = Search {
+        let search = Search {
             sample: PLACES_SCORED,
-            surges: true,
+            surges,
             ..Search::any_of(&nodes)
         };
-        let why = match self.placement.find_several(pod, beside) {
+        let why = match self.placement.find_several(pod, search) {
             Ok(found) => {
-                let nodes = self.apart(pod, beside, found);
+                let nodes = self.apart(pod, search, found);
                 let scheduler = Scheduler::suiting(&self.conditions.policy);
                 let best = scheduler.best_of(&snapshot, &mut self.placement, pod, &nodes);
                 return best.map_or(Room::Later, Room::On);
@@ -75,9 +75,13 @@ impl Gate {
         }
     }
 
-    /// Counts the pod as detached, for the pods that are judged after it.
-    pub fn begin_surge(&mut self, pod: PodId, destination: Option<NodeId>) {
-        self.depart(pod, Leaving::Surging(None), destination);
+    /// Counts the pod as on its way, for the pods that are judged after it.
+    pub fn begin_move(&mut self, pod: PodId, destination: Option<NodeId>, surges: bool) {
+        let leaving = match surges {
+            true => Leaving::Surging(None),
+            false => Leaving::InDoubt(None),
+        };
+        self.depart(pod, leaving, destination);
         self.placement.keep_room_of(pod, 1);
     }
 }

@@ -2,9 +2,10 @@
 
 use super::{
     conditions::Conditions,
-    ledger::{Leaving, Ledger},
+    ledger::{Leaving, Ledger, Losses},
 };
 use crate::{
+    base::text::{Text, count},
     decision::Surge,
     object::{Native, RollingUpdate},
     snapshot::PodId,
@@ -30,6 +31,9 @@ impl SurgeCheck<'_> {
         {
             return Surge::Off;
         }
+        if policy.is_forced() {
+            return Surge::Impossible(self.obstacle().unwrap_or("it is forced".into()).into());
+        }
         // Pods that are on their way out may be what fills the quota.
         let quota = if self.others_leaving().next().is_none() {
             self.lack_of_quota()
@@ -43,20 +47,38 @@ impl SurgeCheck<'_> {
 
     /// Why a surge must wait for a later cycle, if it must.
     pub fn delay(&self) -> Option<String> {
-        let census = &self.conditions.census;
+        let Conditions {
+            snapshot, census, ..
+        } = self.conditions;
         let hindrance = self.lacking_right().or_else(|| self.obstacle());
         if let Some(why) = hindrance.or_else(|| self.lack_of_quota()) {
             return Some(why);
         }
+        // A person's request takes the workload as it is, and waits for its turn by itself.
+        if self.conditions.policy.manual.is_some() {
+            return Some(self.conditions.declined(self.pod)?.declined.to_string());
+        }
         let (number, replicas) = census.workload(self.pod)?;
-        let losses = self.ledger.of_workload(number);
-        let live = replicas.live.saturating_sub(losses.gone);
-        let ready = replicas.ready.saturating_sub(losses.ready_gone);
+        let Losses {
+            gone,
+            ready_gone,
+            surging,
+            ..
+        } = self.ledger.of_workload(number);
+        let live = replicas.live.saturating_sub(gone);
+        let ready = replicas.ready.saturating_sub(ready_gone);
         let wanted = census.wanted(replicas);
-        let update = self.update();
-        if replicas.controllers.len() > 1 || update.is_ok_and(|update| update.is_changing) {
+        let update = self.update().ok()?;
+        // A detached pod that is not surging is being given back.
+        if replicas.controllers.len() > 1 || update.is_changing || replicas.detached > surging {
             Some("its Deployment has a rollout or a move under way".into())
-        } else if live != wanted || ready != wanted {
+        } else if surging >= update.max_surge || (surging > 0 && !snapshot.row(self.pod).ready) {
+            Some(format!(
+                "its Deployment has {} under way, and its maxSurge is {}",
+                count(surging as usize, "move"),
+                update.max_surge
+            ))
+        } else if !(wanted..=wanted + surging).contains(&live) || ready < wanted {
             Some(format!(
                 "its Deployment wants {wanted} and has {live}, {ready} of them Ready"
             ))
@@ -73,11 +95,14 @@ impl SurgeCheck<'_> {
     }
 
     /// How its workload replaces pods, or why that can never have one more.
-    fn update(&self) -> Result<&RollingUpdate, String> {
-        let snapshot = &self.conditions.snapshot;
+    fn update(&self) -> Result<RollingUpdate, String> {
+        let Conditions {
+            snapshot, policy, ..
+        } = self.conditions;
         let (pod, inventory) = (snapshot.pod(self.pod), &snapshot.inventory);
-        let desired = (pod.template.workload()).and_then(|own| inventory.owners.of_workload(&own));
-        pod.surge(desired, |name| inventory.claim(&pod.template, name))
+        let update = inventory.owners.rolling_update(&pod.template);
+        let claim = |name: &Text| inventory.claim(&pod.template, name);
+        pod.surge(update, policy.moves.surge_replica_sets, claim)
     }
 
     /// What rules a surge out for good.

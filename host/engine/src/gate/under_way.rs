@@ -1,14 +1,14 @@
 //! Counts what the history's records still claim: pods that have yet to go, and room for their replacements.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use super::{Gate, ledger::Leaving};
+use super::{Gate, Spent, ledger::Leaving};
 use crate::{
     decision::Aim,
     eviction::TAKES_EFFECT_WITHIN,
     object::annotation,
     placement::Occupant,
-    record::{EndReason, Mark, Outcome, Phase, Record},
+    record::{EndReason, History, Mark, Outcome, Phase, Record},
     snapshot::{GroupId, NodeId, PodId, Snapshot},
     workload::Controller,
 };
@@ -51,6 +51,16 @@ impl Gate {
                 }
             }
         });
+    }
+
+    /// A move or a migration that is still open counts against every cycle's limits as it is.
+    pub(super) fn count_spent(&mut self, spent: &[Spent], history: &History) {
+        let open =
+            (history.evictions.iter()).filter(|record| record.is_surge() || record.is_migration());
+        let open: HashSet<_> = open.map(|record| &record.uid).collect();
+        for spent in spent.iter().filter(|spent| !open.contains(&spent.uid)) {
+            self.ledger.carry_over(&self.conditions.snapshot, spent);
+        }
     }
 
     fn count_one_sent(&mut self, record: &Record, replacement: Option<PodId>) {

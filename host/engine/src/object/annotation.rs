@@ -1,4 +1,4 @@
-//! The pod annotations that the host reads.
+//! The annotations that the host reads.
 
 /// Lifts DefaultEvictor's protections.
 pub const EVICT: &str = "descheduler.alpha.kubernetes.io/evict";
@@ -26,7 +26,11 @@ pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 pub const PAUSED: &str = "reseat.dev/paused";
 /// Names the gang that Volcano starts a pod with.
 pub const VOLCANO_GROUP: &str = "scheduling.k8s.io/group-name";
-/// Every one of the above.
+/// reseat's own, on a placeholder Deployment. It names a journal.
+pub const PLACEHOLDER: &str = "reseat.dev/placeholder";
+/// reseat's own, on a namespace. It holds what `reseat.windows` would.
+pub const WINDOWS: &str = "reseat.dev/windows";
+/// Those that a pod may have.
 pub const ALL: [&str; 13] = [
     DO_NOT_DISRUPT,
     SAFE_TO_EVICT,

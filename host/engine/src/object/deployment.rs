@@ -51,7 +51,7 @@ pub(super) fn kept() -> Vec<String> {
         below(&["/spec"], "replicas minReadySeconds strategy"),
         below(&["/metadata"], "generation deletionTimestamp"),
         below(&["/status"], "observedGeneration"),
-        [REVISION, annotation::SURGE]
+        [REVISION, annotation::SURGE, annotation::PLACEHOLDER]
             .map(pointer::annotation)
             .into(),
     ]
@@ -81,6 +81,9 @@ impl Wire for WireDeployment<'_> {
             uid: (*metadata.uid).into(),
             revision: metadata.annotation(REVISION).unwrap_or_default(),
             max_surge,
+            placeholder_of: metadata
+                .annotation(annotation::PLACEHOLDER)
+                .unwrap_or_default(),
             opts_out: annotation::forbids_surge(metadata.annotation(annotation::SURGE).as_ref()),
             is_changing: metadata.deletion_timestamp.is_some()
                 || status

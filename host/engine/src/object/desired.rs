@@ -7,7 +7,12 @@ use super::{
     meta::{Meta, below},
     pod_wire::{self, WirePodTemplate},
 };
-use crate::base::text::{Shared, Text};
+use crate::base::{
+    pointer,
+    text::{Shared, Text},
+};
+
+const ROLLOUT_REVISION: &str = "rollout.argoproj.io/revision";
 
 /// What a Deployment, StatefulSet or ReplicaSet asks for.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,11 +33,18 @@ pub enum UpdateStrategy {
     /// A StatefulSet's.
     StatefulSet(Box<Ordinals>),
     /// A ReplicaSet has none. Its own controller, if it has one, makes a new ReplicaSet.
-    ReplicaSet(Option<Shared<Owner>>),
+    ReplicaSet {
+        /// That controller.
+        owner: Option<Shared<Owner>>,
+        /// Its number among those of an Argo Rollout. Zero for any other.
+        revision: u32,
+        /// How long a pod must be Ready to count as available.
+        min_ready_seconds: u32,
+    },
 }
 
 /// How a Deployment replaces its pods.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct RollingUpdate {
     /// The Deployment's.
     pub uid: Text,
@@ -42,6 +54,8 @@ pub struct RollingUpdate {
     pub max_surge: u32,
     /// Whether its annotation forbids that outside a rollout.
     pub opts_out: bool,
+    /// For a placeholder, the journal of the installation that has made it. Otherwise empty.
+    pub placeholder_of: Text,
     /// Whether it is being deleted, or its controller has yet to see its spec.
     pub is_changing: bool,
     /// How long a pod must be Ready to count as available.
@@ -70,6 +84,14 @@ impl Desired {
         }
     }
 
+    /// The controller of a ReplicaSet, if it has one.
+    pub fn owner(&self) -> Option<&Owner> {
+        match &self.strategy {
+            UpdateStrategy::ReplicaSet { owner, .. } => owner.as_deref(),
+            _ => None,
+        }
+    }
+
     /// `None` unless it is a StatefulSet's.
     pub fn ordinals(&self) -> Option<&Ordinals> {
         match &self.strategy {
@@ -93,6 +115,7 @@ pub(super) struct WireSet<'a> {
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
     replicas: Option<u32>,
+    min_ready_seconds: u32,
     template: WirePodTemplate,
     pod_management_policy: Text,
     update_strategy: WireStrategy,
@@ -127,9 +150,10 @@ pub(super) fn kept() -> Vec<String> {
     [
         below(
             &["/spec"],
-            "replicas podManagementPolicy updateStrategy ordinals",
+            "replicas minReadySeconds podManagementPolicy updateStrategy ordinals",
         ),
         below(&[""], "metadata/ownerReferences status/updateRevision"),
+        vec![pointer::annotation(ROLLOUT_REVISION)],
         pod_wire::kept_of_template("/spec/template"),
     ]
     .concat()
@@ -152,8 +176,13 @@ impl WireSet<'_> {
                 revision: status.update_revision,
             }))
         } else {
+            let revision = metadata.annotation(ROLLOUT_REVISION);
             let mut owners = metadata.owner_references.into_iter();
-            UpdateStrategy::ReplicaSet(owners.find(|owner| owner.controller).map(Shared::new))
+            UpdateStrategy::ReplicaSet {
+                owner: owners.find(|owner| owner.controller).map(Shared::new),
+                revision: revision.and_then(|text| text.parse().ok()).unwrap_or(0),
+                min_ready_seconds: spec.min_ready_seconds,
+            }
         };
         let desired = Desired {
             replicas,

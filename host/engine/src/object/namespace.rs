@@ -8,13 +8,15 @@ use super::{
 };
 use crate::base::{pointer, selector::Labels, text::Text};
 
-/// What selectors and the pause read of a namespace.
+/// What selectors, the pause and the windows read of a namespace.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Namespace {
     /// What a `namespaceSelector` matches.
     pub labels: Labels,
     /// Whether it has the annotation [`annotation::PAUSED`].
     pub paused: bool,
+    /// The value of [`annotation::WINDOWS`]. Mostly empty.
+    pub windows: Text,
     /// Whether its deletion has begun. The API server then refuses every eviction in it.
     pub terminating: bool,
 }
@@ -39,6 +41,7 @@ pub(super) fn kept() -> Vec<String> {
         "/metadata/deletionTimestamp".into(),
         "/status/phase".into(),
         pointer::annotation(annotation::PAUSED),
+        pointer::annotation(annotation::WINDOWS),
     ]
 }
 
@@ -54,6 +57,10 @@ impl Wire for WireNamespace<'_> {
         let pause = self.metadata.annotation(annotation::PAUSED);
         let paused = pause.is_some_and(|value| !value.eq_ignore_ascii_case("false"));
         Namespace {
+            windows: self
+                .metadata
+                .annotation(annotation::WINDOWS)
+                .unwrap_or_default(),
             labels: self.metadata.labels,
             paused,
             terminating: self.metadata.deletion_timestamp.is_some()

@@ -1,5 +1,6 @@
 //! One cycle's planning.
 
+mod evacuation;
 mod focus;
 mod foresight;
 mod pass;
@@ -11,6 +12,7 @@ mod view;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+pub use evacuation::{Blocker, Departure, Evacuation, Subject};
 pub use focus::{BetterNode, Focus};
 use foldhash::HashSet;
 use pass::{Inputs, Pass};
@@ -95,7 +97,7 @@ pub fn plan(
         refused,
         observed,
         runs,
-        skipped: recheck::nowhere_to_go(snapshot),
+        skipped: recheck::nowhere_to_go(snapshot, policy),
         history: decided.history,
         new_backoffs: decided.new_backoffs,
         focus,

@@ -96,7 +96,7 @@ impl Pass {
             plugins,
             ..
         } = inputs;
-        if recheck::nowhere_to_go(snapshot).is_some() {
+        if recheck::nowhere_to_go(snapshot, policy).is_some() {
             return self;
         }
         let Self {

@@ -40,14 +40,15 @@ pub struct Recheck {
     closure: Option<(Arc<[Arc<Node>]>, bool)>,
 }
 
-pub(super) fn nowhere_to_go(snapshot: &Snapshot) -> Option<&'static str> {
+pub(super) fn nowhere_to_go(snapshot: &Snapshot, policy: &Policy) -> Option<&'static str> {
     let has_two = snapshot
         .nodes
         .iter()
         .filter(|node| node.ready)
         .nth(1)
         .is_some();
-    (!has_two).then_some("fewer than two nodes are Ready, so no pod has anywhere to go")
+    (!has_two && policy.manual.is_none())
+        .then_some("fewer than two nodes are Ready, so no pod has anywhere to go")
 }
 
 fn has_closed(before: &Node, now: &Snapshot) -> bool {
@@ -72,7 +73,8 @@ impl Recheck {
     ) -> Self {
         let mut gate = Box::new(Gate::of_sent(snapshot.clone(), policy.clone(), context));
         gate.hold_last_ready();
-        let mut stops = vec![nowhere_to_go(snapshot).map(String::from); policy.profiles.len()];
+        let mut stops =
+            vec![nowhere_to_go(snapshot, policy).map(String::from); policy.profiles.len()];
         for (index, slot) in policy.slots.iter().enumerate() {
             if slot.point.is_filter() && stops[slot.profile].is_none() {
                 let run;

@@ -72,6 +72,7 @@ impl Plan {
                 nodes: nodes.clone(),
                 has_targets: eviction.purpose == Purpose::Move,
                 reason: eviction.reason.clone(),
+                is_in_turn: eviction.is_in_turn,
                 announced_until: None,
             })),
             ..Record::planned(pod, self.now.as_second())

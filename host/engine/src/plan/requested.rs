@@ -38,7 +38,10 @@ fn plan_request(
     if only.is_none() && !request.destination.is_empty() {
         return Some(Err(format!("there is no node {}", request.destination)));
     }
-    let destination = match gate.room_beside(id, only) {
+    let surges = !request.evicts_first;
+    let destination = match gate.room_for(id, only, surges) {
+        _ if !gate.is_replaced(id) => None,
+        Room::Lacking(_) | Room::Never(_) if request.is_forced => None,
         Room::On(node) => Some(node),
         Room::Later => return None,
         Room::Never(why) => return Some(Err(why)),
@@ -51,7 +54,7 @@ fn plan_request(
             None => None,
         },
     };
-    gate.begin_surge(id, destination);
+    gate.begin_move(id, destination, surges);
     let requests = &snapshot.group(id).successor.traits.requests;
     Some(Ok(Record {
         profile: "reseat".into(),
@@ -60,7 +63,12 @@ fn plan_request(
         request: Some(Box::new(request.clone())),
         destination: (destination.map(|node| snapshot.node(node).name.clone())).unwrap_or_default(),
         requests: (destination.map(|_| Resources::clone(requests))).unwrap_or_default(),
-        method: Method::surge(),
+        method: if surges {
+            Method::surge()
+        } else {
+            Method::Evict
+        },
+        is_renewal: !surges,
         is_steered: destination.is_some() && gate.can_steer(id),
         ..Record::planned(pod, now)
     }))

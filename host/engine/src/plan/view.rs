@@ -40,6 +40,9 @@ pub struct Entry<'a> {
     /// Its position in the plan's groups, if it belongs to one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<usize>,
+    /// Whether it waits until the group's earlier pods have been replaced.
+    #[serde(rename = "inTurn", skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_turn: bool,
     /// What the fit check could not weigh.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub unmodelled: &'a [String],
@@ -137,6 +140,7 @@ impl Plan {
             destination: None,
             manner: None,
             group: None,
+            is_in_turn: false,
             unmodelled: &[],
             cause: None,
             detail: None,
@@ -159,6 +163,7 @@ impl Plan {
                 },
             }),
             group: eviction.group,
+            is_in_turn: eviction.is_in_turn,
             unmodelled: &eviction.unmodelled,
             ..self.entry(eviction.pod, eviction.slot, &eviction.reason)
         }

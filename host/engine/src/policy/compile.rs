@@ -78,7 +78,7 @@ impl Draft {
                 }
                 check_names(&written, &mut problems);
                 guards::warn_of_empty_lists(&as_written, "", &mut problems);
-                let moves = settings.moves.read(&mut problems);
+                let moves = settings.moves.read(settings.drains.enabled, &mut problems);
                 conflicts::warn(&slots, moves, &mut problems);
                 Policy {
                     document,
@@ -111,6 +111,7 @@ impl Draft {
                     evicts_running_jobs: settings.evict_running_jobs,
                     moves,
                     drains: settings.drains.read(&mut problems),
+                    manual: None,
                     per_minute: settings.max_evictions_per_minute,
                     paused: settings.paused,
                     breaker: breaker(&settings.loop_breaker, &mut problems),

@@ -5,8 +5,10 @@ mod conflicts;
 mod coverage;
 mod drains;
 mod editor;
+mod evacuating;
 pub mod evictor;
 mod guards;
+mod manual;
 mod moves;
 pub mod operator;
 mod profile;
@@ -22,6 +24,7 @@ use std::time::Duration;
 
 pub use drains::Drains;
 pub use editor::editor_schema;
+pub use manual::Manual;
 pub use moves::Moves;
 use serde_json::Value;
 pub use source::Draft;
@@ -294,6 +297,8 @@ pub struct Policy {
     pub moves: Moves,
     /// `None` unless other people's evictions are held.
     pub drains: Option<Drains>,
+    /// Set for `reseat drain` and `reseat move`.
+    pub manual: Option<Manual>,
     /// The most evictions in any 60 seconds.
     pub per_minute: Option<u32>,
     /// Whether nothing may be evicted.
@@ -365,6 +370,23 @@ impl Policy {
     /// Whether a strategy empties nodes, and so wants pods packed. An observed one empties none.
     pub fn packs(&self) -> bool {
         (self.slots.iter()).any(|slot| slot.packs() && slot.observed.is_none())
+    }
+
+    /// Whether a person has said that nothing but a budget keeps a pod.
+    pub fn is_forced(&self) -> bool {
+        self.manual.as_ref().is_some_and(|manual| manual.is_forced)
+    }
+
+    /// The same policy with that said.
+    pub fn forced(&self) -> Self {
+        let manual = Manual {
+            is_forced: true,
+            ..self.manual.clone().unwrap_or_default()
+        };
+        Self {
+            manual: Some(manual),
+            ..self.clone()
+        }
     }
 
     /// Whether it moves a pod that somebody asks it to.

@@ -13,6 +13,8 @@ pub struct MoveSettings {
     pub steer: bool,
     /// Have a Deployment's replacement Ready before the old pod goes.
     pub surge: bool,
+    /// Surge the pods of Argo Rollouts and other ReplicaSets too. Needs the right to create Deployments.
+    pub surge_replica_sets: bool,
     /// After this long a move is undone. Default: 10m.
     pub timeout: Option<GoDuration>,
     /// The most moves under way at once. Default: 50.
@@ -26,10 +28,18 @@ pub struct Moves {
     pub steer: bool,
     /// Whether replacements come first, where they can.
     pub surge: bool,
+    /// Whether they can for a ReplicaSet without a Deployment.
+    pub surge_replica_sets: bool,
     /// For one move, in seconds.
     pub timeout: i64,
     /// Never zero.
     pub max_in_flight: usize,
+}
+
+impl Default for Moves {
+    fn default() -> Self {
+        MoveSettings::default().read(false, &mut Problems::default())
+    }
 }
 
 impl Moves {
@@ -47,7 +57,7 @@ impl Moves {
 
 impl MoveSettings {
     /// With defaults for what is unset, and for what is recorded as wrong.
-    pub(super) fn read(&self, problems: &mut Problems) -> Moves {
+    pub(super) fn read(&self, has_drains: bool, problems: &mut Problems) -> Moves {
         let timeout = self
             .timeout
             .as_ref()
@@ -68,7 +78,18 @@ impl MoveSettings {
                 "write a number such as 50, or remove the key",
             );
         }
-        if !self.steer && !self.surge && (self.timeout.is_some() || self.max_in_flight.is_some()) {
+        if self.surge_replica_sets && !self.surge && !has_drains {
+            problems.warn(
+                "reseat.moves.surgeReplicaSets",
+                "neither surge nor drains is on, so no pod is surged",
+                "set reseat.moves.surge or reseat.drains.enabled",
+            );
+        }
+        if !self.steer
+            && !self.surge
+            && !has_drains
+            && (self.timeout.is_some() || self.max_in_flight.is_some())
+        {
             problems.warn(
                 "reseat.moves",
                 "neither steer nor surge is on, so pods are only evicted",
@@ -78,6 +99,7 @@ impl MoveSettings {
         Moves {
             steer: self.steer,
             surge: self.surge,
+            surge_replica_sets: self.surge_replica_sets,
             timeout: timeout.min(86_400) as i64,
             max_in_flight: max_in_flight as usize,
         }

@@ -1,10 +1,21 @@
 //! When evictions may happen, by the wall clock of a time zone.
 
+use std::sync::LazyLock;
+
 use jiff::{Timestamp, civil::Time, tz::TimeZone};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
-use crate::base::problem::Problems;
+use crate::{
+    base::{document, problem::Problems, schema, text::one_line},
+    object::{Namespace, annotation},
+};
+
+/// Of a namespace's annotation, which is read for each plan.
+const MAX_BYTES: usize = 4096;
+
+static SCHEMA: LazyLock<Value> = LazyLock::new(schema::of::<Windows>);
 
 /// When evictions may happen.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -118,6 +129,49 @@ fn minute_of_day(time: Time) -> i32 {
 }
 
 impl Schedule {
+    /// The windows that a namespace adds to these, if it has any, or why they cannot be read.
+    pub fn of_namespace(&self, namespace: &Namespace) -> Result<Option<Self>, String> {
+        let unreadable = |cause: &str| {
+            format!(
+                "its annotation {} cannot be read: {}",
+                annotation::WINDOWS,
+                one_line(cause, 300)
+            )
+        };
+        let first_error = |problems: &Problems| {
+            let first = problems.errors.first()?;
+            let parts = [first.path.trim_start_matches('.'), &first.cause, &first.fix];
+            let parts = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty()));
+            Some(unreadable(&parts.join(": ")))
+        };
+        match namespace.windows.len() {
+            0 => return Ok(None),
+            1..=MAX_BYTES => {}
+            _ => return Err(unreadable(&format!("it is longer than {MAX_BYTES} bytes"))),
+        }
+        let mut documents = document::read("", namespace.windows.as_bytes())
+            .map_err(|problems| first_error(&problems).unwrap_or_default())?;
+        let mut written = match (documents.pop(), documents.is_empty()) {
+            (None, _) => return Ok(None),
+            (Some(only), true) => only,
+            _ => return Err(unreadable("it has several documents")),
+        };
+        let mut problems = Problems::new("");
+        schema::check_strictly(&mut written, &SCHEMA, "", &mut problems);
+        let windows = schema::decode::<Windows>(&written, "", &mut problems);
+        let schedule = windows.map(|windows| windows.read("", Some(self), &mut problems));
+        first_error(&problems).map_or(Ok(schedule), Err)
+    }
+
+    /// Why the namespace's own windows allow no eviction now. In doubt they allow none.
+    pub fn closed_in(&self, name: &str, namespace: &Namespace, now: Timestamp) -> Option<String> {
+        let why = match self.of_namespace(namespace) {
+            Ok(own) => own?.closed(now)?,
+            Err(why) => why,
+        };
+        Some(format!("for namespace {name}, {why}"))
+    }
+
     /// The first minute from `now` on in which all of the schedules are open. `None` if they never are.
     pub fn next_opening(schedules: &[&Self], now: Timestamp) -> Option<Timestamp> {
         // Two weeks, since a change of the clocks can skip a window.

@@ -8,7 +8,7 @@ use super::{EndReason, Outcome, Phase, Request};
 use crate::{
     base::text::Text,
     object::{Key, Node, Pod, Resources},
-    workload::Workload,
+    workload::{PLACEHOLDER, Workload},
 };
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -149,6 +149,8 @@ pub struct Basis {
     pub has_targets: bool,
     /// The strategy's, whole.
     pub reason: Text,
+    /// Whether it waits for the replacements of its group's earlier pods.
+    pub is_in_turn: bool,
     /// Up to this time a planned record is stored as intended, and so may be sent.
     pub announced_until: Option<i64>,
 }
@@ -182,6 +184,17 @@ impl Record {
     /// The pod's.
     pub fn key(&self) -> Key {
         Key::new(&self.workload.namespace, &self.name)
+    }
+
+    /// The Deployment that controls its pod during a surge: the pod's own, or a placeholder.
+    pub fn holder(&self) -> Key {
+        match self.workload.needs_a_placeholder() {
+            true => Key::new(
+                &self.workload.namespace,
+                &format!("{PLACEHOLDER}{}", self.uid),
+            ),
+            false => Key::new(&self.workload.namespace, &self.workload.name),
+        }
     }
 
     /// Tells its pod from every other.

@@ -74,6 +74,12 @@ pub struct Request {
     /// The only node that will do. Mostly empty.
     #[serde(default, skip_serializing_if = "str::is_empty")]
     pub destination: Text,
+    /// Whether the pod is evicted without a surge. The command has found that its workload can bear that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub evicts_first: bool,
+    /// Whether it is evicted even if its replacement fits nowhere.
+    #[serde(default, rename = "forced", skip_serializing_if = "std::ops::Not::not")]
+    pub is_forced: bool,
     /// Why the leader does not move the pod. Empty while it may.
     #[serde(default, skip_serializing_if = "str::is_empty")]
     pub declined: Text,
@@ -108,6 +114,8 @@ impl Request {
             until: time(now.saturating_add(timeout)),
             grace_period_seconds: None,
             destination: Text::default(),
+            evicts_first: false,
+            is_forced: false,
             declined: Text::default(),
         }
     }

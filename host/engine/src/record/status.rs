@@ -89,6 +89,7 @@ pub enum EndReason {
     Stopped,
     Withdrawn,
     BudgetHolds,
+    LandedElsewhere,
 }
 
 impl std::fmt::Display for EndReason {
@@ -103,6 +104,7 @@ impl std::fmt::Display for EndReason {
             Self::TimedOut => "its time ran out",
             Self::FailedToStart => "the replacement failed to start",
             Self::CameBack => "the replacement landed on the same node",
+            Self::LandedElsewhere => "the replacement landed on another node than was asked for",
             Self::NodeClosed => "the replacement's node is cordoned, tainted, not Ready or gone",
             Self::Rollout => "its Deployment has changed",
             Self::ScaledToZero => "its Deployment wants no pods",

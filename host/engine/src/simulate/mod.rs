@@ -1,6 +1,7 @@
 //! Plans, places the replacements, moves the clock on, and repeats.
 
 mod conclusion;
+mod drain;
 mod moving;
 mod patience;
 mod replacing;
@@ -12,6 +13,7 @@ use std::{sync::Arc, time::Duration};
 
 use conclusion::Tracker;
 pub use conclusion::{Conclusion, Loop};
+pub use drain::{cordon, drain};
 use moving::Stage;
 use patience::Patience;
 pub use result::{Cycle, SimulatedEviction, Simulation, State};
@@ -158,6 +160,7 @@ pub fn simulate(
             .count(),
         pending: pending.iter().map(|pod| pod.key().to_string()).collect(),
         failures: observer.failures,
+        drain: None,
         before: State::new(loads_before.collect(), findings_before),
         after: State::new(
             loads_after.collect(),

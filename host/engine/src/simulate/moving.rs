@@ -24,8 +24,8 @@ pub(super) struct Stage<'a> {
 
 fn detached(pod: &Pod, record: &Record) -> Pod {
     let deployment = Owner {
-        kind: record.workload.kind.clone(),
-        name: record.workload.name.clone(),
+        kind: "Deployment".into(),
+        name: (*record.holder().name).into(),
         controller: true,
         ..Owner::default()
     };

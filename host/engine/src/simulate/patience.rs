@@ -41,8 +41,29 @@ pub(super) struct Patience {
     home: String,
 }
 
-fn schedules(plan: &Plan, profile: usize) -> Vec<&Schedule> {
-    plan.policy.schedules(&plan.policy.profiles[profile])
+/// When the profile may next evict: at all, or in one of the namespaces whose own windows have kept a pod.
+fn next_opening(plan: &Plan, profile: usize, from: Timestamp) -> Option<Timestamp> {
+    let Plan {
+        snapshot, policy, ..
+    } = plan;
+    let schedules = policy.schedules(&policy.profiles[profile]);
+    let kept = plan.refused.iter().filter(|refusal| {
+        refusal.cause == Cause::Window && policy.slots[refusal.slot].profile == profile
+    });
+    let namespaces: HashSet<_> = kept
+        .map(|refusal| snapshot.group(refusal.pod).namespace)
+        .collect();
+    if namespaces.is_empty() {
+        return Schedule::next_opening(&schedules, from);
+    }
+    let openings = namespaces.into_iter().filter_map(|namespace| {
+        let own = policy
+            .schedule
+            .of_namespace(&snapshot.namespaces[namespace].1)
+            .ok()?;
+        Schedule::next_opening(&Vec::from_iter(schedules.iter().copied().chain(&own)), from)
+    });
+    openings.min()
 }
 
 impl Patience {
@@ -93,7 +114,7 @@ impl Patience {
         {
             return Some(Obstacle::Paused);
         }
-        match Schedule::next_opening(&schedules(plan, profile), plan.now) {
+        match next_opening(plan, profile, plan.now) {
             None => return Some(Obstacle::NeverOpen),
             Some(opening) if opening > plan.now => return Some(Obstacle::Closed),
             Some(_) => {}
@@ -149,7 +170,7 @@ impl Patience {
                     ),
                     _ => return None,
                 };
-                Schedule::next_opening(&schedules(plan, profile), earliest)
+                next_opening(plan, profile, earliest)
             });
         waits.min().unwrap_or(usual)
     }

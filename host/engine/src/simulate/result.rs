@@ -12,7 +12,7 @@ use crate::{
     base::text::Text,
     consequences::{Consequences, NodeLoad},
     placement::Scheduler,
-    plan::{Manner, Plan},
+    plan::{Evacuation, Manner, Plan},
 };
 
 /// The cluster at the start or the end.
@@ -94,6 +94,9 @@ pub struct Simulation {
     pub stranded: usize,
     /// Each distinct failure of a plugin.
     pub failures: Vec<String>,
+    /// What a drain of the removed nodes would do first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drain: Option<Evacuation>,
     /// At the first plan.
     pub before: State,
     /// At a further plan after the last cycle.
@@ -118,6 +121,14 @@ impl Simulation {
             cycle
                 .evictions
                 .retain(|eviction| eviction.namespace == namespace);
+        }
+        if let Some(drain) = &mut self.drain {
+            drain
+                .evictions
+                .retain(|one| one.subject.namespace == namespace);
+            drain
+                .blockers
+                .retain(|one| one.subject.namespace == namespace);
         }
         self.consequences.keep_namespace(namespace);
         self.first.keep_namespace(namespace);

@@ -83,6 +83,14 @@ impl WhatIf {
         Ok(Arc::new(Snapshot::new(store, snapshot.header.clone())))
     }
 
+    /// The same changes, before any node is removed.
+    pub fn before_removal(&self) -> Self {
+        Self {
+            removed: Vec::new(),
+            ..self.clone()
+        }
+    }
+
     /// Returns the pods that the taints drive off.
     fn taint(&self, store: &mut Store, snapshot: &Snapshot) -> Result<Vec<PodId>, String> {
         let mut displaced = Vec::new();

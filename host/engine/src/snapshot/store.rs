@@ -165,6 +165,12 @@ impl Store {
         self.get(&native.kind(), key)?.object.as_ref()
     }
 
+    /// The objects of a native kind with their names, in that order.
+    pub fn objects(&self, native: Native) -> impl Iterator<Item = (&Key, &Object)> {
+        let all = self.kinds.get(&native.kind()).into_iter().flatten();
+        all.filter_map(|(key, reduced)| Some((key, reduced.object.as_ref()?)))
+    }
+
     /// The pods, in name order.
     pub fn pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
         self.all(&Native::Pod.kind())

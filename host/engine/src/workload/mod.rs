@@ -12,7 +12,8 @@ mod surge;
 
 pub use admission::Admission;
 pub use controller::Controller;
-pub use name::Workload;
+pub use name::{PLACEHOLDER, Workload};
 pub use ordinals::ReadyOrdinals;
 pub use owners::Owners;
 pub use successor::successor;
+pub use surge::Revisions;

@@ -15,6 +15,10 @@ const HASH_LABELS: [(&str, &str); 2] = [
     ("Rollout", "rollouts-pod-template-hash"),
 ];
 
+/// Begins the name of a paused Deployment without replicas, which controls a detached pod that has no
+/// Deployment of its own. A budget counts no pods for it, and it claims none.
+pub const PLACEHOLDER: &str = "reseat-placeholder-";
+
 /// A Deployment, StatefulSet, Job or other owner of pods.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Workload {
@@ -40,6 +44,11 @@ impl Workload {
     /// Whether it is of a kind that can have one pod more than it wants.
     pub fn can_be_surged(&self) -> bool {
         self.kind == "Deployment"
+    }
+
+    /// Whether it can have one pod more through a [`PLACEHOLDER`].
+    pub fn needs_a_placeholder(&self) -> bool {
+        self.kind == "ReplicaSet" || self.kind == "Rollout"
     }
 
     /// Whether its pods belong to ReplicaSets of its own.
@@ -79,7 +88,13 @@ impl fmt::Display for Workload {
 impl Template {
     /// The controller, or the owner behind it. No ReplicaSet need be read for that.
     pub fn workload(&self) -> Option<Workload> {
-        let owner = self.controller()?;
+        let mut owner = self.controller()?;
+        if owner.name.starts_with(PLACEHOLDER) {
+            let mut owners = self.traits.owners.iter();
+            owner = owners
+                .find(|kept| kept.kind == "ReplicaSet")
+                .unwrap_or(owner);
+        }
         let above = match owner.kind.as_str() {
             "ReplicaSet" => HASH_LABELS.iter().find_map(|(kind, label)| {
                 let name = owner.name.strip_suffix(self.labels.find(label)?.as_str())?;

@@ -2,15 +2,15 @@
 
 use foldhash::HashMap;
 
-use super::{Controller, Workload};
-use crate::object::{Desired, Key, Ordinals, Pod, Template, UpdateStrategy};
+use super::{Controller, Revisions, Workload};
+use crate::object::{Desired, Key, Ordinals, Pod, RollingUpdate, Template};
 
 /// Each kind is missing if it was not read.
 #[derive(Debug, Default)]
 pub struct Owners {
     desired: HashMap<Workload, Desired>,
     /// For the owners of ReplicaSets, what those want in all.
-    through_sets: HashMap<Workload, u32>,
+    through_sets: HashMap<Workload, Revisions>,
     /// For each PodGroup, whether its pods can only be disrupted together.
     pub pod_groups: HashMap<Key, bool>,
 }
@@ -32,14 +32,13 @@ impl Pod {
 impl Owners {
     /// Takes in a Deployment, StatefulSet or ReplicaSet.
     pub fn insert(&mut self, owner: Workload, desired: Desired) {
-        if let UpdateStrategy::ReplicaSet(Some(above)) = &desired.strategy {
+        if let Some(above) = desired.owner() {
             let above = Workload {
                 namespace: owner.namespace.clone(),
                 kind: above.kind.clone(),
                 name: above.name.clone(),
             };
-            let sum = self.through_sets.entry(above).or_default();
-            *sum = sum.saturating_add(desired.replicas);
+            self.through_sets.entry(above).or_default().add(&desired);
         }
         self.desired.insert(owner, desired);
     }
@@ -47,7 +46,7 @@ impl Owners {
     /// How many pods the workload wants, by its own word or by that of its ReplicaSets.
     pub fn wanted(&self, workload: &Workload) -> Option<u32> {
         let own = self.desired.get(workload).map(|desired| desired.replicas);
-        own.or_else(|| self.through_sets.get(workload).copied())
+        own.or_else(|| Some(self.through_sets.get(workload)?.replicas))
     }
 
     /// What the controller of these pods asks for.
@@ -60,9 +59,21 @@ impl Owners {
         })
     }
 
-    /// What the workload itself asks for.
-    pub fn of_workload(&self, workload: &Workload) -> Option<&Desired> {
-        self.desired.get(workload)
+    /// How the workload of these pods replaces them, if it has ReplicaSets or is one.
+    pub fn rolling_update(&self, template: &Template) -> Option<RollingUpdate> {
+        let workload = template.workload()?;
+        if !workload.needs_a_placeholder() {
+            return self.desired.get(&workload)?.rolling_update().cloned();
+        }
+        let set = self.of_controller(template)?;
+        let revisions = set.owner().and_then(|above| {
+            self.through_sets.get(&Workload {
+                kind: above.kind.clone(),
+                name: above.name.clone(),
+                ..workload
+            })
+        });
+        revisions.copied().unwrap_or_default().update_of(set)
     }
 
     /// Why the pod's StatefulSet would not make it again. `awaited` gives the ordinals that it waits for.
