@@ -381,9 +381,29 @@ expect:
 ---
 apiVersion: reseat.dev/v1
 kind: TestCase
+name: pods that may not be down together leave their node in turns
+policy:
+  reseat: {moves: {steer: true}, maxUnavailable: 1, minAvailable: 1}
+  profiles:
+    - name: p
+      pluginConfig:
+        - {name: ConsolidateNodes, args: {nodeSelector: kubernetes.io/hostname=n1}}
+      plugins:
+        balance: {enabled: [ConsolidateNodes]}
+cluster:
+  nodes: [{name: n1}, {name: n2}]
+  pods:
+    - {name: pair, node: n1, cpu: 100m, replicas: 2}
+    - {name: base, node: n2, cpu: 1}
+expect:
+  evicted: [default/pair-0, default/pair-1]
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
 name: nodes that the gate refuses only as a whole do not starve the others
 policy:
-  reseat: {moves: {steer: true}, maxUnavailable: 1}
+  reseat: {moves: {steer: true}}
+  maxNoOfPodsToEvictPerNamespace: 1
   profiles:
     - name: p
       pluginConfig:
@@ -398,8 +418,8 @@ cluster:
     - {name: pair3, node: n3, cpu: 100m, replicas: 2}
     - {name: pair4, node: n4, cpu: 100m, replicas: 2}
     - {name: pair5, node: n5, cpu: 100m, replicas: 2}
-    - {name: a, node: n6, cpu: 100m}
-    - {name: b, node: n6, cpu: 100m}
-    - {name: c, node: n6, cpu: 100m}
+    - {name: a, node: n6, cpu: 100m, namespace: a}
+    - {name: b, node: n6, cpu: 100m, namespace: b}
+    - {name: c, node: n6, cpu: 100m, namespace: c}
 expect:
-  evicted: [default/a, default/b, default/c]
+  evicted: [a/a, b/b, c/c]

@@ -31,3 +31,23 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: All evictions have been paused for a day. reseat status says by what.}
+  - interval: 1m
+    input_series:
+      - {series: reseat_drains_unprotected, values: 0 1 0 0 1x10}
+      - {series: 'reseat_drain_answers_total{job="reseat",answer="Held"}', values: 0+9x30}
+      - {series: 'reseat_drain_answers_total{job="reseat",answer="TimedOut"}', values: 0x7 1x22}
+    alert_rule_test:
+      - {eval_time: 7m, alertname: ReseatDrainsUnprotected, exp_alerts: []}
+      - {eval_time: 7m, alertname: ReseatDrainLetPodsGo, exp_alerts: []}
+      - eval_time: 10m
+        alertname: ReseatDrainsUnprotected
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The API server does not call the webhook on evictions, so a drain takes lone replicas down. The log says why.
+      - eval_time: 10m
+        alertname: ReseatDrainLetPodsGo
+        exp_alerts:
+          - exp_labels: {severity: info, job: reseat}
+            exp_annotations:
+              summary: A drain did not wait for the replacement of a pod. reseat history and the MoveDeclined events say which.

@@ -6,6 +6,7 @@ mod support;
 mod offline {
     mod commands;
     mod consequences;
+    mod draining;
     mod inputs;
     mod layers;
     mod packing;

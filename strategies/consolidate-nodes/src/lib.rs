@@ -156,7 +156,7 @@ impl Run<'_> {
             let proposed = match plan.empty_node(node, price) {
                 Ok(group) => solution
                     .packer
-                    .propose(group, &candidate.holders, REASON)
+                    .propose(group.in_turns(), &candidate.holders, REASON)
                     .map_err(|(_, refusal)| refusal),
                 Err(refusal) => {
                     solution.packer.give_up(&candidate.holders);

@@ -90,6 +90,12 @@ impl MoveGroup<'_> {
         Ok(groups::place(pod.0.id, &targets.0, reason.as_ref())?.map(Node))
     }
 
+    /// Lets further moves wait for the replacements of earlier ones, where a budget or a cap does not let them go together.
+    pub fn in_turns(self) -> Self {
+        groups::take_turns();
+        self
+    }
+
     /// Takes back the last move. False if there is none.
     pub fn take_back(&mut self) -> bool {
         groups::take_back()

@@ -79,6 +79,19 @@ impl Site {
         self.out("kubectl get pods -n shop -o 'jsonpath={.items[0].spec.nodeName}'")
     }
 
+    /// Ends the polls, which must have been answered by an old pod and by its replacement.
+    fn assert_no_gap(&self) -> Result<()> {
+        self.wait_for("cut -d' ' -f2 polls | sort -u | wc -l", "2")?;
+        let polls = self.out("touch stop; sleep 2; cat polls; rm polls stop")?;
+        let answers = std::collections::BTreeSet::from_iter(polls.lines());
+        let is_served = |answer: &&str| answer.starts_with("served 10.244.");
+        assert!(
+            answers.len() == 2 && answers.iter().all(is_served),
+            "{answers:?}"
+        );
+        Ok(())
+    }
+
     fn a_cron_job_evicts(&self) -> Result<()> {
         let origin = self.node_of_web()?;
         self.0.write("values.json", &values(json!({})))?;
@@ -109,18 +122,46 @@ impl Site {
         self.run("kubectl get --raw /metrics | grep ^apiserver_admission_webhook_request_total")?
             .ends(0, &[r#"code="200",name="steer.reseat.dev""#]);
 
-        let polls = self.out("touch stop; cat polls")?;
-        let answers = std::collections::BTreeSet::from_iter(polls.lines());
-        assert!(
-            answers.len() == 2
-                && answers
-                    .iter()
-                    .all(|answer| answer.starts_with("served 10.244.")),
-            "{answers:?}"
-        );
+        self.assert_no_gap()?;
         self.run("grep -l descheduler /proc/[0-9]*/comm | sed s/comm/status/ | xargs grep ^Gid")?
             .ends(0, &["Gid:\t1000"]);
         Ok(())
+    }
+
+    /// Ends with the chart as it was before.
+    fn kubectl_drains_the_node_of_the_leader_and_a_lone_replica_without_a_gap(&self) -> Result<()> {
+        const PODS: &str = "kubectl get pods -n reseat -l app.kubernetes.io/name=reseat";
+        const LEADER: &str = "kubectl get lease descheduler -n kube-system -o 'jsonpath={.spec.holderIdentity}' | cut -d_ -f1";
+        self.out(&format!(
+            "kubectl taint nodes --all leave- || true; {UPGRADE} --set drains.enabled=true"
+        ))?;
+        self.wait_for(&format!("{PODS} -o name | wc -l"), "2")?;
+        self.run(&format!("{PODS} -o 'jsonpath={{range .items[*]}}{{.spec.nodeName}}{{\"\\n\"}}{{end}}' | sort -u | wc -l"))?
+            .ends(0, &["2"]);
+        let origin = self.node_of_web()?;
+        let leaders_node =
+            format!("kubectl get pod $({LEADER}) -n reseat -o 'jsonpath={{.spec.nodeName}}'");
+        self.wait_for(
+            &format!("kubectl logs $({LEADER}) -n reseat"),
+            "drains now wait",
+        )?;
+        if self.out(&leaders_node)? != origin {
+            self.out(&format!(
+                "kubectl delete pod $({LEADER}) -n reseat --wait=false"
+            ))?;
+            self.wait_for(&leaders_node, &origin)?;
+            self.out("kubectl rollout status deployment/reseat -n reseat")?;
+        }
+        self.run(&format!("{POLL} until [ -s polls ]; do sleep 0.1; done; kubectl drain {origin} --delete-emptydir-data --timeout 3m"))?
+            .ends(0, &["evicting pod reseat/reseat-", "evicting pod shop/web-", "drained"]);
+        assert_ne!(self.node_of_web()?, origin);
+        self.assert_no_gap()?;
+        self.wait_for(
+            "kubectl get configmaps -n reseat -o name | grep -c moves || true",
+            "0",
+        )?;
+        self.out(&format!("kubectl uncordon {origin}; {UPGRADE}"))?;
+        self.wait_for(&format!("{PODS} -o name | wc -l"), "1")
     }
 
     fn a_bad_policy_shows_at_once(&self) -> Result<()> {
@@ -167,11 +208,12 @@ fn the_image_runs_from_the_chart_under_restricted() -> Result<()> {
     )?;
     site.a_cron_job_evicts()?;
     site.a_deployment_moves_a_lone_replica_without_a_gap()?;
+    site.kubectl_drains_the_node_of_the_leader_and_a_lone_replica_without_a_gap()?;
     site.a_bad_policy_shows_at_once()?;
 
     site.out("helm uninstall reseat -n reseat --wait")?;
     let left = site.out(
-        "kubectl get configmaps,jobs,secrets,mutatingwebhookconfigurations -n reseat -o name",
+        "kubectl get configmaps,jobs,secrets,mutatingwebhookconfigurations,validatingwebhookconfigurations -n reseat -o name",
     )?;
     assert_eq!(
         Vec::from_iter(left.lines()),

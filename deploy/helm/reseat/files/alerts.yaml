@@ -45,7 +45,7 @@ groups:
         annotations:
           summary: A pod that reseat has gated cannot be scheduled. The log says why it is not released.
       - alert: ReseatDrainsUnprotected
-        expr: reseat_drain_webhook_called == 0
+        expr: reseat_drains_unprotected == 1
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -10,7 +10,7 @@ use super::series::{Labels, labels};
 #[derive(Default)]
 pub struct DrainMetrics {
     answers: Family<Labels, Counter>,
-    webhook_called: Family<Labels, Gauge>,
+    pub unprotected: Gauge,
     pub waiting: Gauge,
 }
 
@@ -23,9 +23,9 @@ impl DrainMetrics {
             this.answers.clone(),
         );
         registry.register(
-            "reseat_drain_webhook_called",
-            "On the leader, 1 while the API server calls the webhook on evictions",
-            this.webhook_called.clone(),
+            "reseat_drains_unprotected",
+            "On the leader, 1 while the policy has drains and the API server does not call the webhook",
+            this.unprotected.clone(),
         );
         registry.register(
             "reseat_drain_pods_waiting",
@@ -41,15 +41,5 @@ impl DrainMetrics {
 
     pub fn answered(&self, answer: &str) {
         (self.answers.get_or_create(&labels([("answer", answer)]))).inc();
-    }
-
-    /// `None` where that is not this process's to know.
-    pub fn webhook(&self, is_called: Option<bool>) {
-        match is_called {
-            Some(is_called) => {
-                (self.webhook_called.get_or_create(&labels([]))).set(is_called.into());
-            }
-            None => self.webhook_called.clear(),
-        }
     }
 }

@@ -224,6 +224,7 @@ impl Loop {
         if (has_planned || progress.is_sending) && !progress.is_planning {
             progress.is_sending |= jobs.start(Job::Start, term.clone().start_planned());
         }
+        progress.needs_review |= !progress.has_reviewed && !progress.placeholders.is_empty();
         if progress.has_reviewed && !progress.placeholders.is_empty() {
             jobs.start(Job::Placeholders, term.clone().delete_placeholders());
         }

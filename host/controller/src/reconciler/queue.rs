@@ -150,6 +150,8 @@ impl Term {
             Err(Outdated::Refused(cause, _)) if cause.awaits_a_sibling() => {
                 policy.breaker.pending_after
             }
+            // The budget's watch may have yet to show what the last eviction has used.
+            Ok(()) if is_in_turn(record) => CREATED_WITHIN,
             _ => return Ok(false),
         };
         let is_recent = |sent: &&Record| {

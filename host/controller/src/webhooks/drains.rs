@@ -51,7 +51,7 @@ impl DrainRegistration {
         self.checked = Some(Instant::now());
         let kept = self.check(writer).await.map_err(Unregistered::of_drains);
         let is_called = kept.is_ok() && self.answered.is_some();
-        (self.health.metrics.drains).webhook(writer.map(|_| is_called));
+        (self.health.metrics.drains.unprotected).set((writer.is_some() && !is_called).into());
         kept
     }
 
@@ -97,7 +97,7 @@ impl DrainRegistration {
 
     /// Removes the configuration, if this process has kept it or is called through one that another has left.
     pub async fn withdraw(&mut self, writer: Option<&Writer>) -> Result<(), Unregistered> {
-        self.health.metrics.drains.webhook(None);
+        self.health.metrics.drains.unprotected.set(0);
         (self.checked, self.answered, self.unanswered_since) = (None, None, None);
         self.may_exist |= self.webhooks.held.was_called_in_vain();
         if let Some(writer) = writer.filter(|_| self.may_exist) {

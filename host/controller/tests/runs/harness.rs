@@ -24,6 +24,9 @@ use tempfile::TempDir;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+pub static LOADER: LazyLock<Loader> =
+    LazyLock::new(|| Loader::new(Vec::new(), None, None).unwrap());
+
 pub struct World {
     pub server: ScriptedApi,
     pub clock: Clock,
@@ -142,8 +145,6 @@ impl World {
     }
 
     pub async fn start(&self, config: Config) -> Instance {
-        static LOADER: LazyLock<Loader> =
-            LazyLock::new(|| Loader::new(Vec::new(), None, None).unwrap());
         let follower = PolicyFollower::of_file(self.folder.path().join("policy"), LOADER.clone())
             .await
             .unwrap();

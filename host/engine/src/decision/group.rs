@@ -32,4 +32,6 @@ pub struct MoveGroup {
     pub aim: Aim,
     /// How many evictions come before its own.
     pub start: usize,
+    /// Whether a move may wait for the replacements of its earlier ones.
+    pub takes_turns: bool,
 }

@@ -99,7 +99,8 @@ pub fn triage(
                 && !record.takes_steps()
                 && record.at.abs_diff(now) > TAKES_EFFECT_WITHIN
         });
-        if request.declined.is_empty() && request.evicts_first && had_no_effect {
+        let is_its_own = record.is_some_and(|record| record.request.as_deref() == Some(request));
+        if is_its_own && had_no_effect {
             triage
                 .declined
                 .push((asked, "its eviction has had no effect".into()));

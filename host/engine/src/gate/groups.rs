@@ -38,6 +38,7 @@ impl Gate {
             slot,
             aim,
             start: self.accepted.len(),
+            takes_turns: false,
         });
         Ok(())
     }
@@ -64,7 +65,14 @@ impl Gate {
         }
     }
 
-    /// What keeps the pod even if it waits until the earlier pods of a node that is being emptied have been replaced.
+    /// Lets the open group's further moves wait for its earlier ones.
+    pub fn take_turns(&mut self) {
+        if let Some(open) = self.open_group.and(self.groups.last_mut()) {
+            open.takes_turns = true;
+        }
+    }
+
+    /// What keeps the pod even if it waits until the earlier pods of its group have been replaced.
     pub(super) fn guard_in_turn(
         &mut self,
         Proposal {
@@ -73,9 +81,8 @@ impl Gate {
         surge: &Surge,
     ) -> Option<(Cause, Text)> {
         let guards = |gate: &Self| gate.first_guards(slot, pod, Some(purpose), surge, usize::MAX);
-        let empties =
-            (self.groups.last()).is_some_and(|group| matches!(group.aim, Aim::Empties(..)));
-        let Some(start) = self.open_group.filter(|_| empties) else {
+        let takes_turns = self.groups.last().is_some_and(|group| group.takes_turns);
+        let Some(start) = self.open_group.filter(|_| takes_turns) else {
             return guards(self).into_iter().next();
         };
         let earlier = self.accepted[start.evictions..].iter();

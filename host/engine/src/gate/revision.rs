@@ -124,6 +124,9 @@ impl Gate {
     ) -> Vec<Refusal> {
         let mut first = None;
         if self.begin_group(group.slot, group.aim).is_ok() {
+            if group.takes_turns {
+                self.take_turns();
+            }
             first = members
                 .iter()
                 .find_map(|eviction| self.readmit(eviction, withdrawn, cause).err());

@@ -253,6 +253,11 @@ impl GateView {
         self.gate.begin_group(self.slot, aim)
     }
 
+    /// Lets the open group's further moves wait for the replacements of its earlier ones.
+    pub fn take_turns(&mut self) {
+        self.gate.take_turns();
+    }
+
     /// Takes back the open group's last move. False if it has none.
     pub fn take_back_last(&mut self) -> bool {
         self.gate.take_back_last()

@@ -35,6 +35,12 @@ fn history_of(evictions: Vec<Record>) -> History {
 }
 
 #[test]
+fn the_frozen_request_opens_whole() {
+    let request: Request = serde_json::from_str(&text("requests/request.json")).unwrap();
+    assert_eq!(json!(request), parsed("requests/request.json"));
+}
+
+#[test]
 fn the_frozen_documents_of_version_2_open_whole() {
     assert_eq!(
         json!(History::parse(&text("records/history.json")).unwrap()),

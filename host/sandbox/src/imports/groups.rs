@@ -84,6 +84,12 @@ impl groups::Host for State {
         })))
     }
 
+    fn take_turns(&mut self) -> Result<()> {
+        self.check_turn(true)?;
+        self.gate_mut()?.take_turns();
+        Ok(())
+    }
+
     fn take_back(&mut self) -> Result<bool> {
         self.check_turn(true)?;
         Ok(self.gate_mut()?.take_back_last())

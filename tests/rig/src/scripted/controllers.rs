@@ -38,7 +38,7 @@ fn matches(selector: &Value, pod: &Value) -> bool {
     wanted.all(|(key, value)| pod["metadata"]["labels"][key] == *value)
 }
 
-/// A Deployment or a StatefulSet in `shop`, whose pods ask for so many cores.
+/// A Deployment, ReplicaSet or StatefulSet in `shop`, whose pods ask for so many cores.
 pub fn workload(kind: &str, app: &str, replicas: usize, cores: u32) -> Value {
     let labels = json!({"app": app});
     let template = json!({"metadata": {"labels": labels}, "spec": {"containers": objects::containers(1000 * cores, 1)}});
@@ -127,7 +127,9 @@ impl Objects {
     }
 
     fn sync_deployments(&mut self) {
-        for deployment in self.every("deployments") {
+        let mut deployments = self.every("deployments");
+        deployments.retain(|deployment| deployment["spec"]["paused"] != true);
+        for deployment in deployments {
             let metadata = &deployment["metadata"];
             let hash = format!("r{}", text(&metadata["annotations"][REVISION]));
             let name = format!("{}-{hash}", text(&metadata["name"]));
@@ -208,13 +210,15 @@ impl Objects {
 
     /// Deletes what has lost all of its owners, and drops the references to those that have gone.
     fn collect_garbage(&mut self) {
-        for resource in ["replicasets", "pods"] {
+        for resource in ["deployments", "replicasets", "pods"] {
             for object in self.every(resource).iter().filter(|object| is_live(object)) {
                 let exists = |owner: &&Value| {
                     let mut all = ["deployments", "replicasets", "statefulsets"]
                         .into_iter()
                         .flat_map(|kind| self.all(kind));
-                    all.any(|found| found["metadata"]["uid"] == owner["uid"])
+                    // Other kinds of owner are not stored here.
+                    ["Rollout", "DaemonSet"].contains(&text(&owner["kind"]))
+                        || all.any(|found| found["metadata"]["uid"] == owner["uid"])
                 };
                 let solid = Vec::from_iter(owners(object).iter().filter(exists));
                 match (resource, &solid[..]) {

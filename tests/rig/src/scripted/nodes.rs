@@ -140,7 +140,7 @@ impl ScriptedApi {
             is_starting = self.objects().run_pods(now);
             let wanted = self.objects().reconcile();
             for pod in wanted {
-                let uid = format!("{}@{round}", key_of(&pod));
+                let uid = format!("{}-{round}", key_of(&pod).replace('/', "-"));
                 let pod = with(
                     pod,
                     json!({"metadata": {"uid": uid, "creationTimestamp": now}}),

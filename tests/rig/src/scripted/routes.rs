@@ -179,7 +179,10 @@ pub(super) fn serve(call: &Call, objects: &mut Objects) -> Reply {
         ("create", _) if objects.refuses(&written) => status(422, "no gates"),
         ("create", None) | (_, Some(_)) if call.is_dry_run() => reply(200, &written),
         ("create", Some(_)) => status(409, "it exists"),
-        ("create", None) => reply(201, &objects.put_in(resource, written)),
+        ("create", None) => {
+            let uid = json!({"metadata": {"uid": format!("{key}@{}", objects.version())}});
+            reply(201, &objects.put_in(resource, with(written, uid)))
+        }
         (_, None) => status(404, "not found"),
         ("get", Some(object)) => reply(200, &object),
         (_, Some(object))

@@ -18,13 +18,6 @@ fn helm(yard: &Yard, words: &str) -> Command {
     command
 }
 
-fn arguments(pod_owner: &Value) -> String {
-    let args = items(&pod_owner["spec"]["template"]["spec"]["containers"][0]["args"]);
-    Vec::from_iter(args.iter().map(text))
-        .join(" ")
-        .replace("/policy-dir/policy.yaml", "policy")
-}
-
 /// As the chart's account. The answer's status, and its text.
 fn patch_as_reseat(yard: &Yard, path: &str, patch: &Value) -> Result<(u16, String)> {
     let reply = yard

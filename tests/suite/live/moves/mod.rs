@@ -3,6 +3,7 @@
 mod admission;
 mod changes;
 mod chart;
+mod drains;
 mod groups;
 mod kills;
 mod steering;

@@ -39,6 +39,14 @@ pub fn moving(settings: Value) -> Value {
     policy(&[strategy], json!({"reseat": with(base, settings)}))
 }
 
+/// Those of a workload of the chart, for a process outside the cluster.
+pub fn arguments(pod_owner: &Value) -> String {
+    let args = items(&pod_owner["spec"]["template"]["spec"]["containers"][0]["args"]);
+    Vec::from_iter(args.iter().map(text))
+        .join(" ")
+        .replace("/policy-dir/policy.yaml", "policy")
+}
+
 #[derive(Default)]
 struct Serving {
     /// The app of each pod that serves.
@@ -223,6 +231,7 @@ impl Yard {
         let is_clean = |pod: &Value| {
             is_serving(pod)
                 && pod["metadata"]["annotations"]["reseat.dev/move"].is_null()
+                && pod["metadata"]["annotations"]["reseat.dev/move-request"].is_null()
                 && pod["spec"]["schedulingGates"].is_null()
                 && matches!(
                     text(&pod["metadata"]["ownerReferences"][0]["kind"]),

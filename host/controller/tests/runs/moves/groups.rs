@@ -115,3 +115,46 @@ async fn the_next_process_finishes_a_drain_and_one_that_does_not_pack_lifts_its_
     world.run_once().await.unwrap();
     assert_eq!(tainted(&world), [""; 0]);
 }
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn pods_that_share_a_budget_of_one_leave_their_node_in_turns() {
+    let without_moves = json!({"reseat": {"moves": null}});
+    for (policy, config) in [
+        (emptying(), every(2)),
+        (with(emptying(), without_moves), once()),
+    ] {
+        let world = World::running(&policy, 2);
+        world.deploy(&[workload("StatefulSet", "db", 2, 1)]).await;
+        world.server.objects().put(objects::node("n3", "a", 8));
+        world.deploy(&[deployment("base", 1)]).await;
+        world.patch(
+            "statefulsets",
+            "shop/db",
+            json!({"spec": {"replicas": 3, "podManagementPolicy": "Parallel"}}),
+        );
+        let budget = with(
+            objects::budget("shop", "db", 3),
+            json!({"spec": {"minAvailable": 2, "maxUnavailable": null}}),
+        );
+        world.server.objects().put(budget);
+        pass(10).await;
+        world.server.objects().least_ready.insert("db".into(), 3);
+        world.server.objects().quirks.held.insert("db".into());
+        let _instance = world.start(steering(config)).await;
+        pass(60).await;
+        assert_eq!(
+            (world.evicted().len(), tainted(&world)),
+            (1, vec!["n1".into()])
+        );
+        world.let_pods_start();
+        pass(10).await;
+        assert_eq!(
+            (world.at_rest("db"), world.least_ready("db")),
+            (vec!["n3".into(); 3], 2)
+        );
+        assert_eq!(
+            (world.eviction_calls().len(), tainted(&world)),
+            (2, vec!["n1".into()])
+        );
+    }
+}

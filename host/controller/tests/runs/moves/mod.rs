@@ -4,6 +4,8 @@ mod drains;
 mod finishing;
 mod groups;
 mod last_ready;
+mod pace;
+mod placeholders;
 mod property;
 mod steering;
 mod undoing;

@@ -3,6 +3,7 @@
 #[path = "../../../../../host/cli/src/allocator.rs"]
 mod allocator;
 mod cost;
+mod drains;
 mod file;
 mod live;
 mod moves;
@@ -49,6 +50,11 @@ enum Command {
     Live(live::Options),
     /// A rebalance beside the real scheduler and controllers: upstream if that is given, and reseat without and with moves
     Trial(trial::Options),
+    /// The webhook on evictions while cycles run: its answers, and how soon a surge begins
+    Drains {
+        #[arg(long, default_value_t = 5000)]
+        nodes: usize,
+    },
     /// Memory over many short cycles while pods come and go
     Soak {
         #[arg(long, default_value_t = 500)]
@@ -91,6 +97,7 @@ fn main() -> Result<()> {
         Some(Command::OpenMoves { snapshot }) => moves::step(snapshot, policy),
         Some(Command::Live(options)) => live::compare(options, &cli.policy),
         Some(Command::Trial(options)) => trial::compare(options),
+        Some(Command::Drains { nodes }) => drains::measure(*nodes, policy),
         Some(Command::Soak { cycles, unreplaced }) => soak::measure(*cycles, *unreplaced, policy),
         Some(Command::Generate(recipe)) => recipe.write(std::io::stdout().lock()),
         Some(Command::Cost { words }) => cost::run_and_print(words),

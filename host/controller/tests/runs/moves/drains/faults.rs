@@ -30,10 +30,10 @@ async fn a_webhook_that_is_dead_or_hangs_leaves_the_drain_as_it_would_be() {
 async fn a_webhook_that_is_not_called_shows_in_the_metrics() {
     let world = lone_replica().await;
     let instance = world.serve(daemon()).await;
-    assert_metric(&instance, "reseat_drain_webhook_called 1");
+    assert_metric(&instance, "reseat_drains_unprotected 0");
     (world.server).set_webhook(std::sync::Arc::new(|_, _| Box::pin(async { Value::Null })));
     pass(70).await;
-    assert_metric(&instance, "reseat_drain_webhook_called 0");
+    assert_metric(&instance, "reseat_drains_unprotected 1");
 }
 
 #[tokio::test(start_paused = true, flavor = "local")]

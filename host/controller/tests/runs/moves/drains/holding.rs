@@ -30,7 +30,7 @@ async fn each_deployment_stays_whole_whatever_its_budget() {
         );
         assert_eq!(world.endings().await, vec!["drains/Moved"; replicas]);
         assert_eq!(world.server.objects().deleted, [] as [Value; 0]);
-        assert_metric(&instance, "reseat_drain_webhook_called 1");
+        assert_metric(&instance, "reseat_drains_unprotected 0");
         assert_metric(&instance, "reseat_drain_pods_waiting 0");
     }
 }

@@ -1,5 +1,6 @@
 //! Other people's evictions, held by the webhook and turned into moves.
 
+mod commands;
 mod faults;
 mod holding;
 mod mishaps;
