@@ -19,6 +19,8 @@ pub struct Registrar {
     shared: Arc<Shared>,
     drains: DrainRegistration,
     held: Arc<HeldEvictions>,
+    /// What the webhook answers from.
+    cache: Option<Arc<Cache>>,
     repeats: bool,
     holds_evictions: bool,
 }
@@ -39,6 +41,7 @@ impl Registrar {
             shared,
             drains: DrainRegistration::new(served, dependencies),
             held: dependencies.webhooks.held.clone(),
+            cache: None,
             repeats: config.repeats,
             holds_evictions: false,
         }
@@ -54,6 +57,10 @@ impl Registrar {
         let drains = policy.and_then(|policy| policy.drains);
         self.holds_evictions = drains.is_some() && self.repeats;
         let holding = policy.filter(|_| self.holds_evictions);
+        // A new policy may bring a new cache, which knows no pod until it has listed them.
+        let listed = cache.clone().filter(|cache| cache.check().is_ok());
+        self.cache = holding.and(listed.or(self.cache.take()).or(cache));
+        let cache = self.cache.clone();
         self.held
             .arm(holding.and_then(|policy| Some((cache?, policy.drains?, policy.moves))));
         let holding = match drains {

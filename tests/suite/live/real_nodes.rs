@@ -138,19 +138,20 @@ impl Site {
         self.wait_for(&format!("{PODS} -o name | wc -l"), "2")?;
         self.run(&format!("{PODS} -o 'jsonpath={{range .items[*]}}{{.spec.nodeName}}{{\"\\n\"}}{{end}}' | sort -u | wc -l"))?
             .ends(0, &["2"]);
-        let origin = self.node_of_web()?;
-        let leaders_node =
-            format!("kubectl get pod $({LEADER}) -n reseat -o 'jsonpath={{.spec.nodeName}}'");
         self.wait_for(
             &format!("kubectl logs $({LEADER}) -n reseat"),
             "drains now wait",
         )?;
-        if self.out(&leaders_node)? != origin {
+        let origin = self.out(&format!(
+            "kubectl get pod $({LEADER}) -n reseat -o 'jsonpath={{.spec.nodeName}}'"
+        ))?;
+        let other = self.node_of_web()?;
+        if other != origin {
             self.out(&format!(
-                "kubectl delete pod $({LEADER}) -n reseat --wait=false"
+                "kubectl cordon {other}; kubectl delete pods --all -n shop"
             ))?;
-            self.wait_for(&leaders_node, &origin)?;
-            self.out("kubectl rollout status deployment/reseat -n reseat")?;
+            assert_eq!(self.node_of_web()?, origin);
+            self.out(&format!("kubectl uncordon {other}"))?;
         }
         self.run(&format!("{POLL} until [ -s polls ]; do sleep 0.1; done; kubectl drain {origin} --delete-emptydir-data --timeout 3m"))?
             .ends(0, &["evicting pod reseat/reseat-", "evicting pod shop/web-", "drained"]);

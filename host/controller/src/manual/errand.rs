@@ -7,7 +7,12 @@ use reseat_cluster::{
     cache::{Cache, Staleness},
     collections,
 };
-use reseat_engine::{base::text::Text, object::Key, plan::Departure, policy::Policy};
+use reseat_engine::{
+    base::text::Text,
+    object::{Key, Pod},
+    plan::Departure,
+    policy::Policy,
+};
 use reseat_plugins::LoadedPolicy;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -39,6 +44,25 @@ pub struct Errand {
     pub clock: Clock,
     /// Takes back what has not finished.
     pub stop: CancellationToken,
+}
+
+impl Errand {
+    /// For `reseat move`, the pod's name and UID.
+    pub(super) fn only_pod(&self) -> Option<&(Key, Box<str>)> {
+        self.loaded.policy.manual.as_ref()?.pod.as_ref()
+    }
+
+    /// The pods that are to go, terminating ones too.
+    pub(super) fn remaining(&self) -> Vec<Arc<Pod>> {
+        self.cache.peek(|store| match self.only_pod() {
+            Some((key, uid)) => Vec::from_iter(store.pod(key, uid).cloned()),
+            None => {
+                let on_nodes = store.pods().filter(|pod| self.nodes.contains(&pod.node));
+                let holding = on_nodes.filter(|pod| !pod.finished && !pod.goes_with_its_node());
+                holding.cloned().collect()
+            }
+        })
+    }
 }
 
 /// Something that has just happened.

@@ -3,6 +3,7 @@
 
 mod errand;
 mod mover;
+mod requests;
 mod turns;
 
 pub use errand::{Errand, Progress, watch};

@@ -3,6 +3,7 @@
 //! Its loop only looks, and never waits for a request. Whatever a look finds to do is a job of its
 //! own, so that nothing stands behind a slow one.
 
+mod admitting;
 mod finishing;
 mod jobs;
 mod placeholders;
@@ -112,7 +113,8 @@ impl Loop {
             self.shared.health.pulse.beat();
             let (duty, ending) = duties.borrow().clone();
             let (is_stopping, hands_over) = (ending.is_some(), ending == Some(Ending::HandOver));
-            let mut changes = duty.as_ref().map(|duty| duty.cache.subscribe());
+            let mut watched =
+                (duty.as_ref()).map(|duty| (duty.cache.subscribe(), duty.cache.clone()));
             let began = Instant::now();
             let term = duty.and_then(|duty| self.follow_lease(duty, is_stopping));
             let is_quiet = term.as_ref().is_none_or(|term| match hands_over {
@@ -135,11 +137,20 @@ impl Loop {
             }
             sleep((4 * began.elapsed()).clamp(SHORTEST_REST, LONGEST_REST)).await;
             let has_open = self.shared.records().iter().any(Record::is_open_move);
-            let changed = async { changes.as_mut()?.changed().await.ok() };
+            let takes_requests = term.as_ref().is_some_and(Term::takes_requests);
+            let changed = async {
+                let (changes, cache) = watched.as_mut()?;
+                loop {
+                    changes.changed().await.ok()?;
+                    if has_open || cache.glance(|store| store.marked_pods().next().is_some()) {
+                        return Some(());
+                    }
+                }
+            };
             tokio::select! {
                 () = self.jobs.next_end() => {}
                 () = self.shared.work.notified() => {}
-                Some(()) = changed, if has_open => {}
+                Some(()) = changed, if has_open || takes_requests => {}
                 // Deadlines pass without a change.
                 () = sleep(LONGEST_REST) => {}
             }
@@ -189,6 +200,7 @@ impl Loop {
             .takes_requests()
             .then(|| term.requests())
             .unwrap_or_default();
+        term.held.spare(&term.history().backoffs);
         let waiting = requests
             .iter()
             .filter(|asked| asked.request.declined.is_empty());

@@ -216,7 +216,10 @@ impl Shared {
         (progress.planner, progress.planned_with) = (Some(planner), Some(plan.policy.clone()));
         (progress.is_sending, progress.is_quiet) = (true, false);
         // What earlier cycles' moves have kept out of this plan need not wait for the next cycle.
-        progress.fell_short = made_on.evictions.iter().any(Record::is_open_move)
+        progress.fell_short = made_on
+            .evictions
+            .iter()
+            .any(|record| self.is_under_way(record))
             && (plan.refused.iter()).any(|refusal| refusal.cause == Cause::Unsettled);
         progress.resumable.clear();
         self.work.notify_one();

@@ -17,7 +17,7 @@ use reseat_engine::{
     eviction::{self, Pass},
     object::{Key, Pod},
     policy::{Drains, Moves},
-    record::{Request, Trigger},
+    record::{Backoff, Request, Trigger},
 };
 use tokio::{sync::Semaphore, time::Instant};
 
@@ -57,6 +57,8 @@ pub struct HeldEvictions {
     health: Arc<Health>,
     /// `None` while the policy holds nothing.
     armed: Mutex<Option<(Arc<Cache>, Drains, Moves)>>,
+    /// Those of drains, as far as this process has led.
+    backoffs: Mutex<Vec<Backoff>>,
     path: Mutex<Option<String>>,
     /// By the pod's UID.
     written: Mutex<HashMap<Box<str>, Written>>,
@@ -74,6 +76,7 @@ impl HeldEvictions {
             clock,
             health,
             armed: Mutex::default(),
+            backoffs: Mutex::default(),
             path: Mutex::default(),
             written: Mutex::default(),
             writes: Semaphore::new(WRITES_AT_ONCE),
@@ -83,6 +86,12 @@ impl HeldEvictions {
 
     pub(crate) fn arm(&self, armed: Option<(Arc<Cache>, Drains, Moves)>) {
         *self.armed.lock() = armed;
+    }
+
+    /// Saves the callers of these workloads the try that the leader would need to decline.
+    pub(crate) fn spare(&self, backoffs: &[Backoff]) {
+        let of_drains = backoffs.iter().filter(|backoff| backoff.ends_holds());
+        *self.backoffs.lock() = of_drains.cloned().collect();
     }
 
     pub(crate) fn expect_calls_at(&self, path: String) {
@@ -132,6 +141,9 @@ impl HeldEvictions {
         };
         let until = match held? {
             Some(request) => request.until,
+            None if let Some(backoff) = self.backoff_of(&pod, now) => {
+                return Err(Pass::Declined(backoff.to_string().into()));
+            }
             // Nobody may be able to begin the move.
             None if !self.is_in_order(&cache) => return Err(Pass::Unknown),
             None => {
@@ -154,6 +166,10 @@ impl HeldEvictions {
         Ok(format!(
             "reseat is starting its replacement first. The pod goes once that is Ready, or after {until} at the latest"
         ))
+    }
+
+    fn backoff_of(&self, pod: &Pod, now: i64) -> Option<Backoff> {
+        eviction::drains_backoff(&self.backoffs.lock(), &pod.workload_or_self(), now).cloned()
     }
 
     fn is_in_order(&self, cache: &Cache) -> bool {

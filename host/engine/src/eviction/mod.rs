@@ -2,6 +2,7 @@
 //! `reseat history` and a simulation all use these.
 
 mod backoff;
+mod context;
 mod follow;
 mod hold;
 mod judge;
@@ -13,16 +14,18 @@ mod step;
 mod step_tests;
 mod story;
 mod strays;
+mod surge;
 mod triage;
 mod undo;
 mod witness;
 
 pub use backoff::back_off_after_move;
+pub use context::StepContext;
 pub use follow::{TAKES_EFFECT_WITHIN, follow_all};
 pub use hold::{Pass, hold};
 pub(crate) use judge::Judge;
 pub use replacement::{Siblings, is_replacement_coming};
-pub use step::{Step, StepContext, advance, begin};
+pub use step::{Step, advance, begin};
 pub use story::{Question, Story};
 pub use strays::{Stray, is_idle_placeholder, left_gated, placeholders, strays};
 pub use triage::{Asked, Triage, drains_backoff, requests, triage};

@@ -52,11 +52,11 @@ pub fn requests(store: &Store, journal: &Key) -> Vec<Asked> {
 
 /// The back-off that an earlier drain has left on the workload, if one is in force.
 pub fn drains_backoff<'a>(
-    history: &'a History,
+    backoffs: &'a [Backoff],
     workload: &Workload,
     now: i64,
 ) -> Option<&'a Backoff> {
-    history.backoffs.iter().find(|backoff| {
+    backoffs.iter().find(|backoff| {
         backoff.strategy == Trigger::DRAINS && backoff.workload == *workload && backoff.until > now
     })
 }
@@ -123,9 +123,8 @@ pub fn triage(
             continue;
         }
         let workload = pod.workload_or_self();
-        // One for a lack of room is the gate's to weigh.
-        let backoff = drains_backoff(history, &workload, now)
-            .filter(|backoff| is_held && backoff.outcome != Outcome::Pending);
+        let backoff = drains_backoff(&history.backoffs, &workload, now)
+            .filter(|backoff| is_held && backoff.ends_holds());
         let update = match (surge_of(store, pod, policy.moves), backoff) {
             _ if !pod.is_live() || (is_held && !pod.ready) => continue,
             (Ok(update), None) => update,

@@ -49,10 +49,12 @@ fn plan_request(
             return Some(Err(format!("it fits no other node: {why}")));
         }
         // The pod goes in any case, and a replacement that waits makes an autoscaler add a node.
-        Room::Lacking(_) => match drains_backoff(&context.history, &pod.workload_or_self(), now) {
-            Some(backoff) => return Some(Err(backoff.to_string())),
-            None => None,
-        },
+        Room::Lacking(_) => {
+            match drains_backoff(&context.history.backoffs, &pod.workload_or_self(), now) {
+                Some(backoff) => return Some(Err(backoff.to_string())),
+                None => None,
+            }
+        }
     };
     gate.begin_move(id, destination, surges);
     let requests = &snapshot.group(id).successor.traits.requests;

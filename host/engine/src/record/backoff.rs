@@ -23,6 +23,13 @@ pub struct Backoff {
     pub until: i64,
 }
 
+impl Backoff {
+    /// Whether no drain waits for the workload while it lasts. One for a lack of room depends on the room.
+    pub fn ends_holds(&self) -> bool {
+        self.strategy == Trigger::DRAINS && self.outcome != Outcome::Pending
+    }
+}
+
 impl fmt::Display for Backoff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {

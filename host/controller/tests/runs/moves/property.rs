@@ -1,4 +1,4 @@
-//! Seeded runs under random taints, cordons, rollouts, scalings, pauses, refusals, lost answers, stops and kills.
+//! Seeded runs under random taints, cordons, drains, rollouts, scalings, pauses, refusals, lost answers, stops and kills.
 //!
 //! `RESEAT_PROPERTY_SEEDS` sets how many clusters are tried.
 
@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::*;
 
 const SEEDS: u64 = 12;
-const END_REASONS: [&str; 7] = [
+const END_REASONS: [&str; 8] = [
     "Moved",
     "NodeClosed",
     "Paused",
@@ -15,10 +15,11 @@ const END_REASONS: [&str; 7] = [
     "Rollout",
     "Stopped",
     "TimedOut",
+    "Withdrawn",
 ];
 const NODES: [&str; 4] = ["n1", "n2", "n3", "n4"];
 /// Only reseat touches `calm` and `lone`. A rollout may cost `rolled` no pod. Anything happens to `rough`.
-const WHOLE: [(&str, usize); 3] = [("calm", 3), ("lone", 1), ("rolled", 2)];
+const WHOLE: [(&str, usize); 3] = [("calm", 5), ("lone", 1), ("rolled", 2)];
 
 fn disturb(world: &World, dice: &mut Rng) {
     let chosen = NODES[dice.usize(..NODES.len())];
@@ -39,6 +40,23 @@ fn disturb(world: &World, dice: &mut Rng) {
                     "nodes",
                     node,
                     json!({"spec": {"unschedulable": node == chosen}}),
+                );
+            }
+            // What the webhook does for a drainer that tries once. Only reseat can then make a workload short.
+            let drained = objects
+                .all("pods")
+                .filter(|pod| pod["spec"]["nodeName"] == chosen);
+            let (since, until) = (
+                world.clock.now(),
+                world.clock.now() + std::time::Duration::from_secs(5),
+            );
+            for pod in Vec::from_iter(drained.cloned()) {
+                let request = json!({"version": 1, "uid": pod["metadata"]["uid"], "journal": "kube-system/history-moves", "trigger": "Drain", "since": since, "until": until});
+                let annotations = json!({"reseat.dev/move-request": request.to_string()});
+                objects.patch(
+                    "pods",
+                    &key_of(&pod),
+                    json!({"metadata": {"annotations": annotations}}),
                 );
             }
         }
@@ -78,7 +96,7 @@ async fn no_workload_is_ever_short_and_nothing_is_left_behind() {
         let mut dice = Rng::with_seed(seed);
         let policy = with(
             moving(json!({"timeout": "12s"})),
-            json!({"reseat": {"loopBreaker": {"backoff": "5s", "maxBackoff": "5s"}, "minAvailable": 1}}),
+            json!({"reseat": {"loopBreaker": {"backoff": "5s", "maxBackoff": "5s"}, "minAvailable": 1, "drains": {"enabled": true}}}),
         );
         let mut workloads = Vec::from(WHOLE.map(|(app, replicas)| deployment(app, replicas)));
         workloads.extend([deployment("rough", 2), workload("StatefulSet", "db", 2, 1)]);
@@ -115,6 +133,9 @@ async fn no_workload_is_ever_short_and_nothing_is_left_behind() {
             "shop",
             json!({"metadata": {"annotations": {"reseat.dev/paused": "false"}}}),
         );
+        for node in NODES {
+            world.patch("nodes", node, json!({"spec": {"unschedulable": false}}));
+        }
         pass(70).await;
         for (app, replicas) in WHOLE {
             assert_eq!(

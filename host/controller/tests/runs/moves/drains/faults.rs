@@ -244,6 +244,26 @@ async fn a_replacement_that_cannot_be_steered_is_surged_all_the_same() {
 }
 
 #[tokio::test(start_paused = true, flavor = "local")]
+async fn evictions_are_held_while_a_new_policys_cache_is_listed() {
+    let (world, _instance) = World::to_drain(&draining(json!({})), &[deployment("web", 1)]).await;
+    (world.server).script(|call, _| {
+        if call.is_whole_list() {
+            slowly()
+        } else {
+            Action::Serve
+        }
+    });
+    let named = json!({"priorityThreshold": {"name": "high"}});
+    world.set_policy(&renew(
+        named,
+        json!({"reseat": draining(json!({}))["reseat"]}),
+    ));
+    pass(2).await;
+    assert!(world.drain("n1").await.unwrap() < TIMEOUT);
+    assert_eq!(world.least_ready("web"), 1);
+}
+
+#[tokio::test(start_paused = true, flavor = "local")]
 async fn a_stale_cache_begins_no_hold_and_ends_none() {
     let workloads = [deployment("web", 1), deployment("api", 1)];
     let (world, _instance) = World::to_drain(&draining(json!({})), &workloads).await;

@@ -36,7 +36,7 @@ async fn a_workload_that_has_missed_its_timeout_is_not_held_again_by_any_later_p
     world.drain("n1").await.unwrap();
     drop(instance);
     let _instance = world.serve(steering(every(2))).await;
-    assert!(world.drain("n3").await.unwrap() <= 2);
+    assert_eq!(world.drain("n3").await, Some(0));
     assert_eq!(world.at_rest("web"), ["n2"]);
     assert_eq!(world.endings().await, ["drains/TimedOut"]);
 }
