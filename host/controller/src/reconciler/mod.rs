@@ -196,19 +196,15 @@ impl Loop {
             let job = Job::Pod(action.pod().uid.clone());
             jobs.start(job, term.clone().act(record, action));
         }
-        let requests = term
-            .takes_requests()
-            .then(|| term.requests())
-            .unwrap_or_default();
+        let requests = if term.takes_requests() {
+            term.requests()
+        } else {
+            Vec::new()
+        };
         term.held.spare(&term.history().backoffs);
-        let waiting = requests
-            .iter()
-            .filter(|asked| asked.request.declined.is_empty());
-        term.health
-            .metrics
-            .drains
-            .waiting
-            .set(waiting.count() as i64);
+        let waiting = (requests.iter()).filter(|asked| asked.request.declined.is_empty());
+        let gauge = &term.health.metrics.drains.waiting;
+        gauge.set(waiting.count() as i64);
         if !requests.is_empty() {
             let mut progress = term.progress();
             progress.needs_review |= !progress.has_reviewed;

@@ -79,7 +79,9 @@ impl Term {
         }
         let open = Vec::from_iter(records.iter().filter(|record| record.is_open_move()));
         let mut busy = Busy::default();
-        open.iter().for_each(|record| busy.add(record));
+        for record in &open {
+            busy.add(record);
+        }
         let mut slots = moves.max_in_flight.saturating_sub(open.len());
         let mut may_change = self.may_change(&records, moves);
         // A later move must not take the room that an earlier one is waiting to use.

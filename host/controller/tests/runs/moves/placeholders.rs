@@ -74,7 +74,8 @@ async fn nothing_is_made_unless_the_policy_asks_and_the_rollout_is_fully_promote
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_rollout_a_scale_to_zero_or_a_deletion_leaves_no_old_pod_and_no_placeholder() {
-    let changes: [(fn(&mut Objects), usize); 3] = [
+    type Change = fn(&mut Objects);
+    let changes: [(Change, usize); 3] = [
         (|objects| drop(objects.put(revision(2, 0))), 1),
         (|objects| drop(objects.put(revision(1, 0))), 0),
         (|objects| objects.remove("replicasets", "shop/web-r1"), 0),

@@ -158,7 +158,8 @@ async fn without_a_leader_a_standby_lets_the_pod_go_once_its_replacement_is_read
 
 #[tokio::test(start_paused = true, flavor = "local")]
 async fn a_refusal_of_any_step_delays_the_drain_by_seconds_at_most() {
-    let steps: [(&str, fn(&Call) -> bool); 5] = [
+    type IsOfStep = fn(&Call) -> bool;
+    let steps: [(&str, IsOfStep); 5] = [
         ("request", |call| {
             call.verb == "patch" && call.resource == "pods"
         }),

@@ -139,7 +139,9 @@ async fn a_budget_that_allows_nothing_keeps_the_last_word() {
     ] {
         let (world, _instance) =
             World::to_drain(&draining(json!({})), &[deployment("web", 1)]).await;
-        budgets.into_iter().for_each(|budget| world.put(budget));
+        for budget in budgets {
+            world.put(budget);
+        }
         world.patch("nodes", "n1", cordon(true));
         pass(3).await;
         let answer = world.server.evict(&world.names("web")[0], json!({})).await;

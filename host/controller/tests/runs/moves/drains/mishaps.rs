@@ -144,7 +144,9 @@ async fn a_pod_whose_replacement_fits_only_once_it_has_gone_is_let_through() {
         ),
     ] {
         let (world, _instance) = World::to_drain(&draining(json!({})), &[web]).await;
-        quota.into_iter().for_each(|quota| world.put(quota));
+        if let Some(quota) = quota {
+            world.put(quota);
+        }
         world.patch("nodes", "n1", cordon(true));
         let old = world.names("web");
         assert_eq!(world.try_once(&old[0]).await, 429);
