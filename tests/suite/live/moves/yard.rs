@@ -62,30 +62,43 @@ pub struct Yard {
     serving: Arc<Mutex<Serving>>,
 }
 
+impl Serving {
+    fn note(&mut self, event: &Value) {
+        let metadata = &event["object"]["metadata"];
+        let app = text(&metadata["labels"]["app"]).to_owned();
+        if event["type"] != "DELETED" && is_serving(&event["object"]) {
+            self.apps.insert(text(&metadata["uid"]).into(), app);
+        } else if self.apps.remove(text(&metadata["uid"])).is_some() {
+            let left = self.apps.values().filter(|other| **other == app).count();
+            let least = self.least.entry(app).or_insert(left);
+            *least = left.min(*least);
+        }
+    }
+}
+
 /// Follows every change, so that no gap is too short to be seen.
 fn watch_serving(plane: &ControlPlane) -> Result<Arc<Mutex<Serving>>> {
-    let events = plane
-        .admin
-        .request(
-            reqwest::Method::GET,
-            &format!("{PODS}?watch=1&resourceVersion=0"),
-        )
-        .send()?;
+    let admin = plane.admin.clone();
+    let mut version = text(&admin.get(PODS)?["metadata"]["resourceVersion"]).to_owned();
     let serving = Arc::new(Mutex::new(Serving::default()));
-    let shared = serving.clone();
+    let shared = Arc::downgrade(&serving);
+    // The API server ends a watch that falls behind a burst. Short ones make every test resume.
     std::thread::spawn(move || {
-        for line in BufReader::new(events).lines().map_while(Result::ok) {
-            let event: Value = serde_json::from_str(&line).unwrap_or_default();
-            let metadata = &event["object"]["metadata"];
-            let app = text(&metadata["labels"]["app"]).to_owned();
-            let mut serving = shared.lock();
-            if event["type"] != "DELETED" && is_serving(&event["object"]) {
-                serving.apps.insert(text(&metadata["uid"]).into(), app);
-            } else if serving.apps.remove(text(&metadata["uid"])).is_some() {
-                let left = serving.apps.values().filter(|other| **other == app).count();
-                let least = serving.least.entry(app).or_insert(left);
-                *least = left.min(*least);
+        while let Some(serving) = shared.upgrade() {
+            let path = format!("{PODS}?watch=1&timeoutSeconds=5&resourceVersion={version}");
+            let answer = admin.request(reqwest::Method::GET, &path).send();
+            let lines = answer
+                .into_iter()
+                .flat_map(|body| BufReader::new(body).lines());
+            for event in lines.map_while(|line| serde_json::from_str::<Value>(&line.ok()?).ok()) {
+                let Some(reached) = event["object"]["metadata"]["resourceVersion"].as_str() else {
+                    eprintln!("the watch failed: {event}");
+                    break;
+                };
+                version = reached.into();
+                serving.lock().note(&event);
             }
+            std::thread::sleep(Duration::from_millis(50));
         }
     });
     Ok(serving)
