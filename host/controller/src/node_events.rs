@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use foldhash::{HashMap, HashSet};
 use reseat_engine::{
     base::text::Text,
-    object::{Native, Node, Object, Taint},
+    object::{Node, Taint},
     policy::operator::soft_taints,
     snapshot::Store,
     workload::Controller,
@@ -33,15 +33,6 @@ pub struct NodeEvents {
     starting_checked: Option<Instant>,
 }
 
-fn nodes(store: &Store) -> impl Iterator<Item = &Arc<Node>> {
-    store
-        .objects(Native::Node)
-        .filter_map(|(_, object)| match object {
-            Object::Node(node) => Some(node),
-            _ => None,
-        })
-}
-
 /// reseat and cluster-autoscaler set these all the time.
 fn is_telling(taint: &&Taint) -> bool {
     !soft_taints::KEYS.contains(&&*taint.key) && taint.key != "DeletionCandidateOfClusterAutoscaler"
@@ -66,7 +57,7 @@ impl NodeEvents {
     pub fn look(&mut self, store: &Store) {
         let Some(known) = &mut self.known else { return };
         let mut has_changed = false;
-        for node in nodes(store) {
+        for node in store.nodes() {
             let before = known.get(&node.name);
             if before.is_some_and(|before| Arc::ptr_eq(before, node)) {
                 continue;
@@ -114,7 +105,7 @@ impl NodeEvents {
 
     /// Notes that a cycle is about to see the nodes as they are.
     pub fn begin_cycle(&mut self, store: &Store, is_early: bool) {
-        let all = nodes(store).map(|node| (node.name.clone(), node.clone()));
+        let all = store.nodes().map(|node| (node.name.clone(), node.clone()));
         (self.known, self.unseen) = (Some(all.collect()), None);
         self.last_early = self.last_early.max(is_early.then(Instant::now));
     }

@@ -190,11 +190,11 @@ impl Registration {
         writer: &Writer,
         configuration: Configuration,
     ) -> Result<(), WriteError> {
-        match writer.delete(&configuration.endpoint(), &self.name()).await {
+        let (endpoint, name) = (configuration.endpoint(), self.name());
+        match writer.delete(&endpoint, &name).await {
             Err(refusal)
                 if refusal.code() == Some(403) && configuration == Configuration::Validating =>
             {
-                let (endpoint, name) = (configuration.endpoint(), self.name());
                 let stored: Value = writer.read(endpoint.get(&name)?).await?;
                 let emptied = json!({"metadata": stored["metadata"]});
                 writer

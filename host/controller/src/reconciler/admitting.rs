@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use futures::future::join_all;
 use reseat_cluster::evict::{self, Reply};
 use reseat_engine::{
-    eviction::{self, Asked, TAKES_EFFECT_WITHIN},
+    eviction::{self, Asked},
     object::Pod,
     plan::Entry,
     record::{Phase, Record, Request},
@@ -73,10 +73,7 @@ impl Term {
             let records = &mut state.history.evictions;
             proven.retain_mut(|(_, record)| {
                 let is_void = |known: &Record| {
-                    known.phase == Phase::Planned
-                        || (known.phase == Phase::Intended
-                            && !known.takes_steps()
-                            && known.at.abs_diff(now) > TAKES_EFFECT_WITHIN)
+                    known.phase == Phase::Planned || eviction::has_had_no_effect(known, now)
                 };
                 records.retain(|known| known.id() != record.id() || !is_void(known));
                 if records.iter().any(|known| known.id() == record.id()) {

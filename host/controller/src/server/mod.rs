@@ -83,7 +83,7 @@ async fn admit(webhooks: &Webhooks, request: Request<Incoming>) -> Response<Stri
 
 /// Binds now, and serves in the background. With `webhooks`, any POST is for them.
 ///
-/// It has a thread of its own, since the runtime's wait for the cache while a snapshot is taken.
+/// It has a thread of its own, since the runtime's threads wait for the cache while a snapshot is taken.
 pub fn start(
     config: &ServerConfig,
     tls: Arc<Tls>,

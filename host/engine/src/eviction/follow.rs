@@ -11,9 +11,16 @@ use crate::{
 
 /// A pod that is still live this many seconds after its eviction was not evicted after all. The API
 /// server gives up on a request sooner.
-pub const TAKES_EFFECT_WITHIN: u64 = 60;
+pub(crate) const TAKES_EFFECT_WITHIN: u64 = 60;
 /// For a migration to end, and for a replacement to be created, get a node and be judged.
 pub(super) const PATIENCE: u64 = 3600;
+
+/// Whether an eviction that was meant to be sent has gone unconfirmed for longer than it can take.
+pub fn has_had_no_effect(record: &Record, now: i64) -> bool {
+    record.phase == Phase::Intended
+        && !record.takes_steps()
+        && record.at.abs_diff(now) > TAKES_EFFECT_WITHIN
+}
 
 /// Brings the records up to date. `pending_after` is how long a replacement may take to be Ready.
 /// Returns each one's replacement.

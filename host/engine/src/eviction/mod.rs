@@ -21,7 +21,8 @@ mod witness;
 
 pub use backoff::back_off_after_move;
 pub use context::StepContext;
-pub use follow::{TAKES_EFFECT_WITHIN, follow_all};
+pub(crate) use follow::TAKES_EFFECT_WITHIN;
+pub use follow::{follow_all, has_had_no_effect};
 pub use hold::{Pass, hold};
 pub(crate) use judge::Judge;
 pub use replacement::{Siblings, is_replacement_coming};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{follow::TAKES_EFFECT_WITHIN, hold::surge_of};
+use super::{has_had_no_effect, hold::surge_of};
 use crate::{
     base::text::Text,
     object::{Key, Pod},
@@ -94,11 +94,7 @@ pub fn triage(
             triage.lapsed.push(asked);
             continue;
         }
-        let had_no_effect = record.is_some_and(|record| {
-            record.phase == Phase::Intended
-                && !record.takes_steps()
-                && record.at.abs_diff(now) > TAKES_EFFECT_WITHIN
-        });
+        let had_no_effect = record.is_some_and(|record| has_had_no_effect(record, now));
         let is_its_own = record.is_some_and(|record| record.request.as_deref() == Some(request));
         if is_its_own && had_no_effect {
             triage

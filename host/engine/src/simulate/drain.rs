@@ -6,7 +6,7 @@ use super::replacing;
 use crate::{
     base::text::Text,
     gate::Context,
-    object::{Key, Native, Node, Object, Pod},
+    object::{Native, Node, Pod},
     plan::{Evacuation, Plan, Plugins, plan},
     policy::Policy,
     snapshot::{Header, Snapshot, Store},
@@ -20,11 +20,7 @@ pub fn cordon(store: &mut Store, nodes: &[Text]) {
                 unschedulable: true,
                 ..Node::clone(node)
             };
-            store.put(
-                Native::Node,
-                Key::new("", name),
-                Object::Node(Arc::new(cordoned)),
-            );
+            store.put_node(cordoned);
         }
     }
 }

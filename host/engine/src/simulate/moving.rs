@@ -1,12 +1,10 @@
 //! Plays one move: the model stands in for the webhook, the controllers, the scheduler and the kubelet.
 
-use std::sync::Arc;
-
 use crate::{
     base::{selector::Labels, text::Shared},
     decision::{Aim, Eviction},
     eviction::{self, Action, StepContext},
-    object::{Handover, Key, Native, Node, Object, Owner, Pod, Traits, annotation},
+    object::{Handover, Key, Native, Node, Owner, Pod, Traits, annotation},
     placement::{Placement, Scheduler},
     plan::Plan,
     record::{Mark, Phase, Record},
@@ -95,11 +93,7 @@ impl Stage<'_> {
             handover,
             ..self.plan.snapshot.node(node).clone()
         };
-        self.store.put(
-            Native::Node,
-            Key::new("", &node.name),
-            Object::Node(Arc::new(node)),
-        );
+        self.store.put_node(node);
     }
 
     /// Tries the pods that waited before the plan, first those that it has made room for.

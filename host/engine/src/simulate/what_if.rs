@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     base::text::{Text, nearest},
-    object::{Key, Native, Node, Object, Pod, Taint, tolerates},
+    object::{Key, Native, Node, Pod, Taint, tolerates},
     placement::{Placement, Scheduler},
     snapshot::{NodeId, PodId, Snapshot, Store},
 };
@@ -26,14 +26,6 @@ fn find(snapshot: &Snapshot, name: &str) -> Result<NodeId, String> {
             .map(|(meant, _)| format!("; did you mean {meant}?"));
         format!("there is no node {name:?}{}", hint.unwrap_or_default())
     })
-}
-
-fn put_node(store: &mut Store, node: Node) {
-    store.put(
-        Native::Node,
-        Key::new("", &node.name),
-        Object::Node(Arc::new(node)),
-    );
 }
 
 impl WhatIf {
@@ -103,7 +95,7 @@ impl WhatIf {
                 .filter(|(other, _)| other == name)
                 .map(|(_, taint)| taint);
             node.taints = node.taints.iter().chain(added).cloned().collect();
-            put_node(store, node);
+            store.put_node(node);
             if taint.effect == "NoExecute" {
                 let must_go = |pod: &&PodId| {
                     !snapshot.pod(**pod).is_static()
@@ -137,24 +129,21 @@ fn add_copies(store: &mut Store, snapshot: &Snapshot, model: NodeId, count: u32)
                 },
             )
         };
-        put_node(
-            store,
-            Node {
-                name: name.clone(),
-                labels: original.labels.iter().map(label).collect(),
-                // Kubernetes' own taints tell of a node's state, which a new one does not share.
-                taints: original
-                    .taints
-                    .iter()
-                    .filter(|taint| !taint.key.starts_with("node.kubernetes.io/"))
-                    .cloned()
-                    .collect(),
-                handover: None,
-                unschedulable: false,
-                ready: true,
-                ..original.clone()
-            },
-        );
+        store.put_node(Node {
+            name: name.clone(),
+            labels: original.labels.iter().map(label).collect(),
+            // Kubernetes' own taints tell of a node's state, which a new one does not share.
+            taints: original
+                .taints
+                .iter()
+                .filter(|taint| !taint.key.starts_with("node.kubernetes.io/"))
+                .cloned()
+                .collect(),
+            handover: None,
+            unschedulable: false,
+            ready: true,
+            ..original.clone()
+        });
         if let Some(limits) = store
             .object(Native::CsiNode, &Key::new("", &original.name))
             .cloned()

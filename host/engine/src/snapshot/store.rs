@@ -87,6 +87,13 @@ fn as_pod(object: &Object) -> Option<&Arc<Pod>> {
     }
 }
 
+fn as_node(object: &Object) -> Option<&Arc<Node>> {
+    match object {
+        Object::Node(node) => Some(node),
+        _ => None,
+    }
+}
+
 impl Store {
     /// Counts the kind as present, even if it stays empty.
     pub fn add_kind(&mut self, kind: &Kind) {
@@ -179,15 +186,17 @@ impl Store {
 
     /// Those with reseat's gate, mark or request, in name order.
     pub fn marked_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
-        (self.marked.iter()).filter_map(|key| as_pod(self.object(Native::Pod, key)?))
+        (self.marked.iter()).filter_map(|key| self.pod_named(key))
+    }
+
+    /// The nodes, in name order.
+    pub fn nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
+        (self.objects(Native::Node)).filter_map(|(_, object)| as_node(object))
     }
 
     /// The node of this name.
     pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
-        match self.object(Native::Node, &Key::new("", name))? {
-            Object::Node(node) => Some(node),
-            _ => None,
-        }
+        as_node(self.object(Native::Node, &Key::new("", name))?)
     }
 
     /// The namespace of this name.
@@ -240,11 +249,7 @@ impl Store {
 
     /// The nodes that have reseat's own taint.
     pub fn handovers(&self) -> impl Iterator<Item = (&Text, Handover)> {
-        self.all(&Native::Node.kind())
-            .filter_map(|node| match &node.object {
-                Some(Object::Node(node)) => Some((&node.name, node.handover?)),
-                _ => None,
-            })
+        (self.nodes()).filter_map(|node| Some((&node.name, node.handover?)))
     }
 
     /// The pod of this name.
@@ -293,6 +298,15 @@ impl Store {
     /// Stores a pod under its own name.
     pub fn put_pod(&mut self, pod: Pod) {
         self.put(Native::Pod, pod.key(), Object::Pod(Arc::new(pod)));
+    }
+
+    /// Stores a node under its own name.
+    pub fn put_node(&mut self, node: Node) {
+        self.put(
+            Native::Node,
+            Key::new("", &node.name),
+            Object::Node(Arc::new(node)),
+        );
     }
 
     /// Stores a native object.
