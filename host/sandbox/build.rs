@@ -27,7 +27,7 @@ mod bindings {
     });
 }
 
-const BUILT_INS: [&str; 18] = [
+const BUILT_INS: [&str; 19] = [
     "consolidate-nodes",
     "evacuate-nodes",
     "high-node-utilization",
@@ -36,6 +36,7 @@ const BUILT_INS: [&str; 18] = [
     "low-node-utilization",
     "make-room-for-pending-pods",
     "pod-life-time",
+    "relieve-hot-nodes",
     "remove-duplicates",
     "remove-failed-pods",
     "remove-pods-having-too-many-restarts",

@@ -1,4 +1,4 @@
-//! The command line, apart from the flags of `run`, `drain` and `move`.
+//! The command line, apart from the flags of `run`, `advise`, `drain` and `move`.
 
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
@@ -7,7 +7,9 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use reseat_engine::base::duration;
 
 use crate::{
+    advise_flags::AdviseArgs,
     drain_flags::{DrainArgs, MoveArgs},
+    input_flags::{Inputs, Whereabouts},
     run_flags::RunFlags,
     shared_flags::{ClusterFlags, PluginFlags, TextFormat},
     what_if_flags::WhatIfFlags,
@@ -18,7 +20,7 @@ use crate::{
 #[command(
     name = "reseat",
     version,
-    after_help = "Example:\n  reseat plan --policy policy.yaml\n\nFlags without a command mean `reseat run`."
+    after_help = "Example:\n  reseat advise\n  reseat plan --policy policy.yaml\n\nFlags without a command mean `reseat run`."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -27,6 +29,9 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Say what is at risk, what is hot or misplaced, and what could be saved; needs no policy
+    #[command(after_help = "Example:\n  reseat advise --price-annotation example.com/hourly-usd")]
+    Advise(AdviseArgs),
     /// Cordon nodes and move their pods away, each replacement first where that is possible
     #[command(after_help = "Example:\n  reseat drain node-1 --dry-run")]
     Drain(DrainArgs),
@@ -51,7 +56,7 @@ pub enum Command {
         after_help = "Example:\n  reseat diff old.yaml new.yaml --fail-on-outage -o markdown"
     )]
     Diff(DiffArgs),
-    /// Show past evictions: why, where each pod went, and whether it helped
+    /// Show past evictions: why, where each pod went, whether it helped, and what it has saved
     #[command(after_help = "Example:\n  reseat history shop/deployment/web --since 24h")]
     History(HistoryArgs),
     /// Show the running instance: its leader, policy, pause, last cycle, holds, drains and open moves
@@ -89,49 +94,6 @@ pub enum Command {
     /// Print the version
     #[command(after_help = "Example:\n  reseat version")]
     Version,
-}
-
-/// Which cluster, and which part of it.
-#[derive(Args)]
-pub struct Whereabouts {
-    /// The cluster as a file, from `reseat snapshot` or kubectl; - is stdin
-    #[arg(long, value_name = "FILE")]
-    pub snapshot: Option<PathBuf>,
-    /// Show only this namespace's pods, and look for names there
-    #[arg(short, long)]
-    pub namespace: Option<String>,
-    /// Show every namespace, as without --namespace
-    #[arg(short = 'A', long = "all-namespaces", conflicts_with = "namespace")]
-    _all_namespaces: bool,
-    #[command(flatten)]
-    pub cluster: ClusterFlags,
-}
-
-impl Whereabouts {
-    pub fn new(
-        snapshot: Option<PathBuf>,
-        namespace: Option<String>,
-        cluster: ClusterFlags,
-    ) -> Self {
-        Self {
-            snapshot,
-            namespace,
-            _all_namespaces: false,
-            cluster,
-        }
-    }
-}
-
-/// A policy, and the cluster to hold it against.
-#[derive(Args)]
-pub struct Inputs {
-    /// A DeschedulerPolicy, a KubeDescheduler, or a ConfigMap that holds one; - is stdin [default: the running instance's]
-    #[arg(long, value_name = "FILE")]
-    pub policy: Option<PathBuf>,
-    #[command(flatten)]
-    pub whereabouts: Whereabouts,
-    #[command(flatten)]
-    pub plugins: PluginFlags,
 }
 
 /// How a result is shown.
@@ -204,8 +166,8 @@ pub struct DiffArgs {
 pub struct HistoryArgs {
     /// NAMESPACE, NAMESPACE/POD, NAMESPACE/KIND/NAME for a workload, or node/NAME
     pub target: Option<String>,
-    /// Only evictions within this time
-    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    /// Only the evictions and savings within this time, such as 24h or 30d
+    #[arg(long, value_name = "DURATION", value_parser = hours_or_days)]
     pub since: Option<Duration>,
     #[command(flatten)]
     pub display: Display,
@@ -388,6 +350,14 @@ pub struct RegistryFlags {
     /// Where pulled and compiled components are kept
     #[arg(long, env = "RESEAT_CACHE_DIR", value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
+}
+
+/// Go's durations have no days, and people look back by them.
+fn hours_or_days(text: &str) -> Result<Duration, String> {
+    match text.strip_suffix('d').map(str::parse::<u32>) {
+        Some(Ok(days)) => duration::parse(&format!("{}h", 24 * u64::from(days))),
+        _ => duration::parse(text),
+    }
 }
 
 /// Upstream has no `run` command, so flags alone mean that.

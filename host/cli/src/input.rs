@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use reseat_cluster::{Clock, collections, measure};
+use reseat_cluster::{Clock, collections, measure, usage_log::UsageLog};
 use reseat_engine::{
     base::problem::Problems,
     gate::{Context, Identity},
@@ -15,9 +15,10 @@ use reseat_engine::{
 use reseat_plugins::LoadedPolicy;
 
 use crate::{
-    args::{Inputs, Whereabouts},
     attachment::Attachment,
-    files, output,
+    files,
+    input_flags::{Inputs, Whereabouts},
+    output,
 };
 
 /// Shown only on a terminal, and gone once dropped.
@@ -204,28 +205,28 @@ impl Cluster {
                 .iter()
                 .map(|policy| collections::watched(Some(policy))),
         );
-        let (
-            mut store,
-            Header {
-                kinds,
-                mut unreadable,
-                ..
-            },
-        ) = measure::load(api, &watched, needs, false, count).await?;
-        for why in unreadable.values() {
+        let (mut store, listed) = measure::load(api, &watched, needs, false, count).await?;
+        for why in listed.unreadable.values() {
             tracing::warn!("{why}");
         }
-        let (usage, unmeasured) = measure::usage(api, needs).await?;
+        let (usage, measured) = measure::usage(api, needs).await?;
         store.absorb(usage);
-        unreadable.extend(unmeasured);
-        let mut snapshot = Snapshot::new(
-            &store,
-            Header {
-                kinds,
-                unreadable,
-                ..header(attachment, needs)
-            },
-        );
+        let mut header = header(attachment, needs);
+        header.add_sources(&listed);
+        header.add_sources(&measured);
+        if let Some(policy) = policies
+            .iter()
+            .find(|policy| policy.source_of_series().is_some())
+        {
+            let pods = Snapshot::new(&store, header.clone());
+            let now = header.taken_at.unwrap_or_default().as_second();
+            store.absorb(
+                UsageLog::default()
+                    .catch_up(api, policy, &pods, now, &mut header)
+                    .await,
+            );
+        }
+        let mut snapshot = Snapshot::new(&store, header);
         for policy in policies {
             let answers = measure::queries(api, policy, &snapshot).await;
             snapshot.header.queries.extend(answers);
@@ -269,6 +270,7 @@ pub fn header(attachment: &Attachment, needs: &Needs) -> Header {
         own_namespace: attachment.identity().namespace,
         history: Some(records.history.clone()),
         log: Some(records.log.clone()),
+        savings: Some(records.savings.clone()).filter(|savings| !savings.is_empty()),
         ..Header::default()
     }
 }

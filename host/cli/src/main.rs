@@ -1,5 +1,6 @@
 //! The `reseat` binary.
 
+mod advise_flags;
 mod allocator;
 mod args;
 mod attachment;
@@ -9,6 +10,7 @@ mod drain_flags;
 mod exit;
 mod files;
 mod input;
+mod input_flags;
 mod output;
 mod plugin;
 mod report;
@@ -28,6 +30,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         telemetry::log_warnings();
     }
     match command {
+        Command::Advise(args) => commands::advise(args).await,
         Command::Drain(args) => commands::drain(args).await,
         Command::Move(args) => commands::move_pod(args).await,
         Command::Plan(args) => commands::plan(args).await,

@@ -5,7 +5,7 @@ use kube::core::params::{ListParams, VersionMatch, WatchParams};
 use reseat_engine::{
     object::{Kind, Native, needs::Needs},
     policy::{
-        Policy,
+        Policy, Slot,
         operator::{ROUTE, SCHEDULER},
     },
 };
@@ -28,6 +28,8 @@ pub struct Collection {
     pub without_it: Option<&'static str>,
     /// Whether the objects' metadata is all that is read.
     pub only_metadata: bool,
+    /// Whether it is used only if it is there and may be read, so that a refusal is no fault.
+    pub is_optional: bool,
 }
 
 impl Collection {
@@ -39,6 +41,7 @@ impl Collection {
             name: None,
             without_it,
             only_metadata: false,
+            is_optional: false,
         }
     }
 
@@ -90,7 +93,7 @@ impl Collection {
 
     /// Whether a sound cluster may lack the kind, and reseat can do without it.
     pub(crate) fn may_be_missing(&self) -> bool {
-        self.without_it.is_some() && Native::of(&self.kind).is_none_or(Native::is_recent)
+        self.without_it.is_some() && Native::of(&self.kind).is_none_or(Native::may_be_missing)
     }
 
     /// The warning for a kind that may not be read without `rule`, if reseat can go on without it.
@@ -201,6 +204,16 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
     if policy.is_none_or(Policy::checks_fit) {
         collections = union([collections, for_fit().into()]);
     }
+    if policy.is_none_or(|policy| policy.slots.iter().any(Slot::makes_room)) {
+        collections.extend(
+            [Native::VolcanoPodGroup, Native::CoschedulingPodGroup].map(|native| {
+                Collection::native(
+                    native,
+                    Some("each of their gangs is taken to need all of its pods"),
+                )
+            }),
+        );
+    }
     let Some(policy) = policy else {
         return collections;
     };
@@ -223,6 +236,7 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
                 name: Some(single.name.into()),
                 without_it: Some(without_it),
                 only_metadata: false,
+                is_optional: false,
             },
             None => Collection {
                 kind: need.kind.clone(),
@@ -230,6 +244,7 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
                 name: None,
                 without_it: Some("plugins that read them fail"),
                 only_metadata: false,
+                is_optional: false,
             },
         };
         if !collections
@@ -324,15 +339,18 @@ fn for_fit() -> [Collection; 10] {
 
 /// What cannot be watched, and is listed for each cycle.
 pub fn polled(needs: &Needs) -> Vec<Collection> {
-    if needs.measured_usage {
+    if needs.measured_usage || needs.expected_usage {
         [Native::NodeMetrics, Native::PodMetrics]
-            .map(measured)
+            .map(|native| measured(native, !needs.measured_usage))
             .into()
     } else {
         Vec::new()
     }
 }
 
-pub(crate) fn measured(native: Native) -> Collection {
-    Collection::native(native, Some("strategies that use measured usage fail"))
+pub(crate) fn measured(native: Native, is_optional: bool) -> Collection {
+    Collection {
+        is_optional,
+        ..Collection::native(native, Some("strategies that use measured usage fail"))
+    }
 }

@@ -15,7 +15,7 @@ use crate::{
     Api,
     collections::Collection,
     list::{self, Listed},
-    prometheus,
+    prometheus::Connection,
 };
 
 /// Lists collections once. The header says which were read, and why any could not be.
@@ -58,10 +58,9 @@ pub async fn load(
 }
 
 /// Reads metrics.k8s.io if it is needed. A failure stops only the strategies that need it.
-pub async fn usage(api: &Api, needs: &Needs) -> Result<(Store, BTreeMap<String, String>)> {
+pub async fn usage(api: &Api, needs: &Needs) -> Result<(Store, Header)> {
     let polled = crate::collections::polled(needs);
-    let (store, header) = load(api, &polled, needs, true, Arc::new(drop)).await?;
-    Ok((store, header.unreadable))
+    load(api, &polled, needs, true, Arc::new(drop)).await
 }
 
 /// Asks every query of the policy. A failure is an answer, and stops only the strategies that need it.
@@ -77,7 +76,13 @@ pub async fn queries(
         .iter()
         .filter_map(|query| Some((query, policy.prometheus.as_ref()?)))
     {
-        let answer = match prometheus::ask(api, server, snapshot, query).await {
+        let asked = async {
+            Connection::open(api, server, snapshot)
+                .await?
+                .instant(query)
+                .await
+        };
+        let answer = match asked.await {
             Ok(samples) => QueryAnswer::Samples(samples),
             Err(error) => QueryAnswer::Error(one_line(
                 &format!("the Prometheus query failed: {error:#}"),

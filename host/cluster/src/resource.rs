@@ -85,6 +85,7 @@ impl Resources {
             name: None,
             without_it,
             only_metadata: false,
+            is_optional: false,
         });
         Self {
             namespace: namespace.into(),

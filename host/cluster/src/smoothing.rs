@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use reseat_engine::{
-    object::{Key, Native, Resources, Usage, needs::Needs},
+    object::{Key, Native, Usage, needs::Needs},
     snapshot::Store,
 };
 use tokio::{task::JoinSet, time::Instant};
@@ -18,7 +18,7 @@ const KEPT: f64 = 0.9;
 const KEPT_OVER: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-struct Averages(BTreeMap<Key, (Instant, Arc<Usage>)>);
+struct Averages(BTreeMap<Key, (Instant, Usage)>);
 
 impl Averages {
     /// Takes in the nodes' usage in `store`, and puts the averages in its place.
@@ -30,19 +30,17 @@ impl Averages {
                     now.saturating_duration_since(*since)
                         .div_duration_f64(KEPT_OVER),
                 );
-                let blended = usage.amounts.0.iter().map(|(resource, sample)| {
-                    let before = average.amounts.get(resource).unwrap_or(*sample);
-                    (
-                        resource.clone(),
-                        (kept * before as f64 + (1.0 - kept) * *sample as f64).round() as i64,
-                    )
-                });
-                *usage = Arc::new(Usage {
-                    amounts: Resources(blended.collect()),
-                    at: usage.at,
-                });
+                let blend = |before: Option<i64>, sample: Option<i64>| {
+                    let (before, sample) = (before.or(sample)? as f64, sample? as f64);
+                    Some((kept * before + (1.0 - kept) * sample).round() as i64)
+                };
+                *usage = Usage::new(
+                    blend(average.cpu(), usage.cpu()),
+                    blend(average.memory(), usage.memory()),
+                    usage.at(),
+                );
             }
-            fresh.insert(node.clone(), (now, usage.clone()));
+            fresh.insert(node.clone(), (now, *usage));
         }
         self.0 = fresh;
     }
@@ -62,7 +60,7 @@ impl Smoother {
         let api = api.clone();
         let shared = averages.clone();
         sampling.spawn(async move {
-            let nodes = [collections::measured(Native::NodeMetrics)];
+            let nodes = [collections::measured(Native::NodeMetrics, false)];
             let needs = Needs::default();
             loop {
                 tokio::time::sleep(SAMPLE_EVERY).await;
@@ -100,10 +98,7 @@ mod tests {
         let mut smoothed = |seconds: u64, millicores: Option<i64>| {
             let mut store = Store::default();
             if let Some(millicores) = millicores {
-                let usage = Object::Usage(Arc::new(Usage {
-                    amounts: Resources([("cpu".into(), millicores)].into()),
-                    at: None,
-                }));
+                let usage = Object::Usage(Usage::new(Some(millicores), None, None));
                 store.put(Native::NodeMetrics, node.clone(), usage);
             }
             averages.blend(&mut store, start + Duration::from_secs(seconds));
@@ -111,7 +106,7 @@ mod tests {
             else {
                 return None;
             };
-            usage.amounts.get(&"cpu".into())
+            usage.cpu()
         };
         assert_eq!(smoothed(0, Some(1000)), Some(1000));
         assert_eq!(smoothed(5, Some(4000)), Some(1300));

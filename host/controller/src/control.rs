@@ -391,7 +391,7 @@ impl Controller {
             loaded,
             policy_version: &self.policy.follower.version,
             cache,
-            smoother: self.policy.feeds.smoother.as_ref(),
+            feeds: &self.policy.feeds,
             writer: if only_predicts { None } else { writer },
             is_early,
         };

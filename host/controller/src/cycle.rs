@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use reseat_cluster::{Failure, Halt, Writer, cache::Cache, smoothing::Smoother, taints};
+use reseat_cluster::{Failure, Halt, Writer, cache::Cache, taints};
 use reseat_engine::{
     base::problem::Problems,
     gate::Context,
@@ -17,6 +17,7 @@ use tokio::time::Instant;
 
 use crate::{
     Config, Dependencies,
+    feeds::Feeds,
     follower::PolicyVersion,
     interruption::Interruption,
     planner::Planner,
@@ -52,7 +53,7 @@ pub struct CycleInputs<'a> {
     pub loaded: LoadedPolicy,
     pub policy_version: &'a PolicyVersion,
     pub cache: Arc<Cache>,
-    pub smoother: Option<&'a Smoother>,
+    pub feeds: &'a Feeds,
     /// `None` in a dry run, by flag or by a resource's Predictive mode.
     pub writer: Option<&'a Writer>,
     /// Whether a change of the nodes has brought it about, and not the interval.
@@ -128,7 +129,9 @@ impl Cycles {
         &mut self,
         inputs: &CycleInputs<'_>,
     ) -> Result<(Planner, Snapshot, Context), NotRun> {
-        let Dependencies { api, health, .. } = &self.dependencies;
+        let Dependencies {
+            api, health, clock, ..
+        } = &self.dependencies;
         let policy = &inputs.loaded.policy;
         health.beat(REQUESTS_ALLOWANCE);
         self.shared.load().await.map_err(NotRun::HistoryUnread)?;
@@ -137,7 +140,8 @@ impl Cycles {
             api,
             inputs.loaded.clone(),
             inputs.cache.clone(),
-            inputs.smoother,
+            inputs.feeds,
+            clock.now().as_second(),
         )
         .await;
         let (planner, snapshot) = measured.map_err(NotRun::Unmeasured)?;
@@ -176,6 +180,11 @@ impl Cycles {
         }
         let reporter = &self.shared.reporter;
         if let Some(writer) = &cycle.writer {
+            {
+                let savings = &mut self.shared.state.lock().savings;
+                plan.note_savings(savings);
+                reporter.metrics().savings.set(&savings.saved(None));
+            }
             self.shared
                 .submit(&plan, &context.history, cycle.planner.clone())
                 .await;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use reseat_cluster::{cache::Cache, collections, smoothing::Smoother};
+use reseat_cluster::{cache::Cache, collections, sampler::Sampler, smoothing::Smoother};
 use reseat_engine::policy::Policy;
 
 use crate::Dependencies;
@@ -12,6 +12,8 @@ pub struct Feeds {
     pub cache: Option<Arc<Cache>>,
     /// While the policy needs measured usage.
     pub smoother: Option<Smoother>,
+    /// While it needs expected usage.
+    pub sampler: Option<Sampler>,
 }
 
 impl Feeds {
@@ -36,5 +38,9 @@ impl Feeds {
                 self.cache.as_deref(),
             )));
         }
+        let earlier = self.sampler.take();
+        let cache = self.cache.as_ref().filter(|_| policy.needs.expected_usage);
+        self.sampler =
+            cache.map(|cache| Sampler::start(api, policy, cache, dependencies.clock, earlier));
     }
 }

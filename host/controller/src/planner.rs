@@ -6,23 +6,25 @@ use reseat_cluster::{
     Api,
     cache::{Cache, Staleness},
     measure,
-    smoothing::Smoother,
 };
 use reseat_engine::{
     gate::Context,
+    object::Native,
     plan::{self, Plan, Recheck},
-    policy::Policy,
+    policy::{Policy, UsageSource},
     record::History,
-    snapshot::{QueryAnswer, Snapshot},
+    snapshot::{Header, QueryAnswer, Snapshot},
 };
 use reseat_plugins::LoadedPolicy;
+
+use crate::feeds::Feeds;
 
 /// One policy and one reading of the measured load, with the cache as it is at each call.
 pub struct Planner {
     loaded: LoadedPolicy,
     cache: Arc<Cache>,
-    /// Why a kind of measured usage could not be read.
-    unmeasured: BTreeMap<String, String>,
+    /// Which kinds of usage were read, and why any was not.
+    sources: Header,
     queries: BTreeMap<String, QueryAnswer>,
 }
 
@@ -32,19 +34,46 @@ impl Planner {
         api: &Api,
         loaded: LoadedPolicy,
         cache: Arc<Cache>,
-        smoother: Option<&Smoother>,
+        feeds: &Feeds,
+        now: i64,
     ) -> anyhow::Result<(Self, Snapshot)> {
-        let (mut usage, unmeasured) = measure::usage(api, &loaded.policy.needs).await?;
-        if let Some(smoother) = smoother {
+        let policy = loaded.policy.clone();
+        let (mut usage, sources) = measure::usage(api, &policy.needs).await?;
+        if let Some(smoother) = &feeds.smoother {
             smoother.smooth(&mut usage);
+        }
+        // Nothing stays of what an earlier policy has read.
+        usage.add_kind(&Native::NodeMetrics.kind());
+        usage.add_kind(&Native::PodMetrics.kind());
+        if !policy.needs.expected_usage {
+            usage.set_series(Default::default());
+        }
+        let mut log = match &feeds.sampler {
+            Some(sampler) => Some(sampler.log.lock().await),
+            None => None,
+        };
+        if let Some(log) = log
+            .as_mut()
+            .filter(|_| policy.usage.source == UsageSource::KubernetesMetrics)
+        {
+            cache.read(|cluster, _| log.sample(cluster, usage.pod_usage(), now))?;
+            usage.set_series(log.series());
         }
         cache.absorb(usage);
         let mut planner = Self {
             loaded,
             cache,
-            unmeasured,
+            sources,
             queries: BTreeMap::new(),
         };
+        if let Some(log) = log.as_mut().filter(|_| policy.source_of_series().is_some()) {
+            // That may take minutes, so the plan gets a snapshot of its own.
+            let pods = planner.snapshot(&History::default())?;
+            let series = log
+                .catch_up(api, &policy, &pods, now, &mut planner.sources)
+                .await;
+            planner.cache.absorb(series);
+        }
         let mut snapshot = planner.snapshot(&History::default())?;
         planner.queries = measure::queries(api, planner.policy(), &snapshot).await;
         snapshot.header.queries = planner.queries.clone();
@@ -68,7 +97,7 @@ impl Planner {
     /// With the pods restored that this cycle has evicted.
     pub fn snapshot(&self, history: &History) -> Result<Snapshot, Staleness> {
         self.cache.read(|store, mut header| {
-            header.unreadable.extend(self.unmeasured.clone());
+            header.add_sources(&self.sources);
             header.captured = Some(self.policy().needs.clone());
             header.queries = self.queries.clone();
             Snapshot::with_pods_restored(store, header, history.evicted_in_this_cycle())

@@ -33,5 +33,7 @@ pub mod explain;
 
 pub mod simulate;
 
+pub mod advice;
+
 #[cfg(test)]
 mod testing;

@@ -6,12 +6,6 @@ use serde::Deserialize;
 
 /// In the public GPU trace that the project measures with, a cluster has about this many cores for each GPU.
 const CORES_FOR_A_GPU: f64 = 20.0;
-const GPUS: [&str; 4] = [
-    "amd.com/gpu",
-    "gpu.intel.com/i915",
-    "gpu.intel.com/xe",
-    "nvidia.com/gpu",
-];
 
 fn annotation_pointer(key: &str) -> String {
     format!(
@@ -20,12 +14,11 @@ fn annotation_pointer(key: &str) -> String {
     )
 }
 
-#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 pub enum Measure {
     /// Every node is worth the same.
     Count,
     /// Its cores, and 20 for each GPU.
-    #[default]
     Size,
 }
 
@@ -62,12 +55,6 @@ impl Price {
     }
 }
 
-impl Default for Cost {
-    fn default() -> Self {
-        Self::Measure(Measure::default())
-    }
-}
-
 impl Cost {
     pub fn configure(&self, setup: &mut Setup) {
         if let Self::Annotation { annotation } = self {
@@ -91,17 +78,10 @@ impl Cost {
         Ok(match self {
             Self::Measure(Measure::Count) => vec![Some(1.0); nodes.len()],
             Self::Measure(Measure::Size) => {
-                let mut sizes = vec![0.0; nodes.len()];
-                for (resource, cores) in GPUS
-                    .map(|gpu| (gpu, CORES_FOR_A_GPU))
-                    .into_iter()
-                    .chain([("cpu", 0.001)])
-                {
-                    for (size, amount) in sizes.iter_mut().zip(nodes.allocatable(resource)) {
-                        *size += cores * amount.unwrap_or(0) as f64;
-                    }
-                }
-                sizes.into_iter().map(Some).collect()
+                let both = nodes.gpus().into_iter().zip(nodes.allocatable("cpu"));
+                Vec::from_iter(both.map(|(gpus, millicores)| {
+                    Some(CORES_FOR_A_GPU * gpus.all as f64 + 0.001 * millicores.unwrap_or(0) as f64)
+                }))
             }
             Self::Label { label } => nodes.label(label).into_iter().map(price).collect(),
             Self::Annotation { annotation } => {

@@ -1,11 +1,13 @@
 //! ConsolidateNodes: empties whole nodes into the others, so that an autoscaler can remove them.
 
 mod args;
+mod pins;
 mod search;
 
 use std::collections::BTreeSet;
 
-use args::{Cost, Share};
+use args::{Cost, Measure, Share};
+use pins::Pins;
 use reseat_packing::{Amounts, Item, Model, eligibility};
 use reseat_sdk::{
     Cluster, Node, Plan, Pod, PodSet, Point, Result, Selector, Setup, Strategy, parse_duration,
@@ -22,9 +24,8 @@ const REASON: &str = "its node can be emptied into the others";
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct ConsolidateNodes {
-    /// What is to be saved: `Count`, `Size` (the default), `{label: KEY}` or `{annotation: KEY}`.
-    #[serde(default)]
-    cost: Cost,
+    /// What is to be saved: `Count`, `Size`, `{label: KEY}` or `{annotation: KEY}`. Default: `reseat.prices`, or else `Size`.
+    cost: Option<Cost>,
     /// The most nodes to empty in one cycle: a number, or a percentage. Default: 10%.
     max_nodes: Option<Share>,
     /// Only matching nodes are emptied, as in `pool=blue`.
@@ -48,6 +49,8 @@ struct Run<'a> {
     movable: PodSet,
     /// For each node.
     worth: Vec<Option<f64>>,
+    is_price: bool,
+    pins: Pins,
     /// The nodes that may be emptied, as far as the nodes themselves go.
     eligible: BTreeSet<Node>,
     /// Those that the gate has refused once.
@@ -76,23 +79,24 @@ impl Run<'_> {
         for node in self.eligible.iter().copied() {
             let index = node.index();
             let holders: Vec<_> = node.holders().iter().collect();
-            if !holders.iter().all(|pod| self.movable.contains(*pod))
-                || (holders.is_empty() && !self.model.takes_pods[index])
-            {
+            if let Some(pod) = holders.iter().find(|pod| !self.movable.contains(**pod)) {
+                self.pins.guarded(node, *pod);
+                continue;
+            }
+            if holders.is_empty() && !self.model.takes_pods[index] {
                 continue;
             }
             let first = items.len();
             items.extend(holders.iter().map(|pod| self.model.item(*pod)));
             let has_a_place = |item: &Item| {
-                let takes = |other: usize| {
-                    self.model.takes_pods[other]
-                        && item.may_run_on(other)
-                        && self.model.free[other].positive().covers(&item.size())
-                };
-                (0..self.model.nodes.len()).any(|other| other != index && takes(other))
+                let takes =
+                    |other| self.model.takes_pods[other] && self.model.could_take(other, item);
+                !self.model.lacks_usage_of(item.pod)
+                    && (0..self.model.nodes.len()).any(|other| other != index && takes(other))
             };
             // A node that can never be emptied would distort the prices.
-            if !items[first..].iter().all(has_a_place) {
+            if let Some(item) = items[first..].iter().find(|item| !has_a_place(item)) {
+                self.pins.homeless(node, item, &self.model);
                 items.truncate(first);
                 continue;
             }
@@ -129,9 +133,7 @@ impl Run<'_> {
             model,
             items,
             candidates,
-            room: nodes
-                .map(|node| (model.free[node] - model.capacity[node].times(reserved)).positive())
-                .collect(),
+            room: nodes.map(|node| model.room(node, reserved)).collect(),
             spare: (self.args.headroom > 0.0).then(|| cpu_and_memory(spare.sum())),
             most: self.most - self.emptied,
         }
@@ -152,15 +154,14 @@ impl Run<'_> {
         let mut refused = Vec::new();
         for candidate in solution.emptied.iter().copied() {
             let node = self.model.nodes[candidate.node];
-            let price = self.args.cost.is_price().then_some(candidate.worth);
+            let price = self.is_price.then_some(candidate.worth);
             let proposed = match plan.empty_node(node, price) {
                 Ok(group) => solution
                     .packer
-                    .propose(group.in_turns(), &candidate.holders, REASON)
-                    .map_err(|(_, refusal)| refusal),
+                    .propose(group.in_turns(), &candidate.holders, REASON),
                 Err(refusal) => {
                     solution.packer.give_up(&candidate.holders);
-                    Err(refusal)
+                    Err((None, refusal))
                 }
             };
             match proposed {
@@ -186,7 +187,8 @@ impl Run<'_> {
         for node in in_use {
             self.eligible.remove(&node);
         }
-        for (node, refusal) in &refused {
+        for (node, (pod, refusal)) in &refused {
+            self.pins.refused(*node, *pod, refusal);
             // With other neighbours, a pod that found no place may find one.
             if refusal.cause != "NoBetterNode" || !self.doubtful.insert(*node) {
                 self.eligible.remove(node);
@@ -198,7 +200,12 @@ impl Run<'_> {
 }
 
 impl ConsolidateNodes {
-    fn eligible(&self, cluster: &Cluster, worth: &[Option<f64>]) -> Result<BTreeSet<Node>> {
+    fn eligible(
+        &self,
+        cluster: &Cluster,
+        worth: &[Option<f64>],
+        pins: &mut Pins,
+    ) -> Result<BTreeSet<Node>> {
         let selected = cluster
             .nodes()
             .matching(&self.node_selector.parse::<Selector>()?);
@@ -218,8 +225,12 @@ impl ConsolidateNodes {
         let mut kept = Vec::new();
         for (node, why) in selected.iter().zip(selected.why_kept()) {
             match why.or_else(|| is_young(node).then(|| "it is younger than minNodeAge".into())) {
-                Some(why) => kept.push((node, why)),
-                None if worth[node.index()].is_none() || eligibility::is_an_autoscalers(node) => {}
+                Some(why) => {
+                    pins.kept(node, &why);
+                    kept.push((node, why));
+                }
+                None if eligibility::is_an_autoscalers(node) => {}
+                None if worth[node.index()].is_none() => pins.kept(node, "it has no price"),
                 None => eligible.extend([node]),
             }
         }
@@ -244,14 +255,36 @@ impl Strategy for ConsolidateNodes {
         if let Err(cause) = self.node_selector.parse::<Selector>() {
             setup.refuse("nodeSelector", cause, "write one such as pool=blue");
         }
-        self.cost.configure(setup);
+        setup.need_forecast();
+        if let Some(cost) = &self.cost {
+            cost.configure(setup);
+        }
         if let Some(Err(cause)) = self.min_node_age.as_deref().map(parse_duration) {
             setup.refuse("minNodeAge", cause, "write one such as 15m");
         }
     }
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
-        let worth = self.cost.of(&cluster.all_nodes())?;
+        let all = cluster.all_nodes();
+        let prices = match &self.cost {
+            Some(cost) if cost.is_price() => Some(cost.of(&all)?),
+            // They only choose among destinations then, which it can do without.
+            Some(_) => all.prices().unwrap_or_default(),
+            None => all.prices()?,
+        };
+        let mut model = Model::read(cluster, cluster.forecast()?);
+        model.keep_to_preferences(cluster);
+        if let Some(prices) = &prices {
+            cluster.report_prices(prices);
+            model.prefer_cheap(prices);
+        }
+        let (is_price, worth) = match (&self.cost, prices) {
+            (Some(cost), _) if !cost.is_price() => (false, cost.of(&all)?),
+            (_, Some(prices)) => (true, prices),
+            (_, None) => (false, Cost::Measure(Measure::Size).of(&all)?),
+        };
+        let mut pins = Pins::default();
+        let eligible = self.eligible(cluster, &worth, &mut pins)?;
         let own = plan
             .departures()
             .into_iter()
@@ -259,9 +292,11 @@ impl Strategy for ConsolidateNodes {
         let left: BTreeSet<_> = own.map(|departure| departure.origin).collect();
         let mut run = Run {
             args: self,
-            model: Model::read(cluster),
+            model,
+            is_price,
+            pins,
             movable: eligibility::movable(cluster),
-            eligible: self.eligible(cluster, &worth)?,
+            eligible: BTreeSet::new(),
             doubtful: BTreeSet::new(),
             effort: 0,
             worth,
@@ -273,7 +308,7 @@ impl Strategy for ConsolidateNodes {
             emptied: left.iter().filter(|node| node.holders().is_empty()).count(),
         };
         // The gate holds room for the pods of cordoned nodes, so those come first.
-        let (cordoned, others) = (run.eligible.iter()).partition(|node| node.is_cordoned());
+        let (cordoned, others) = eligible.iter().partition(|node| node.is_cordoned());
         for nodes in [cordoned, others] {
             run.eligible = nodes;
             for _ in 0..ROUNDS {
@@ -282,6 +317,7 @@ impl Strategy for ConsolidateNodes {
                 }
             }
         }
+        run.pins.report(&eligible, run.emptied >= run.most);
         if run.emptied == 0 {
             cluster.note("no node can be emptied: each has opted out, has a pod that must stay, or has pods that the others cannot take");
         }

@@ -210,6 +210,7 @@ impl<'a> Problem<'a> {
         }
         let mut bins: Vec<_> = self.bins().collect();
         bins.sort_by_key(|node| std::cmp::Reverse(rank[*node]));
+        bins[..lasting].sort_by(|a, b| self.model.dearness(*a).total_cmp(&self.model.dearness(*b)));
         let mut packer = Packer::new(self.model, self.items, self.room.clone(), bins, lasting);
         let mut spare = self.spare;
         let mut emptied = Vec::new();

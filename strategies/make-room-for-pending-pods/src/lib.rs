@@ -1,14 +1,16 @@
 //! MakeRoomForPendingPods: moves the fewest pods that open a place for one that only fragmentation holds back.
 
 mod search;
+mod waiters;
 
-use std::{cmp::Reverse, ops::Range};
+use std::ops::Range;
 
 use reseat_packing::{Item, Model, eligibility};
-use reseat_sdk::{Cluster, Nodes, Plan, Pod, Point, Result, Strategy, span};
+use reseat_sdk::{Cluster, Plan, Pod, Point, Result, Setup, Strategy, span};
 use schemars::JsonSchema;
 use search::{Bans, Search};
 use serde::Deserialize;
+use waiters::{Queue, Waiter, waited};
 
 /// How often it searches again after the gate has refused a move.
 const ROUNDS: usize = 8;
@@ -41,22 +43,6 @@ fn name(pod: Pod) -> String {
     format!("{}/{}", pod.namespace().name(), pod.name())
 }
 
-/// Since the scheduler first turned it down, or else since its creation.
-fn waited(cluster: &Cluster, pod: Pod) -> i64 {
-    let scheduled = pod
-        .conditions()
-        .into_iter()
-        .find(|condition| condition.kind == "PodScheduled");
-    let since = scheduled.and_then(|condition| condition.last_transition);
-    since.map_or(pod.age(), |since| cluster.now().saturating_sub(since))
-}
-
-/// A Pending pod, and the nodes that would take it if they had the room.
-struct Waiter {
-    item: Item,
-    nodes: Nodes,
-}
-
 /// The pods that may move, and where each node's are among them.
 fn residents(cluster: &Cluster, model: &mut Model) -> (Vec<Item>, Vec<Range<usize>>) {
     let movable = eligibility::movable(cluster);
@@ -77,47 +63,6 @@ fn residents(cluster: &Cluster, model: &mut Model) -> (Vec<Item>, Vec<Range<usiz
 }
 
 impl MakeRoomForPendingPods {
-    /// By priority, then age. Those that need no moves, or are not due any, go to `passed_over`.
-    fn waiters(
-        &self,
-        cluster: &Cluster,
-        model: &mut Model,
-        passed_over: &mut Vec<(Pod, String)>,
-    ) -> Vec<Waiter> {
-        let mut pending: Vec<_> = cluster.pending_pods().iter().collect();
-        pending.sort_by_key(|pod| (Reverse(pod.priority().unwrap_or(0)), Reverse(pod.age())));
-        let all = cluster.nodes();
-        let mut waiters = Vec::new();
-        for pod in pending {
-            if waiters.len() == self.max_pods as usize {
-                break;
-            }
-            let waited = waited(cluster, pod);
-            if waited < self.min_pending_seconds.into() {
-                passed_over.push((pod, format!("it has waited only {}", span(waited.max(0)))));
-            } else if pod.fits_elsewhere(&all) {
-                passed_over.push((pod, "it fits a node as it is".into()));
-            } else {
-                let item = model.item(pod);
-                let nodes = pod.fits_but_for_room(&all);
-                // Pods that nothing can help must not use up the places of those behind them.
-                if nodes
-                    .iter()
-                    .any(|node| model.capacity[node.index()].covers(&item.size()))
-                {
-                    waiters.push(Waiter { item, nodes });
-                } else {
-                    passed_over.push((
-                        pod,
-                        "no node would take it even if it had the room, or it waits for more than a node"
-                            .into(),
-                    ));
-                }
-            }
-        }
-        waiters
-    }
-
     /// Returns the pods that get no room, each with the cause.
     fn make_room(
         &self,
@@ -140,10 +85,10 @@ impl MakeRoomForPendingPods {
                 self.max_moves_per_pod as usize,
             );
             let mut openings = Vec::new();
-            for Waiter { item, nodes } in waiters {
-                match search.open(item, nodes) {
-                    Some(opening) => openings.push(opening),
-                    None => unhelped.push((item.pod, "on every node the pods in its way must stay, are too many, or fit nowhere else".into())),
+            for waiter in waiters {
+                match search.open_for(waiter) {
+                    Ok(own) => openings.extend(own),
+                    Err(found) => unhelped.push(waiter.unhelped(found)),
                 }
             }
             let mut refused = Vec::new();
@@ -182,14 +127,25 @@ impl Strategy for MakeRoomForPendingPods {
     const SUMMARY: &str = "Moves the fewest pods that open a place for a Pending one";
     const POINT: Point = Point::Balance;
 
+    fn configure(&self, setup: &mut Setup) {
+        setup.need_forecast();
+    }
+
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         if cluster.pending_pods().is_empty() {
             cluster.note("no pod is Pending");
             return Ok(());
         }
-        let mut model = Model::read(cluster);
-        let mut unhelped = Vec::new();
-        let waiters = self.waiters(cluster, &mut model, &mut unhelped);
+        let mut model = Model::read(cluster, cluster.forecast()?);
+        let Queue {
+            waiters,
+            passed_over: mut unhelped,
+        } = Queue::read(
+            cluster,
+            &mut model,
+            self.min_pending_seconds,
+            self.max_pods as usize,
+        );
         if !waiters.is_empty() {
             unhelped.splice(..0, self.make_room(cluster, plan, &mut model, &waiters));
         }

@@ -8,6 +8,8 @@ use std::{
 use reseat_packing::{Amounts, Item, Model, Packer};
 use reseat_sdk::{Group, Node, Nodes, Pod};
 
+use crate::waiters::Waiter;
+
 /// How many nodes' pods it tries to place for one Pending pod.
 const NODES_TRIED: usize = 24;
 
@@ -26,6 +28,7 @@ pub struct Bans {
     pub places: BTreeSet<(Pod, usize)>,
 }
 
+#[derive(Clone)]
 pub struct Search<'a> {
     pub packer: Packer<'a>,
     model: &'a Model,
@@ -58,16 +61,13 @@ impl<'a> Search<'a> {
         });
         let mut fits_somewhere = BTreeMap::<Group, bool>::new();
         let may_leave = items.iter().map(|item| {
-            let fits = || {
-                bins.iter().rev().any(|bin| {
-                    item.may_run_on(*bin) && model.free[*bin].positive().covers(&item.size())
-                })
-            };
+            let fits = || bins.iter().rev().any(|bin| model.could_take(*bin, item));
             !bans.pods.contains(&item.pod)
+                && !model.lacks_usage_of(item.pod)
                 && *fits_somewhere.entry(item.pod.group()).or_insert_with(fits)
         });
         let may_leave = may_leave.collect();
-        let room = model.free.iter().map(|free| free.positive()).collect();
+        let room = Vec::from_iter((0..model.nodes.len()).map(|node| model.room(node, 0.0)));
         let lasting = bins.len();
         Self {
             packer: Packer::new(model, items, room, bins, lasting),
@@ -81,8 +81,30 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Opens a place for as many of the pods as it can. If that is too few, it changes nothing and says how many.
+    pub fn open_for(&mut self, waiter: &Waiter) -> Result<Vec<Opening>, usize> {
+        let before = (waiter.needed > 1).then(|| self.clone());
+        let (mut openings, mut stuck) = (Vec::new(), BTreeSet::new());
+        for (item, nodes) in &waiter.pods {
+            // A sibling would fare no better.
+            if !stuck.contains(&item.pod.group()) {
+                match self.open(item, nodes) {
+                    Some(opening) => openings.push(opening),
+                    None => stuck.extend([item.pod.group()]),
+                }
+            }
+        }
+        if openings.len() >= waiter.needed {
+            return Ok(openings);
+        }
+        if let Some(before) = before {
+            *self = before;
+        }
+        Err(openings.len())
+    }
+
     /// `nodes` would take the pod if they had the room. `None` if no set of moves helps.
-    pub fn open(&mut self, pending: &Item, nodes: &Nodes) -> Option<Opening> {
+    fn open(&mut self, pending: &Item, nodes: &Nodes) -> Option<Opening> {
         let is_allowed = |node: &usize| {
             self.model.takes_pods[*node] && !self.bans.places.contains(&(pending.pod, *node))
         };

@@ -5,7 +5,7 @@
 
 use fastrand::Rng;
 
-use crate::{Amounts, Item, Model, RESOURCES};
+use crate::{Amounts, Item, Model, RESOURCES, usage::Curve};
 
 /// How many fitting nodes are compared for one pod.
 const CHOICES: usize = 24;
@@ -16,11 +16,14 @@ const NEIGHBOURS: usize = 40;
 const TABU: usize = 4;
 
 /// Which node each of some pods is to go to. Pods go by their position in `items`.
+#[derive(Clone)]
 pub struct Packer<'a> {
     pub(crate) model: &'a Model,
     pub(crate) items: &'a [Item],
     /// What each node has left, with the newcomers counted.
     pub(crate) room: Vec<Amounts>,
+    /// The same of usage, at each time. Empty without any.
+    curves: Vec<Curve>,
     pub(crate) homes: Vec<Option<usize>>,
     newcomers: Vec<Vec<usize>>,
     /// The nodes that take pods, the first choices first.
@@ -55,6 +58,9 @@ impl<'a> Packer<'a> {
     ) -> Self {
         Self {
             slack: bins.iter().map(|bin| room[*bin]).sum(),
+            curves: (model.usage.iter().flat_map(|usage| &usage.room))
+                .map(|room| room.unwrap_or_default())
+                .collect(),
             homes: vec![None; items.len()],
             newcomers: vec![Vec::new(); room.len()],
             undo: Vec::new(),
@@ -122,6 +128,10 @@ impl<'a> Packer<'a> {
         let size = self.items[item].size();
         let from = std::mem::replace(&mut self.homes[item], to);
         self.undo.push((item, from));
+        if let Some(curve) = self.curve_of(item) {
+            from.inspect(|from| self.curves[*from] = self.curves[*from] + curve);
+            to.inspect(|to| self.curves[*to] = self.curves[*to] - curve);
+        }
         if let Some(from) = from {
             self.room[from] += size;
             self.slack += size;
@@ -132,6 +142,17 @@ impl<'a> Packer<'a> {
             self.slack -= size;
             self.newcomers[to].push(item);
         }
+    }
+
+    fn curve_of(&self, item: usize) -> Option<Curve> {
+        Some(self.model.usage.as_ref()?.of(self.items[item].pod))
+    }
+
+    /// Whether the node takes the pod beside its newcomers.
+    pub(crate) fn has_room(&self, bin: usize, item: usize) -> bool {
+        self.room[bin].covers(&self.items[item].size())
+            && self.items[item].may_run_on(bin)
+            && (self.curve_of(item)).is_none_or(|curve| self.curves[bin].covers(&curve))
     }
 
     fn house(&mut self, homeless: &[usize]) -> bool {
@@ -146,21 +167,23 @@ impl<'a> Packer<'a> {
         self.relieve(overloaded)
     }
 
+    /// The most preferred, then the cheapest, then the most like the pod.
     fn best_fit(&mut self, item: usize) -> Option<usize> {
-        let item = &self.items[item];
-        let size = item.size();
+        let own = &self.items[item];
         let mut best = None;
         let mut found = 0;
         for (tried, bin) in self.bins.iter().copied().enumerate() {
-            if found == CHOICES || (found > 0 && tried >= self.lasting) {
+            if (found >= CHOICES && !own.has_preferences()) || (found > 0 && tried >= self.lasting)
+            {
                 break;
             }
             self.effort += 1;
-            if self.room[bin].covers(&size) && item.may_run_on(bin) {
+            if self.has_room(bin, item) {
                 found += 1;
-                let likeness = self.likeness(size, self.room[bin]);
-                if best.is_none_or(|(most, _)| likeness > most) {
-                    best = Some((likeness, bin));
+                let likeness = self.likeness(own.size(), self.room[bin]);
+                let score = (own.preference(bin), -self.model.dearness(bin), likeness);
+                if best.is_none_or(|(most, _)| score > most) {
+                    best = Some((score, bin));
                 }
             }
         }
@@ -183,26 +206,33 @@ impl<'a> Packer<'a> {
     /// Among the nodes that could take the pod if they had no other newcomer.
     fn least_misfit(&mut self, item: usize) -> Option<usize> {
         self.effort += self.bins.len();
+        let curve = self.curve_of(item).map(|curve| Curve::default() - curve);
         let item = &self.items[item];
-        let growth =
-            |bin: &usize| self.excess(self.room[*bin] - item.size()) - self.excess(self.room[*bin]);
-        let bins = self.bins.iter().filter(|bin| {
-            item.may_run_on(**bin) && self.model.free[**bin].positive().covers(&item.size())
-        });
+        let growth = |bin: &usize| {
+            self.excess(*bin, Amounts::default() - item.size(), curve)
+                - self.excess(*bin, Amounts::default(), None)
+        };
+        let bins = (self.bins.iter()).filter(|bin| self.model.could_take(**bin, item));
         bins.map(|bin| (growth(bin), *bin))
             .min_by(|a, b| a.0.total_cmp(&b.0))
             .map(|(_, bin)| bin)
     }
 
-    /// By how much a node with this room is overloaded.
-    fn excess(&self, room: Amounts) -> f64 {
-        self.model.weight((Amounts::default() - room).positive())
+    /// By how much the node would be overloaded with this much more room.
+    fn excess(&self, bin: usize, freed: Amounts, curve: Option<Curve>) -> f64 {
+        let mut lack = (Amounts::default() - self.room[bin] - freed).positive();
+        if let Some(room) = self.curves.get(bin) {
+            let [cpu, mebibytes] = curve.map_or(*room, |curve| *room + curve).shortfall();
+            lack.0[0] += i64::from(cpu);
+            lack.0[1] += i64::from(mebibytes) << 20;
+        }
+        self.model.weight(lack)
     }
 
     fn relieve(&mut self, mut overloaded: Vec<usize>) -> bool {
         let mut resting = Vec::new();
         for _ in 0..STEPS {
-            overloaded.retain(|bin| !self.room[*bin].covers(&Amounts::default()));
+            overloaded.retain(|bin| self.excess(*bin, Amounts::default(), None) > 0.0);
             if overloaded.is_empty() {
                 return true;
             }
@@ -238,13 +268,16 @@ impl<'a> Packer<'a> {
             .chain(&self.bins[..first])
             .filter(|bin| **bin != from);
         let mut best: Option<Shift> = None;
+        let mut effort = 0;
         for to in neighbours.take(NEIGHBOURS).copied() {
-            let before = self.excess(self.room[from]) + self.excess(self.room[to]);
+            let before = [from, to].map(|bin| self.excess(bin, Amounts::default(), None));
+            let before = before[0] + before[1];
             for item in self.newcomers[from].iter().copied() {
                 if resting.contains(&item) || !self.items[item].may_run_on(to) {
                     continue;
                 }
                 let size = self.items[item].size();
+                let curve = self.curve_of(item);
                 let may_swap = |other: &usize| {
                     !resting.contains(other)
                         && self.items[*other].size() != size
@@ -256,11 +289,17 @@ impl<'a> Packer<'a> {
                     .filter(may_swap)
                     .map(Some);
                 for in_exchange in [None].into_iter().chain(partners) {
-                    self.effort += 4;
+                    effort += if curve.is_some() { 16 } else { 4 };
                     let shifted = in_exchange.map_or(size, |other| size - self.items[other].size());
+                    let back = in_exchange.and_then(|other| self.curve_of(other));
+                    let curve = curve.map(|curve| curve - back.unwrap_or_default());
                     let gain = before
-                        - self.excess(self.room[from] + shifted)
-                        - self.excess(self.room[to] - shifted);
+                        - self.excess(from, shifted, curve)
+                        - self.excess(
+                            to,
+                            Amounts::default() - shifted,
+                            curve.map(|curve| Curve::default() - curve),
+                        );
                     if best.as_ref().is_none_or(|best| gain > best.gain) {
                         best = Some(Shift {
                             gain,
@@ -272,6 +311,7 @@ impl<'a> Packer<'a> {
                 }
             }
         }
+        self.effort += effort;
         best
     }
 }

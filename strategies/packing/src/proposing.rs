@@ -76,9 +76,7 @@ impl Packer<'_> {
                 answered => return answered.map(drop),
             }
         }
-        let has_room = |bin: &&usize| {
-            self.homes[item] == Some(**bin) || self.room[**bin].covers(&self.items[item].size())
-        };
+        let has_room = |bin: &&usize| self.homes[item] == Some(**bin) || self.has_room(**bin, item);
         let others = Nodes::from_iter(
             self.bins
                 .iter()

@@ -72,6 +72,11 @@ impl Cluster {
         host::report::note(text.as_ref());
     }
 
+    /// Gives the plan prices that the plugin has read itself, one for each of [`Self::all_nodes`].
+    pub fn report_prices(&self, prices: &[Option<f64>]) {
+        host::costs::report_prices(prices);
+    }
+
     /// Says how these nodes were judged, for `explain`, the HTML report and the metrics.
     pub fn report_utilization(
         &self,

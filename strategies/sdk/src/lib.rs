@@ -38,6 +38,7 @@ mod selector;
 mod setup;
 mod text;
 mod topology;
+mod usage;
 mod view;
 
 #[expect(
@@ -58,18 +59,20 @@ use bindings::reseat::plugin as host;
 pub use cluster::{Cluster, Gauge, Load, Sample};
 pub use group::{MoveGroup, Refusal};
 pub use host::{
+    devices::Count,
     pods::{Container, Owner, Qos, Role},
     survey::Replicas,
     types::{Condition, Requirement, Taint},
 };
 pub use node::{Node, Nodes};
 pub use plan::{Departure, Objections, Plan, Verdict};
-pub use pod::{AffinityTerm, Group, Namespace, NodeClass, Pod, Siblings, SpreadConstraint};
+pub use pod::{AffinityTerm, Gang, Group, Namespace, NodeClass, Pod, Siblings, SpreadConstraint};
 pub use pods::{PodSet, Pods, Rule};
 pub use selector::{Operator, Selector};
 pub use setup::Setup;
 pub use text::{amount, parse_duration, parse_quantity, span};
 pub use topology::{Domain, Topology};
+pub use usage::{Day, Forecast, Hours, MaxUsage, NodeForecast, PodForecast, PodForecasts};
 pub use view::Documents;
 
 /// A run's outcome. An error withdraws all of its proposals.

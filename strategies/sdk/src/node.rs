@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::{Condition, Pods, Requirement, Result, Taint, host};
+use crate::{Condition, Count, Pod, Pods, Requirement, Result, Taint, host};
 
 pub(crate) static ALL_NODES: LazyLock<Vec<host::nodes::Node>> = LazyLock::new(host::nodes::all);
 
@@ -70,6 +70,11 @@ impl Node {
         Pods(host::survey::holders(self.0))
     }
 
+    /// Tells the plan why it was not emptied, with the pod that is the cause if one is.
+    pub fn report_pin(self, pod: Option<Pod>, why: impl AsRef<str>) {
+        host::costs::report_pin(self.0, pod.map(|pod| pod.0.id), why.as_ref());
+    }
+
     /// Every pod bound to it that is not planned yet.
     pub fn pods(self) -> Pods {
         Pods(host::pods::on_node(self.0))
@@ -117,6 +122,26 @@ impl Nodes {
     /// Those that are neither being emptied, nor held for a Pending pod, nor too new for a steered pod.
     pub fn open(&self) -> Self {
         Self(host::survey::open_nodes(&self.0))
+    }
+
+    /// Those that reseat has emptied, and that still have its taint.
+    pub fn emptied(&self) -> Self {
+        Self(host::survey::emptied_nodes(&self.0))
+    }
+
+    /// Each one's price for an hour by `reseat.prices`. `None` if the policy has no prices.
+    pub fn prices(&self) -> Result<Option<Vec<Option<f64>>>> {
+        Ok(host::costs::prices(&self.0)?)
+    }
+
+    /// Each one's devices of a DRA driver, as the plan so far leaves them.
+    pub fn devices(&self, driver: &str) -> Vec<Count> {
+        host::devices::on_nodes(&self.0, driver)
+    }
+
+    /// Each one's GPUs, whether as extended resources or as devices.
+    pub fn gpus(&self) -> Vec<Count> {
+        host::devices::gpus(&self.0)
     }
 
     /// Each one's value of a label. With a topology key, that is its domain.

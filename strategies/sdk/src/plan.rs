@@ -52,6 +52,13 @@ impl Plan {
         })
     }
 
+    /// As [`move_if_fits`](Self::move_if_fits), to a node that may be one of [`Nodes::emptied`], which then loses its taint.
+    pub fn move_reopening(&mut self, pod: Pod, target: Node, reason: impl AsRef<str>) -> Verdict {
+        self.propose(pod, |id| {
+            evictions::propose_reopening(id, target.0, reason.as_ref())
+        })
+    }
+
     fn propose(&mut self, pod: Pod, send: impl FnOnce(u32) -> Verdict) -> Verdict {
         if self.stopped {
             return Verdict::Stop;

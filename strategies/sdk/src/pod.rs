@@ -45,7 +45,23 @@ impl Namespace {
     }
 }
 
+/// Pods that are of use only together: those of a PodGroup, or else of a Job.
+#[derive(Clone, Debug)]
+pub struct Gang {
+    /// That of the PodGroup or the Job.
+    pub name: String,
+    /// Those that wait for a node.
+    pub waiting: Pods,
+    /// How many more must have room before it can start. It may be more than wait.
+    pub needed: usize,
+}
+
 impl Pod {
+    /// Its position in [`Cluster::all_pods`](crate::Cluster::all_pods), for keeping data in a `Vec`.
+    pub fn index(self) -> usize {
+        self.0.id as usize
+    }
+
     /// `metadata.name`.
     pub fn name(self) -> String {
         host::pods::name(self.0.id)
@@ -141,6 +157,20 @@ impl Pod {
         host::pods::requests(self.0.id)
     }
 
+    /// By DRA driver, how many devices its own claims take.
+    pub fn devices(self) -> Vec<(String, i64)> {
+        host::devices::of_pod(self.0.id)
+    }
+
+    /// The gate takes back room that is made for too few of it.
+    pub fn gang(self) -> Option<Gang> {
+        host::survey::gang_of(self.0.id).map(|gang| Gang {
+            name: gang.name,
+            waiting: Pods(gang.waiting),
+            needed: gang.needed as usize,
+        })
+    }
+
     /// `metadata.ownerReferences`.
     pub fn owners(self) -> Vec<Owner> {
         host::pods::owners(self.0.id)
@@ -200,9 +230,14 @@ impl Pod {
         host::survey::gathers(self.0.id, node.0)
     }
 
-    /// Those of `nodes` that would take it if they had the room. None would if it has another obstacle, such as its gang.
+    /// Those of `nodes` that would take it if they had the room. None would if it has another obstacle, such as its PodGroup.
     pub fn fits_but_for_room(self, nodes: &Nodes) -> Nodes {
         Nodes(host::survey::fit_but_for_room(self.0.id, &nodes.0))
+    }
+
+    /// The same, if the rest of its gang had room too.
+    pub fn fits_with_its_gang(self, nodes: &Nodes) -> Nodes {
+        Nodes(host::survey::fit_with_its_gang(self.0.id, &nodes.0))
     }
 
     /// How many pods its workload wants, and how many are Ready. `None` without an owner.

@@ -50,6 +50,11 @@ impl Setup {
         needs::measured_usage();
     }
 
+    /// For [`Cluster::forecast`](crate::Cluster::forecast) and [`Pod::usage_history`](crate::Pod::usage_history). It takes no grant.
+    pub fn need_forecast(&mut self) {
+        crate::host::usage::need();
+    }
+
     /// For [`Cluster::prometheus`](crate::Cluster::prometheus).
     pub fn need_prometheus(&mut self, query: &str) {
         needs::prometheus(query);

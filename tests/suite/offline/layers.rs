@@ -19,7 +19,7 @@ const CRATES: [&str; 6] = [
     "controller",
     "cli",
 ];
-const ENGINE_LAYERS: [&str; 14] = [
+const ENGINE_LAYERS: [&str; 15] = [
     "base",
     "object",
     "workload",
@@ -34,6 +34,7 @@ const ENGINE_LAYERS: [&str; 14] = [
     "consequences",
     "explain",
     "simulate",
+    "advice",
 ];
 
 /// From the crate's root, which is the empty path.

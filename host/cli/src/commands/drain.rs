@@ -22,10 +22,10 @@ use reseat_plugins::LoadedPolicy;
 
 use super::run::stop_on_signal;
 use crate::{
-    args::Whereabouts,
     drain_flags::{DrainArgs, EvacuationFlags, MoveArgs},
     exit::Exit,
     input::{Source, progress},
+    input_flags::Whereabouts,
     output::{self, evacuation},
     shared_flags::{PluginFlags, TextFormat},
 };

@@ -9,7 +9,7 @@ use reseat_engine::{
     eviction::{self, Question},
     object::{Native, is_kind, needs::Needs},
     policy::BreakerTimes,
-    record::{Backoff, EvictionLog, History},
+    record::{Backoff, EvictionLog, History, SavingsLog},
     snapshot::Snapshot,
 };
 use serde_json::json;
@@ -22,6 +22,7 @@ pub(super) struct Past {
     /// With the landings that the cluster shows now.
     pub log: EvictionLog,
     backoffs: Vec<Backoff>,
+    savings: SavingsLog,
     now: jiff::Timestamp,
 }
 
@@ -39,6 +40,7 @@ pub(super) fn all_evictions(
     Past {
         log,
         backoffs: history.backoffs,
+        savings: SavingsLog::default(),
         now,
     }
 }
@@ -71,12 +73,15 @@ pub(super) async fn recall(source: &mut Source<'_>) -> Result<Past> {
     if source.flags.snapshot.is_some() {
         let cluster = source.cluster(&[]).await?;
         let records = cluster.snapshot.header.records();
-        return Ok(all_evictions(
-            records,
-            Some(&cluster.snapshot),
-            pending_after,
-            cluster.time(None),
-        ));
+        return Ok(Past {
+            savings: cluster.snapshot.header.savings.clone().unwrap_or_default(),
+            ..all_evictions(
+                records,
+                Some(&cluster.snapshot),
+                pending_after,
+                cluster.time(None),
+            )
+        });
     }
     let attachment = source.attachment().await?;
     attachment.check_is_the_only_one()?;
@@ -86,16 +91,20 @@ pub(super) async fn recall(source: &mut Source<'_>) -> Result<Past> {
             attachment.instance.history
         );
     }
-    let State { history, log, .. } = attachment.store.state.lock().clone();
+    let State {
+        history,
+        log,
+        savings,
+        ..
+    } = attachment.store.state.lock().clone();
     let pods = pods_for(&attachment.api, &history).await;
     let pods = pods
         .inspect_err(|error| tracing::warn!("the outcomes are as of the last cycle: {error:#}"));
-    Ok(all_evictions(
-        (history, log),
-        pods.as_ref().ok(),
-        pending_after,
-        Clock::System.whole_second(),
-    ))
+    let now = Clock::System.whole_second();
+    Ok(Past {
+        savings,
+        ..all_evictions((history, log), pods.as_ref().ok(), pending_after, now)
+    })
 }
 
 fn is_about(question: Question<'_>, backoff: &Backoff) -> bool {
@@ -110,6 +119,7 @@ pub async fn history(args: HistoryArgs) -> Result<Exit> {
     let Past {
         log,
         mut backoffs,
+        savings,
         now,
     } = recall(&mut source).await?;
     let namespace = args.whereabouts.namespace.as_deref();
@@ -157,9 +167,11 @@ pub async fn history(args: HistoryArgs) -> Result<Exit> {
         .evictions
         .first()
         .and_then(|first| jiff::Timestamp::from_second(first.at).ok());
-    let json = json!({"version": 1, "reachesBackTo": reaches_back_to, "complete": !log.is_cut, "moves": stories, "holds": backoffs});
+    // Nodes belong to no namespace or workload.
+    let saved = (whole_namespace == Some("")).then(|| savings.saved(since));
+    let json = json!({"version": 1, "reachesBackTo": reaches_back_to, "complete": !log.is_cut, "moves": stories, "holds": backoffs, "savings": saved});
     print(&args.display, None, &json, || {
-        report::history(&log, &stories, &backoffs, now)
+        report::history(&log, &stories, &backoffs, saved.as_ref(), now)
     })?;
     Ok(Exit::Done)
 }

@@ -1,5 +1,6 @@
 //! The commands that take a policy or a cluster. Only those in `run` and `drain` change anything.
 
+mod advise;
 mod drain;
 mod explain;
 mod history;
@@ -11,7 +12,9 @@ mod simulate;
 mod snapshot;
 mod status;
 mod target;
+mod usage_series;
 
+pub use advise::advise;
 pub use drain::{drain, move_pod};
 pub use explain::explain;
 pub use history::history;

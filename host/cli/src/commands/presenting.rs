@@ -43,6 +43,19 @@ pub fn print<'a>(
     })
 }
 
+/// `namespace` is that of `-n`.
+pub fn check_namespace(namespace: Option<&str>, snapshot: &Snapshot) -> Result<(), Problems> {
+    match namespace.filter(|name| snapshot.find_namespace(name).is_none()) {
+        Some(name) => Err(Problems::one(
+            "",
+            "--namespace",
+            format!("there is no namespace {name:?}"),
+            "check the name",
+        )),
+        None => Ok(()),
+    }
+}
+
 impl PlanArgs {
     pub fn namespace(&self) -> Option<&str> {
         self.inputs.whereabouts.namespace.as_deref()
@@ -59,17 +72,7 @@ impl PlanArgs {
 
     /// A name that is misspelt would make a result look harmless.
     pub fn check_names(&self, snapshot: &Snapshot) -> Result<(), Problems> {
-        if let Some(name) = self
-            .namespace()
-            .filter(|name| snapshot.find_namespace(name).is_none())
-        {
-            return Err(Problems::one(
-                "",
-                "--namespace",
-                format!("there is no namespace {name:?}"),
-                "check the name",
-            ));
-        }
+        check_namespace(self.namespace(), snapshot)?;
         if let Some(label) = &self.group_by
             && snapshot
                 .nodes

@@ -34,9 +34,13 @@ fn check(policy: &Policy, snapshot: &Snapshot) -> Result<(), Problems> {
             .extract_if(.., |problem| problem.kind == ProblemKind::SchedulerConflict),
     );
     problems.log_warnings();
-    if policy.needs.measured_usage || !policy.needs.queries.is_empty() {
+    if policy
+        .slots
+        .iter()
+        .any(|slot| !slot.needs.queries.is_empty())
+    {
         tracing::warn!(
-            "measured usage stays as it was captured while pods move, so strategies that use it may seem to loop"
+            "a query's answer stays as it was captured while pods move, so strategies that use it may seem to loop"
         );
     }
     problems.check()

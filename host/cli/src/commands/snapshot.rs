@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use reseat_cluster::{
     collections::{self, Collection},
     list, measure,
+    usage_log::note_series,
 };
 use reseat_engine::{
     base::pointer::Projection,
@@ -20,6 +21,7 @@ use reseat_engine::{
 };
 use serde_json::Value;
 
+use super::usage_series;
 use crate::{
     args::SnapshotArgs, attachment::Attachment, exit::Exit, files, input, output::EscapedJson,
 };
@@ -29,7 +31,7 @@ struct Items {
     out: EscapedJson<io::BufWriter<io::Stdout>>,
     separator: &'static str,
     failure: Option<io::Error>,
-    /// The kinds that a query's URL can depend on.
+    /// The kinds that a query's URL can depend on, and the pods if their series are wanted.
     others: Store,
 }
 
@@ -38,6 +40,10 @@ impl Items {
         let mut object = projection.apply(&whole.parse::<Value>().map_err(io::Error::other)?);
         object["apiVersion"] = kind.api_version.as_str().into();
         object["kind"] = kind.kind.as_str().into();
+        self.write(&object)
+    }
+
+    fn write(&mut self, object: &Value) -> io::Result<()> {
         write!(
             self.out,
             "{}{object}",
@@ -51,10 +57,11 @@ fn sink(
     collection: &Collection,
     needs: &Needs,
     bar: &ProgressBar,
+    keeps_pods: bool,
 ) -> list::Sink {
     let kind = collection.kind.clone();
     let projection = redact::projection(&kind, needs);
-    let reducer = if Native::of(&kind).is_none() {
+    let reducer = if Native::of(&kind).is_none_or(|native| native == Native::Pod && keeps_pods) {
         Reducer::new(&kind, needs)
     } else {
         None
@@ -96,7 +103,13 @@ pub async fn snapshot(args: SnapshotArgs) -> Result<Exit> {
 }
 
 async fn write(args: &SnapshotArgs, policy: Option<&Policy>) -> Result<()> {
-    let needs = policy.map_or_else(Needs::default, |policy| policy.needs.clone());
+    // Without a policy, it may well be for advice.
+    let of_the_moment = Needs {
+        expected_usage: true,
+        ..Needs::default()
+    };
+    let needs = policy.map_or(of_the_moment, |policy| policy.needs.clone());
+    let with_series = policy.filter(|policy| policy.source_of_series().is_some());
     let attachment = Attachment::find(&args.cluster, None).await?;
     let api = attachment.api.clone();
     let mut header = input::header(&attachment, &needs);
@@ -113,13 +126,13 @@ async fn write(args: &SnapshotArgs, policy: Option<&Policy>) -> Result<()> {
     let watched = collections::union([collections::watched(None), collections::watched(policy)]);
     let polled = collections::polled(&needs);
     for collection in watched.iter().chain(&polled) {
-        let listed =
-            match list::once(&api, collection, &sink(&items, collection, &needs, &bar)).await {
-                Err(error) if polled.contains(collection) => {
-                    list::Listed::Unreadable(error.to_string())
-                }
-                listed => listed?,
-            };
+        let sink = sink(&items, collection, &needs, &bar, with_series.is_some());
+        let listed = match list::once(&api, collection, &sink).await {
+            Err(error) if polled.contains(collection) => {
+                list::Listed::Unreadable(error.to_string())
+            }
+            listed => listed?,
+        };
         if let list::Listed::Unreadable(why) = &listed {
             tracing::warn!("{why}");
         }
@@ -131,6 +144,17 @@ async fn write(args: &SnapshotArgs, policy: Option<&Policy>) -> Result<()> {
     if let Some(policy) = policy {
         let others = Snapshot::new(&items.lock().others, Header::default());
         header.queries = measure::queries(&api, policy, &others).await;
+        if with_series.is_some() {
+            let now = header.taken_at.unwrap_or_default().as_second();
+            let read = match usage_series::read(&api, policy, &others, now).await {
+                Ok(mut all) => Ok(all.try_for_each(|series| items.lock().write(&series))?),
+                Err(error) => Err(error),
+            };
+            note_series(
+                read.inspect_err(|error| tracing::warn!("{error:#}")),
+                &mut header,
+            );
+        }
     }
     let out = &mut items.lock().out;
     writeln!(out, "\n],\"reseat\":{}}}", serde_json::to_string(&header)?)?;

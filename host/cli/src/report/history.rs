@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use reseat_engine::{
     base::text::count,
+    consequences::{Rate, money},
     eviction::Story,
-    record::{Backoff, EvictionLog, Outcome},
+    record::{Backoff, EvictionLog, Outcome, Saved},
 };
 
 use super::{
@@ -31,11 +32,29 @@ fn reach(log: &EvictionLog) -> String {
     }
 }
 
+/// `None` if no emptied node has gone.
+fn savings(saved: &Saved) -> Option<String> {
+    let gone = tables::subject(saved.nodes as usize, "emptied node", "has", "have");
+    let spared = count(saved.nodes_now as usize, "node");
+    Some(match saved.amount > 0.0 || saved.per_hour > 0.0 {
+        _ if saved.nodes == 0 && saved.nodes_now == 0 && saved.amount == 0.0 => return None,
+        true => format!(
+            "Saved {}: {gone} gone. The cluster now does without {spared}, at {}.",
+            money(saved.amount, &saved.currency),
+            Rate::new(saved.per_hour, &saved.currency)
+        ),
+        false => format!(
+            "{gone} gone, and the cluster now does without {spared}. With reseat.prices, that is given in money."
+        ),
+    })
+}
+
 /// `stories` and `holds` are those that were asked about.
 pub fn history<'a>(
     log: &EvictionLog,
     stories: &[Story<'_>],
     holds: &[Backoff],
+    saved: Option<&Saved>,
     now: jiff::Timestamp,
 ) -> Report<'a> {
     let misses = Vec::from_iter(
@@ -60,6 +79,7 @@ pub fn history<'a>(
         "{}, of which {helped} helped.",
         count(stories.len(), "eviction")
     )));
+    lead.extend(saved.and_then(savings).map(Remark::plain));
     lead.push(Remark::plain(reach(log)));
     Report {
         title: "Past evictions",

@@ -1,5 +1,6 @@
 //! What a command has to say to a person, apart from whether a terminal, Markdown or a page shows it.
 
+mod advice;
 mod diff;
 mod history;
 mod model;
@@ -7,6 +8,7 @@ mod plan;
 mod simulation;
 mod tables;
 
+pub use advice::advice;
 pub use diff::{Difference, diff};
 pub use history::history;
 pub use model::{Reach, Remark, Report, Section};

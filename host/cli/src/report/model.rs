@@ -91,8 +91,14 @@ pub struct Row {
 
 impl<const N: usize> From<[String; N]> for Row {
     fn from(cells: [String; N]) -> Self {
+        Vec::from(cells).into()
+    }
+}
+
+impl From<Vec<String>> for Row {
+    fn from(cells: Vec<String>) -> Self {
         Self {
-            cells: cells.into(),
+            cells,
             is_alarm: false,
             is_notable: true,
         }

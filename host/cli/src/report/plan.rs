@@ -32,6 +32,7 @@ pub fn plan<'a>(
         ));
     }
     lead.extend(gains(plan, &consequences.nodes).map(Remark::plain));
+    lead.extend(tables::savings(consequences));
     lead.extend(tables::node_fates(consequences));
     lead.push(Remark::plain(format!(
         "{}, {} refused, of {}.",
@@ -45,6 +46,7 @@ pub fn plan<'a>(
         tables::workloads(consequences),
         tables::pools(consequences),
         tables::nodes(consequences),
+        tables::pinned(consequences),
         strategies(plan),
         groups(plan),
         tables::evictions("Evictions", plan.evictions.iter().map(entry)),

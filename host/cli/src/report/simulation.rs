@@ -40,6 +40,7 @@ pub fn simulation(simulation: &Simulation, refusals: Option<Reach>) -> Report<'_
             .iter()
             .map(|failure| Remark::alarm(format!("Failed: {failure}"))),
     );
+    lead.extend(tables::savings(consequences));
     lead.extend(tables::node_fates(consequences));
     lead.push(Remark::plain(format!(
         "{} in {}, of {}.",
@@ -65,6 +66,7 @@ pub fn simulation(simulation: &Simulation, refusals: Option<Reach>) -> Report<'_
         tables::workloads(consequences),
         tables::pools(consequences),
         tables::nodes(consequences),
+        tables::pinned(consequences),
         violations(simulation),
         cycles(simulation),
         manners(simulation),

@@ -4,7 +4,9 @@ use std::borrow::Borrow;
 
 use reseat_engine::{
     base::text::count,
-    consequences::{Consequences, Distribution, NodeChange, NodeFate, WorkloadLoss},
+    consequences::{
+        Consequences, Distribution, NodeChange, NodeFate, Rate, Shares, Used, WorkloadLoss,
+    },
     plan::{Entry, Manner, Plan, by_frequency},
 };
 
@@ -193,6 +195,42 @@ pub fn workloads(consequences: &Consequences) -> Section {
         .opening()
 }
 
+/// A share of a node before and after, if the node has it.
+type Measure = fn(&NodeChange) -> [Option<f64>; 2];
+
+fn requested(node: &NodeChange, of: fn(Shares) -> Option<f64>) -> [Option<f64>; 2] {
+    [node.requested, node.requested_after].map(of)
+}
+
+fn used(node: &NodeChange, of: fn(Used) -> f64) -> [Option<f64>; 2] {
+    [node.used, node.used_after].map(|used| used.map(of))
+}
+
+/// Each is shown if any node has it.
+const MEASURES: [(Column, Measure); 6] = [
+    (Pair("CPU", ["CPU before", "CPU after"]), |node| {
+        requested(node, |all| Some(all.cpu))
+    }),
+    (
+        Pair("CPU used", ["CPU used before", "CPU used after"]),
+        |node| used(node, |all| all.cpu),
+    ),
+    (
+        Pair("Day's peak", ["CPU's peak before", "CPU's peak after"]),
+        |node| used(node, |all| all.cpu_peak),
+    ),
+    (Pair("Memory", ["Memory before", "Memory after"]), |node| {
+        requested(node, |all| Some(all.memory))
+    }),
+    (
+        Pair("Memory used", ["Memory used before", "Memory used after"]),
+        |node| used(node, |all| all.memory),
+    ),
+    (Pair("GPUs", ["GPUs before", "GPUs after"]), |node| {
+        requested(node, |all| all.gpus)
+    }),
+];
+
 pub fn nodes(consequences: &Consequences) -> Section {
     let mut nodes = Vec::from_iter(&consequences.nodes);
     let order = |node: &NodeChange| {
@@ -202,43 +240,73 @@ pub fn nodes(consequences: &Consequences) -> Section {
         )
     };
     nodes.sort_by_key(|node| order(node));
+    let shown = Vec::from_iter(
+        MEASURES
+            .iter()
+            .filter(|(_, of)| nodes.iter().any(|node| of(node)[0].is_some())),
+    );
     let rows = nodes.into_iter().map(|node| {
-        let NodeChange {
-            requested,
-            requested_after,
-            ..
-        } = node;
-        let [cpu, cpu_after, memory, memory_after] = [
-            requested.cpu,
-            requested_after.cpu,
-            requested.memory,
-            requested_after.memory,
-        ]
-        .map(percent);
-        let cells = [
-            node.name.to_string(),
-            node.pool.to_string(),
-            node.pods.to_string(),
-            node.pods_expected.to_string(),
-            cpu,
-            cpu_after,
-            memory,
-            memory_after,
-            fate_name(node.fate()),
-        ];
+        let counts = [node.pods, node.pods_expected].map(|pods| pods.to_string());
+        let shares = shown.iter().flat_map(|(_, of)| of(node));
+        let mut cells = vec![node.name.to_string(), node.pool.to_string()];
+        cells.extend(
+            counts
+                .into_iter()
+                .chain(shares.map(|share| share.map(percent).unwrap_or_default())),
+        );
+        cells.push(fate_name(node.fate()));
         Row::from(cells).notable_if(node.fate() != NodeFate::Unchanged)
     });
-    let columns = [
+    let mut columns = vec![
         One("Node"),
         OnPageOnly("Pool"),
         Pair("Pods", ["Pods before", "Pods after"]),
-        Pair("CPU", ["CPU before", "CPU after"]),
-        Pair("Memory", ["Memory before", "Memory after"]),
-        One("Effect"),
     ];
-    Section::new("Requested on each node", &columns, rows)
+    columns.extend(
+        shown
+            .iter()
+            .map(|(column, _)| *column)
+            .chain([One("Effect")]),
+    );
+    let title = match consequences.nodes.iter().any(|node| node.used.is_some()) {
+        true => "Requested and used on each node",
+        false => "Requested on each node",
+    };
+    Section::new(title, &columns, rows)
         .faceted_by("Effect")
         .opening()
+}
+
+/// `None` unless nodes with prices are emptied or taken into use.
+pub fn savings(consequences: &Consequences) -> Option<Remark> {
+    let savings = consequences.savings.as_ref()?;
+    let rate = savings.rate.as_ref().filter(|rate| rate.per_hour != 0.0)?;
+    let unpriced = match savings.unpriced {
+        0 => String::new(),
+        nodes => format!(" That leaves out {} without a price.", count(nodes, "node")),
+    };
+    Some(Remark::plain(match rate.per_hour > 0.0 {
+        true => format!("Once the emptied nodes have gone, that saves {rate}.{unpriced}"),
+        false => format!(
+            "The empty nodes that it takes into use cost {} more.{unpriced}",
+            Rate::new(-rate.per_hour, &rate.currency)
+        ),
+    }))
+}
+
+pub fn pinned(consequences: &Consequences) -> Section {
+    let has_prices = consequences.pinned.iter().any(|pin| pin.rate.is_some());
+    let rows = consequences.pinned.iter().map(|pin| {
+        let why =
+            (pin.pod.as_ref()).map_or(pin.why.to_string(), |pod| format!("{pod}: {}", pin.why));
+        let cost = has_prices.then(|| pin.rate.as_ref().map(Rate::monthly).unwrap_or_default());
+        Vec::from_iter([pin.node.to_string()].into_iter().chain(cost).chain([why]))
+    });
+    let columns = [One("Node")]
+        .into_iter()
+        .chain(has_prices.then_some(One("Costs")));
+    let columns = Vec::from_iter(columns.chain([One("Stays because")]));
+    Section::new("Nodes that stay", &columns, rows).opening()
 }
 
 pub fn pools(consequences: &Consequences) -> Section {

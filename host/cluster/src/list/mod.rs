@@ -85,6 +85,7 @@ pub async fn once(api: &Api, collection: &Collection, sink: &Sink) -> anyhow::Re
         return Ok(Listed::Whole);
     };
     match (failure.code(), collection.warning_without(&located.rule)) {
+        (Some(403 | 404), _) if collection.is_optional => Ok(Listed::NotServed),
         (Some(404), _) if collection.may_be_missing() => Ok(Listed::NotServed),
         (Some(403), Some(warning)) => Ok(Listed::Unreadable(warning)),
         _ => Err(unlisted(failure)),

@@ -1,6 +1,6 @@
 //! What the ConfigMaps hold, and how they are labelled.
 
-use reseat_engine::record::{EvictionLog, History, LastCycle};
+use reseat_engine::record::{EvictionLog, History, LastCycle, SavingsLog};
 
 /// The label of every object that reseat creates, and its value.
 pub(crate) const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "reseat");
@@ -12,6 +12,8 @@ pub struct State {
     pub history: History,
     /// What people look back on.
     pub log: EvictionLog,
+    /// What emptying nodes has saved.
+    pub savings: SavingsLog,
     /// `None` until a cycle has ended.
     pub last_cycle: Option<LastCycle>,
 }

@@ -3,7 +3,7 @@
 use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
 use reseat_engine::{
     object::Key,
-    record::{EvictionLog, History, LastCycle, UnreadableHistory},
+    record::{EvictionLog, History, LastCycle, SavingsLog, UnreadableHistory},
 };
 
 use super::contents::{MANAGED_BY, State};
@@ -14,6 +14,7 @@ use crate::{
 
 pub(crate) const HISTORY_KEY: &str = "history.json";
 const LAST_CYCLE_KEY: &str = "status.json";
+const SAVINGS_KEY: &str = "savings.json";
 const LOG_KEY: &str = "evictions.json.gz";
 /// For all keys together. A ConfigMap may have 1 MiB.
 const MAX_BYTES: usize = 1020 << 10;
@@ -41,6 +42,8 @@ pub(super) struct HistoryStore {
     pub stored: State,
     /// False if the stored log cannot be read, and so is left as it is.
     owns_log: bool,
+    /// The same for the savings.
+    owns_savings: bool,
     /// The ConfigMap to write over, which has no name if there is none yet. `None` while unusable.
     config_map: Option<ConfigMap>,
     /// Why the history lives in memory only, until a write succeeds or nothing is left to write.
@@ -54,6 +57,7 @@ impl HistoryStore {
             key: Key::new(namespace, name),
             stored: State::default(),
             owns_log: true,
+            owns_savings: true,
             config_map: None,
             unusable: None,
         }
@@ -105,7 +109,20 @@ impl HistoryStore {
         }
         self.owns_log = log.is_ok();
         let is_converted = matches!(&log, Ok(Some(log)) if log.version < EvictionLog::VERSION);
+        let savings = text(SAVINGS_KEY)
+            .map(|json| SavingsLog::parse(json))
+            .transpose();
+        if let Err(why) = &savings
+            && self.owns_savings
+        {
+            tracing::warn!(
+                "ConfigMap {}: its log of savings is left as it is, since {why}",
+                self.key
+            );
+        }
+        self.owns_savings = savings.is_ok();
         self.stored = State {
+            savings: savings.unwrap_or_default().unwrap_or_default(),
             log: history.join_log(log.unwrap_or_default()),
             history,
             // The next cycle writes a new one, so nothing is lost with one that cannot be read.
@@ -130,6 +147,9 @@ impl HistoryStore {
         };
         if !self.owns_log {
             wanted.log = self.stored.log.clone();
+        }
+        if !self.owns_savings {
+            wanted.savings = self.stored.savings.clone();
         }
         let told = wanted.log.evictions.len();
         if wanted != self.stored {
@@ -176,6 +196,9 @@ impl HistoryStore {
         data.insert(HISTORY_KEY.into(), serde_json::to_string(&wanted.history)?);
         if let Some(last_cycle) = &wanted.last_cycle {
             data.insert(LAST_CYCLE_KEY.into(), serde_json::to_string(last_cycle)?);
+        }
+        if self.owns_savings && wanted.savings != self.stored.savings {
+            data.insert(SAVINGS_KEY.into(), serde_json::to_string(&wanted.savings)?);
         }
         let room = MAX_BYTES.saturating_sub(data.values().map(String::len).sum());
         let binary = map.binary_data.get_or_insert_default();

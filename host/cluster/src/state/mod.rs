@@ -86,6 +86,9 @@ impl StateStore {
         let mut ours = self.state.lock();
         ours.history = record::merge(&base.history, &ours.history, &theirs.history);
         ours.log = record::merge_logs(&base.log, &ours.log, &theirs.log);
+        if ours.savings == base.savings {
+            ours.savings = theirs.savings;
+        }
         if ours.last_cycle == base.last_cycle {
             ours.last_cycle = theirs.last_cycle;
         }

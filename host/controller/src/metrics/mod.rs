@@ -3,6 +3,7 @@
 mod drains;
 mod moves;
 mod node_loads;
+mod savings;
 mod series;
 
 use std::{sync::atomic::AtomicU64, time::Duration};
@@ -21,6 +22,7 @@ use reseat_engine::{
 use drains::DrainMetrics;
 use moves::MoveMetrics;
 use node_loads::NodeLoads;
+use savings::SavingsMetrics;
 use series::{Labels, Series, labels};
 
 type Level = Gauge<f64, AtomicU64>;
@@ -82,6 +84,7 @@ pub struct Metrics {
     last_good_cycle: Gauge,
     pub moves: MoveMetrics,
     pub drains: DrainMetrics,
+    pub savings: SavingsMetrics,
     pub policy_valid: Gauge,
     pub history_stored: Gauge,
     pub leader: Gauge,
@@ -246,6 +249,7 @@ impl Default for Metrics {
             dry_run: new(r, "reseat_dry_run", "1 while evictions are only counted"),
             moves: MoveMetrics::register(r),
             drains: DrainMetrics::register(r),
+            savings: SavingsMetrics::register(r),
             registry,
         }
     }

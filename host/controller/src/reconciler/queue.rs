@@ -76,6 +76,7 @@ impl Term {
         let moves = self.policy()?.moves;
         for record in &planned {
             self.taint_for(record).await?;
+            self.reopen_for(record).await?;
         }
         let open = Vec::from_iter(records.iter().filter(|record| record.is_open_move()));
         let mut busy = Busy::default();

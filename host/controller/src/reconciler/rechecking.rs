@@ -6,7 +6,7 @@ use reseat_engine::plan::Recheck;
 use tokio::time::Instant;
 
 use super::Term;
-use crate::{interruption::Interruption, planner::Planner};
+use crate::{feeds::Feeds, interruption::Interruption, planner::Planner};
 
 /// A recheck takes a pass over the cluster. So that they take at most a third of a core, one
 /// serves for twice the time that it took, up to this.
@@ -49,7 +49,8 @@ impl Term {
         if let Some(planner) = last.filter(|last| Arc::ptr_eq(last.policy(), &loaded.policy)) {
             return Ok(planner);
         }
-        let measured = Planner::measure(&self.api, loaded.clone(), self.cache.clone(), None).await;
+        let (cache, feeds) = (self.cache.clone(), Feeds::default());
+        let measured = Planner::measure(&self.api, loaded.clone(), cache, &feeds, self.now()).await;
         let (planner, _) = measured.map_err(|why| Interruption::CannotMove(format!("{why:#}")))?;
         Ok(self.progress().planner.insert(Arc::new(planner)).clone())
     }

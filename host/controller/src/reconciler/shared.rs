@@ -289,7 +289,9 @@ impl Shared {
     }
 
     pub(super) fn stop_group(&self, failed: &Record) {
-        let is_member = |record: &Record| record.group.is_some() && record.group == failed.group;
+        let is_member = |record: &Record| {
+            (record.group.as_ref().zip(failed.group.as_ref())).is_some_and(|(a, b)| a.id == b.id)
+        };
         self.records()
             .retain(|record| record.phase != Phase::Planned || !is_member(record));
     }
@@ -307,6 +309,7 @@ impl Shared {
         self.health.metrics.moves.open(&[]);
         self.health.metrics.moves.gated_for(0);
         self.health.metrics.drains.waiting.set(0);
+        self.health.metrics.savings.set(&Default::default());
         Duration::ZERO
     }
 

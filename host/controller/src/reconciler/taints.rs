@@ -54,6 +54,30 @@ impl Term {
         Ok(())
     }
 
+    /// Lifts the taint of an emptied node that the record's replacement is to go to.
+    pub async fn reopen_for(&self, record: &Record) -> Result<(), Interruption> {
+        let node = &record.destination;
+        let is_tainted =
+            |store: &Store| store.node(node).is_some_and(|node| node.handover.is_some());
+        if !record.basis.as_ref().is_some_and(|basis| basis.reopens) || !self.cache.peek(is_tainted)
+        {
+            return Ok(());
+        }
+        let _no_lift_meanwhile = self.taints.lock().await;
+        match taints::hand_over(&self.writer, node, None).await {
+            Ok(()) => tracing::info!(node = node.as_str(), "Lifted the taint"),
+            Err(WriteError::Halted(halt)) => return Err(halt.into()),
+            // The gate will find that it has gone.
+            Err(error) if error.code() == Some(404) => {}
+            Err(error) => {
+                let why = format!("the taint of {node} stays: {}", taints::explain(&error));
+                return Err(Interruption::CannotMove(why));
+            }
+        }
+        self.progress().tainted.remove(node);
+        Ok(())
+    }
+
     /// The records of the groups that a taint is for.
     fn records_of(&self, node: &Text, since: i64) -> Vec<Record> {
         let state = self.state.lock();

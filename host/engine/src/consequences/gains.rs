@@ -13,25 +13,18 @@ use crate::{
 /// Such as "It frees 2 nodes (16 cores, 64 GiB), and places 1 Pending pod." `None` if they gain nothing.
 pub fn gains(plan: &Plan, nodes: &[NodeChange]) -> Option<String> {
     let mut freed = Vec::new();
-    let mut price = None;
     let mut placed = 0;
     for group in &plan.groups {
         match group.aim {
             Aim::Together => {}
-            Aim::Empties(node, own) => {
-                freed.push(node);
-                price = own.map(|own| own + price.unwrap_or(0.0)).or(price);
-            }
+            Aim::Empties(node, _) => freed.push(node),
             Aim::RoomFor(..) => placed += 1,
         }
     }
     let mut gains = Vec::new();
     if !freed.is_empty() {
-        let price = price
-            .map(|price| format!(", priced at {price:.2}"))
-            .unwrap_or_default();
         gains.push(format!(
-            "frees {} ({}{price})",
+            "frees {} ({})",
             count(freed.len(), "node"),
             size(&plan.snapshot, &freed)
         ));

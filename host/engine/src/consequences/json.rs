@@ -74,6 +74,10 @@ impl Serialize for PlanJson<'_> {
         map.serialize_entry("workloads", &consequences.workloads)?;
         map.serialize_entry("nodes", &consequences.nodes)?;
         map.serialize_entry("pools", &consequences.pools)?;
+        if let Some(savings) = &consequences.savings {
+            map.serialize_entry("savings", savings)?;
+            map.serialize_entry("pinned", &consequences.pinned)?;
+        }
         map.serialize_entry("failures", &plan.failures())?;
         map.serialize_entry("notes", &plan.notes())?;
         map.end()

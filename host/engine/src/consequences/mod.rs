@@ -4,19 +4,19 @@ mod gains;
 mod json;
 mod nodes;
 mod pools;
+mod savings;
 mod workloads;
-
-use std::sync::Arc;
 
 pub use gains::gains;
 pub use json::PlanJson;
-pub use nodes::{NodeChange, NodeFate, NodeLoad, Shares};
+pub use nodes::{NodeChange, NodeFate, NodeLoad, Shares, Used};
 pub use pools::{Distribution, PoolChange};
+pub use savings::{PinnedNode, Rate, Savings, money};
 use serde::Serialize;
 pub(crate) use workloads::Tolls;
 pub use workloads::WorkloadLoss;
 
-use crate::{plan::Plan, snapshot::Snapshot};
+use crate::{decision::Aim, plan::Plan};
 
 /// The workloads, nodes and pools of a cluster, before and after.
 #[derive(Debug, Serialize)]
@@ -27,6 +27,12 @@ pub struct Consequences {
     pub nodes: Vec<NodeChange>,
     /// By name.
     pub pools: Vec<PoolChange>,
+    /// `None` unless the policy empties nodes, or names prices.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub savings: Option<Savings>,
+    /// The nodes that its strategies could not empty.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pinned: Vec<PinnedNode>,
 }
 
 impl Consequences {
@@ -34,21 +40,27 @@ impl Consequences {
     pub fn of(plan: &Plan, group_by: Option<&str>) -> Self {
         let mut losses = Tolls::default();
         losses.add(plan);
-        Self::new(losses, nodes::through(plan, group_by))
+        Self::new(plan, losses, nodes::through(plan, group_by))
     }
 
     /// For a run of plans from `first` to `last`, which have the same nodes.
     pub(crate) fn between(
-        first: &Arc<Snapshot>,
-        last: &Arc<Snapshot>,
+        first: &Plan,
+        last: &Plan,
         losses: Tolls,
         group_by: Option<&str>,
     ) -> Self {
-        Self::new(losses, nodes::between(first, last, group_by))
+        Self::new(last, losses, nodes::between(first, last, group_by))
     }
 
-    fn new(losses: Tolls, nodes: Vec<NodeChange>) -> Self {
+    fn new(last: &Plan, losses: Tolls, nodes: Vec<NodeChange>) -> Self {
+        let mut aims = last.groups.iter().map(|group| group.aim);
+        let is_about_cost = last.policy.packs()
+            || last.policy.prices.is_some()
+            || aims.any(|aim| matches!(aim, Aim::Empties(..)));
         Self {
+            savings: is_about_cost.then(|| Savings::of(&nodes, &last.currency())),
+            pinned: savings::pinned(last, &nodes),
             workloads: losses.into_entries(),
             pools: pools::of(&nodes),
             nodes,

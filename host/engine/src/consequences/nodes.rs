@@ -1,14 +1,15 @@
 //! Each node's pods and requests, before and after.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
 use crate::{
     base::text::Text,
     decision::Aim,
+    gate::why_kept,
     object::Node,
-    placement::{Occupancy, Placement, Scheduler},
+    placement::{Placement, Scheduler},
     plan::Plan,
     snapshot::{NodeId, Snapshot},
 };
@@ -22,20 +23,59 @@ pub struct Shares {
     pub memory: f64,
     /// Of the pods that it may have.
     pub pods: f64,
+    /// Of its GPUs, if it has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpus: Option<f64>,
+}
+
+fn percent(part: i64, whole: i64) -> f64 {
+    match whole {
+        ..=0 => 0.0,
+        _ => (part as f64 * 1000.0 / whole as f64).round() / 10.0,
+    }
+}
+
+/// A node's usage, in percent of its allocatable.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Used {
+    /// At this moment.
+    pub cpu: f64,
+    /// At this moment.
+    pub memory: f64,
+    /// The most that is expected during the coming day.
+    pub cpu_peak: f64,
+    /// The same.
+    pub memory_peak: f64,
+}
+
+impl Used {
+    /// `None` if the node is not measured.
+    fn of(snapshot: &Snapshot, placement: &Placement, node: NodeId) -> Option<Self> {
+        let own = Some(placement.usage()?.of(node)).filter(|own| own.is_measured)?;
+        let (day, room) = (&own.expected, snapshot.allocatable_day(node));
+        Some(Self {
+            cpu: percent(day.cpu_now, room.cpu_now),
+            memory: percent(day.memory_now, room.memory_now),
+            cpu_peak: percent(day.cpu_peak(), room.cpu_now),
+            memory_peak: percent(day.memory_peak, room.memory_now),
+        })
+    }
 }
 
 impl Shares {
-    fn of(snapshot: &Snapshot, occupancy: &Occupancy, node: NodeId) -> Self {
+    fn of(snapshot: &Snapshot, placement: &Placement, node: NodeId) -> Self {
         let [cpu, memory, pods] = ["cpu", "memory", "pods"].map(Text::from).map(|resource| {
-            match snapshot.node(node).allocatable.get(&resource) {
-                Some(room) if room > 0 => {
-                    (occupancy.requested(node, &resource) as f64 * 1000.0 / room as f64).round()
-                        / 10.0
-                }
-                _ => 0.0,
-            }
+            let room = snapshot.node(node).allocatable.get(&resource).unwrap_or(0);
+            percent(placement.occupancy().requested(node, &resource), room)
         });
-        Self { cpu, memory, pods }
+        let gpus = placement.gpus_on(node);
+        Self {
+            cpu,
+            memory,
+            pods,
+            gpus: (gpus.all > 0).then(|| percent(gpus.taken, gpus.all)),
+        }
     }
 }
 
@@ -67,6 +107,18 @@ pub struct NodeChange {
     pub requested: Shares,
     /// With the expected pods.
     pub requested_after: Shares,
+    /// At the start, if it is measured.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used: Option<Used>,
+    /// With the expected pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used_after: Option<Used>,
+    /// For an hour, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub price: Option<f64>,
+    /// Whether an autoscaler would remove it once it is empty.
+    #[serde(skip)]
+    pub is_removable: bool,
 }
 
 /// What becomes of a node.
@@ -128,18 +180,30 @@ fn pool_of(node: &Node, group_by: Option<&str>) -> Text {
     }
 }
 
-fn unchanged(
-    snapshot: &Snapshot,
-    occupancy: &Occupancy,
-    group_by: Option<&str>,
-) -> Vec<NodeChange> {
+fn placement_of(plan: &Plan) -> Placement {
+    let mut placement = Placement::new(plan.snapshot.clone());
+    placement.follow_usage(&plan.policy, plan.now.as_second());
+    placement
+}
+
+fn unchanged(plan: &Plan, placement: &Placement, group_by: Option<&str>) -> Vec<NodeChange> {
+    let snapshot = &plan.snapshot;
+    let mut prices = plan
+        .prices()
+        .unwrap_or_else(|| vec![None; snapshot.nodes.len()].into());
+    for group in &plan.groups {
+        if let Aim::Empties(node, price) = group.aim {
+            prices[node] = prices[node].or(price);
+        }
+    }
     Vec::from_iter(snapshot.nodes.iter_enumerated().map(|(id, node)| {
         let pods = snapshot
             .pods_on(id)
             .iter()
             .filter(|pod| snapshot.pod(**pod).holds_its_node())
             .count();
-        let requested = Shares::of(snapshot, occupancy, id);
+        let requested = Shares::of(snapshot, placement, id);
+        let used = Used::of(snapshot, placement, id);
         NodeChange {
             name: node.name.clone(),
             pool: pool_of(node, group_by),
@@ -148,6 +212,10 @@ fn unchanged(
             pods_expected: pods,
             requested,
             requested_after: requested,
+            used,
+            used_after: used,
+            price: prices[id],
+            is_removable: why_kept(snapshot, id, plan.now.as_second()).is_none(),
         }
     }))
 }
@@ -155,8 +223,8 @@ fn unchanged(
 /// Before and after a plan.
 pub(super) fn through(plan: &Plan, group_by: Option<&str>) -> Vec<NodeChange> {
     let snapshot = &plan.snapshot;
-    let mut placement = Placement::new(snapshot.clone());
-    let mut nodes = unchanged(snapshot, placement.occupancy(), group_by);
+    let mut placement = placement_of(plan);
+    let mut nodes = unchanged(plan, &placement, group_by);
     let evicted = plan
         .evictions
         .iter()
@@ -194,19 +262,15 @@ pub(super) fn through(plan: &Plan, group_by: Option<&str>) -> Vec<NodeChange> {
         }
     }
     for (id, node) in snapshot.node_ids().zip(&mut nodes) {
-        node.requested_after = Shares::of(snapshot, placement.occupancy(), id);
+        node.requested_after = Shares::of(snapshot, &placement, id);
+        node.used_after = Used::of(snapshot, &placement, id);
     }
     nodes
 }
 
-/// In two snapshots that have the same nodes.
-pub(super) fn between(
-    first: &Arc<Snapshot>,
-    last: &Arc<Snapshot>,
-    group_by: Option<&str>,
-) -> Vec<NodeChange> {
-    let [before, after] =
-        [first, last].map(|snapshot| unchanged(snapshot, &Occupancy::new(snapshot), group_by));
+/// Before each of two plans, whose snapshots have the same nodes.
+pub(super) fn between(first: &Plan, last: &Plan, group_by: Option<&str>) -> Vec<NodeChange> {
+    let [before, after] = [first, last].map(|plan| unchanged(plan, &placement_of(plan), group_by));
     Vec::from_iter(
         before
             .into_iter()
@@ -215,6 +279,7 @@ pub(super) fn between(
                 pods_after: after.pods,
                 pods_expected: after.pods,
                 requested_after: after.requested,
+                used_after: after.used,
                 ..before
             }),
     )

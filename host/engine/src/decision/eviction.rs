@@ -32,7 +32,15 @@ pub enum Purpose {
     Move,
 }
 
-impl Intent<'_> {
+impl<'a> Intent<'a> {
+    /// One of these nodes, which must take the replacement.
+    pub fn to(targets: &'a [NodeId]) -> Self {
+        Self::Move {
+            targets,
+            must_fit: true,
+        }
+    }
+
     pub(crate) fn purpose(self) -> Purpose {
         match self {
             Self::Renew => Purpose::Renew,
@@ -72,6 +80,8 @@ pub struct Eviction {
     pub is_steered: bool,
     /// Whether it waits until the earlier pods of its group have been replaced, as for a budget that they share.
     pub is_in_turn: bool,
+    /// Whether its destination may be a node that has been emptied, which then loses its taint.
+    pub reopens: bool,
     /// Whether its replacement comes first.
     pub surge: Surge,
     /// The position in the plan's groups of the one that it belongs to.

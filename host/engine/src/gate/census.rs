@@ -8,7 +8,7 @@ use crate::{
     base::text::Text,
     object::Key,
     snapshot::{ById, GroupId, NamespaceId, Numbering, PodId, Snapshot},
-    workload::{Controller, ReadyOrdinals, Workload},
+    workload::{Controller, Gang, ReadyOrdinals, Workload},
 };
 
 /// One workload's replicas.
@@ -45,6 +45,7 @@ pub struct Census {
     workloads: OnceLock<Workloads>,
     /// The live pods of each PodGroup.
     pod_groups: OnceLock<HashMap<Key, u32>>,
+    gangs: OnceLock<HashMap<Gang, Vec<PodId>>>,
 }
 
 impl Census {
@@ -60,6 +61,7 @@ impl Census {
             budgets,
             workloads: OnceLock::new(),
             pod_groups: OnceLock::new(),
+            gangs: OnceLock::new(),
         }
     }
 
@@ -164,6 +166,23 @@ impl Census {
             counts
         });
         counts.get(key).copied().unwrap_or(0)
+    }
+
+    /// The gang's pods that are live, or have succeeded.
+    pub fn members(&self, gang: &Gang) -> &[PodId] {
+        let gangs = self.gangs.get_or_init(|| {
+            let mut gangs = HashMap::<_, Vec<_>>::default();
+            for (id, pod) in self.snapshot.pods.iter_enumerated() {
+                if let Some(gang) = pod
+                    .gang()
+                    .filter(|_| pod.is_live() || pod.phase == "Succeeded")
+                {
+                    gangs.entry(gang).or_default().push(id);
+                }
+            }
+            gangs
+        });
+        gangs.get(gang).map_or(&[], Vec::as_slice)
     }
 
     /// The pod's workload, with a number that stands for it.

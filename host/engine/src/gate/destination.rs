@@ -4,7 +4,7 @@ use super::{Gate, proposals::Wanted};
 use crate::{
     base::text::Text,
     decision::{Cause, Intent},
-    placement::{Scheduler, Search},
+    placement::{Scheduler, Search, UsageRule},
     snapshot::{NodeId, PodId},
 };
 
@@ -52,6 +52,15 @@ impl Gate {
                 .filter(|node| !earmarks.nodes.contains(node) && has_room(*node)),
         );
         if others.is_empty() { nodes } else { others }
+    }
+
+    /// A move that is only for a better place needs all that the policy wants to know of usage.
+    pub(super) fn usage_rule(&self, slot: usize, intent: Intent<'_>) -> UsageRule {
+        let is_optional = self.open_group.is_some() || self.is_balancing(slot, intent.purpose());
+        match is_optional && self.conditions.policy.needs.expected_usage {
+            true => UsageRule::Required,
+            false => UsageRule::WhereKnown,
+        }
     }
 
     /// Where the replacement is expected, if fit is checked.
@@ -105,8 +114,16 @@ impl Gate {
             sample,
             thorough: self.focus.len() <= MOST_PODS_EXAMINED && self.focus.contains(&pod),
             surges,
+            usage: self.usage_rule(slot, intent),
         };
-        match self.placement.find_several(pod, search) {
+        let failure =
+            (search.usage == UsageRule::Required).then(|| self.snapshot().usage_failure());
+        let found = match failure.flatten() {
+            Some(why) => Err(format!("usage could not be read: {why}").into()),
+            None if self.conditions.policy.manual.is_some() => self.find_cool_or_any(pod, search),
+            None => self.placement.find_several(pod, search),
+        };
+        match found {
             Ok(found) if is_scored && search.nodes.len() > 1 => {
                 let nodes = self.apart(pod, search, found);
                 let nodes = self.sparing_earmarked(slot, pod, nodes);
@@ -130,6 +147,21 @@ impl Gate {
                     format!("{}: {why}", self.detail(slot, pod, cause)).into(),
                 ))
             }
+        }
+    }
+
+    /// For a pod that goes in any case, a hot node is better than none.
+    pub(super) fn find_cool_or_any(
+        &mut self,
+        pod: PodId,
+        search: Search<'_>,
+    ) -> Result<Vec<NodeId>, Text> {
+        match self.placement.find_several(pod, search) {
+            Err(_) if self.placement.usage().is_some() => {
+                let usage = UsageRule::Ignored;
+                self.placement.find_several(pod, Search { usage, ..search })
+            }
+            found => found,
         }
     }
 

@@ -16,7 +16,7 @@ const CONTROL_PLANE: [&str; 2] = [
 const PLACES_COMPARED: usize = 32;
 
 /// Why no autoscaler would remove the node, even if every pod that can leave it did.
-pub(super) fn why_kept(snapshot: &Snapshot, id: NodeId, now: i64) -> Option<String> {
+pub(crate) fn why_kept(snapshot: &Snapshot, id: NodeId, now: i64) -> Option<String> {
     let node = snapshot.node(id);
     if let Some(annotation) = node.opt_out {
         return Some(format!("it has the annotation {annotation}"));

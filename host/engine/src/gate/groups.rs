@@ -165,7 +165,10 @@ impl Gate {
                     .iter()
                     .any(|other| other.aim.node() == group.aim.node())
         };
-        if self.accepted.len() == group.start && !uses_leftover() {
+        // Room that is there already must be held too, if others of its gang need moves.
+        let is_of_a_gang =
+            matches!(group.aim, Aim::RoomFor(pod, _) if snapshot.pod(pod).gang().is_some());
+        if self.accepted.len() == group.start && !uses_leftover() && !is_of_a_gang {
             return Some("it has no move".into());
         }
         match group.aim {

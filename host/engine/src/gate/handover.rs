@@ -9,6 +9,14 @@ use crate::{object::Handover, snapshot::NodeId};
 const HANDED_OVER_FOR: u64 = 30 * 60;
 
 impl Gate {
+    /// Whether reseat has emptied the node, and still has it tainted.
+    pub fn is_emptied(&self, node: NodeId) -> bool {
+        let snapshot = self.snapshot();
+        let mut pods = snapshot.pods_on(node).iter();
+        (snapshot.node(node).handover).is_some_and(|handover| handover.empties)
+            && !pods.any(|pod| snapshot.pod(*pod).holds_its_node())
+    }
+
     /// The tainted nodes that neither this plan nor a move under way has a use for. It changes the
     /// placement, so it comes last.
     pub fn due_to_lift(&mut self) -> Vec<NodeId> {
@@ -38,6 +46,7 @@ impl Gate {
                     .any(|pod| snapshot.row(*pod).terminating)
             };
             if is_overdue
+                || (empties && self.placement.occupancy().expects_any(id))
                 || (empties && self.holders(id).next().is_some())
                 || (!empties && !frees_room())
             {

@@ -3,7 +3,7 @@
 use super::proposals::{Gate, Wanted};
 use crate::{
     base::text::Text,
-    decision::{Cause, Intent, Surge},
+    decision::{Cause, Intent, Purpose, Surge},
     snapshot::{NodeId, PodId},
 };
 
@@ -27,6 +27,23 @@ impl Gate {
         guards
     }
 
+    /// Under the policy of a drain, the first cause that keeps the pod, fit aside, and whether a surge gets past it.
+    pub fn guard_against_drain(&self, pod: PodId) -> Option<(Cause, bool)> {
+        let guards =
+            |surge: &Surge, most| self.first_guards(0, pod, Some(Purpose::Leave), surge, most);
+        let surge = self.surge_check(pod).surge();
+        let is_budgeted = || {
+            surge == Surge::On
+                && !self.conditions.charged_budgets(pod).is_empty()
+                && (guards(&Surge::Off, usize::MAX).iter())
+                    .any(|(cause, _)| *cause == Cause::DisruptionBudget)
+        };
+        match guards(&surge, 1).pop() {
+            Some((cause, _)) => Some((cause, false)),
+            None => is_budgeted().then_some((Cause::DisruptionBudget, true)),
+        }
+    }
+
     /// The nodes that the strategy last named for a pod in focus.
     pub fn targets_of(&self, slot: usize, pod: PodId) -> &[NodeId] {
         (self.asked_in_focus.get(&(slot, pod))).map_or(&[], |(_, targets)| targets)
@@ -44,7 +61,11 @@ impl Gate {
             return Some("is outside DefaultEvictor's nodeSelector".into());
         }
         let surges = self.surge_check(pod).surge() == Surge::On;
-        let misfit = self.placement.probe_for(pod, surges).misfit(node)?;
+        let rule = self.usage_rule(slot, Intent::to(&[node]));
+        let misfit = self
+            .placement
+            .probe_for(pod, surges)
+            .unsuitable(node, rule)?;
         Some(misfit.phrase(self.placement.occupancy(), false).into())
     }
 }

@@ -7,6 +7,7 @@ mod conditions;
 mod context;
 mod destination;
 mod emptying;
+mod gangs;
 mod gathering;
 mod groups;
 mod handover;
@@ -28,6 +29,8 @@ mod vetoes;
 mod view;
 
 pub use context::{Context, Spent};
+pub(crate) use emptying::why_kept;
+pub use gangs::Shortage;
 pub use own::Identity;
 pub(crate) use proposals::{Checkpoint, Gate, Proposal};
 pub(crate) use requested::Room;

@@ -33,6 +33,8 @@ pub(crate) struct Proposal<'a> {
     pub intent: Intent<'a>,
     /// What the strategy asked for.
     pub purpose: Purpose,
+    /// Whether a lone target may be a node that has been emptied.
+    pub reopens: bool,
     pub reason: &'a str,
 }
 
@@ -49,6 +51,7 @@ impl<'a> Proposal<'a> {
             pod: eviction.pod,
             intent,
             purpose: eviction.purpose,
+            reopens: eviction.reopens,
             reason: &eviction.reason,
         }
     }
@@ -56,10 +59,7 @@ impl<'a> Proposal<'a> {
     /// The same, if one of these nodes takes the replacement.
     pub fn to(self, targets: &'a [NodeId]) -> Self {
         Self {
-            intent: Intent::Move {
-                targets,
-                must_fit: true,
-            },
+            intent: Intent::to(targets),
             ..self
         }
     }
@@ -161,6 +161,7 @@ impl Gate {
             cut_short: HashSet::default(),
             conditions,
         };
+        gate.placement.follow_usage(&policy, gate.conditions.now);
         if policy.moves.steer {
             gate.placement.avoid_starting_nodes(gate.conditions.now);
         }
@@ -244,6 +245,8 @@ impl Gate {
         let policy = &self.conditions.policy;
         self.open_group.is_some()
             || policy.moves.are_on()
+            || policy.usage.is_limited
+            || policy.slots[slot].relieves()
             || policy.profile(&policy.slots[slot]).evictor.node_fit
     }
 
@@ -263,7 +266,7 @@ impl Gate {
         self.candidate(slot, pod).passes(stage)
     }
 
-    pub(super) fn fits_elsewhere(&mut self, slot: usize, pod: PodId) -> bool {
+    pub fn fits_elsewhere(&mut self, slot: usize, pod: PodId) -> bool {
         self.weigh_doubt(pod, -1);
         let fits = self
             .place(slot, pod, Intent::Leave, Wanted::AnyPlace)
@@ -279,6 +282,7 @@ impl Gate {
         slot: usize,
         pod: PodId,
         intent: Intent<'_>,
+        reopens: bool,
         reason: &str,
     ) -> Verdict {
         if self.is_planned(pod) {
@@ -315,6 +319,7 @@ impl Gate {
             pod,
             intent,
             purpose: intent.purpose(),
+            reopens,
             reason,
         }) {
             Ok(()) => {
@@ -391,6 +396,7 @@ impl Gate {
             pod,
             intent,
             purpose,
+            reopens,
             reason,
         } = proposal;
         self.weigh_doubt(pod, -1);
@@ -403,11 +409,19 @@ impl Gate {
             guard = self.guard_in_turn(proposal, &surge);
             is_in_turn = guard.is_none();
         }
+        let reopened = match intent {
+            Intent::Move {
+                targets: [node], ..
+            } if reopens && self.is_emptied(*node) => Some(*node),
+            _ => None,
+        };
+        reopened.inspect(|node| self.placement.close(*node, -1));
         let judged = match guard {
             Some(guard) => Err(guard),
             None if surge == Surge::On => self.place(slot, pod, intent, Wanted::PlaceBeside),
             None => self.place(slot, pod, intent, Wanted::Place),
         };
+        reopened.inspect(|node| self.placement.close(*node, 1));
         let place = match judged {
             Ok(place) => place,
             Err((cause, detail)) => {
@@ -442,6 +456,7 @@ impl Gate {
             unmodelled,
             is_steered,
             is_in_turn,
+            reopens: reopened.is_some(),
             surge,
             group: self.open_group.map(|start| start.groups),
         };

@@ -3,7 +3,7 @@
 use super::{Gate, destination::PLACES_SCORED, ledger::Leaving};
 use crate::{
     base::text::Text,
-    placement::{Scheduler, Search},
+    placement::{Scheduler, Search, UsageRule},
     snapshot::{NodeId, PodId},
 };
 
@@ -37,9 +37,10 @@ impl Gate {
         let search = Search {
             sample: PLACES_SCORED,
             surges,
+            usage: UsageRule::WhereKnown,
             ..Search::any_of(&nodes)
         };
-        let why = match self.placement.find_several(pod, search) {
+        let why = match self.find_cool_or_any(pod, search) {
             Ok(found) => {
                 let nodes = self.apart(pod, search, found);
                 let scheduler = Scheduler::suiting(&self.conditions.policy);

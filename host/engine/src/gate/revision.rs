@@ -15,7 +15,7 @@ const PATIENT_REHEARSALS: usize = 24;
 impl Gate {
     /// Refuses these pods after all, and their groups, and any other whose place relied on their going.
     pub fn withdraw(&mut self, pods: &HashSet<PodId>, cause: Cause) -> Vec<Refusal> {
-        let groups = self.groups.clone();
+        let groups = self.groups.iter().map(|group| (*group, true)).collect();
         let planned = self.roll_back(Checkpoint::START);
         self.admit_again(planned, groups, pods, cause)
     }
@@ -55,6 +55,7 @@ impl Gate {
             if rehearsal >= PATIENT_REHEARSALS && !stranded.is_empty() {
                 stranded.extend(&promised[promised.len() / 2..]);
             }
+            let groups = groups.into_iter().map(|group| (group, true)).collect();
             let refused = self.admit_again(planned, groups, &stranded, Cause::ArrivalOrder);
             if refused.is_empty() {
                 break;
@@ -64,16 +65,17 @@ impl Gate {
         refusals
     }
 
-    fn admit_again(
+    /// Each group comes with whether it may stay.
+    pub(super) fn admit_again(
         &mut self,
         planned: Vec<Eviction>,
-        groups: Vec<MoveGroup>,
+        groups: Vec<(MoveGroup, bool)>,
         withdrawn: &HashSet<PodId>,
         cause: Cause,
     ) -> Vec<Refusal> {
         let mut refusals = Vec::new();
         let mut planned = planned.into_iter().enumerate().peekable();
-        for (number, group) in groups.into_iter().enumerate() {
+        for (number, (group, stays)) in groups.into_iter().enumerate() {
             while let Some((_, eviction)) = planned.next_if(|(at, _)| *at < group.start) {
                 refusals.extend(self.readmit(&eviction, withdrawn, cause).err());
             }
@@ -81,7 +83,7 @@ impl Gate {
                 planned.next_if(|(_, eviction)| eviction.group == Some(number))
             });
             let members = members.map(|(_, eviction)| eviction).collect();
-            refusals.extend(self.readmit_group(group, members, withdrawn, cause));
+            refusals.extend(self.readmit_group(group, stays, members, withdrawn, cause));
         }
         for (_, eviction) in planned {
             refusals.extend(self.readmit(&eviction, withdrawn, cause).err());
@@ -118,12 +120,13 @@ impl Gate {
     fn readmit_group(
         &mut self,
         group: MoveGroup,
+        stays: bool,
         members: Vec<Eviction>,
         withdrawn: &HashSet<PodId>,
         cause: Cause,
     ) -> Vec<Refusal> {
         let mut first = None;
-        if self.begin_group(group.slot, group.aim).is_ok() {
+        if stays && self.begin_group(group.slot, group.aim).is_ok() {
             if group.takes_turns {
                 self.take_turns();
             }

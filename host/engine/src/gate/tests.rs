@@ -139,6 +139,7 @@ fn only_the_last_refusal_of_a_pod_is_kept_however_often_it_is_proposed() {
             0,
             0.into(),
             crate::decision::Intent::Renew,
+            false,
             &format!("reason {attempt}"),
         );
     }

@@ -1,7 +1,7 @@
 //! All that a plugin can see of the gate, and do to it.
 
 use super::{
-    Gate,
+    Gate, Shortage,
     emptying::{self, OwedRoom},
     ledger::Leaving,
 };
@@ -9,8 +9,8 @@ use crate::{
     base::text::Text,
     decision::{Aim, Cause, Intent, Refusal, Stage, Verdict},
     object::annotation,
-    placement::{Occupancy, Rival, Search},
-    policy::{Profile, Slot},
+    placement::{Occupancy, Placement, Rival, Search},
+    policy::{Policy, Profile, Slot},
     snapshot::{ById, GroupId, NamespaceId, NodeId, PodId, Snapshot},
 };
 
@@ -56,6 +56,11 @@ impl GateView {
         &self.gate.conditions.policy.slots[self.slot]
     }
 
+    /// The whole policy.
+    pub fn policy(&self) -> &Policy {
+        &self.gate.conditions.policy
+    }
+
     /// The profile that it is called for.
     pub fn profile(&self) -> &Profile {
         self.gate.conditions.policy.profile(self.slot())
@@ -69,6 +74,11 @@ impl GateView {
     /// The nodes' contents, as the plan so far would leave them.
     pub fn occupancy(&self) -> &Occupancy {
         self.gate.placement.occupancy()
+    }
+
+    /// The same, with their usage and devices.
+    pub fn placement(&self) -> &Placement {
+        &self.gate.placement
     }
 
     /// Whether the pod is in the plan, or on its way out for an earlier one.
@@ -176,20 +186,40 @@ impl GateView {
 
     /// Why the pod's replacement could not run on the node, as in "lacks memory".
     pub fn misfit(&mut self, pod: PodId, node: NodeId) -> Option<Text> {
-        let misfit = self.gate.placement.probe(pod).misfit(node)?;
+        let rule = self.gate.usage_rule(self.slot, Intent::to(&[node]));
+        let misfit = self.gate.placement.probe(pod).unsuitable(node, rule)?;
         Some(misfit.phrase(self.occupancy(), false).into())
     }
 
     /// Whether the pod's replacement fits one of the nodes, other than the pod's own.
     pub fn fits_one_of(&mut self, pod: PodId, nodes: &[NodeId]) -> bool {
-        self.gate.placement.find(pod, Search::any_of(nodes)).is_ok()
+        let search = Search {
+            usage: self.gate.usage_rule(self.slot, Intent::to(nodes)),
+            ..Search::any_of(nodes)
+        };
+        self.gate.placement.find(pod, search).is_ok()
     }
 
     /// Runs every check in order. An accepted pod is in the plan at once, so later proposals are
     /// judged with it gone. A refusal is recorded with its cause.
     pub fn propose(&mut self, pod: PodId, intent: Intent<'_>, reason: &str) -> Verdict {
         self.hold_owed_room_before(pod);
-        self.gate.propose(self.slot, pod, intent, reason)
+        self.gate.propose(self.slot, pod, intent, false, reason)
+    }
+
+    /// As a move to this one node, which may be one that reseat has emptied.
+    pub fn propose_reopening(&mut self, pod: PodId, node: NodeId, reason: &str) -> Verdict {
+        (self.gate).propose(self.slot, pod, Intent::to(&[node]), true, reason)
+    }
+
+    /// Whether reseat has emptied the node, and still has it tainted.
+    pub fn is_emptied(&self, node: NodeId) -> bool {
+        self.gate.is_emptied(node)
+    }
+
+    /// What the pod's gang lacks, if it has one.
+    pub fn shortage(&self, pod: PodId) -> Option<Shortage> {
+        self.gate.shortage(pod)
     }
 
     /// Why the pod's last proposal in this call was refused, if it was.

@@ -26,16 +26,19 @@ pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 pub const PAUSED: &str = "reseat.dev/paused";
 /// Names the gang that Volcano starts a pod with.
 pub const VOLCANO_GROUP: &str = "scheduling.k8s.io/group-name";
+/// The same, in Volcano's own domain.
+pub const VOLCANO_OWN_GROUP: &str = "scheduling.volcano.sh/group-name";
 /// reseat's own, on a placeholder Deployment. It names a journal.
 pub const PLACEHOLDER: &str = "reseat.dev/placeholder";
 /// reseat's own, on a namespace. It holds what `reseat.windows` would.
 pub const WINDOWS: &str = "reseat.dev/windows";
 /// Those that a pod may have.
-pub const ALL: [&str; 13] = [
+pub const ALL: [&str; 14] = [
     DO_NOT_DISRUPT,
     SAFE_TO_EVICT,
     PAUSED,
     VOLCANO_GROUP,
+    VOLCANO_OWN_GROUP,
     MOVE,
     MOVE_REQUEST,
     SURGE,

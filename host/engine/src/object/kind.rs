@@ -46,7 +46,7 @@ impl fmt::Display for Kind {
 }
 
 /// The kinds that the host itself reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, VariantArray)]
 #[expect(missing_docs, reason = "`names` says which kind each one is")]
 pub enum Native {
     Pod,
@@ -62,6 +62,8 @@ pub enum Native {
     Quota,
     LimitRange,
     PodGroup,
+    VolcanoPodGroup,
+    CoschedulingPodGroup,
     CsiNode,
     CsiDriver,
     StorageCapacity,
@@ -73,6 +75,7 @@ pub enum Native {
     ResourceClaimTemplate,
     NodeMetrics,
     PodMetrics,
+    UsageSeries,
 }
 
 /// Where the API serves a native kind.
@@ -92,9 +95,10 @@ const STORAGE: &str = "storage.k8s.io/v1";
 const DEVICES: &str = "resource.k8s.io/v1";
 
 impl Native {
-    /// Whether a supported Kubernetes may be too old to serve it.
-    pub fn is_recent(self) -> bool {
-        self.names().api_version == DEVICES || self == Self::PodGroup
+    /// Whether a supported Kubernetes may not serve it: it is recent, or an add-on's.
+    pub fn may_be_missing(self) -> bool {
+        let names = self.names();
+        names.api_version == DEVICES || names.kind == "PodGroup"
     }
 
     /// The versions to try in turn on a server that is too old for that of [`Self::names`].
@@ -137,6 +141,18 @@ impl Native {
             Self::Quota => ("v1", "ResourceQuota", "resourcequotas", true),
             Self::LimitRange => ("v1", "LimitRange", "limitranges", true),
             Self::PodGroup => ("scheduling.k8s.io/v1beta1", "PodGroup", "podgroups", true),
+            Self::VolcanoPodGroup => (
+                "scheduling.volcano.sh/v1beta1",
+                "PodGroup",
+                "podgroups",
+                true,
+            ),
+            Self::CoschedulingPodGroup => (
+                "scheduling.x-k8s.io/v1alpha1",
+                "PodGroup",
+                "podgroups",
+                true,
+            ),
             Self::CsiDriver => (STORAGE, "CSIDriver", "csidrivers", false),
             Self::StorageCapacity => (STORAGE, "CSIStorageCapacity", "csistoragecapacities", true),
             Self::DeviceTaintRule => (DEVICES, "DeviceTaintRule", "devicetaintrules", false),
@@ -153,6 +169,8 @@ impl Native {
             ),
             Self::NodeMetrics => ("metrics.k8s.io/v1beta1", "NodeMetrics", "nodes", false),
             Self::PodMetrics => ("metrics.k8s.io/v1beta1", "PodMetrics", "pods", true),
+            // Only snapshots have it.
+            Self::UsageSeries => ("reseat.dev/v1", "UsageSeries", "usageseries", true),
         };
         NativeNames {
             api_version,

@@ -28,6 +28,9 @@ pub struct Needs {
     pub objects: BTreeSet<ObjectNeed>,
     /// Whether metrics.k8s.io is read.
     pub measured_usage: bool,
+    /// Whether usage is read from whatever source there is, for a forecast.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub expected_usage: bool,
     /// Instant queries for Prometheus.
     pub queries: BTreeSet<String>,
 }
@@ -76,6 +79,8 @@ pub enum Need<'a> {
     Objects(&'a ObjectNeed),
     /// Usage from metrics.k8s.io.
     MeasuredUsage,
+    /// A forecast of usage, if there is a source for one.
+    ExpectedUsage,
     /// An instant query for Prometheus.
     Query(&'a str),
 }
@@ -90,6 +95,7 @@ impl fmt::Display for Need<'_> {
             Self::PodAnnotation(key) => write!(f, "the pod annotation {key}"),
             Self::Objects(need) => write!(f, "{} objects", need.kind),
             Self::MeasuredUsage => write!(f, "usage from metrics.k8s.io"),
+            Self::ExpectedUsage => write!(f, "expected usage"),
             Self::Query(query) => write!(f, "the Prometheus query {query:?}"),
         }
     }
@@ -107,6 +113,7 @@ impl Needs {
             pod_annotations,
             objects,
             measured_usage,
+            expected_usage,
             queries,
         } = self;
         (pod_fields.iter().map(|pointer| Need::PodField(pointer)))
@@ -116,6 +123,7 @@ impl Needs {
             .chain(pod_annotations.iter().map(|key| Need::PodAnnotation(key)))
             .chain(objects.iter().map(Need::Objects))
             .chain(measured_usage.then_some(Need::MeasuredUsage))
+            .chain(expected_usage.then_some(Need::ExpectedUsage))
             .chain(queries.iter().map(|query| Need::Query(query)))
     }
 
@@ -129,6 +137,7 @@ impl Needs {
             Need::PodAnnotation(key) => self.pod_annotations.insert(key.into()),
             Need::Objects(need) => self.objects.insert(need.clone()),
             Need::MeasuredUsage => std::mem::replace(&mut self.measured_usage, true),
+            Need::ExpectedUsage => std::mem::replace(&mut self.expected_usage, true),
             Need::Query(query) => self.queries.insert(query.into()),
         };
     }
@@ -137,6 +146,7 @@ impl Needs {
     pub fn can_share_a_cache_with(&self, other: &Self) -> bool {
         let watched = |needs: &Self| Self {
             measured_usage: false,
+            expected_usage: false,
             queries: BTreeSet::new(),
             ..needs.clone()
         };
@@ -164,6 +174,8 @@ impl Needs {
                 })
             }
             Need::MeasuredUsage => self.measured_usage,
+            // A plan does without it, and says so.
+            Need::ExpectedUsage => true,
             Need::Query(query) => self.queries.contains(query),
         }
     }
@@ -273,7 +285,7 @@ impl Grants {
                     .iter()
                     .find_map(|wanted| self.missing(Need::NodeField(wanted)));
             }
-            Need::MeasuredUsage => return None,
+            Need::MeasuredUsage | Need::ExpectedUsage => return None,
             Need::Query(query) => (
                 self.queries.iter().any(|q| q == query),
                 "queries",

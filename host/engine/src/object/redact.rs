@@ -62,7 +62,9 @@ fn kept_of(native: Native, needs: &Needs) -> Vec<String> {
         Native::Quota => quota::kept(),
         Native::StatefulSet | Native::ReplicaSet => desired::kept(),
         Native::LimitRange => limit_range::kept(),
-        Native::PodGroup => pod_group::kept(),
+        Native::PodGroup | Native::VolcanoPodGroup | Native::CoschedulingPodGroup => {
+            pod_group::kept()
+        }
         Native::CsiDriver => storage_capacity::kept_of_driver(),
         Native::StorageCapacity => storage_capacity::kept(),
         Native::DeviceTaintRule => device_taint_rule::kept(),
@@ -72,5 +74,7 @@ fn kept_of(native: Native, needs: &Needs) -> Vec<String> {
         Native::ResourceSlice => resource_slice::kept(),
         Native::ResourceClaim | Native::ResourceClaimTemplate => resource_claim::kept(),
         Native::NodeMetrics | Native::PodMetrics => usage::kept(),
+        // It is written from Prometheus' answers, and never copied.
+        Native::UsageSeries => Vec::new(),
     }
 }

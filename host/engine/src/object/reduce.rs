@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{
     Budget, Claim, Desired, DeviceClass, DeviceRequests, DeviceTaintRule, Encoded, FieldFault, Key,
-    Kind, LimitRange, Namespace, Native, Node, Pod, Quota, ResourceClaim, ResourceSlice, Resources,
-    StorageCapacity, StorageClass, Usage, Volume, annotation,
+    Kind, LimitRange, Namespace, Native, Node, Pod, PodGroup, Quota, ResourceClaim, ResourceSlice,
+    Resources, StorageCapacity, StorageClass, Usage, UsageSeries, Volume, annotation,
     budget::WireBudget,
     claim::WireClaim,
     csi_node::WireCsiNode,
@@ -30,6 +30,7 @@ use super::{
     storage_capacity::{WireCsiDriver, WireStorageCapacity},
     storage_class::WireStorageClass,
     usage::WireUsage,
+    usage_series::WireUsageSeries,
     volume::WireVolume,
 };
 use crate::base::{
@@ -62,8 +63,8 @@ pub enum Object {
     Quota(Arc<Quota>),
     /// A LimitRange.
     LimitRange(Arc<LimitRange>),
-    /// Whether the pods of a PodGroup can only be disrupted together.
-    PodGroup(bool),
+    /// A PodGroup of any scheduler.
+    PodGroup(PodGroup),
     /// A node's CSI drivers, and how many volumes each can attach.
     CsiNode(Arc<Resources>),
     /// Whether the scheduler checks a CSIDriver's capacity.
@@ -83,7 +84,9 @@ pub enum Object {
     /// What the claims made from a template ask for.
     ClaimTemplate(Arc<DeviceRequests>),
     /// What a node or a pod is measured to use.
-    Usage(Arc<Usage>),
+    Usage(Usage),
+    /// What a workload has used over time.
+    UsageSeries(Arc<UsageSeries>),
 }
 
 /// What the host keeps of an object, and what plugins asked to see of it.
@@ -247,7 +250,9 @@ impl Reducer {
                 Ok((key, Object::Desired(desired)))
             }
             Native::LimitRange => input.reduce::<WireLimitRange, _>(Object::LimitRange),
-            Native::PodGroup => input.reduce::<WirePodGroup, _>(Object::PodGroup),
+            Native::PodGroup | Native::VolcanoPodGroup | Native::CoschedulingPodGroup => {
+                input.reduce::<WirePodGroup, _>(Object::PodGroup)
+            }
             Native::CsiDriver => input.reduce::<WireCsiDriver, _>(Object::CsiDriver),
             Native::StorageCapacity => {
                 input.reduce::<WireStorageCapacity, _>(Object::StorageCapacity)
@@ -264,6 +269,7 @@ impl Reducer {
                 input.reduce::<WireClaimTemplate, _>(Object::ClaimTemplate)
             }
             Native::NodeMetrics | Native::PodMetrics => input.reduce::<WireUsage, _>(Object::Usage),
+            Native::UsageSeries => input.reduce::<WireUsageSeries, _>(Object::UsageSeries),
         }
     }
 }

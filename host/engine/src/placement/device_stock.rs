@@ -22,10 +22,10 @@ pub enum Holder {
 
 #[derive(Debug)]
 pub struct Offered {
-    driver: Text,
+    pub driver: Text,
     pub device: Device,
     /// `None` if it is not one node's own.
-    node: Option<NodeId>,
+    pub node: Option<NodeId>,
     pub holder: Holder,
 }
 
@@ -34,6 +34,8 @@ pub struct Offered {
 pub struct Want {
     pub count: Option<u32>,
     pub accepts: Arc<[bool]>,
+    /// The driver of the first device that would do, and how many it would take on that one's node.
+    pub usual: Option<(Text, u32)>,
 }
 
 /// What a claim made from one template needs.
@@ -173,12 +175,28 @@ impl Stock {
             {
                 Some(accepts) => wants.push(Want {
                     count: *count,
+                    usual: self.usual(accepts, *count),
                     accepts: accepts.clone(),
                 }),
                 None => return Need::Unknown,
             }
         }
         Need::Devices(wants)
+    }
+
+    fn usual(&self, accepts: &[bool], count: Option<u32>) -> Option<(Text, u32)> {
+        let first = &self.offered[accepts.iter().position(|is_accepted| *is_accepted)?];
+        let beside = self.by_node.get(&first.node?)?.iter();
+        let all = beside.filter(|at| accepts[**at]).count() as u32;
+        Some((first.driver.clone(), count.unwrap_or(all)))
+    }
+
+    /// What the claims of such a pod ask for, as far as that can be judged.
+    pub fn wants_of<'a>(&'a self, template: &'a Template) -> impl Iterator<Item = &'a Want> {
+        self.needs_of(template).flat_map(|need| match need {
+            Need::Devices(wants) => &wants[..],
+            Need::Impossible | Need::Unknown => &[],
+        })
     }
 
     /// `None` if an expression cannot be judged, or a device that it matches cannot be counted.

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     Occupancy,
-    device_stock::{Holder, Need, Stock},
+    device_stock::{Holder, Need, Offered, Stock},
 };
 use crate::{
     object::{DeviceClaim, NodeRules, Template},
@@ -25,7 +25,47 @@ fn named_claims(template: &Template) -> impl Iterator<Item = &DeviceClaim> {
 #[derive(Debug, Default)]
 pub struct Devices(OnceLock<Stock>);
 
+impl Offered {
+    /// Whether no claim holds it, as the plan so far leaves things.
+    pub fn is_free(&self, occupancy: &Occupancy) -> bool {
+        match self.holder {
+            Holder::Nobody => true,
+            Holder::Pod(holder) => occupancy.has_left(holder),
+            Holder::Claim => false,
+        }
+    }
+}
+
+impl Stock {
+    /// The group of each occupant of the node that has yet to get its devices, apart from `pod`.
+    pub fn unserved(
+        &self,
+        snapshot: &Snapshot,
+        occupancy: &Occupancy,
+        node: NodeId,
+        pod: Option<PodId>,
+    ) -> Vec<GroupId> {
+        let mut groups: Vec<_> = occupancy.equipped_beside(snapshot, node, pod).collect();
+        let is_served = |other: &&PodId| {
+            Some(**other) != pod && self.served.contains(other) && occupancy.is_at_home(**other)
+        };
+        for served in snapshot.pods_on(node).iter().filter(is_served) {
+            if let Some(at) = groups
+                .iter()
+                .position(|group| *group == snapshot.row(*served).group)
+            {
+                groups.remove(at);
+            }
+        }
+        groups
+    }
+}
+
 impl Devices {
+    pub fn stock(&self, snapshot: &Snapshot) -> &Stock {
+        self.0.get_or_init(|| Stock::new(snapshot))
+    }
+
     /// Ready to judge nodes for the pod's replacement. `None` if it claims no device.
     pub fn view<'a>(
         &'a self,
@@ -37,7 +77,7 @@ impl Devices {
         if template.traits.device_claims.is_empty() {
             return None;
         }
-        let stock = self.0.get_or_init(|| Stock::new(snapshot));
+        let stock = self.stock(snapshot);
         let mut view = View {
             snapshot,
             occupancy,
@@ -84,71 +124,53 @@ pub struct View<'a> {
 impl View<'_> {
     pub fn fits(&self, node: NodeId) -> bool {
         let own = self.snapshot.row(self.pod).group;
-        if self.is_impossible
-            || !self
-                .reaches
-                .iter()
-                .all(|reach| reach.allow(self.snapshot.node(node)))
-        {
+        if !self.reaches(node) {
             return false;
         }
-        let mut assignment = Assignment::default();
-        for group in self.unserved(node) {
-            self.assign(group, node, &mut assignment);
-        }
-        self.assign(own, node, &mut assignment)
-    }
-
-    /// The group of each other occupant of the node that has yet to get its devices.
-    fn unserved(&self, node: NodeId) -> Vec<GroupId> {
-        let Self {
-            snapshot,
-            occupancy,
-            stock,
-            pod,
-            ..
-        } = *self;
-        let mut groups: Vec<_> = occupancy.equipped_beside(snapshot, node, pod).collect();
-        let is_served = |other: &&PodId| {
-            **other != pod && stock.served.contains(other) && occupancy.is_at_home(**other)
+        let is_free = |offered: &Offered| {
+            offered.holder == Holder::Pod(self.pod) || offered.is_free(self.occupancy)
         };
-        for served in snapshot.pods_on(node).iter().filter(is_served) {
-            if let Some(at) = groups
-                .iter()
-                .position(|group| *group == snapshot.row(*served).group)
-            {
-                groups.remove(at);
-            }
+        let mut assignment = Assignment::default();
+        for group in (self.stock).unserved(self.snapshot, self.occupancy, node, Some(self.pod)) {
+            self.assign(group, node, &is_free, &mut assignment);
         }
-        groups
+        self.assign(own, node, &is_free, &mut assignment)
     }
 
-    fn is_free(&self, at: usize) -> bool {
-        let offered = &self.stock.offered[at];
-        !offered.device.is_tainted
-            && match offered.holder {
-                Holder::Nobody => true,
-                Holder::Pod(holder) => holder == self.pod || self.occupancy.has_left(holder),
-                Holder::Claim => false,
-            }
+    /// Whether the node would do if no other pod had claims on it.
+    pub fn fits_alone(&self, node: NodeId) -> bool {
+        let own = self.snapshot.row(self.pod).group;
+        let is_free = |offered: &Offered| offered.holder != Holder::Claim;
+        self.reaches(node) && self.assign(own, node, &is_free, &mut Assignment::default())
+    }
+
+    fn reaches(&self, node: NodeId) -> bool {
+        let mut reaches = self.reaches.iter();
+        !self.is_impossible && reaches.all(|reach| reach.allow(self.snapshot.node(node)))
     }
 
     /// Gives one pod of the group its devices, and says whether there were enough. What earlier
     /// pods got is final, as the scheduler never takes a device back.
-    fn assign(&self, group: GroupId, node: NodeId, assignment: &mut Assignment) -> bool {
+    fn assign(
+        &self,
+        group: GroupId,
+        node: NodeId,
+        is_free: &dyn Fn(&Offered) -> bool,
+        assignment: &mut Assignment,
+    ) -> bool {
         let on_node = self.stock.by_node.get(&node).map_or(&[][..], Vec::as_slice);
         assignment.settle();
-        let needs = self.stock.needs_of(&self.snapshot.groups[group].template);
-        let mut wants = needs.flat_map(|need| match need {
-            Need::Devices(wants) => &wants[..],
-            Need::Impossible | Need::Unknown => &[],
-        });
+        let mut wants = self.stock.wants_of(&self.snapshot.groups[group].template);
+        let is_usable = |at: &usize| {
+            let offered = &self.stock.offered[*at];
+            !offered.device.is_tainted && is_free(offered)
+        };
         wants.all(|want| {
             let matching = on_node.iter().copied().filter(|at| want.accepts[*at]);
             let count = want
                 .count
                 .map_or(matching.clone().count().max(1), |count| count as usize);
-            let free: Arc<[usize]> = matching.filter(|at| self.is_free(*at)).collect();
+            let free: Arc<[usize]> = matching.filter(is_usable).collect();
             (0..count).all(|_| assignment.add(free.clone()))
         })
     }

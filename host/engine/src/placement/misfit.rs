@@ -55,6 +55,14 @@ pub enum Misfit {
     Predecessor,
     /// The pod's own rules bar its replacement there for as long as it runs itself.
     BesidePredecessor,
+    /// With the pod, its CPU would pass `maxUsage` at some time of the coming day.
+    CpuUsage,
+    /// Its memory would.
+    MemoryUsage,
+    /// Too little is known of its usage.
+    Unmeasured,
+    /// Or of the pod's.
+    PodUnmeasured,
 }
 
 impl Misfit {
@@ -109,6 +117,14 @@ impl Misfit {
                 "barred by its own affinity while it terminates",
             ),
             Self::BesidePredecessor => ("is", "are", "barred by its own rules while it still runs"),
+            Self::CpuUsage => ("would", "would", "use more CPU than maxUsage allows"),
+            Self::MemoryUsage => ("would", "would", "use more memory than maxUsage allows"),
+            Self::Unmeasured => ("has", "have", "pods whose usage is not known"),
+            Self::PodUnmeasured => (
+                "cannot",
+                "cannot",
+                "be judged, as its own usage is not known",
+            ),
             Self::Spread => ("breaks", "break", "its topology spread"),
             Self::Affinity => ("fails", "fail", "its pod affinity"),
             Self::AntiAffinity => ("breaks", "break", "its pod anti-affinity"),

@@ -1,6 +1,7 @@
 //! Whether a pod fits a node, as kube-scheduler's filters judge it, in a cluster that changes as
 //! the plan grows. Every strategy, the gate and the simulation ask here.
 
+mod device_counts;
 mod device_selectors;
 mod device_stock;
 mod devices;
@@ -23,8 +24,10 @@ mod search;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod usage;
 mod volumes;
 
+pub use device_counts::Count;
 pub use misfit::Misfit;
 pub use node_sets::NodeClass;
 pub use occupancy::{Occupancy, Occupant, Presence};
@@ -33,3 +36,4 @@ pub use rehearsal::Leaver;
 pub use rivals::Rival;
 pub use scheduler::Scheduler;
 pub use search::{Placement, Search};
+pub use usage::{NodeUsage, UsageRule};

@@ -358,6 +358,13 @@ impl Occupancy {
         column.map_or(0, |column| column.taken[node] - column.passing[node])
     }
 
+    /// What the node has of an extended resource that pods ask for, also where its devices serve that.
+    pub fn allocatable(&self, node: NodeId, resource: &Text) -> Option<i64> {
+        let mut columns = self.columns.iter();
+        let column = columns.find(|column| column.resource == *resource)?;
+        Some(column.allocatable[node]).filter(|amount| *amount > 0)
+    }
+
     pub(super) fn resource(&self, column: usize) -> &Text {
         &self.columns[column].resource
     }
@@ -405,9 +412,10 @@ impl Occupancy {
         &self,
         snapshot: &Snapshot,
         node: NodeId,
-        pod: PodId,
+        pod: impl Into<Option<PodId>>,
     ) -> impl Iterator<Item = GroupId> {
-        let mut own = (self.location(pod) == Some(node)).then(|| snapshot.row(pod).group);
+        let here = pod.into().filter(|pod| self.location(*pod) == Some(node));
+        let mut own = here.map(|pod| snapshot.row(pod).group);
         let all = self.equipped.get(&node).into_iter().flatten().copied();
         all.filter(move |group| own.take_if(|own| own == group).is_none())
     }

@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 
 use super::{
-    Misfit, NodeClass, Occupancy, devices, neighbours, occupancy::Demand, platform::Platform,
-    volumes,
+    Misfit, NodeClass, NodeUsage, Occupancy, UsageRule, devices, neighbours, occupancy::Demand,
+    platform::Platform, volumes,
 };
 use crate::snapshot::{NodeId, PodId, Snapshot};
 
@@ -25,6 +25,7 @@ pub struct Probe<'a> {
     pub(super) early_neighbours: Option<neighbours::View<'a>>,
     /// As a surged replacement finds them.
     pub(super) surge_neighbours: Option<neighbours::View<'a>>,
+    pub(super) usage: Option<&'a NodeUsage>,
     pub(super) lands_early: OnceCell<bool>,
 }
 
@@ -44,10 +45,20 @@ impl Probe<'_> {
             })
     }
 
-    /// Whether the node would take the pod if it had the room.
+    /// As [`Self::misfit`], for a node that reseat would choose. Nobody chooses one for a pod that waits.
+    pub fn unsuitable(&self, node: NodeId, rule: UsageRule) -> Option<Misfit> {
+        self.misfit(node).or_else(|| {
+            let own = self.snapshot.row(self.pod).node?;
+            (self.usage.filter(|_| own != node)?).misfit(self.snapshot, self.pod, node, rule)
+        })
+    }
+
+    /// Whether the node would take the pod if it had the room. The devices that pods hold count as room.
     pub fn fits_but_for_room(&self, node: NodeId) -> bool {
-        self.misfit_among(node, &Demand::new(), &self.neighbours)
-            .is_none()
+        match self.misfit_among(node, &Demand::new(), &self.neighbours) {
+            Some(Misfit::Devices) => (self.devices.iter()).all(|devices| devices.fits_alone(node)),
+            misfit => misfit.is_none(),
+        }
     }
 
     /// Whether some node takes the replacement at once. If none does, it waits until the pod has gone.

@@ -5,7 +5,7 @@ use std::{cell::OnceCell, sync::Arc};
 use foldhash::HashMap;
 
 use super::{
-    Misfit, NodeClass, Occupancy, Occupant, Presence, Probe,
+    Misfit, NodeClass, NodeUsage, Occupancy, Occupant, Presence, Probe, UsageRule,
     devices::Devices,
     misfit::Misfits,
     neighbours::Neighbours,
@@ -18,7 +18,8 @@ use super::{
 use crate::{
     base::text::Text,
     object::Resources,
-    snapshot::{GroupId, NodeId, PodId, Snapshot},
+    policy::{Policy, UsageSource},
+    snapshot::{GroupId, NodeId, PodId, Snapshot, flat_day},
     workload::Controller,
 };
 
@@ -38,6 +39,8 @@ pub struct Search<'a> {
     pub thorough: bool,
     /// Whether the replacement comes while the pod still runs.
     pub surges: bool,
+    /// What expected usage means for it.
+    pub usage: UsageRule,
 }
 
 impl<'a> Search<'a> {
@@ -49,12 +52,13 @@ impl<'a> Search<'a> {
             sample: 1,
             thorough: false,
             surges: false,
+            usage: UsageRule::Ignored,
         }
     }
 }
 
-/// A list of nodes, a pod's group and location, and whether it surges.
-type Likeness = (usize, GroupId, Option<NodeId>, bool);
+/// A list of nodes, a pod's group and location, and how it is searched for.
+type Likeness = (usize, GroupId, Option<NodeId>, bool, UsageRule);
 
 /// The cluster as a plan changes it, with what has been learnt of where pods fit.
 #[derive(Debug)]
@@ -65,7 +69,9 @@ pub struct Placement {
     pub(super) sets: NodeSets,
     pub(super) neighbours: Neighbours,
     volumes: Volumes,
-    devices: Devices,
+    pub(super) devices: Devices,
+    /// `None` unless usage is at hand, and has been asked for.
+    usage: Option<NodeUsage>,
     pub(super) has_soft_taints: bool,
     /// Searches that found no node, with the log position up to which that is still true.
     hopeless: HashMap<(usize, u32, Demand), (Text, usize)>,
@@ -86,6 +92,7 @@ impl Placement {
             has_soft_taints: taints.any(|taint| taint.effect == "PreferNoSchedule"),
             volumes: Volumes::default(),
             devices: Devices::default(),
+            usage: None,
             snapshot,
             occupancy,
             sets,
@@ -112,9 +119,33 @@ impl Placement {
         self.occupancy.starting = platform::starting_nodes(&self.snapshot, now);
     }
 
+    /// Follows the expected usage too, if there is any. No pod may have been moved yet.
+    pub fn follow_usage(&mut self, policy: &Policy, now: i64) {
+        if policy.usage.source != UsageSource::None {
+            let forecast = self.snapshot.forecast(now);
+            self.usage = forecast.map(|forecast| NodeUsage::new(forecast, policy.usage.most));
+        }
+    }
+
+    /// The expected usage, as it stands.
+    pub fn usage(&self) -> Option<&NodeUsage> {
+        self.usage.as_ref()
+    }
+
+    /// Counts the pod's usage where it is, or with `by` of -1 stops doing so.
+    fn weigh_usage(&mut self, pod: PodId, by: i32) {
+        if let Some((usage, node)) = self.usage.as_mut().zip(self.occupancy.location(pod))
+            && self.occupancy.occupant(&self.snapshot, pod).presence != Presence::Terminating
+        {
+            usage.add_pod(pod, node, by);
+        }
+    }
+
     /// Takes the pod away, and puts its replacement on a node if one is given.
     pub fn relocate(&mut self, pod: PodId, to: Option<NodeId>) {
+        self.weigh_usage(pod, -1);
         self.occupancy.relocate(&self.snapshot, pod, to);
+        self.weigh_usage(pod, 1);
     }
 
     /// Lets waiting pods claim the room that a relocated pod has left.
@@ -172,18 +203,31 @@ impl Placement {
     /// Puts the pod back where the snapshot has it, and ends the claims on its room.
     pub fn restore(&mut self, pod: PodId) {
         self.queue.revoke(&self.snapshot, &mut self.occupancy, pod);
+        self.weigh_usage(pod, -1);
         self.occupancy.restore(&self.snapshot, pod);
+        self.weigh_usage(pod, 1);
     }
 
     /// Adds a pod that the snapshot lacks, or with `by` of -1 takes it away again.
     pub fn reserve(&mut self, occupant: Occupant, node: NodeId, by: i32) {
         self.occupancy
             .reserve(&self.snapshot, Change { occupant, node, by });
+        if let Some(usage) = &mut self.usage
+            && occupant.presence == Presence::Replacement
+        {
+            let siblings = self.snapshot.pods_of(occupant.group).iter();
+            if let Some(busiest) = siblings.max_by_key(|pod| usage.forecast.pods[**pod].scale) {
+                usage.add_pod(*busiest, node, by);
+            }
+        }
     }
 
     /// Keeps room for a pod of which only the requests are known.
     pub fn reserve_room(&mut self, node: NodeId, requests: &Resources) {
         self.occupancy.reserve_room(&self.snapshot, node, requests);
+        if let Some(usage) = &mut self.usage {
+            usage.add(&flat_day(requests), node);
+        }
     }
 
     /// Has a relocated pod terminate on its node, or with `by` of -1 end.
@@ -232,6 +276,7 @@ impl Placement {
             neighbours,
             volumes,
             devices,
+            usage,
             ..
         } = self;
         let template = snapshot.template(pod);
@@ -261,6 +306,7 @@ impl Placement {
             },
             neighbours,
             surge_neighbours,
+            usage: usage.as_ref(),
             lands_early: OnceCell::new(),
         }
     }
@@ -314,7 +360,7 @@ impl Placement {
         }
         let likeness = key
             .as_ref()
-            .and_then(|(list, ..)| self.likeness(*list, pod, search.surges));
+            .and_then(|(list, ..)| self.likeness(*list, pod, search));
         if let Some(why) = likeness.and_then(|likeness| self.stuck().get(&likeness)) {
             return Err(why.clone());
         }
@@ -331,7 +377,7 @@ impl Placement {
             .filter(|node| Some(**node) != own)
         {
             tried += 1;
-            match probe.misfit(*node) {
+            match probe.unsuitable(*node, search.usage) {
                 Some(misfit) => misfits.add(misfit),
                 None => fitting.push((probe.load(*node), *node)),
             }
@@ -364,12 +410,17 @@ impl Placement {
     }
 
     /// `None` if a sibling on the same node may fare otherwise, through a claim of its own.
-    fn likeness(&self, list: usize, pod: PodId, surges: bool) -> Option<Likeness> {
+    fn likeness(&self, list: usize, pod: PodId, search: Search<'_>) -> Option<Likeness> {
         let template = self.snapshot.template(pod);
         let row = self.snapshot.row(pod);
         let is_plain = template.mounts.is_empty() && template.traits.device_claims.is_empty();
-        (is_plain && !row.terminating && self.occupancy.is_at_home(pod))
-            .then_some((list, row.group, row.node, surges))
+        (is_plain && !row.terminating && self.occupancy.is_at_home(pod)).then_some((
+            list,
+            row.group,
+            row.node,
+            search.surges,
+            search.usage,
+        ))
     }
 
     /// Any change may open a node, by a rule between pods.
@@ -415,7 +466,7 @@ impl Placement {
             })
     }
 
-    /// Whether a pod that waits has an obstacle which no node shows: the rest of its gang, a scheduler
+    /// Whether a pod that waits has an obstacle which no node shows: a scheduler
     /// that has not tried it, or a claim that nothing is known to bind.
     pub fn may_lack_more_than_room(&self, id: PodId) -> bool {
         let (pod, inventory) = (self.snapshot.pod(id), &self.snapshot.inventory);
@@ -426,8 +477,7 @@ impl Placement {
             })
         };
         pod.node.is_empty()
-            && (pod.is_of_a_gang()
-                || (pod.template.other_scheduler().is_some() && !pod.is_unschedulable())
+            && ((pod.template.other_scheduler().is_some() && !pod.is_unschedulable())
                 || !pod.template.mounts.claims.iter().all(can_be_bound))
     }
 

@@ -78,6 +78,7 @@ pub(super) fn lasting_pass(inputs: Inputs<'_>) -> Pass {
             }
         }
     }
+    while pass.revise(Gate::keep_gangs_whole) {}
     pass
 }
 
@@ -193,7 +194,10 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
                 let gives_way = point(wish.slot) == Point::Balance
                     && point(eviction.slot) == Point::Deschedule
                     && pass.gate.is_balancing(wish.slot, Purpose::Move);
-                wish.origin == landing && !gives_way
+                // Its node is cool, wherever a later packing takes it within `maxUsage`.
+                let has_served =
+                    policy.slots[eviction.slot].relieves() && policy.slots[wish.slot].packs();
+                wish.origin == landing && !gives_way && !has_served
             }
         };
         let fault = if landing == origin && is_balancing(eviction) {

@@ -3,11 +3,13 @@
 mod evacuation;
 mod focus;
 mod foresight;
+mod obstacles;
 mod pass;
 mod plugins;
 mod recheck;
 mod records;
 mod requested;
+mod savings;
 mod view;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -15,8 +17,9 @@ use std::{collections::BTreeMap, sync::Arc};
 pub use evacuation::{Blocker, Departure, Evacuation, Subject};
 pub use focus::{BetterNode, Focus};
 use foldhash::HashSet;
+pub use obstacles::{Obstacle, obstacles_to_drains};
 use pass::{Inputs, Pass};
-pub use plugins::{Gauge, Load, Plugins, Run, Utilization};
+pub use plugins::{Gauge, Load, Pin, Plugins, Run, Utilization};
 pub use recheck::{Outdated, Recheck};
 pub use requested::plan_requests;
 pub use view::{Entry, Manner, Note, by_frequency};
@@ -25,7 +28,7 @@ use crate::{
     base::text::Text,
     decision::{Eviction, MoveGroup, Refusal},
     gate::{Context, Gate},
-    policy::Policy,
+    policy::{NodePrices, Policy},
     record::{Backoff, History},
     snapshot::{NodeId, PodId, Snapshot},
 };
@@ -151,6 +154,28 @@ impl Plan {
         accepted
             .map(|eviction| (eviction.slot, eviction.pod))
             .chain(refused)
+    }
+
+    /// By the policy, or else by a strategy's own arguments.
+    pub fn prices(&self) -> Option<NodePrices> {
+        match &self.policy.prices {
+            Some(prices) => prices.of_nodes(&self.snapshot).ok(),
+            None => self.runs.iter().find_map(|run| run.prices.clone()),
+        }
+    }
+
+    /// Of the prices. May be empty.
+    pub fn currency(&self) -> Text {
+        (self.policy.prices.as_ref()).map_or(Text::default(), |prices| prices.currency.clone())
+    }
+
+    /// Each node that a strategy could not empty, with the first one's reason.
+    pub fn pins(&self) -> impl Iterator<Item = (NodeId, &Pin)> {
+        let runs = self.runs.iter().rev().filter(|run| run.failure.is_none());
+        let pins = runs
+            .flat_map(|run| &run.pins)
+            .map(|(node, pin)| (*node, pin));
+        BTreeMap::from_iter(pins).into_iter()
     }
 
     /// Whether the strategy in the slot works in groups, and so proposes pods only to try them.

@@ -1,14 +1,15 @@
 //! How planning calls plugins, and what a call leaves behind.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::Serialize;
 
 use crate::{
+    base::text::Text,
     decision::Objection,
     gate::{Gate, GateView},
-    policy::Policy,
-    snapshot::NodeId,
+    policy::{NodePrices, Policy},
+    snapshot::{NodeId, PodId},
 };
 
 /// Where a node stands against a strategy's marks.
@@ -48,6 +49,15 @@ pub struct Utilization {
     pub relative: bool,
 }
 
+/// Why a strategy that empties nodes leaves one in use.
+#[derive(Clone, Debug)]
+pub struct Pin {
+    /// Set if one pod is the cause.
+    pub pod: Option<PodId>,
+    /// The strategy's words.
+    pub why: Text,
+}
+
 /// What one call into a plugin left behind. Only the costs differ between runs.
 #[derive(Clone, Debug, Default)]
 pub struct Run {
@@ -61,6 +71,10 @@ pub struct Run {
     pub log: Vec<String>,
     /// If it reported any.
     pub utilization: Option<Utilization>,
+    /// Those that it has read by arguments of its own.
+    pub prices: Option<NodePrices>,
+    /// The nodes that it could not empty.
+    pub pins: BTreeMap<NodeId, Pin>,
     /// A filter's answer.
     pub objections: Vec<Objection>,
     /// By the wall clock.

@@ -150,6 +150,7 @@ impl Recheck {
             pod,
             intent,
             purpose,
+            reopens: basis.reopens,
             reason: &basis.reason,
         };
         let is_placed = !record.destination.is_empty();

@@ -73,6 +73,7 @@ impl Plan {
                 has_targets: eviction.purpose == Purpose::Move,
                 reason: eviction.reason.clone(),
                 is_in_turn: eviction.is_in_turn,
+                reopens: eviction.reopens,
                 announced_until: None,
             })),
             ..Record::planned(pod, self.now.as_second())
@@ -91,8 +92,15 @@ impl Plan {
                 .evictions
                 .get(group.start)
                 .filter(|first| first.group == Some(number));
+            let gang = match group.aim {
+                Aim::RoomFor(pod, _) => self.snapshot.pod(pod).gang(),
+                Aim::Together | Aim::Empties(..) => None,
+            };
             all.push(first.map(|first| Membership {
-                id: self.snapshot.pod(first.pod).key().to_string().into(),
+                id: match gang {
+                    Some(gang) => format!("gang {}", gang.key).into(),
+                    None => self.snapshot.pod(first.pod).key().to_string().into(),
+                },
                 node: node.clone().unwrap_or_default(),
                 room_for: Vec::new(),
             }));

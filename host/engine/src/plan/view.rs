@@ -8,7 +8,7 @@ use super::Plan;
 use crate::{
     base::text::{Text, count},
     decision::{Cause, Eviction, Refusal, Surge},
-    policy::Moves,
+    policy::{Moves, UsageSource},
     record::Record,
     snapshot::PodId,
 };
@@ -201,6 +201,55 @@ impl Plan {
         by_frequency(self.refused.iter().map(|refusal| refusal.cause))
     }
 
+    /// Why the policy's prices give nothing, if they do not.
+    pub(crate) fn gap_in_prices(&self) -> Option<String> {
+        match self.policy.prices.as_ref()?.of_nodes(&self.snapshot) {
+            Err(why) => Some(format!("no price is known: {why}")),
+            Ok(prices) => (prices.iter().all(Option::is_none))
+                .then(|| "reseat.prices gives no node a price".into()),
+        }
+    }
+
+    /// What the plan has had to do without, if its policy wants usage.
+    pub(crate) fn gaps_in_usage(&self) -> Option<String> {
+        const FIX: &str = "let it list metrics.k8s.io, or name a Prometheus under metricsProviders";
+        let (snapshot, policy) = (&self.snapshot, &self.policy);
+        let packs = policy.packs() && policy.checks_fit();
+        if let Some(why) = snapshot
+            .usage_failure()
+            .filter(|_| policy.needs.expected_usage)
+        {
+            return Some(format!(
+                "no pod is moved for a better place while usage cannot be read: {why}"
+            ));
+        } else if !policy.needs.expected_usage {
+            return (packs && policy.usage.source == UsageSource::None)
+                .then(|| "it packs by requests alone, as reseat.usage.source is None".into());
+        }
+        let Some(forecast) = snapshot.forecast(self.now.as_second()) else {
+            return match packs {
+                true => Some(format!(
+                    "it packs by requests alone, as reseat has no usage; {FIX}"
+                )),
+                false => (policy.usage.is_limited)
+                    .then(|| format!("maxUsage guards nothing, as reseat has no usage; {FIX}")),
+            };
+        };
+        let nodes = snapshot
+            .node_ids()
+            .filter(|node| snapshot.node(*node).ready);
+        let mut doubtful = nodes.filter(|node| forecast.nodes[*node].is_doubtful);
+        if let Some(first) = doubtful.next() {
+            return Some(format!(
+                "usage is missing, or reaches back too little, for pods on {}, such as {}; those pods stay, and their nodes take no others",
+                count(doubtful.count() + 1, "node"),
+                snapshot.node(first).name
+            ));
+        }
+        (packs && !forecast.has_series())
+            .then(|| "it packs by the usage of the moment, since it has none over time".into())
+    }
+
     /// What the plugins said, why a strategy evicts nothing, and what fit could not weigh.
     pub fn notes(&self) -> Vec<Note<'_>> {
         let general = |message: String| Note {
@@ -256,6 +305,8 @@ impl Plan {
         if !self.groups.is_empty() && !self.policy.moves.steer {
             notes.push(general(Moves::LOST_UNSTEERED.into()));
         }
+        notes.extend(self.gaps_in_usage().map(general));
+        notes.extend(self.gap_in_prices().map(general));
         if let Some(first) = self.lifts.first() {
             let nodes = count(self.lifts.len(), "node");
             notes.push(general(format!(

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    BreakerTimes, Catalog, Draft, Point, Policy, Prometheus, conflicts, guards,
+    BreakerTimes, Catalog, Draft, Point, Policy, Prometheus, Slot, UsageSource, conflicts, guards,
     profile::{Compiler, unknown_plugin},
     settings::{BreakerSettings, Settings, Share, positive},
     strays::{self, POLICY_SCHEMA},
@@ -80,7 +80,25 @@ impl Draft {
                 guards::warn_of_empty_lists(&as_written, "", &mut problems);
                 let moves = settings.moves.read(settings.drains.enabled, &mut problems);
                 conflicts::warn(&slots, moves, &mut problems);
+                let any = |is_such: fn(&Slot) -> bool| {
+                    (slots.iter()).any(|slot| is_such(slot) && slot.observed.is_none())
+                };
+                let usage = settings.usage.read(
+                    &settings.max_usage,
+                    prometheus.is_some(),
+                    any(Slot::packs) && !any(Slot::relieves),
+                    &mut problems,
+                );
+                needs.expected_usage |= usage.is_limited || (any(Slot::packs) && moves.steer);
+                needs.expected_usage &= usage.source != UsageSource::None;
+                // A source that the policy names must be there.
+                needs.measured_usage |= needs.expected_usage && measures_usage;
+                let prices = (settings.prices.as_ref()).and_then(|prices| {
+                    prices.read(prometheus.is_some(), &mut needs, &mut problems)
+                });
                 Policy {
+                    usage,
+                    prices,
                     document,
                     as_written: original,
                     resource,

@@ -29,6 +29,16 @@ pub(super) fn warn(slots: &[Slot], moves: Moves, problems: &mut Problems) {
     if moves.steer {
         return;
     }
+    if let Some(slot) = slots
+        .iter()
+        .find(|slot| slot.relieves() && slot.observed.is_none())
+    {
+        problems.warn(
+            &path(slot),
+            format!("{}: without steering the scheduler places a replacement by its requests, perhaps on a hot node", slot.plugin),
+            "set reseat.moves.steer",
+        );
+    }
     for slot in GROUP.into_iter().filter_map(evicting) {
         problems.warn(
             &path(slot),

@@ -10,11 +10,14 @@ pub mod evictor;
 mod guards;
 mod manual;
 mod moves;
+mod named_queries;
 pub mod operator;
+mod prices;
 mod profile;
 pub mod settings;
 mod source;
 mod strays;
+mod usage;
 mod v1alpha1;
 mod v1alpha1_params;
 mod v1alpha2;
@@ -26,8 +29,11 @@ pub use drains::Drains;
 pub use editor::editor_schema;
 pub use manual::Manual;
 pub use moves::Moves;
+pub use named_queries::expand_query;
+pub use prices::{NodePrices, Prices};
 use serde_json::Value;
 pub use source::Draft;
+pub use usage::{MaxUsage, UsagePolicy, UsageSource};
 pub use v1alpha2::API_VERSION;
 
 use self::{
@@ -152,6 +158,16 @@ impl Slot {
     /// Whether it empties nodes.
     pub(crate) fn packs(&self) -> bool {
         self.is_one_of(&PACK)
+    }
+
+    /// Whether it moves pods off nodes whose usage is too high.
+    pub(crate) fn relieves(&self) -> bool {
+        self.is_one_of(&["RelieveHotNodes"])
+    }
+
+    /// Whether it moves pods for the sake of Pending ones.
+    pub fn makes_room(&self) -> bool {
+        self.is_one_of(&["MakeRoomForPendingPods"])
     }
 
     /// Whether its plugin is a built-in that says the same of a workload if no other is in its scope.
@@ -297,6 +313,10 @@ pub struct Policy {
     pub moves: Moves,
     /// `None` unless other people's evictions are held.
     pub drains: Option<Drains>,
+    /// How usage is read, and how far it may go.
+    pub usage: UsagePolicy,
+    /// `None` if it names none.
+    pub prices: Option<Prices>,
     /// Set for `reseat drain` and `reseat move`.
     pub manual: Option<Manual>,
     /// The most evictions in any 60 seconds.
@@ -394,9 +414,11 @@ impl Policy {
         self.moves.surge || self.drains.is_some()
     }
 
-    /// Whether the host checks fit for any pod: for `nodeFit`, or for moves, drains or groups.
+    /// Whether the host checks fit for any pod: for `nodeFit`, or for moves, drains, groups or usage.
     pub fn checks_fit(&self) -> bool {
         self.moves.are_on()
+            || self.usage.is_limited
+            || self.slots.iter().any(Slot::relieves)
             || self.drains.is_some()
             || self.slots.iter().any(Slot::is_known_for_groups)
             || self.profiles.iter().any(|profile| profile.evictor.node_fit)
@@ -412,6 +434,12 @@ impl Policy {
             "RemovePodsViolatingNodeTaints",
         ];
         self.checks_fit() || self.slots.iter().any(|slot| !slot.is_one_of(&NEVER_ASK))
+    }
+
+    /// The Prometheus to read usage over time from, if that is wanted.
+    pub fn source_of_series(&self) -> Option<&Prometheus> {
+        let is_wanted = self.needs.expected_usage && self.usage.source == UsageSource::Prometheus;
+        self.prometheus.as_ref().filter(|_| is_wanted)
     }
 
     /// The profile that the slot belongs to.

@@ -5,7 +5,13 @@ use std::{collections::BTreeMap, time::Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{drains::DrainSettings, moves::MoveSettings, window::Windows};
+use super::{
+    drains::DrainSettings,
+    moves::MoveSettings,
+    prices::PriceSettings,
+    usage::{MaxUsageSettings, UsageSettings},
+    window::Windows,
+};
 use crate::{
     base::{
         problem::Problems,
@@ -39,6 +45,12 @@ pub struct Settings {
     pub moves: MoveSettings,
     /// Turn other people's evictions into moves.
     pub drains: DrainSettings,
+    /// How much of a destination its usage may be expected to take, in percent.
+    pub max_usage: MaxUsageSettings,
+    /// Where usage over time comes from.
+    pub usage: UsageSettings,
+    /// What nodes cost.
+    pub prices: Option<PriceSettings>,
     /// The most evictions in any 60 seconds.
     pub max_evictions_per_minute: Option<u32>,
     /// Evict nothing.

@@ -128,7 +128,7 @@ impl Method {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Membership {
-    /// The group's first pod, as `namespace/name`.
+    /// The group's first pod, as `namespace/name`. The groups that make room for one gang share an id.
     pub id: Text,
     /// The node that is tainted for the group. Empty if none is.
     pub node: Text,
@@ -151,6 +151,8 @@ pub struct Basis {
     pub reason: Text,
     /// Whether it waits for the replacements of its group's earlier pods.
     pub is_in_turn: bool,
+    /// Whether its destination has been emptied, and must lose its taint first.
+    pub reopens: bool,
     /// Up to this time a planned record is stored as intended, and so may be sent.
     pub announced_until: Option<i64>,
 }

@@ -10,6 +10,7 @@ mod log;
 mod mark;
 mod merge;
 mod request;
+mod savings;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -24,5 +25,6 @@ pub use log::EvictionLog;
 pub use mark::Mark;
 pub use merge::{merge, merge_logs};
 pub use request::{Request, Trigger};
+pub use savings::{Emptying, NodeState, Saved, SavingsLog};
 pub use status::{EndReason, Outcome, Phase};
 pub use versioned::UnreadableHistory;

@@ -77,6 +77,9 @@ fn replace(store: &mut Store, plan: &Plan, turn: u32) -> Vec<Arc<Pod>> {
         if eviction.destination.is_none() {
             lost.push(Arc::new(successor.clone()));
         }
+        if let Some(usage) = (plan.snapshot).usage_carried_by(eviction.pod, plan.now.as_second()) {
+            store.carry_usage(usage, pod, &successor);
+        }
         if pod.replacer().is_some() {
             store.put_pod(successor);
         }

@@ -30,7 +30,7 @@ use crate::{
     plan::{Plan, Plugins, plan},
     policy::Policy,
     record::{EvictionLog, Record},
-    snapshot::{Snapshot, Store},
+    snapshot::{Header, Snapshot, Store},
 };
 
 /// How a simulation is run.
@@ -92,6 +92,11 @@ pub fn simulate(
         settings.scheduler,
         context.now.as_second(),
     )?;
+    // The model's clock moves on, and its usage stays that of the start.
+    let header = Header {
+        taken_at: start.header.taken_at.or(Some(context.now)),
+        ..start.header.clone()
+    };
     let first = plan(&start, &policy, &context, plugins);
     let findings_before = count_violations(&first, &context, plugins);
 
@@ -131,14 +136,13 @@ pub fn simulate(
             .saturating_add(settings.interval)
             .unwrap_or(context.now);
         context.now = observer.patience.next_time(current, usual);
-        let snapshot = Arc::new(Snapshot::new(&store, start.header.clone()));
+        let snapshot = Arc::new(Snapshot::new(&store, header.clone()));
         later = Some(plan(&snapshot, &policy, &context, plugins));
     }
     let last = later.as_ref().unwrap_or(&first);
     observer.observe(last);
 
-    let consequences =
-        Consequences::between(&start, &last.snapshot, losses, settings.group_by.as_deref());
+    let consequences = Consequences::between(&first, last, losses, settings.group_by.as_deref());
     let nodes = consequences.nodes.iter();
     let loads_before = nodes.clone().map(|node| NodeLoad {
         node: node.name.clone(),

@@ -93,6 +93,10 @@ pub(super) fn replace(
             }
         }
         let destination = stage.placement.occupancy().location(id);
+        if let Some(usage) = snapshot.usage_carried_by(id, now) {
+            let heir = successor(id, name.as_ref().unwrap_or(&pod.name), now, destination);
+            stage.store.carry_usage(usage, pod, &heir);
+        }
         if let (Some(name), None) = (&name, destination) {
             pending.push(Arc::new(successor(id, name, now, None)));
         }

@@ -60,7 +60,10 @@ impl Inventory {
                     desired,
                 );
             }
-            Object::PodGroup(is_whole) => self.owners.pod_groups.extend([(key.clone(), is_whole)]),
+            Object::PodGroup(group) => self
+                .owners
+                .pod_groups
+                .extend([((native, key.clone()), group)]),
             Object::Quota(quota) => self
                 .admission
                 .entry(namespace)
@@ -88,7 +91,8 @@ impl Inventory {
             | Object::Namespace(_)
             | Object::PriorityClass(_)
             | Object::Budget(_)
-            | Object::Usage(_) => {}
+            | Object::Usage(_)
+            | Object::UsageSeries(_) => {}
         }
     }
 

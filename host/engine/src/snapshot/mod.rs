@@ -1,9 +1,12 @@
 //! A cluster at one instant, numbered and indexed for planning. Never changed once built.
 
 mod examine;
+mod forecast;
+mod forecasting;
 mod ids;
 mod inventory;
 mod label_index;
+mod outlook;
 mod read;
 mod select;
 mod sources;
@@ -19,16 +22,21 @@ use std::{
 };
 
 use foldhash::HashMap;
+pub use forecast::{Day, Evidence, Forecast, Hours, NodeForecast, PodForecast};
+pub use forecasting::flat_day;
 use ids::Buckets;
 pub use ids::{ById, GroupId, NamespaceId, NodeId, Numbering, PodId};
 pub use inventory::Inventory;
 use label_index::LabelIndex;
 pub use read::read;
-pub use store::{Header, QueryAnswer, Sample, Store};
+pub use store::{AllSeries, Header, QueryAnswer, Sample, Store};
 
 use crate::{
     base::text::{Shared, Text},
-    object::{Budget, Key, Kind, Namespace, Node, Object, Pod, ResourceClaim, Template, Usage},
+    object::{
+        Budget, Key, Kind, Namespace, Native, Node, Object, Pod, PodUsage, ResourceClaim, Template,
+        Usage,
+    },
     record::Record,
     workload,
 };
@@ -100,8 +108,11 @@ pub struct Snapshot {
     pub priority_classes: HashMap<Arc<str>, i32>,
     /// What pods refer to by name.
     pub inventory: Arc<Inventory>,
-    /// From metrics.k8s.io. Nodes have no namespace.
-    usage: HashMap<Key, Arc<Usage>>,
+    node_usage: HashMap<Text, Usage>,
+    pod_usage: Arc<PodUsage>,
+    series: AllSeries,
+    /// The first that was asked for, with its time.
+    forecast: OnceLock<(i64, Arc<Forecast>)>,
     /// How it was taken.
     pub header: Header,
     /// The restored pods that the cluster no longer has.
@@ -135,6 +146,8 @@ impl Snapshot {
         let mut snapshot = Self {
             header,
             extracts: store.extracts(),
+            pod_usage: store.pod_usage.clone(),
+            series: store.series.clone(),
             ..Self::default()
         };
         let mut namespaces = BTreeMap::new();
@@ -150,8 +163,8 @@ impl Snapshot {
                 Object::PriorityClass(value) => {
                     snapshot.priority_classes.insert(key.name.clone(), value);
                 }
-                Object::Usage(usage) => {
-                    snapshot.usage.insert(key.clone(), usage);
+                Object::Usage(usage) if native == Native::NodeMetrics => {
+                    snapshot.node_usage.insert((*key.name).into(), usage);
                 }
                 other => inventory.insert(native, key, other),
             }

@@ -20,7 +20,7 @@ use crate::{
         text::count,
     },
     object::{FieldFault, Key, Kind, Native, Object, Reduced, needs::Needs},
-    record::{EvictionLog, History},
+    record::{EvictionLog, History, SavingsLog},
 };
 
 /// Five thousand nodes have about 400,000, with their pods, owners and metrics.
@@ -288,6 +288,11 @@ impl Reader<'_> {
                 "reseat.chronicle.version",
                 header.pointer("/chronicle/version"),
                 EvictionLog::VERSION,
+            ),
+            (
+                "reseat.savings.version",
+                header.pointer("/savings/version"),
+                SavingsLog::VERSION,
             ),
         ] {
             if let Some(version) = version

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{QueryAnswer, Sample, Snapshot};
+use super::{NodeId, PodId, QueryAnswer, Sample, Snapshot};
 use crate::object::{
-    Key, Kind, Native, Resources,
+    Kind, Native, Usage, UsageSeries,
     needs::{Need, Needs},
     redact,
 };
@@ -12,7 +12,7 @@ use crate::object::{
 const RETAKE: &str = "take one with `reseat snapshot --policy FILE`, giving this policy";
 
 impl Snapshot {
-    fn is_listed(&self, kind: &Kind) -> bool {
+    pub(super) fn is_listed(&self, kind: &Kind) -> bool {
         self.header.kinds.contains(&kind.to_string())
     }
 
@@ -74,11 +74,27 @@ impl Snapshot {
         self.extract(&native.kind()).map(drop)
     }
 
-    /// What a node or a pod uses, unless its sample was too old when the snapshot was taken, or else at `now`.
-    pub fn usage(&self, key: &Key, now: i64) -> Option<&Resources> {
-        let taken = self.header.taken_at.map_or(now, |time| time.as_second());
-        let usage = self.usage.get(key).filter(|usage| usage.is_fresh(taken))?;
-        Some(&usage.amounts)
+    /// When the snapshot was taken, or else `now`.
+    pub(super) fn measured_at(&self, now: i64) -> i64 {
+        self.header.taken_at.map_or(now, |time| time.as_second())
+    }
+
+    /// What the node uses, unless its sample was too old when the snapshot was taken, or else at `now`.
+    pub fn usage_of_node(&self, node: NodeId, now: i64) -> Option<Usage> {
+        let usage = self.node_usage.get(&self.node(node).name).copied();
+        usage.filter(|usage| usage.is_fresh(self.measured_at(now)))
+    }
+
+    /// The same for a pod.
+    pub fn usage_of_pod(&self, pod: PodId, now: i64) -> Option<Usage> {
+        let pod = self.pod(pod);
+        let usage = self.pod_usage.get(&pod.template.namespace, &pod.name);
+        usage.filter(|usage| usage.is_fresh(self.measured_at(now)))
+    }
+
+    /// What the pod's workload has used over time.
+    pub fn series_of(&self, pod: PodId) -> Option<&UsageSeries> {
+        Some(self.series.get(&self.pod(pod).workload_or_self())?)
     }
 
     /// Fails with the reason if the API server would not list the kind.

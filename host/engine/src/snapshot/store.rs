@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 use crate::{
     base::text::Text,
     object::{
-        Budget, Desired, Handover, Key, Kind, Namespace, Native, Node, Object, Pod, Reduced, Usage,
-        annotation, needs::Needs,
+        Budget, Desired, Handover, Key, Kind, Namespace, Native, Node, Object, Pod, PodUsage,
+        Reduced, Usage, UsageSeries, annotation, needs::Needs,
     },
-    record::{EvictionLog, History},
+    record::{EvictionLog, History, SavingsLog},
+    workload::Workload,
 };
 
 /// One value of an instant query.
@@ -58,11 +59,20 @@ pub struct Header {
     /// The same.
     #[serde(rename = "chronicle", skip_serializing_if = "Option::is_none")]
     pub log: Option<EvictionLog>,
+    /// The same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub savings: Option<SavingsLog>,
 }
 
 impl Header {
     /// The format that this reseat writes, and the last that it reads.
     pub const VERSION: u32 = 1;
+
+    /// Takes in which further kinds were read, and why any was not.
+    pub fn add_sources(&mut self, other: &Self) {
+        self.kinds.extend(other.kinds.iter().cloned());
+        self.unreadable.extend(other.unreadable.clone());
+    }
 
     /// The history and the log, in the present format.
     pub fn records(&self) -> (History, EvictionLog) {
@@ -72,12 +82,18 @@ impl Header {
     }
 }
 
+/// Usage over time, by workload.
+pub type AllSeries = Arc<foldhash::HashMap<Workload, Arc<UsageSeries>>>;
+
 /// Objects by kind, in name order.
 #[derive(Clone, Debug, Default)]
 pub struct Store {
     kinds: BTreeMap<Kind, BTreeMap<Key, Reduced>>,
     /// The pods with reseat's gate, mark or request. They are few, and looked at many times a second.
     marked: BTreeSet<Key>,
+    /// These are many and every snapshot shares them. They are under `kinds` only if a plugin reads them as objects.
+    pub(super) pod_usage: Arc<PodUsage>,
+    pub(super) series: AllSeries,
 }
 
 fn as_pod(object: &Object) -> Option<&Arc<Pod>> {
@@ -114,11 +130,44 @@ impl Store {
                 self.marked.remove(&key);
             }
         }
+        if let Some(earlier) = self.keep_apart(kind, &key, &reduced)
+            && reduced.extract.is_none()
+        {
+            self.add_kind(kind);
+            return earlier.map(|object| Reduced {
+                object: Some(object),
+                extract: None,
+            });
+        }
         // The map would keep its old key, and with it the old object's name.
         let objects = self.kind_mut(kind);
         let earlier = objects.remove(&key);
         objects.insert(key, reduced);
         earlier
+    }
+
+    /// Stores a pod's sample or a series in its own table, and returns what that had. `None` for any other object.
+    fn keep_apart(&mut self, kind: &Kind, key: &Key, reduced: &Reduced) -> Option<Option<Object>> {
+        match reduced.object.as_ref()? {
+            Object::Usage(usage) if kind.kind == Native::PodMetrics.names().kind => {
+                let samples = Arc::make_mut(&mut self.pod_usage);
+                Some(
+                    samples
+                        .insert(&key.namespace, &key.name, *usage)
+                        .map(Object::Usage),
+                )
+            }
+            Object::UsageSeries(series) => {
+                let workload = Workload {
+                    namespace: key.namespace.clone(),
+                    kind: series.kind.clone(),
+                    name: series.name.clone(),
+                };
+                let earlier = Arc::make_mut(&mut self.series).insert(workload, series.clone());
+                Some(earlier.map(Object::UsageSeries))
+            }
+            _ => None,
+        }
     }
 
     /// Returns the object, if it was there.
@@ -154,12 +203,34 @@ impl Store {
     }
 
     /// What each node is measured to use.
-    pub fn node_usage_mut(&mut self) -> impl Iterator<Item = (&Key, &mut Arc<Usage>)> {
+    pub fn node_usage_mut(&mut self) -> impl Iterator<Item = (&Key, &mut Usage)> {
         let all = self.kind_mut(&Native::NodeMetrics.kind()).iter_mut();
         all.filter_map(|(node, reduced)| match &mut reduced.object {
             Some(Object::Usage(usage)) => Some((node, usage)),
             _ => None,
         })
+    }
+
+    /// What each pod is measured to use.
+    pub fn pod_usage(&self) -> &PodUsage {
+        &self.pod_usage
+    }
+
+    /// Takes what a pod uses from one node's sample to another's, and gives it to its successor.
+    pub fn carry_usage(&mut self, usage: Usage, pod: &Pod, successor: &Pod) {
+        for (node, by) in [(&pod.node, -1), (&successor.node, 1)] {
+            let key = Key::new("", node);
+            if let Some(Object::Usage(own)) = self.object(Native::NodeMetrics, &key) {
+                self.put(Native::NodeMetrics, key, Object::Usage(own.plus(usage, by)));
+            }
+        }
+        if self
+            .pod_usage
+            .get(&pod.template.namespace, &pod.name)
+            .is_some()
+        {
+            self.put(Native::PodMetrics, successor.key(), Object::Usage(usage));
+        }
     }
 
     /// The objects of one kind, in name order.
@@ -292,7 +363,19 @@ impl Store {
         if other.kinds.contains_key(&Native::Pod.kind()) {
             self.marked = other.marked;
         }
+        if other.kinds.contains_key(&Native::PodMetrics.kind()) {
+            self.pod_usage = other.pod_usage;
+        }
+        if other.kinds.contains_key(&Native::UsageSeries.kind()) {
+            self.series = other.series;
+        }
         self.kinds.extend(other.kinds);
+    }
+
+    /// Takes these in place of its own.
+    pub fn set_series(&mut self, series: AllSeries) {
+        self.add_kind(&Native::UsageSeries.kind());
+        self.series = series;
     }
 
     /// Stores a pod under its own name.

@@ -54,7 +54,9 @@ impl Snapshot {
             budgets: self.budgets.clone(),
             priority_classes: self.priority_classes.clone(),
             inventory: self.inventory.clone(),
-            usage: self.usage.clone(),
+            node_usage: self.node_usage.clone(),
+            pod_usage: self.pod_usage.clone(),
+            series: self.series.clone(),
             header: self.header.clone(),
             extracts: self.extracts.clone(),
             ..Self::default()
@@ -66,6 +68,13 @@ impl Snapshot {
                 finished: node.is_none(),
                 ..self.successor(pod, node, now)
             });
+            if let Some(usage) = self.usage_carried_by(pod, now) {
+                for (node, by) in [(&self.pods[pod].node, -1), (&next.pods[pod].node, 1)] {
+                    if let Some(own) = next.node_usage.get_mut(node) {
+                        *own = own.plus(usage, by);
+                    }
+                }
+            }
             rows[pod] = Row::of(&next.pods[pod], rows[pod].group, node);
             keeps_groups &= next.pods[pod].template == self.pods[pod].template;
         }

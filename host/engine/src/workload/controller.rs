@@ -81,17 +81,6 @@ impl Pod {
         self.replacer().is_some() && !self.migrates() && !self.may_lose_work()
     }
 
-    /// Whether a scheduler starts it only together with others.
-    pub fn is_of_a_gang(&self) -> bool {
-        const LABELS: [&str; 2] = [
-            "scheduling.x-k8s.io/pod-group",
-            "pod-group.scheduling.sigs.k8s.io",
-        ];
-        !self.template.traits.pod_group.is_empty()
-            || self.has(annotation::VOLCANO_GROUP)
-            || (LABELS.iter()).any(|label| self.template.labels.find(label).is_some())
-    }
-
     /// Whether it is a static pod or a DaemonSet's, which can run on no other node.
     pub fn goes_with_its_node(&self) -> bool {
         self.is_static()

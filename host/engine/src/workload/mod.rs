@@ -4,6 +4,7 @@
 
 mod admission;
 mod controller;
+mod gang;
 mod name;
 mod ordinals;
 mod owners;
@@ -12,6 +13,7 @@ mod surge;
 
 pub use admission::Admission;
 pub use controller::Controller;
+pub use gang::Gang;
 pub use name::{PLACEHOLDER, Workload};
 pub use ordinals::ReadyOrdinals;
 pub use owners::Owners;

@@ -56,6 +56,14 @@ impl Workload {
         HASH_LABELS.iter().any(|(kind, _)| self.kind == *kind)
     }
 
+    /// Whether it could be the part of a ReplicaSet's name that stands for its revision. Those have no vowels.
+    pub fn is_template_hash(text: &str) -> bool {
+        (5..=10).contains(&text.len())
+            && text
+                .chars()
+                .all(|c| "bcdfghjklmnpqrstvwxz2456789".contains(c))
+    }
+
     /// Its API, if it is not its pods' own controller, and so is not named in them.
     pub fn api_version(&self) -> Option<&'static str> {
         match self.kind.as_str() {

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::{Controller, Revisions, Workload};
-use crate::object::{Desired, Key, Ordinals, Pod, RollingUpdate, Template};
+use crate::object::{Desired, Key, Native, Ordinals, Pod, PodGroup, RollingUpdate, Template};
 
 /// Each kind is missing if it was not read.
 #[derive(Debug, Default)]
@@ -11,8 +11,8 @@ pub struct Owners {
     desired: HashMap<Workload, Desired>,
     /// For the owners of ReplicaSets, what those want in all.
     through_sets: HashMap<Workload, Revisions>,
-    /// For each PodGroup, whether its pods can only be disrupted together.
-    pub pod_groups: HashMap<Key, bool>,
+    /// The PodGroups of each kind.
+    pub pod_groups: HashMap<(Native, Key), PodGroup>,
 }
 
 /// The number at the end of the name of a StatefulSet's pod.
@@ -109,7 +109,8 @@ impl Owners {
             return None;
         }
         let key = pod.template.key_of(group);
-        let why = match self.pod_groups.get(&key) {
+        let found = self.pod_groups.get(&(Native::PodGroup, key.clone()));
+        let why = match found.map(|group| group.is_disrupted_whole) {
             Some(false) => return None,
             Some(true) => format!("the pods of PodGroup {group} can only be disrupted together"),
             None => {

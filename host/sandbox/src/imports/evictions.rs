@@ -57,13 +57,22 @@ impl State {
     }
 
     fn submit(&mut self, pod: u32, intent: Intent<'_>, reason: &str) -> Result<evictions::Verdict> {
+        self.submit_by(pod, reason, |gate, pod, reason| {
+            gate.propose(pod, intent, reason)
+        })
+    }
+
+    fn submit_by(
+        &mut self,
+        pod: u32,
+        reason: &str,
+        propose: impl FnOnce(&mut GateView, PodId, &str) -> Verdict,
+    ) -> Result<evictions::Verdict> {
         self.check_turn(false)?;
         self.count_proposal()?;
         let pod = self.pod_id(pod)?;
         let started = Instant::now();
-        let verdict = self
-            .gate_mut()?
-            .propose(pod, intent, &one_line(reason, MAX_LINE_BYTES));
+        let verdict = propose(self.gate_mut()?, pod, &one_line(reason, MAX_LINE_BYTES));
         self.run.gate_time += started.elapsed();
         Ok(match verdict {
             Verdict::Accepted => evictions::Verdict::Accepted,
@@ -118,6 +127,18 @@ impl evictions::Host for State {
 
     fn propose_leave(&mut self, pod: u32, reason: String) -> Result<evictions::Verdict> {
         self.submit(pod, Intent::Leave, &reason)
+    }
+
+    fn propose_reopening(
+        &mut self,
+        pod: u32,
+        target: u32,
+        reason: String,
+    ) -> Result<evictions::Verdict> {
+        let target = self.node_id(target)?;
+        self.submit_by(pod, &reason, |gate, pod, reason| {
+            gate.propose_reopening(pod, target, reason)
+        })
     }
 
     fn propose_move(

@@ -67,10 +67,7 @@ impl groups::Host for State {
         let gate = self.gate_mut()?;
         let verdict = gate.propose(
             pod,
-            Intent::Move {
-                targets: &targets,
-                must_fit: true,
-            },
+            Intent::to(&targets),
             &one_line(&reason, MAX_LINE_BYTES),
         );
         let destination = gate.occupancy().location(pod);

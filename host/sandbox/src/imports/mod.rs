@@ -2,19 +2,22 @@
 //! the ids that it is given before it uses them.
 
 mod convert;
+mod costs;
+mod devices;
 mod evictions;
 mod groups;
 mod nodes;
 mod placement;
 mod pods;
 mod survey;
+mod usage;
 mod views;
 
 use convert::{MAX_TERMS, pairs};
 use reseat_engine::{
-    base::text::{Text, one_line},
+    base::text::one_line,
     object::{
-        Key, Kind, Native,
+        Kind, Native, Usage,
         needs::{Need, ObjectNeed},
     },
     plan,
@@ -63,22 +66,17 @@ impl State {
     fn usage(
         &self,
         native: Native,
-        keys: impl Iterator<Item = Key>,
+        samples: impl Iterator<Item = Option<Usage>>,
         resource: String,
     ) -> Result<Result<Vec<Option<i64>>, String>> {
         let gate = self.asked(|needs| needs.measured_usage, Need::MeasuredUsage)?;
-        let (snapshot, now) = (gate.snapshot(), gate.now());
-        let resource = Text::from(resource);
-        let mut keys = keys.peekable();
-        let readable = if keys.peek().is_some() {
-            snapshot.measured(native)
+        let mut samples = samples.peekable();
+        let readable = if samples.peek().is_some() {
+            gate.snapshot().measured(native)
         } else {
             Ok(())
         };
-        Ok(readable.map(|()| {
-            keys.map(|key| snapshot.usage(&key, now)?.get(&resource))
-                .collect()
-        }))
+        Ok(readable.map(|()| samples.map(|usage| usage?.get(&resource)).collect()))
     }
 }
 
@@ -163,13 +161,11 @@ impl metrics::Host for State {
         nodes: Vec<u32>,
         resource: String,
     ) -> Result<Result<Vec<Option<i64>>, String>> {
-        let snapshot = self.snapshot()?;
+        let (snapshot, now) = (self.snapshot()?, self.gate()?.now());
         let nodes = self.node_ids(nodes)?;
         self.usage(
             Native::NodeMetrics,
-            nodes
-                .iter()
-                .map(|node| Key::new("", &snapshot.node(*node).name)),
+            nodes.iter().map(|node| snapshot.usage_of_node(*node, now)),
             resource,
         )
     }
@@ -179,11 +175,11 @@ impl metrics::Host for State {
         pods: Vec<u32>,
         resource: String,
     ) -> Result<Result<Vec<Option<i64>>, String>> {
-        let snapshot = self.snapshot()?;
+        let (snapshot, now) = (self.snapshot()?, self.gate()?.now());
         let pods = self.pod_ids(pods)?;
         self.usage(
             Native::PodMetrics,
-            pods.iter().map(|pod| snapshot.pod(*pod).key()),
+            pods.iter().map(|pod| snapshot.usage_of_pod(*pod, now)),
             resource,
         )
     }

@@ -58,10 +58,14 @@ impl nodes::Host for State {
 
     fn allocatable(&mut self, nodes: Vec<u32>, resource: String) -> Result<Vec<Option<i64>>> {
         let resource = Text::from(resource);
-        Ok(self
-            .each_node(nodes)?
-            .map(|node| node.allocatable.get(&resource))
-            .collect())
+        let gate = self.gate()?;
+        let of = |node| {
+            let listed = || gate.snapshot().node(node).allocatable.get(&resource);
+            gate.occupancy()
+                .allocatable(node, &resource)
+                .or_else(listed)
+        };
+        Ok(self.node_ids(nodes)?.into_iter().map(of).collect())
     }
 
     fn requested(&mut self, nodes: Vec<u32>, resource: String) -> Result<Vec<i64>> {

@@ -80,7 +80,30 @@ impl survey::Host for State {
         )))
     }
 
+    fn emptied_nodes(&mut self, nodes: Vec<u32>) -> Result<Vec<u32>> {
+        let gate = self.gate()?;
+        let nodes = self.node_ids(nodes)?.into_iter();
+        Ok(write_ids(nodes.filter(|node| gate.is_emptied(*node))))
+    }
+
+    fn gang_of(&mut self, pod: u32) -> Result<Option<survey::Gang>> {
+        let shortage = self.gate()?.shortage(self.pod_id(pod)?);
+        Ok(shortage.map(|shortage| survey::Gang {
+            name: shortage.gang.key.name.to_string(),
+            waiting: write_ids(shortage.waiting),
+            needed: shortage.needed as u32,
+        }))
+    }
+
     fn fit_but_for_room(&mut self, pod: u32, nodes: Vec<u32>) -> Result<Vec<u32>> {
+        let own = self.snapshot()?.pod(self.pod_id(pod)?);
+        if own.node.is_empty() && own.gang().is_some_and(|gang| gang.kind.is_some()) {
+            return Ok(Vec::new());
+        }
+        self.fit_with_its_gang(pod, nodes)
+    }
+
+    fn fit_with_its_gang(&mut self, pod: u32, nodes: Vec<u32>) -> Result<Vec<u32>> {
         let pod = self.pod_id(pod)?;
         let mut nodes = self.node_ids(nodes)?;
         self.gate_mut()?.keep_fitting_but_for_room(pod, &mut nodes);

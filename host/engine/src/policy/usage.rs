@@ -1,0 +1,118 @@
+//! The settings `reseat.maxUsage` and `reseat.usage`.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::base::problem::Problems;
+
+/// Per pod, from the kubelets' cAdvisor. A container that is scraped twice counts once.
+const CPU_OF_PODS: &str = r#"sum by (namespace, pod) (max by (namespace, pod, container) (rate(container_cpu_usage_seconds_total{container!="", container!="POD"}[5m])))"#;
+const MEMORY_OF_PODS: &str = r#"sum by (namespace, pod) (max by (namespace, pod, container) (max_over_time(container_memory_working_set_bytes{container!="", container!="POD"}[5m])))"#;
+
+/// The percentage of allocatable that a destination's usage may be expected to reach.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct MaxUsageSettings {
+    /// Default: 80, or 70 for a policy that empties nodes and relieves none.
+    #[schemars(range(min = 1, max = 100))]
+    pub cpu: Option<f64>,
+    /// Default: 90.
+    #[schemars(range(min = 1, max = 100))]
+    pub memory: Option<f64>,
+}
+
+/// Where usage over time comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+pub enum UsageSource {
+    /// Range queries to the Prometheus under `metricsProviders`.
+    Prometheus,
+    /// What a repeating `run` samples of metrics.k8s.io.
+    KubernetesMetrics,
+    /// Nowhere: no usage is expected, and `maxUsage` guards nothing.
+    None,
+}
+
+/// How usage is read.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct UsageSettings {
+    /// Default: Prometheus if `metricsProviders` has it, else KubernetesMetrics.
+    pub source: Option<UsageSource>,
+    /// Gives cores, with the labels `namespace` and `pod`. Default: cAdvisor's.
+    #[schemars(length(min = 1))]
+    pub cpu_query: Option<String>,
+    /// The same, in bytes.
+    #[schemars(length(min = 1))]
+    pub memory_query: Option<String>,
+}
+
+/// In percent of a node's allocatable.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct MaxUsage {
+    /// Of CPU.
+    pub cpu: f64,
+    /// Of memory.
+    pub memory: f64,
+}
+
+/// How usage is read, and how far it may go.
+#[derive(Clone, Debug)]
+pub struct UsagePolicy {
+    /// On a destination.
+    pub most: MaxUsage,
+    /// Whether the policy itself sets that.
+    pub is_limited: bool,
+    /// Of usage over time.
+    pub source: UsageSource,
+    /// For each pod's cores, and for its bytes.
+    pub queries: [String; 2],
+}
+
+impl UsageSettings {
+    /// A policy `packs_unrelieved` if it fills nodes and nothing in it would cool one that turns hot.
+    pub(super) fn read(
+        &self,
+        most: &MaxUsageSettings,
+        has_prometheus: bool,
+        packs_unrelieved: bool,
+        problems: &mut Problems,
+    ) -> UsagePolicy {
+        let source = self.source.unwrap_or(match has_prometheus {
+            true => UsageSource::Prometheus,
+            false => UsageSource::KubernetesMetrics,
+        });
+        let is_limited = most.cpu.is_some() || most.memory.is_some();
+        let has_queries = self.cpu_query.is_some() || self.memory_query.is_some();
+        match source {
+            UsageSource::Prometheus if !has_prometheus => problems.error(
+                "reseat.usage.source",
+                "no Prometheus is named",
+                "add a Prometheus source under metricsProviders",
+            ),
+            UsageSource::None if is_limited => problems.error(
+                "reseat.maxUsage",
+                "would guard nothing, since reseat.usage.source is None",
+                "remove one of them",
+            ),
+            UsageSource::KubernetesMetrics | UsageSource::None if has_queries => problems.error(
+                "reseat.usage",
+                "has a query, and its source is not Prometheus",
+                "add a Prometheus source under metricsProviders, or remove the query",
+            ),
+            _ => {}
+        }
+        let query = |own: &Option<String>, usual: &str| own.clone().unwrap_or(usual.into());
+        UsagePolicy {
+            most: MaxUsage {
+                cpu: (most.cpu).unwrap_or(if packs_unrelieved { 70.0 } else { 80.0 }),
+                memory: most.memory.unwrap_or(90.0),
+            },
+            is_limited,
+            source,
+            queries: [
+                query(&self.cpu_query, CPU_OF_PODS),
+                query(&self.memory_query, MEMORY_OF_PODS),
+            ],
+        }
+    }
+}
