@@ -5,7 +5,7 @@ SHELL := bash
 .PHONY: demo build quick test lint bench release
 
 demo: build
-	@target/release/reseat plan --policy examples/policy.yaml --snapshot examples/cluster.json
+	@target/release/reseat advise --snapshot examples/shop.json --price-annotation example.com/hourly-usd --currency USD
 
 build:
 	@scripts/setup

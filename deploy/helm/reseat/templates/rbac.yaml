@@ -26,11 +26,15 @@ subjects:
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses, podgroups], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [deployments], verbs: [get]}
 - {apiGroups: [apps], resources: [deployments, statefulsets, replicasets], verbs: [list, watch]}
-{{- if or $isUnseen (contains "nodeFit" $text) (include "reseat.mayMove" .) (include "reseat.mayTaint" .) }}
+{{- if or $isUnseen (regexMatch "nodeFit|maxUsage|RelieveHotNodes" $text) (include "reseat.mayMove" .) (include "reseat.mayTaint" .) }}
 - {apiGroups: [storage.k8s.io], resources: [csinodes, csidrivers, csistoragecapacities, storageclasses], verbs: [list, watch]}
 - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules], verbs: [list, watch]}
 {{- end }}
-{{- if or (include "reseat.ownConfigMap" .) (contains "KubernetesMetrics" $text) (contains "metricsCollector" $text) }}
+{{- if or (include "reseat.ownConfigMap" .) (contains "MakeRoomForPendingPods" $text) }}
+- {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
+{{- end }}
+{{- $packs := or (include "reseat.taints" .) (and (include "reseat.steers" .) (contains "HighNodeUtilization" $text)) }}
+{{- if or (include "reseat.ownConfigMap" .) $packs (regexMatch "KubernetesMetrics|metricsCollector|maxUsage|RelieveHotNodes" $text) }}
 - {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [list]}
 {{- end }}
 {{- if (.Values.kubeDescheduler).enabled }}
