@@ -200,6 +200,7 @@ cluster:
     - {name: untried, cpu: 4, spec: {schedulerName: absent}}
     - {name: of-a-gang, cpu: 4, annotations: {scheduling.k8s.io/group-name: train}}
   objects:
+    - {apiVersion: scheduling.volcano.sh/v1beta1, kind: PodGroup, metadata: {name: train}, spec: {minMember: 2}}
     - {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: unbound}, spec: {storageClassName: fast}}
     - {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fast}, provisioner: fast, volumeBindingMode: Immediate}
 expect:

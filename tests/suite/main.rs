@@ -4,6 +4,7 @@ mod browser;
 mod support;
 
 mod offline {
+    mod advising;
     mod commands;
     mod consequences;
     mod draining;
@@ -19,6 +20,7 @@ mod offline {
     mod settling;
     mod simulating;
     mod snapshots;
+    mod usage;
     mod v1alpha1;
     mod values;
 }
@@ -45,4 +47,5 @@ mod live {
     mod rules;
     mod signatures;
     mod switching;
+    mod usage;
 }

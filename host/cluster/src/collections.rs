@@ -15,6 +15,8 @@ use crate::{
     request::{Endpoint, Request, rule},
 };
 
+const CUSTOM_GANGS: [Native; 2] = [Native::VolcanoPodGroup, Native::CoschedulingPodGroup];
+
 /// The objects of one kind, or of one namespace or name within it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Collection {
@@ -74,7 +76,9 @@ impl Collection {
         let wanted = self.kind.api_version.as_str();
         let native = Native::of(&self.kind);
         let older = native.map_or(&[][..], Native::older_versions);
-        if let Some(names) = native.map(Native::names).filter(|_| older.is_empty()) {
+        // A list is refused before it is found missing, which would warn of a kind that the cluster lacks.
+        let is_built_in = |native: &Native| older.is_empty() && !CUSTOM_GANGS.contains(native);
+        if let Some(names) = native.filter(is_built_in).map(Native::names) {
             return Ok(Some((wanted, names.resource.into(), names.namespaced)));
         }
         for api_version in [&[wanted], older].concat() {
@@ -205,14 +209,12 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
         collections = union([collections, for_fit().into()]);
     }
     if policy.is_none_or(|policy| policy.slots.iter().any(Slot::makes_room)) {
-        collections.extend(
-            [Native::VolcanoPodGroup, Native::CoschedulingPodGroup].map(|native| {
-                Collection::native(
-                    native,
-                    Some("each of their gangs is taken to need all of its pods"),
-                )
-            }),
-        );
+        collections.extend(CUSTOM_GANGS.map(|native| {
+            Collection::native(
+                native,
+                Some("each of their gangs is taken to need all of its pods"),
+            )
+        }));
     }
     let Some(policy) = policy else {
         return collections;

@@ -1,7 +1,8 @@
 //! Which pods may be moved, and which nodes an autoscaler has in hand.
 
-use reseat_sdk::{Cluster, Node, PodSet, Pods};
+use reseat_sdk::{Cluster, Node, Nodes, Pod, PodSet, Pods};
 
+const OWN_TAINT: &str = "status-taint.cluster-autoscaler.kubernetes.io/reseat";
 const TAINTS: [&str; 5] = [
     "DeletionCandidateOfClusterAutoscaler",
     "ToBeDeletedByClusterAutoscaler",
@@ -30,6 +31,13 @@ pub fn movable(cluster: &Cluster) -> PodSet {
     }
     let kept = guarded.to_set();
     Pods::from_iter(evictable.iter().filter(|pod| !kept.contains(*pod))).to_set()
+}
+
+/// Whether the pod's node rules would let it onto a node that reseat has emptied, once that taint is lifted.
+pub fn may_reopen(pod: Pod, node: Node) -> bool {
+    let mut taints = node.taints();
+    taints.retain(|taint| taint.key != OWN_TAINT && taint.effect != "PreferNoSchedule");
+    !pod.allowed(&Nodes::from_iter([node])).is_empty() && pod.tolerates(&taints)
 }
 
 /// Whether an autoscaler is about to remove the node, or has yet to finish adding it.

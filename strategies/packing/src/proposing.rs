@@ -77,11 +77,12 @@ impl Packer<'_> {
             }
         }
         let has_room = |bin: &&usize| self.homes[item] == Some(**bin) || self.has_room(**bin, item);
+        // Its preference narrows its choice, which is no reason to put all replicas on one spot node.
+        let is_choosy = self.items[item].prefers_its_node();
         let others = Nodes::from_iter(
-            self.bins
-                .iter()
-                .filter(has_room)
-                .map(|bin| self.model.nodes[*bin]),
+            (self.bins.iter().filter(has_room))
+                .map(|bin| self.model.nodes[*bin])
+                .filter(|node| !(is_choosy && pod.gathers_on(*node))),
         );
         let landed = group.move_to(pod, &others, reason)?;
         self.send(item, landed.map(|node| node.index()));

@@ -91,6 +91,14 @@ impl Run {
         Vec::from_iter(movers.filter(|mover| mover.usage.is_lasting && !mover.usage.is_doubtful))
     }
 
+    fn could_take(&self, node: usize, item: &Item) -> bool {
+        if !self.emptied.contains(&node) {
+            return self.model.could_take(node, item);
+        }
+        self.model.free[node].covers(&item.size())
+            && eligibility::may_reopen(item.pod, self.model.nodes[node])
+    }
+
     /// The moves that help and leave their destination cool all day, the best first.
     fn choices(
         &self,
@@ -107,7 +115,7 @@ impl Run {
                 continue;
             }
             let fitting = (targets.iter().map(|(_, target)| *target))
-                .filter(|target| *target != node && self.model.could_take(*target, item))
+                .filter(|target| *target != node && self.could_take(*target, item))
                 .take(TARGETS_TRIED)
                 .map(|target| (target, self.heat[target].with(usage)))
                 .filter(|(_, after)| after.peak() <= 1.0 && !after.is_hot());

@@ -22,6 +22,7 @@ fn random_case(seed: u64) -> Result<(Value, Vec<Value>)> {
         seed,
         now: "2026-01-01T00:00:00Z".parse()?,
         lean: true,
+        usage: false,
     };
     let mut written: Value =
         serde_saphyr::from_slice(&std::fs::read(repo("examples/policy.yaml"))?)?;

@@ -22,6 +22,19 @@ fn components_that_use_groups_and_views_still_work() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn usage_costs_and_stored_savings_still_work() -> Result<()> {
+    let folder = repo("tests/fixtures/usage-and-costs");
+    Ran::of(&mut reseat(&folder, "test ."))?.ends(0, &["2 passed, 0 failed"]);
+    for (flags, nodes, amount) in [("", 3, 29.0), ("--since 30d", 1, 5.0)] {
+        let words = format!("history --snapshot snapshot.json -o json {flags}");
+        let saved = json!({"nodes": nodes, "nodesNow": 1, "perHour": 0.5, "amount": amount, "currency": "EUR"});
+        let history = Ran::of(&mut reseat(&folder, &words))?.json()?;
+        assert_eq!(history["savings"], saved);
+    }
+    Ok(())
+}
+
 /// The fixtures import only part of the contract, so this covers the rest.
 #[test]
 fn the_contract_has_only_grown() -> Result<()> {
@@ -43,6 +56,7 @@ fn the_contract_has_only_grown() -> Result<()> {
     for path in [
         "tests/fixtures/v1/plugin.wit",
         "tests/fixtures/groups-and-views/plugin.wit",
+        "tests/fixtures/usage-and-costs/plugin.wit",
     ] {
         for released in declarations(path)? {
             assert!(current.contains(&released), "changed or gone: {released}");

@@ -30,7 +30,7 @@ subjects:
 - {apiGroups: [storage.k8s.io], resources: [csinodes, csidrivers, csistoragecapacities, storageclasses], verbs: [list, watch]}
 - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules], verbs: [list, watch]}
 {{- end }}
-{{- if or (include "reseat.ownConfigMap" .) (contains "MakeRoomForPendingPods" $text) }}
+{{- if or (include "reseat.ownConfigMap" .) (.Values.moves).enabled (contains "MakeRoomForPendingPods" $text) }}
 - {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
 {{- end }}
 {{- $packs := or (include "reseat.taints" .) (and (include "reseat.steers" .) (contains "HighNodeUtilization" $text)) }}

@@ -185,8 +185,8 @@ impl Case {
             snapshot::read(&name, input, needs)?
         } else {
             let mut items = Vec::from_iter(objects.iter().cloned().map(Value::Object));
-            items.extend(nodes.iter().enumerate().map(|(index, node)| {
-                node.object(&format!("cluster.nodes[{index}]"), &mut problems)
+            items.extend(nodes.iter().enumerate().flat_map(|(index, node)| {
+                node.objects(&format!("cluster.nodes[{index}]"), &mut problems)
             }));
             for (index, pod) in pods.iter().enumerate() {
                 let at = format!("cluster.pods[{index}]");

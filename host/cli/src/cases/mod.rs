@@ -3,6 +3,7 @@
 mod case;
 mod expect;
 mod shorthand;
+mod usage;
 
 use std::path::{Path, PathBuf};
 

@@ -10,6 +10,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::usage::{Sample, Series};
+
 const MAX_REPLICAS: u32 = 10_000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -26,6 +28,7 @@ pub struct Node {
     #[serde(default)]
     cordoned: bool,
     ready: Option<bool>,
+    usage: Option<Sample>,
     /// Merged into the node's status.
     #[serde(default)]
     status: Map<String, Value>,
@@ -56,6 +59,10 @@ pub struct Pod {
     labels: BTreeMap<String, String>,
     #[serde(default)]
     annotations: BTreeMap<String, String>,
+    /// Of each replica.
+    usage: Option<Sample>,
+    /// Of its owner's busiest pod.
+    series: Option<Series>,
     /// Merged into the pod's spec.
     #[serde(default)]
     spec: Map<String, Value>,
@@ -75,7 +82,7 @@ fn merge(mut base: Value, patch: &Map<String, Value>) -> Value {
 }
 
 /// An API server gives every quantity as text.
-fn quantity(amount: &NumberOrText) -> String {
+pub fn quantity(amount: &NumberOrText) -> String {
     match amount {
         NumberOrText::Number(number) => number.to_string(),
         NumberOrText::Text(text) => text.clone(),
@@ -91,7 +98,7 @@ impl Node {
         &self.name
     }
 
-    pub fn object(&self, at: &str, problems: &mut Problems) -> Value {
+    pub fn objects(&self, at: &str, problems: &mut Problems) -> Vec<Value> {
         let mut labels = self.labels.clone();
         labels
             .entry("kubernetes.io/hostname".into())
@@ -113,13 +120,15 @@ impl Node {
             Some(json!({"key": key, "value": value, "effect": effect}))
         }));
         let allocatable = json!({"cpu": self.cpu.as_ref().map_or("4".into(), quantity), "memory": self.memory.as_ref().map_or("16Gi".into(), quantity), "pods": "110"});
-        json!({
+        let node = json!({
             "apiVersion": "v1",
             "kind": "Node",
             "metadata": {"name": self.name, "labels": labels},
             "spec": {"taints": taints, "unschedulable": self.cordoned},
             "status": merge(json!({"allocatable": allocatable, "conditions": ready_condition(self.ready.unwrap_or(true))}), &self.status),
-        })
+        });
+        let sample = self.usage.as_ref().map(|usage| usage.object(&node));
+        sample.into_iter().chain([node]).collect()
     }
 }
 
@@ -164,8 +173,13 @@ impl Pod {
                 .map(|index| format!("{}-{index}", self.name))
                 .collect()
         });
-        Vec::from_iter(names.into_iter().map(|name| {
-            json!({
+        let mut workloads =
+            Vec::from_iter((names.iter()).map(|name| owner.map_or(["Pod", name], Into::into)));
+        workloads.dedup();
+        let series = (workloads.iter())
+            .filter_map(|workload| Some(self.series.as_ref()?.object(namespace, *workload, now)));
+        let pods = names.iter().flat_map(|name| {
+            let pod = json!({
                 "apiVersion": "v1",
                 "kind": "Pod",
                 "metadata": {
@@ -174,7 +188,10 @@ impl Pod {
                 },
                 "spec": merge(json!({"nodeName": self.node, "priority": self.priority, "containers": [container]}), &self.spec),
                 "status": merge(status.clone(), &self.status),
-            })
-        }))
+            });
+            let sample = self.usage.as_ref().map(|usage| usage.object(&pod));
+            sample.into_iter().chain([pod])
+        });
+        pods.chain(series).collect()
     }
 }

@@ -21,6 +21,7 @@ mod usage;
 mod v1alpha1;
 mod v1alpha1_params;
 mod v1alpha2;
+mod values;
 pub mod window;
 
 use std::time::Duration;

@@ -8,7 +8,7 @@ use super::{
     operator::{self, Facts, Resource},
     settings::Settings,
     strays::POLICY_SCHEMA,
-    v1alpha1, v1alpha2,
+    v1alpha1, v1alpha2, values,
 };
 use crate::base::{document, problem::Problems, schema};
 
@@ -144,6 +144,11 @@ impl Search {
         let kind = document["kind"].as_str().unwrap_or_default().to_owned();
         if kind == "DeschedulerPolicy" || kind == operator::KIND {
             self.found.push((file.to_owned(), document));
+            return Ok(());
+        }
+        if let Some(policy) = values::policy(file, &document) {
+            self.found
+                .push((format!("{file} ({})", values::KEY), policy?));
             return Ok(());
         }
         self.note_strays(file, &kind, &document);

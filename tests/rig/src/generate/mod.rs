@@ -4,6 +4,7 @@ mod by_node;
 pub mod objects;
 mod owners;
 pub mod tight;
+pub mod usage;
 
 use std::io::Write;
 
@@ -63,6 +64,9 @@ pub struct Recipe {
     /// Leave out the fields that planning does not read.
     #[arg(long)]
     pub lean: bool,
+    /// Add two days of each workload's usage.
+    #[arg(long)]
+    pub usage: bool,
 }
 
 impl Recipe {
@@ -75,6 +79,7 @@ impl Recipe {
             seed: 1,
             now: Timestamp::now(),
             lean: false,
+            usage: false,
         }
     }
 
@@ -205,6 +210,10 @@ impl Maker {
         }
         if shape == Shape::Deployments {
             owners::add_deployment(&mut objects, &namespace, &app, &spec);
+        }
+        if self.recipe.usage {
+            let pod = objects.iter().find(|object| object["kind"] == "Pod")?;
+            objects.push(usage::Rhythm::of(pod).series(pod, self.recipe.now));
         }
         let has_some_budgets = matches!(shape, Shape::Typical | Shape::Deployments);
         if shape == Shape::ManyBudgets || (has_some_budgets && self.rng.u8(..3) == 0) {

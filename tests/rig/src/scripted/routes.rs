@@ -22,7 +22,7 @@ pub(super) type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
 pub struct Call {
     /// As in RBAC: `get`, `list`, `watch`, `create`, `update`, `patch` or `delete`.
     pub verb: &'static str,
-    /// As in RBAC, such as `pods` or `pods/eviction`. Empty for discovery.
+    /// As in RBAC, such as `pods` or `pods/eviction`. Empty for discovery. Those of metrics.k8s.io are named by their kind.
     pub resource: String,
     /// Empty for a whole collection.
     pub name: String,
@@ -54,6 +54,11 @@ impl Call {
             [resource, name, subresource] => (format!("{resource}/{subresource}"), *name),
             [resource, name] => ((*resource).into(), *name),
             _ => (rest.concat(), ""),
+        };
+        let resource = match (root.get(1), resource.as_str()) {
+            (Some(&"metrics.k8s.io"), "nodes") => "nodemetricses".into(),
+            (Some(&"metrics.k8s.io"), "pods") => "podmetricses".into(),
+            _ => resource,
         };
         let verb = match head.method {
             Method::POST => "create",
@@ -170,6 +175,10 @@ pub(super) fn serve(call: &Call, objects: &mut Objects) -> Reply {
     );
     match (call.verb, stored) {
         _ if resource.is_empty() => discover(call, objects),
+        // Without samples there is no metrics-server.
+        ("list", _) if resource.ends_with("metricses") && objects.all(resource).count() == 0 => {
+            status(404, "not found")
+        }
         ("list", _) => list(call, objects),
         ("watch", _) => watch(call, objects),
         ("create", Some(pod)) if call.resource == "pods/eviction" => {

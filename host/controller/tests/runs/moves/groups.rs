@@ -2,13 +2,13 @@
 
 use super::*;
 
-fn emptying() -> Value {
+pub fn emptying() -> Value {
     let args = json!({"nodeSelector": "kubernetes.io/hostname in (n1, n2)", "maxNodes": "100%"});
     policy_of("balance", "ConsolidateNodes", args, json!({}))
 }
 
 /// `web` on n1 and `api` on n2 both fit n3, which they fill. The new pods of `web` are held back.
-async fn two_nodes_to_empty() -> World {
+pub async fn two_nodes_to_empty() -> World {
     let world = World::running(&emptying(), 2);
     world.deploy(&[deployment("web", 2)]).await;
     for (node, cores, workload) in [
@@ -22,7 +22,7 @@ async fn two_nodes_to_empty() -> World {
     world
 }
 
-fn tainted(world: &World) -> Vec<String> {
+pub fn tainted(world: &World) -> Vec<String> {
     let objects = world.server.objects();
     objects
         .all("nodes")

@@ -7,8 +7,10 @@ mod last_ready;
 mod pace;
 mod placeholders;
 mod property;
+mod savings;
 mod steering;
 mod undoing;
+mod usage;
 
 use crate::harness::*;
 

@@ -12,6 +12,7 @@ mod shapes;
 mod soak;
 mod traffic;
 mod trial;
+mod usage;
 
 use std::{
     ffi::OsString,
@@ -52,6 +53,11 @@ enum Command {
     Trial(trial::Options),
     /// The webhook on evictions while cycles run: its answers, and how soon a surge begins
     Drains {
+        #[arg(long, default_value_t = 5000)]
+        nodes: usize,
+    },
+    /// The peak memory of `run` without usage, and with each source of it
+    Usage {
         #[arg(long, default_value_t = 5000)]
         nodes: usize,
     },
@@ -98,6 +104,7 @@ fn main() -> Result<()> {
         Some(Command::Live(options)) => live::compare(options, &cli.policy),
         Some(Command::Trial(options)) => trial::compare(options),
         Some(Command::Drains { nodes }) => drains::measure(*nodes, policy),
+        Some(Command::Usage { nodes }) => usage::measure(*nodes),
         Some(Command::Soak { cycles, unreplaced }) => soak::measure(*cycles, *unreplaced, policy),
         Some(Command::Generate(recipe)) => recipe.write(std::io::stdout().lock()),
         Some(Command::Cost { words }) => cost::run_and_print(words),

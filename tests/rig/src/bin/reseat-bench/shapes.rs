@@ -17,6 +17,8 @@ const MOST_CPU_GROWTH: f64 = 15.0;
 const MOST_MEMORY_GROWTH: f64 = 10.0;
 /// A command of the benchmark's own.
 const OPEN_MOVES: &str = "open-moves";
+/// The one command that takes no policy.
+const ADVISE: &str = "advise";
 
 struct Case {
     name: &'static str,
@@ -26,6 +28,7 @@ struct Case {
     command: &'static str,
     /// `None` for the benchmark's policy.
     policy: Option<Value>,
+    has_usage: bool,
 }
 
 fn only(point: &str, plugin: &str, args: Value, settings: Value) -> Option<Value> {
@@ -61,7 +64,13 @@ fn cases() -> Vec<Case> {
         nodes,
         command,
         policy,
+        has_usage: false,
     };
+    let by_usage = |name, nodes, command, policy| Case {
+        has_usage: true,
+        ..case(name, Shape::Deployments, nodes, command, policy)
+    };
+    let steered = |plugin| only("balance", plugin, json!({}), steer());
     vec![
         case("typical", Shape::Typical, 500, "plan", None),
         case("unique-pods", Shape::UniquePods, 500, "plan", None),
@@ -90,15 +99,18 @@ fn cases() -> Vec<Case> {
             Shape::Typical,
             100,
             "plan",
-            only("balance", "ConsolidateNodes", json!({}), steer()),
+            steered("ConsolidateNodes"),
         ),
         case(
             "making-room",
             Shape::Fragmented,
             500,
             "plan",
-            only("balance", "MakeRoomForPendingPods", json!({}), steer()),
+            steered("MakeRoomForPendingPods"),
         ),
+        by_usage("hot-nodes", 500, "plan", steered("RelieveHotNodes")),
+        by_usage("packing-by-usage", 500, "plan", steered("ConsolidateNodes")),
+        by_usage(ADVISE, 500, ADVISE, None),
         case(
             "rule",
             Shape::Typical,
@@ -122,6 +134,7 @@ impl Case {
         Recipe {
             shape: self.shape,
             lean: true,
+            usage: self.has_usage,
             ..Recipe::new(nodes)
         }
         .write(File::create(&snapshot)?)?;
@@ -138,9 +151,10 @@ impl Case {
         command
             .args(self.command.split(' '))
             .arg("--snapshot")
-            .arg(snapshot)
-            .arg("--policy")
-            .arg(policy);
+            .arg(snapshot);
+        if self.command != ADVISE {
+            command.arg("--policy").arg(policy);
+        }
         cost::least_of(3, &command)
     }
 }
