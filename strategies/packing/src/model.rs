@@ -1,10 +1,13 @@
 //! Nodes and pods as amounts of a few resources. Nodes go by their index in the cluster.
 
-use std::{cmp::Reverse, collections::BTreeMap, rc::Rc};
+use std::{cell::OnceCell, cmp::Reverse, collections::BTreeMap, rc::Rc};
 
 use reseat_sdk::{Cluster, Forecast, Group, Node, NodeClass, Nodes, Pod, PodSet, Pods, Rule};
 
-use crate::{Amounts, RESOURCES, eligibility, usage::Usage};
+use crate::{
+    Amounts, RESOURCES, eligibility,
+    usage::{Curve, Usage},
+};
 
 /// Keeps sums over thousands of nodes from overflowing.
 const LARGEST: i64 = 1 << 48;
@@ -40,6 +43,8 @@ pub struct Item {
     shape: Rc<Shape>,
     /// Its amount at [`USED`].
     used: i32,
+    /// Kept once a search needs it, as most pods never move.
+    curve: OnceCell<Box<Curve>>,
     /// It goes to no node that it prefers less than this.
     least_preference: i32,
 }
@@ -50,6 +55,10 @@ impl Item {
         let mut size = self.shape.size;
         size.0[USED] += i64::from(self.used);
         size
+    }
+
+    pub(crate) fn curve(&self, usage: &Usage) -> &Curve {
+        self.curve.get_or_init(|| Box::new(usage.of(self.pod)))
     }
 
     /// Whether its node rules let it onto the node.
@@ -232,7 +241,10 @@ impl Model {
         item.may_run_on(node)
             && self.free[node].positive().covers(&item.size())
             && (self.usage.as_ref()).is_none_or(|usage| {
-                usage.room[node].is_some_and(|room| room.covers(&usage.of(item.pod)))
+                usage.room[node].is_some_and(|room| match item.curve.get() {
+                    Some(curve) => room.covers(curve),
+                    None => room.covers(&usage.of(item.pod)),
+                })
             })
     }
 
@@ -280,6 +292,7 @@ impl Model {
         let at_home = stays_open.and_then(|node| shape.rules.preferences.get(node.index()));
         Item {
             pod,
+            curve: OnceCell::new(),
             used: usage.map_or(0, |usage| usage.at_busiest(&usage.of(pod)) as i32),
             least_preference: at_home.copied().unwrap_or(0),
             shape,

@@ -145,7 +145,7 @@ impl<'a> Packer<'a> {
     }
 
     fn curve_of(&self, item: usize) -> Option<Curve> {
-        Some(self.model.usage.as_ref()?.of(self.items[item].pod))
+        Some(*self.items[item].curve(self.model.usage.as_ref()?))
     }
 
     /// Whether the node takes the pod beside its newcomers.

@@ -4,29 +4,25 @@ mod finding;
 mod placing;
 mod risks;
 mod starting_point;
+mod trial;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 pub use finding::{Finding, FindingKind};
 use serde::Serialize;
 use serde_json::Value;
 use starting_point::Part;
 pub use starting_point::{Sources, StartingPoint};
+use trial::Trial;
 
 use crate::{
     base::{problem::Problems, text::count},
     consequences::Savings,
     gate::Context,
-    placement::Scheduler,
     plan::{self, Plan, Plugins},
     policy::{Catalog, Observed, Policy},
-    simulate::{self, Conclusion, Simulation, SimulationSettings, WhatIf},
     snapshot::{Snapshot, Store},
 };
-
-/// As many as `reseat simulate` plays unasked, but together on no more than so many pods.
-const CYCLES: usize = 10;
-const PODS_IN_ALL_CYCLES: usize = 300_000;
 
 /// The answer of `reseat advise`.
 #[derive(Debug, Serialize)]
@@ -84,41 +80,16 @@ impl<P: Plugins + Catalog> Adviser<'_, P> {
         ))
     }
 
-    fn cycles(&self) -> usize {
-        (PODS_IN_ALL_CYCLES / self.snapshot.pods.len().max(1))
-            .saturating_sub(1)
-            .clamp(1, CYCLES)
-    }
-
-    fn simulate(&self, parts: &[Part]) -> Result<Simulation, Problems> {
+    fn try_out(&self, parts: &[Part]) -> Result<Trial, Problems> {
         let policy = self.starting_point(parts).compile(self.plugins)?;
-        let settings = SimulationSettings {
-            cycles: self.cycles() as u32,
-            interval: Duration::from_secs(300),
-            scheduler: Scheduler::of_cluster(self.snapshot),
-            is_armed: false,
-            what_if: WhatIf::default(),
-            group_by: None,
-        };
-        let (store, context) = (self.store.clone(), self.context.clone());
-        simulate::simulate(
-            store,
+        Trial::run(
+            self.store,
             self.snapshot,
-            &policy,
-            context,
-            &settings,
+            policy,
+            self.context,
             self.plugins,
         )
         .map_err(|cause| Problems::one("", "", cause, ""))
-    }
-
-    /// A run that was cut short for the cluster's size has not had the time.
-    fn settles(&self, run: &Simulation) -> bool {
-        match run.verdict {
-            Conclusion::Settles { .. } => true,
-            Conclusion::Unsettled => self.cycles() < CYCLES,
-            Conclusion::Loops { .. } | Conclusion::Unknown { .. } => false,
-        }
     }
 
     /// The parts that this cluster calls for, emptying nodes aside, with the findings that show it.
@@ -146,17 +117,13 @@ impl<P: Plugins + Catalog> Adviser<'_, P> {
     }
 
     /// Packs if that saves something and settles, and otherwise spreads. `packing` is the first try.
-    fn choose(
-        &self,
-        wanted: &[Part],
-        packing: &Simulation,
-    ) -> Result<(Vec<Part>, Savings), Problems> {
-        let saves = |run: &Simulation| {
+    fn choose(&self, wanted: &[Part], packing: &Trial) -> Result<(Vec<Part>, Savings), Problems> {
+        let saves = |run: &Trial| {
             let savings = run
                 .consequences
                 .savings
                 .clone()
-                .filter(|_| self.settles(run))?;
+                .filter(|_| run.may_settle)?;
             let in_money = savings.rate.as_ref().map(|rate| rate.per_hour > 0.0);
             in_money.unwrap_or(savings.nodes > 0).then_some(savings)
         };
@@ -171,17 +138,17 @@ impl<P: Plugins + Catalog> Adviser<'_, P> {
                 .copied()
                 .filter(|part| *part != Part::PreferredAffinity),
         );
-        if self.cycles() < CYCLES {
+        if Trial::is_short_for(self.snapshot) {
             return Ok((firm, nothing));
         }
         if firm != wanted
-            && let Some(savings) = saves(&self.simulate(&packing_parts(&firm))?)
+            && let Some(savings) = saves(&self.try_out(&packing_parts(&firm))?)
         {
             return Ok((packing_parts(&firm), savings));
         }
         let unspread = Vec::from_iter(firm.iter().copied().filter(|part| *part < Part::Duplicates));
         for parts in [wanted.into(), firm, unspread] {
-            if self.settles(&self.simulate(&parts)?) {
+            if self.try_out(&parts)?.may_settle {
                 return Ok((parts, nothing));
             }
         }
@@ -195,7 +162,7 @@ impl<P: Plugins + Catalog> Adviser<'_, P> {
         let mut findings = risks::lone_or_gathered(snapshot);
         findings.extend(risks::blockers(snapshot, &obstacles));
         let wanted = self.called_for(&mut findings)?;
-        let packing = self.simulate(&packing_parts(&wanted))?;
+        let packing = self.try_out(&packing_parts(&wanted))?;
         let first = &packing.first;
         findings.extend(placing::hot_nodes(
             snapshot,
@@ -215,10 +182,10 @@ impl<P: Plugins + Catalog> Adviser<'_, P> {
                 .chain(first.gap_in_prices()),
         );
         notes.extend(snapshot.blind_spots());
-        if parts.contains(&Part::Consolidate) && packing.verdict == Conclusion::Unsettled {
+        if let Some(cycles) = (packing.cut_after).filter(|_| parts.contains(&Part::Consolidate)) {
             notes.push(format!(
                 "the saving is that of {}, as the cluster is large; `reseat simulate` shows what more would save",
-                count(self.cycles(), "cycle")
+                count(cycles, "cycle")
             ));
         }
         let starting_point = self.starting_point(&parts);

@@ -6,7 +6,6 @@ use anyhow::Result;
 use reseat_engine::base::document;
 use reseat_rig::{
     control_plane::ControlPlane,
-    free_port,
     generate::{
         Recipe, Shape,
         objects::with,
@@ -91,21 +90,24 @@ pub fn measure(nodes: usize) -> Result<()> {
     let written = document::read(POLICY, File::open(POLICY)?)?.remove(0);
     println!("{nodes} nodes, {CYCLES} cycles");
     for source in ["None", "KubernetesMetrics", "Prometheus"] {
-        // A pause leaves every strategy to run, and evicts nothing.
-        let settings = json!({"paused": true, "usage": {"source": source}});
+        let settings = json!({"usage": {"source": source}, "prices": null});
         let policy = with(
             written.clone(),
             json!({"metricsProviders": providers, "reseat": settings}),
         );
         let policy = plane.write("usage.json", &policy.to_string())?;
-        let (began, port) = (std::time::Instant::now(), free_port());
-        let flags = format!(
-            "--descheduling-interval=1s --secure-port={port} --webhook-url=https://127.0.0.1:{port}"
-        );
-        let mut process = start(&reseat()?, &plane, &kubeconfig, &policy, &flags)?;
+        let began = std::time::Instant::now();
+        let flags = "--descheduling-interval=1s --dry-run";
+        let mut process = start(&reseat()?, &plane, &kubeconfig, &policy, flags)?;
         wait(&mut process, CYCLE_DONE, CYCLES)?;
         let (peak, time) = (process.memory("VmHWM")?, began.elapsed());
-        println!("  usage from {source}: a peak of {peak:.0} MiB, in {time:.0?}");
+        let log = process.log();
+        let last = log.lines().rfind(|line| line.contains(CYCLE_DONE));
+        let outcome = last
+            .and_then(|line| line.split_once(CYCLE_DONE))
+            .unwrap_or_default()
+            .1;
+        println!("  usage from {source}: a peak of {peak:.0} MiB, in {time:.0?};{outcome}");
     }
     Ok(())
 }
