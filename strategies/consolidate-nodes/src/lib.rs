@@ -10,7 +10,8 @@ use args::{Cost, Measure, Share};
 use pins::Pins;
 use reseat_packing::{Amounts, Item, Model, eligibility};
 use reseat_sdk::{
-    Cluster, Node, Plan, Pod, PodSet, Point, Result, Selector, Setup, Strategy, parse_duration,
+    Cluster, Departure, Node, Plan, Pod, PodSet, Point, Result, Selector, Setup, Strategy,
+    parse_duration,
 };
 use schemars::JsonSchema;
 use search::{Candidate, Problem};
@@ -146,7 +147,7 @@ impl Run<'_> {
             return false;
         }
         let problem = self.problem(&candidates, &items);
-        let Some(mut solution) = problem.solve() else {
+        let Some(mut solution) = problem.solve(self.effort == 0) else {
             return false;
         };
         let effort = solution.effort;
@@ -284,11 +285,16 @@ impl Strategy for ConsolidateNodes {
             (_, None) => (false, Cost::Measure(Measure::Size).of(&all)?),
         };
         let mut pins = Pins::default();
-        let eligible = self.eligible(cluster, &worth, &mut pins)?;
-        let own = plan
-            .departures()
-            .into_iter()
-            .filter(|departure| departure.is_own);
+        let mut eligible = self.eligible(cluster, &worth, &mut pins)?;
+        let departures = plan.departures();
+        // The gate would refuse these, and each refusal costs a search.
+        for Departure { pod, origin, .. } in &departures {
+            let destination = pod.node().filter(|node| node != origin);
+            if let Some(node) = destination.filter(|node| eligible.remove(node)) {
+                pins.kept(node, "a replacement is on its way there");
+            }
+        }
+        let own = departures.iter().filter(|departure| departure.is_own);
         let left: BTreeSet<_> = own.map(|departure| departure.origin).collect();
         let mut run = Run {
             args: self,

@@ -18,6 +18,8 @@ const MARGINS: [f64; 5] = [0.03, 0.015, 0.05, 0.0, 0.08];
 const MOST_STARTS: usize = 30;
 /// In [`Packer::effort`]. No further start is made past it.
 const ALLOWANCE: usize = 40_000_000;
+/// The same for a search that only follows the gate's refusals, of which there may be many.
+const LATER_ALLOWANCE: usize = 10_000_000;
 /// One start ends after so many nodes whose pods fitted by their sums, and found no places.
 const MOST_FAILURES: usize = 8;
 /// A node counts as this much dearer for each pod on it, so that among equals fewer pods move.
@@ -62,7 +64,8 @@ type Shares = [f64; BOUNDS];
 
 impl<'a> Problem<'a> {
     /// `None` if nothing is to be gained.
-    pub fn solve(&self) -> Option<Solution<'a>> {
+    pub fn solve(&self, is_first: bool) -> Option<Solution<'a>> {
+        let allowance = if is_first { ALLOWANCE } else { LATER_ALLOWANCE };
         let shares = self.shares();
         let mut best: Option<Solution<'a>> = None;
         let mut effort = 0;
@@ -72,7 +75,7 @@ impl<'a> Problem<'a> {
             if solution.gain > 1e-9 && best.as_ref().is_none_or(|best| solution.beats(best)) {
                 best = Some(solution);
             }
-            if effort > ALLOWANCE && (start > 0 || best.is_some()) {
+            if effort > allowance && (start > 0 || best.is_some()) {
                 break;
             }
         }

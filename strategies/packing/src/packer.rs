@@ -205,8 +205,8 @@ impl<'a> Packer<'a> {
 
     /// Among the nodes that could take the pod if they had no other newcomer.
     fn least_misfit(&mut self, item: usize) -> Option<usize> {
-        self.effort += self.bins.len();
         let curve = self.curve_of(item).map(|curve| Curve::default() - curve);
+        self.effort += self.bins.len() * if curve.is_some() { 4 } else { 1 };
         let item = &self.items[item];
         let growth = |bin: &usize| {
             self.excess(*bin, Amounts::default() - item.size(), curve)
@@ -289,7 +289,7 @@ impl<'a> Packer<'a> {
                     .filter(may_swap)
                     .map(Some);
                 for in_exchange in [None].into_iter().chain(partners) {
-                    effort += if curve.is_some() { 16 } else { 4 };
+                    effort += if curve.is_some() { 24 } else { 4 };
                     let shifted = in_exchange.map_or(size, |other| size - self.items[other].size());
                     let back = in_exchange.and_then(|other| self.curve_of(other));
                     let curve = curve.map(|curve| curve - back.unwrap_or_default());

@@ -153,11 +153,21 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
         return Vec::new();
     }
     let landings = landings(policy, &pass.gate);
+    let gives_way = |slot: usize, eviction: &Eviction| {
+        let (own, other) = (&policy.slots[slot], &policy.slots[eviction.slot]);
+        // Balance does so to the strategies that run before it, and so will not undo them.
+        let runs_later = own.point == Point::Balance
+            && other.point == Point::Deschedule
+            && pass.gate.is_balancing(slot, Purpose::Move);
+        // A relieved node is cool, wherever a later packing takes the pod within `maxUsage`.
+        runs_later || (other.relieves() && own.packs())
+    };
     // A group's aim is not its pods' places, so its own strategy has no say in them.
     let has_a_say = |slot| {
-        moves
-            .iter()
-            .any(|eviction| eviction.slot != slot || eviction.group.is_none())
+        moves.iter().any(|eviction| match eviction.group {
+            Some(_) => eviction.slot != slot,
+            None => !gives_way(slot, eviction),
+        })
     };
     let wishes = next_wishes(
         inputs,
@@ -181,7 +191,6 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
         let family = snapshot.group(eviction.pod).family?;
         let origin = snapshot.row(eviction.pod).node;
         let landing = landings.get(&eviction.pod).copied().flatten();
-        let point = |slot: usize| policy.slots[slot].point;
         let undoes = |wish: &&Wish| {
             if wish.slot == eviction.slot && eviction.group.is_some() {
                 false
@@ -190,14 +199,7 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
                 let has_missed = wish.origin == landing && landing != eviction.destination;
                 has_missed || (wish.origin != origin && wish.landing == origin)
             } else {
-                // Balance gives way to the strategies that run before it, and so will not undo them.
-                let gives_way = point(wish.slot) == Point::Balance
-                    && point(eviction.slot) == Point::Deschedule
-                    && pass.gate.is_balancing(wish.slot, Purpose::Move);
-                // Its node is cool, wherever a later packing takes it within `maxUsage`.
-                let has_served =
-                    policy.slots[eviction.slot].relieves() && policy.slots[wish.slot].packs();
-                wish.origin == landing && !gives_way && !has_served
+                wish.origin == landing && !gives_way(wish.slot, eviction)
             }
         };
         let fault = if landing == origin && is_balancing(eviction) {
