@@ -218,13 +218,12 @@ impl Cluster {
             .iter()
             .find(|policy| policy.source_of_series().is_some())
         {
-            let pods = Snapshot::new(&store, header.clone());
+            let listed = header.clone();
+            let pods = || Ok(Snapshot::new(&store, listed));
             let now = header.taken_at.unwrap_or_default().as_second();
-            store.absorb(
-                UsageLog::default()
-                    .catch_up(api, policy, &pods, now, &mut header)
-                    .await,
-            );
+            let mut log = UsageLog::default();
+            let series = log.catch_up(api, policy, pods, now, &mut header).await;
+            store.absorb(series);
         }
         let mut snapshot = Snapshot::new(&store, header);
         for policy in policies {

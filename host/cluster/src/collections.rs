@@ -53,11 +53,8 @@ impl Collection {
             return Ok(None);
         };
         let group = self.kind.group();
-        let verbs = if group == "metrics.k8s.io" {
-            "list"
-        } else {
-            "list, watch"
-        };
+        let is_measured = group == "metrics.k8s.io";
+        let verbs = if is_measured { "list" } else { "list, watch" };
         let one_namespace = self
             .namespace
             .as_deref()
@@ -67,6 +64,7 @@ impl Collection {
             in_one_namespace: Endpoint::new(api_version, &resource, one_namespace),
             name: self.name.clone(),
             only_metadata: self.only_metadata,
+            is_measured,
             rule: rule(group, &resource, verbs),
         }))
     }
@@ -115,6 +113,7 @@ pub(crate) struct Located {
     in_one_namespace: Endpoint,
     name: Option<String>,
     pub only_metadata: bool,
+    is_measured: bool,
     /// What grants reading it.
     pub rule: String,
 }
@@ -142,6 +141,12 @@ impl Located {
     pub fn page(&self, size: u32, after: &str) -> Result<Request, Failure> {
         self.endpoint
             .list(&self.list_params().limit(size).continue_token(after))
+    }
+
+    /// Every object, if the server has no pages. metrics-server sends all pods at once, in tens of megabytes.
+    pub fn unpaged_list(&self) -> Result<Option<Request>, Failure> {
+        let whole = || self.endpoint.list(&self.list_params());
+        self.is_measured.then(whole).transpose()
     }
 
     /// Every object, from the server's watch cache once that has reached the version.

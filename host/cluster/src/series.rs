@@ -38,56 +38,52 @@ fn stem(name: &str) -> &str {
     name.rsplit_once('-').map_or(name, |(stem, _)| stem)
 }
 
-/// The workloads of the pods, each with a namespace and a stem.
-fn stems(snapshot: &Snapshot) -> BTreeSet<(&Text, &str, Workload)> {
+/// The workloads of the pods, each with a stem.
+fn stems(snapshot: &Snapshot) -> Vec<(Box<str>, Workload)> {
     let (mut stems, mut last) = (BTreeSet::new(), None);
     for pod in snapshot.pods.iter().filter(|pod| !pod.finished) {
         let template = &pod.template;
         let own = (&template.namespace, stem(&pod.name), &template.traits);
         if last.replace(own) != Some(own) || template.controller().is_none() {
-            stems.insert((own.0, own.1, pod.workload_or_self()));
+            stems.insert((own.0.as_str(), own.1, pod.workload_or_self()));
         }
     }
-    stems
+    Vec::from_iter(
+        stems
+            .into_iter()
+            .map(|(_, stem, workload)| (stem.into(), workload)),
+    )
 }
 
-/// For one Prometheus and one snapshot.
-pub struct SeriesReader<'a> {
+/// For one Prometheus, and the workloads of one snapshot.
+pub struct SeriesReader {
     connection: Connection,
     queries: [String; 2],
-    by_stem: HashMap<(&'a str, &'a str), Vec<Workload>>,
+    /// By namespace, and then stem.
+    stems: Vec<(Box<str>, Workload)>,
     /// The owners of ReplicaSets, by their own names.
     by_name: HashMap<(Text, Text), Workload>,
     steps_at_once: usize,
 }
 
-impl<'a> SeriesReader<'a> {
+impl SeriesReader {
     /// `None` unless the policy wants usage over time from a Prometheus.
-    pub async fn open(api: &Api, policy: &Policy, snapshot: &'a Snapshot) -> Result<Option<Self>> {
+    pub async fn open(api: &Api, policy: &Policy, snapshot: &Snapshot) -> Result<Option<Self>> {
         let Some(server) = policy.source_of_series() else {
             return Ok(None);
         };
-        let (mut by_stem, mut by_name) = (HashMap::<_, Vec<_>>::default(), HashMap::default());
-        for (namespace, stem, workload) in stems(snapshot) {
-            if workload.has_replica_sets() {
-                by_name.insert((namespace.clone(), workload.name.clone()), workload.clone());
-            }
-            by_stem
-                .entry((namespace.as_str(), stem))
-                .or_default()
-                .push(workload);
-        }
-        let steps_at_once = (MOST_VALUES / by_stem.len().max(1))
+        let stems = stems(snapshot);
+        let owners = stems.iter().filter(|(_, owner)| owner.has_replica_sets());
+        let by_name = HashMap::from_iter(
+            owners.map(|(_, owner)| ((owner.namespace.clone(), owner.name.clone()), owner.clone())),
+        );
+        let steps_at_once = (MOST_VALUES / stems.len().max(1))
             .min(MOST_VALUES_OF_PODS / snapshot.pods.len().max(1))
             .max(1);
         Ok(Some(Self {
             connection: Connection::open(api, server, snapshot).await?,
-            queries: policy
-                .usage
-                .queries
-                .each_ref()
-                .map(|query| self::by_stem(query)),
-            by_stem,
+            queries: policy.usage.queries.each_ref().map(|query| by_stem(query)),
+            stems,
             by_name,
             steps_at_once,
         }))
@@ -106,11 +102,24 @@ impl<'a> SeriesReader<'a> {
         let of_revision = || {
             let (name, hash) = stem.rsplit_once('-')?;
             let owner = self.by_name.get(&(namespace.into(), name.into()))?;
-            Workload::is_template_hash(hash).then(|| vec![owner.clone()])
+            Workload::is_template_hash(hash).then(|| owner.clone())
         };
-        (self.by_stem.get(&(namespace, stem)).cloned())
-            .or_else(of_revision)
-            .unwrap_or_default()
+        let order = |(own, workload): &(Box<str>, Workload)| {
+            (workload.namespace.as_str(), &**own).cmp(&(namespace, stem))
+        };
+        let first = self.stems.partition_point(|entry| order(entry).is_lt());
+        let same = self.stems[first..]
+            .iter()
+            .take_while(|entry| order(entry).is_eq());
+        match Vec::from_iter(same.map(|(_, workload)| workload.clone())) {
+            none if none.is_empty() => Vec::from_iter(of_revision()),
+            found => found,
+        }
+    }
+
+    /// Those of the snapshot's pods. One may come twice.
+    pub fn present(&self) -> impl Iterator<Item = &Workload> {
+        self.stems.iter().map(|(_, workload)| workload)
     }
 
     /// CPU, and then memory.

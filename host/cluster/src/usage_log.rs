@@ -105,13 +105,13 @@ impl UsageLog {
         }
     }
 
-    /// Reads what the policy's Prometheus has gained since the last time, for the pods of the snapshot.
+    /// Reads what the policy's Prometheus has gained since the last time, for the `pods` that there are.
     /// Returns a store of all series, and says in `sources` how it went.
     pub async fn catch_up(
         &mut self,
         api: &Api,
         policy: &Policy,
-        pods: &Snapshot,
+        pods: impl FnOnce() -> Result<Snapshot>,
         now: i64,
         sources: &mut Header,
     ) -> Store {
@@ -125,13 +125,15 @@ impl UsageLog {
         &mut self,
         api: &Api,
         policy: &Policy,
-        snapshot: &Snapshot,
+        pods: impl FnOnce() -> Result<Snapshot>,
         now: i64,
     ) -> Result<()> {
         if !self.is_due(now) {
             return Ok(());
         }
-        let Some(reader) = SeriesReader::open(api, policy, snapshot).await? else {
+        // The reading may take minutes, and the snapshot's memory is free meanwhile.
+        let reader = SeriesReader::open(api, policy, &pods()?).await?;
+        let Some(reader) = reader else {
             return Ok(());
         };
         let began = Instant::now();
@@ -151,7 +153,7 @@ impl UsageLog {
             // It may yet get its past, as from a store that is still loading.
             self.last_step = 0;
         }
-        let present = HashSet::from_iter(snapshot.pods.iter().map(|pod| pod.workload_or_self()));
+        let present = HashSet::from_iter(reader.present());
         self.forget_all_but(|workload| present.contains(workload));
         Ok(())
     }

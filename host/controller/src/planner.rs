@@ -67,11 +67,10 @@ impl Planner {
             queries: BTreeMap::new(),
         };
         if let Some(log) = log.as_mut().filter(|_| policy.source_of_series().is_some()) {
-            // That may take minutes, so the plan gets a snapshot of its own.
-            let pods = planner.snapshot(&History::default())?;
-            let series = log
-                .catch_up(api, &policy, &pods, now, &mut planner.sources)
-                .await;
+            let mut sources = planner.sources.clone();
+            let pods = || Ok(planner.snapshot(&History::default())?);
+            let series = log.catch_up(api, &policy, pods, now, &mut sources).await;
+            planner.sources = sources;
             planner.cache.absorb(series);
         }
         let mut snapshot = planner.snapshot(&History::default())?;

@@ -11,6 +11,7 @@ use crate::{
     api::REQUEST_TIMEOUT,
     collections::Located,
     failure::within,
+    request::Request,
     watch::{self, Change, Metadata},
 };
 
@@ -33,7 +34,7 @@ pub(super) async fn list(
     match as_events(api, located, sink, version).await {
         // It has no streaming lists, or its etcd is too old for them, or the account may only list.
         Err(failure) if matches!(failure.code(), Some(400 | 403 | 422 | 500)) => {
-            as_one_reply(api, located, sink, version).await
+            as_one_reply(api, located, sink, located.cached_list(version)?).await
         }
         listed => listed,
     }
@@ -68,15 +69,16 @@ async fn as_events(
     Err(Failure::Unanswered("the list was cut short".into()))
 }
 
-async fn as_one_reply(
+/// Decodes the reply as it arrives.
+pub(super) async fn as_one_reply(
     api: &Api,
     located: &Located,
     sink: &Sink,
-    version: &str,
+    request: Request,
 ) -> Result<String, Failure> {
     let format = sink.format(located);
     api.wait_for_rate_limit().await;
-    let opening = api.open(format.ask_list(located.cached_list(version)?));
+    let opening = api.open(format.ask_list(request));
     let (head, mut body) = within(REQUEST_TIMEOUT, opening).await??.into_parts();
     let mut reply = Reply::new(format.of_reply(&head.headers));
     while let Some(frame) = within(REQUEST_TIMEOUT, body.frame()).await? {

@@ -22,6 +22,13 @@ use crate::{
 
 /// Hands every object to `sink`, and returns the resource version to watch from.
 pub(crate) async fn all(api: &Api, located: &Located, sink: &Sink) -> Result<String, Failure> {
+    if let Some(request) = located.unpaged_list()? {
+        match cached::as_one_reply(api, located, sink, request).await {
+            // A page is asked for again.
+            Err(failure) if failure.code().is_some() && failure.is_passing() => {}
+            listed => return listed,
+        }
+    }
     // It has the current version, and for most kinds it is all there is.
     let first = Page::first(api, located, sink).await?;
     let version = &first.position.resource_version;
