@@ -167,7 +167,7 @@ impl<'a> Packer<'a> {
         self.relieve(overloaded)
     }
 
-    /// The most preferred, then the cheapest, then the most like the pod.
+    /// The most preferred, then the cheapest, then the one with the fewest siblings, then the most like the pod.
     fn best_fit(&mut self, item: usize) -> Option<usize> {
         let own = &self.items[item];
         let mut best = None;
@@ -181,13 +181,29 @@ impl<'a> Packer<'a> {
             if self.has_room(bin, item) {
                 found += 1;
                 let likeness = self.likeness(own.size(), self.room[bin]);
-                let score = (own.preference(bin), -self.model.dearness(bin), likeness);
+                let apart = std::cmp::Reverse(self.siblings_on(bin, own));
+                let score = (
+                    own.preference(bin),
+                    -self.model.dearness(bin),
+                    apart,
+                    likeness,
+                );
                 if best.is_none_or(|(most, _)| score > most) {
                     best = Some((score, bin));
                 }
             }
         }
         best.map(|(_, bin)| bin)
+    }
+
+    /// Siblings spike together, which no forecast shows. Without usage they count for nothing.
+    fn siblings_on(&self, bin: usize, item: &Item) -> usize {
+        let Some((usage, own)) = self.model.usage.as_ref().zip(item.pod.siblings()) else {
+            return 0;
+        };
+        let is_sibling = |other: &&usize| self.items[**other].pod.siblings() == Some(own);
+        self.newcomers[bin].iter().filter(is_sibling).count()
+            + usage.count_on(self.model.nodes[bin], own)
     }
 
     /// Grows with the cosine between the two. The count of pods is left out, as it seldom binds.

@@ -1,8 +1,11 @@
 //! Expected usage as room that nodes have left at each time of the coming day.
 
-use std::ops::{Add, Sub};
+use std::{
+    cell::OnceCell,
+    ops::{Add, Sub},
+};
 
-use reseat_sdk::{Cluster, Day, Forecast, Nodes, Pod, PodForecasts};
+use reseat_sdk::{Cluster, Day, Forecast, Node, Nodes, Pod, PodForecasts, Siblings};
 
 /// CPU at this moment and in 25 slots, and then memory.
 const TIMES: usize = 27;
@@ -70,6 +73,8 @@ pub struct Usage {
     ceilings: Vec<(i64, i64)>,
     /// For each node. `None` for one that is too hot or too little known to take any pod.
     pub room: Vec<Option<Curve>>,
+    /// For each node, the owners of its pods. Read when they are first needed.
+    residents: Vec<OnceCell<Vec<Siblings>>>,
     /// When the cluster as a whole is busiest.
     busiest: usize,
 }
@@ -84,12 +89,14 @@ impl Usage {
             pods: forecast.of_pods(&cluster.all_pods()),
             ceilings: forecast.ceilings(&nodes),
             room: Vec::new(),
+            residents: Vec::new(),
             busiest: 1 + (0..MEMORY - 1).max_by_key(total).unwrap_or(0),
             forecast,
         }
     }
 
     pub fn refresh(&mut self, all: &Nodes) {
+        self.residents = vec![OnceCell::new(); all.len()];
         let nodes = self.forecast.of_nodes(all).into_iter().zip(&self.ceilings);
         self.room = Vec::from_iter(nodes.map(|(node, (cpu, memory))| {
             let ceiling =
@@ -108,6 +115,13 @@ impl Usage {
             Day::default()
         };
         Curve::of(&own.day, &lasting)
+    }
+
+    /// How many pods of these owners the node has.
+    pub fn count_on(&self, node: Node, siblings: Siblings) -> usize {
+        let read = || Vec::from_iter(node.pods().iter().filter_map(Pod::siblings));
+        let residents = self.residents[node.index()].get_or_init(read);
+        residents.iter().filter(|own| **own == siblings).count()
     }
 
     pub fn is_doubtful(&self, pod: Pod) -> bool {
