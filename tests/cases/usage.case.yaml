@@ -168,6 +168,28 @@ expect:
 ---
 apiVersion: reseat.dev/v1
 kind: TestCase
+name: packing by usage puts a pod where it has the fewest siblings
+policy: policies/pack.yaml
+cluster:
+  nodes:
+    - {name: going}
+    - {name: n1}
+    - {name: n2}
+    - {name: n3}
+  pods:
+    - {name: web, node: going, series: {stepSeconds: 86400, cpuMillicores: [200]}}
+    - {name: web-n1, node: n1, replicas: 2, owner: ReplicaSet/web}
+    - {name: web-n2, node: n2, replicas: 1, owner: ReplicaSet/web}
+    - {name: web-n3, node: n3, replicas: 2, owner: ReplicaSet/web}
+    - {name: base-n1, node: n1, owner: none, series: {stepSeconds: 86400, cpuMillicores: [100]}}
+    - {name: base-n2, node: n2, owner: none, series: {stepSeconds: 86400, cpuMillicores: [900]}}
+    - {name: base-n3, node: n3, owner: none, series: {stepSeconds: 86400, cpuMillicores: [1200]}}
+expect:
+  evicted: [default/web]
+  destinations: {default/web: n2}
+---
+apiVersion: reseat.dev/v1
+kind: TestCase
 name: another strategy's pod is steered to the cool node, though the hot one has fewer requests
 policy: policies/steer.yaml
 cluster:

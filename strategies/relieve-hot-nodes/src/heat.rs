@@ -83,7 +83,6 @@ impl Heat {
         let slots = 1..self.usage.lasting.cpu.len();
         let worst = |slot: &usize| (self.usage.lasting.cpu[*slot], std::cmp::Reverse(*slot));
         let soon = SOON
-            .into_iter()
             .max_by_key(worst)
             .filter(|slot| self.cpu_share(*slot) > HOT_SOON);
         let cpu = |slot| self.cpu_share(slot) * max_usage.cpu;

@@ -19,27 +19,28 @@ const MINUTE: u64 = 60;
 const COOL: u32 = 500;
 const HOT: u32 = 1800;
 
+fn put_samples(objects: &mut Objects, each: u32) {
+    let (mut samples, mut counts) = (Vec::new(), BTreeMap::<_, u32>::new());
+    for pod in objects.all("pods").filter(|pod| is_ready(pod)) {
+        samples.push(sample(pod, each, 1));
+        *counts.entry(text(&pod["spec"]["nodeName"])).or_default() += 1;
+    }
+    samples.extend(objects.all("nodes").map(|node| {
+        let count = counts.get(text(&node["metadata"]["name"]));
+        sample(node, each * count.unwrap_or(&0), 1)
+    }));
+    for sample in samples {
+        objects.put(sample);
+    }
+}
+
 /// Stands in for metrics-server. Each pod uses as many millicores as the result says.
 fn measure(world: &World) -> Arc<AtomicU32> {
     let load = Arc::new(AtomicU32::new(COOL));
     let (server, each) = (world.server.clone(), load.clone());
     tokio::task::spawn_local(async move {
         loop {
-            let each = each.load(Ordering::Relaxed);
-            let mut objects = server.objects();
-            let (mut samples, mut counts) = (Vec::new(), BTreeMap::<_, u32>::new());
-            for pod in objects.all("pods").filter(|pod| is_ready(pod)) {
-                samples.push(sample(pod, each, 1));
-                *counts.entry(text(&pod["spec"]["nodeName"])).or_default() += 1;
-            }
-            samples.extend(objects.all("nodes").map(|node| {
-                let count = counts.get(text(&node["metadata"]["name"]));
-                sample(node, each * count.unwrap_or(&0), 1)
-            }));
-            for sample in samples {
-                objects.put(sample);
-            }
-            drop(objects);
+            put_samples(&mut server.objects(), each.load(Ordering::Relaxed));
             pass(20).await;
         }
     });
