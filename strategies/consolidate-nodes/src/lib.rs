@@ -56,6 +56,8 @@ struct Run<'a> {
     eligible: BTreeSet<Node>,
     /// Those that the gate has refused once.
     doubtful: BTreeSet<Node>,
+    /// Those that a replacement is on its way to. The gate would refuse them, and each refusal costs a search.
+    awaiting: BTreeSet<Node>,
     most: usize,
     emptied: usize,
     effort: usize,
@@ -82,6 +84,10 @@ impl Run<'_> {
             let holders: Vec<_> = node.holders().iter().collect();
             if let Some(pod) = holders.iter().find(|pod| !self.movable.contains(**pod)) {
                 self.pins.guarded(node, *pod);
+                continue;
+            }
+            if self.awaiting.contains(&node) {
+                self.pins.kept(node, "a replacement is on its way there");
                 continue;
             }
             if holders.is_empty() && !self.model.takes_pods[index] {
@@ -285,15 +291,10 @@ impl Strategy for ConsolidateNodes {
             (_, None) => (false, Cost::Measure(Measure::Size).of(&all)?),
         };
         let mut pins = Pins::default();
-        let mut eligible = self.eligible(cluster, &worth, &mut pins)?;
+        let eligible = self.eligible(cluster, &worth, &mut pins)?;
         let departures = plan.departures();
-        // The gate would refuse these, and each refusal costs a search.
-        for Departure { pod, origin, .. } in &departures {
-            let destination = pod.node().filter(|node| node != origin);
-            if let Some(node) = destination.filter(|node| eligible.remove(node)) {
-                pins.kept(node, "a replacement is on its way there");
-            }
-        }
+        let awaiting = (departures.iter())
+            .filter_map(|Departure { pod, origin, .. }| pod.node().filter(|node| node != origin));
         let own = departures.iter().filter(|departure| departure.is_own);
         let left: BTreeSet<_> = own.map(|departure| departure.origin).collect();
         let mut run = Run {
@@ -304,6 +305,7 @@ impl Strategy for ConsolidateNodes {
             movable: eligibility::movable(cluster),
             eligible: BTreeSet::new(),
             doubtful: BTreeSet::new(),
+            awaiting: awaiting.collect(),
             effort: 0,
             worth,
             most: self

@@ -2,6 +2,7 @@
 
 mod case;
 mod expect;
+mod quantity;
 mod shorthand;
 mod usage;
 

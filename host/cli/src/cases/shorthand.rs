@@ -10,7 +10,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::usage::{Sample, Series};
+use super::{
+    quantity::quantity,
+    usage::{Sample, Series},
+};
 
 const MAX_REPLICAS: u32 = 10_000;
 
@@ -79,14 +82,6 @@ fn merge(mut base: Value, patch: &Map<String, Value>) -> Value {
         };
     }
     base
-}
-
-/// An API server gives every quantity as text.
-pub fn quantity(amount: &NumberOrText) -> String {
-    match amount {
-        NumberOrText::Number(number) => number.to_string(),
-        NumberOrText::Text(text) => text.clone(),
-    }
 }
 
 fn ready_condition(ready: bool) -> Value {

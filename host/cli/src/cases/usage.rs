@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::shorthand::quantity;
+use super::quantity::quantity;
 
 /// What metrics.k8s.io gives now.
 #[derive(Deserialize, JsonSchema)]
