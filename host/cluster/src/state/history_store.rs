@@ -86,6 +86,17 @@ impl HistoryStore {
         }
     }
 
+    /// Whether the log of this was read. If not, it warns once: when the log `was_owned` until now.
+    fn can_own<T>(&self, of: &str, read: &Result<T, UnreadableHistory>, was_owned: bool) -> bool {
+        if let Err(why) = read
+            && was_owned
+        {
+            let key = &self.key;
+            tracing::warn!("ConfigMap {key}: its log of {of} is left as it is, since {why}");
+        }
+        read.is_ok()
+    }
+
     fn parse(&mut self, mut map: ConfigMap) -> Result<(), Unusable> {
         if self.config_map.as_ref() == Some(&map) {
             return Ok(());
@@ -99,28 +110,12 @@ impl HistoryStore {
         let log = packed
             .map(|packed| EvictionLog::unpack(&packed.0))
             .transpose();
-        if let Err(why) = &log
-            && self.owns_log
-        {
-            tracing::warn!(
-                "ConfigMap {}: its log of evictions is left as it is, since {why}",
-                self.key
-            );
-        }
-        self.owns_log = log.is_ok();
+        self.owns_log = self.can_own("evictions", &log, self.owns_log);
         let is_converted = matches!(&log, Ok(Some(log)) if log.version < EvictionLog::VERSION);
         let savings = text(SAVINGS_KEY)
             .map(|json| SavingsLog::parse(json))
             .transpose();
-        if let Err(why) = &savings
-            && self.owns_savings
-        {
-            tracing::warn!(
-                "ConfigMap {}: its log of savings is left as it is, since {why}",
-                self.key
-            );
-        }
-        self.owns_savings = savings.is_ok();
+        self.owns_savings = self.can_own("savings", &savings, self.owns_savings);
         self.stored = State {
             savings: savings.unwrap_or_default().unwrap_or_default(),
             log: history.join_log(log.unwrap_or_default()),

@@ -29,16 +29,11 @@ pub(super) fn hot_nodes(snapshot: &Snapshot, most: MaxUsage, now: i64) -> Vec<Fi
         let cpu = sample.and_then(|own| own.cpu()).unwrap_or(lasting.cpu[0]);
         let memory =
             (sample.and_then(|own| own.memory())).map_or(lasting.memory_now, |bytes| bytes >> 20);
-        let passes =
-            |used: i64, room: i64, most: f64| room > 0 && 100.0 * used as f64 > most * room as f64;
+        let is_too_much = |cpu: i64| MaxUsage::is_passed(most.cpu, cpu, room.cpu_now);
         let name = format!("node/{}", snapshot.node(node).name);
-        if passes(cpu, room.cpu_now, most.cpu) || passes(memory, room.memory_now, most.memory) {
+        if is_too_much(cpu) || MaxUsage::is_passed(most.memory, memory, room.memory_now) {
             at_present.push(name);
-        } else if lasting
-            .cpu
-            .iter()
-            .any(|cpu| passes(*cpu, room.cpu_now, most.cpu))
-        {
+        } else if lasting.cpu.into_iter().any(is_too_much) {
             later.push(name);
         }
     }

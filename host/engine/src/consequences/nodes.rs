@@ -188,14 +188,7 @@ fn placement_of(plan: &Plan) -> Placement {
 
 fn unchanged(plan: &Plan, placement: &Placement, group_by: Option<&str>) -> Vec<NodeChange> {
     let snapshot = &plan.snapshot;
-    let mut prices = plan
-        .prices()
-        .unwrap_or_else(|| vec![None; snapshot.nodes.len()].into());
-    for group in &plan.groups {
-        if let Aim::Empties(node, price) = group.aim {
-            prices[node] = prices[node].or(price);
-        }
-    }
+    let prices = plan.prices();
     Vec::from_iter(snapshot.nodes.iter_enumerated().map(|(id, node)| {
         let pods = snapshot
             .pods_on(id)

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Gate, proposals::Checkpoint};
+use super::{Checkpoint, Gate};
 use crate::{
     decision::{Aim, Cause, Refusal},
     snapshot::PodId,

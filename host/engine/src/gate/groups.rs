@@ -1,6 +1,6 @@
 //! Admits a group of moves whole or not at all.
 
-use super::{Gate, Proposal, ledger::Leaving, proposals::Checkpoint};
+use super::{Checkpoint, Gate, Proposal, ledger::Leaving};
 use crate::{
     base::text::Text,
     decision::{Aim, Cause, MoveGroup, Refusal, Surge},

@@ -12,9 +12,8 @@ impl Gate {
     /// Whether reseat has emptied the node, and still has it tainted.
     pub fn is_emptied(&self, node: NodeId) -> bool {
         let snapshot = self.snapshot();
-        let mut pods = snapshot.pods_on(node).iter();
         (snapshot.node(node).handover).is_some_and(|handover| handover.empties)
-            && !pods.any(|pod| snapshot.pod(*pod).holds_its_node())
+            && !snapshot.is_held(node)
     }
 
     /// The tainted nodes that neither this plan nor a move under way has a use for. It changes the

@@ -1,6 +1,6 @@
 //! Questions about a pod that stays. They change no decision.
 
-use super::proposals::{Gate, Wanted};
+use super::{Gate, proposals::Wanted};
 use crate::{
     base::text::Text,
     decision::{Cause, Intent, Purpose, Surge},

@@ -18,6 +18,7 @@ mod own;
 mod proposals;
 mod requested;
 mod revision;
+mod state;
 mod surge;
 #[cfg(test)]
 mod surge_tests;
@@ -32,7 +33,8 @@ pub use context::{Context, Spent};
 pub(crate) use emptying::why_kept;
 pub use gangs::Shortage;
 pub use own::Identity;
-pub(crate) use proposals::{Checkpoint, Gate, Proposal};
+pub(crate) use proposals::Proposal;
 pub(crate) use requested::Room;
+pub(crate) use state::{Checkpoint, Gate};
 pub(crate) use vetoes::{Earmarks, Vetoes};
 pub use view::GateView;

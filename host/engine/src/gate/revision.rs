@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::{Gate, Proposal, proposals::Checkpoint};
+use super::{Checkpoint, Gate, Proposal};
 use crate::{
     decision::{Cause, Eviction, MoveGroup, Purpose, Refusal},
     placement::Leaver,

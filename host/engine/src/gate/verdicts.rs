@@ -37,10 +37,7 @@ impl Gate {
             let is_over = |node: NodeId| overloaded.contains(&(record.strategy.clone(), node));
             let was_to_be_emptied = (record.group.as_ref())
                 .is_some_and(|group| group.node == record.node && group.room_for.is_empty());
-            let is_held = |node: NodeId| {
-                let mut pods = snapshot.pods_on(node).iter();
-                was_to_be_emptied && pods.any(|pod| snapshot.pod(*pod).holds_its_node())
-            };
+            let is_held = |node: NodeId| was_to_be_emptied && snapshot.is_held(node);
             // Only a strategy that has seen all of its pods can tell.
             if !has_run(&record.strategy) || self.cut_short.contains(&record.strategy) {
                 return None;

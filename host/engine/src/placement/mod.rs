@@ -21,6 +21,7 @@ mod residents;
 mod rivals;
 mod scheduler;
 mod search;
+mod state;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -35,5 +36,6 @@ pub use probe::Probe;
 pub use rehearsal::Leaver;
 pub use rivals::Rival;
 pub use scheduler::Scheduler;
-pub use search::{Placement, Search};
+pub use search::Search;
+pub use state::Placement;
 pub use usage::{NodeUsage, UsageRule};

@@ -84,14 +84,10 @@ impl NodeUsage {
         let mut sum = self.forecast.of_pod(pod);
         sum += &own.expected;
         let room = snapshot.allocatable_day(node);
-        // A node that lists none of a resource takes only pods that ask for none.
-        let passes = |used: i64, room: i64, percent: f64| {
-            room > 0 && 100.0 * used as f64 > percent * room as f64
-        };
-        if passes(sum.cpu_peak(), room.cpu_now, self.most.cpu) {
+        if MaxUsage::is_passed(self.most.cpu, sum.cpu_peak(), room.cpu_now) {
             Some(Misfit::CpuUsage)
         } else {
-            passes(sum.memory_peak, room.memory_now, self.most.memory)
+            MaxUsage::is_passed(self.most.memory, sum.memory_peak, room.memory_now)
                 .then_some(Misfit::MemoryUsage)
         }
     }

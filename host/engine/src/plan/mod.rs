@@ -26,7 +26,7 @@ pub use view::{Entry, Manner, Note, by_frequency};
 
 use crate::{
     base::text::Text,
-    decision::{Eviction, MoveGroup, Refusal},
+    decision::{Aim, Eviction, MoveGroup, Refusal},
     gate::{Context, Gate},
     policy::{NodePrices, Policy},
     record::{Backoff, History},
@@ -156,12 +156,19 @@ impl Plan {
             .chain(refused)
     }
 
-    /// By the policy, or else by a strategy's own arguments.
-    pub fn prices(&self) -> Option<NodePrices> {
-        match &self.policy.prices {
+    /// By the policy, or else by a strategy's own arguments, or else by the group that empties the node.
+    pub fn prices(&self) -> NodePrices {
+        let known = match &self.policy.prices {
             Some(prices) => prices.of_nodes(&self.snapshot).ok(),
             None => self.runs.iter().find_map(|run| run.prices.clone()),
+        };
+        let mut prices = known.unwrap_or_else(|| vec![None; self.snapshot.nodes.len()].into());
+        for group in &self.groups {
+            if let Aim::Empties(node, price) = group.aim {
+                prices[node] = prices[node].or(price);
+            }
         }
+        prices
     }
 
     /// Of the prices. May be empty.

@@ -1,5 +1,7 @@
 //! Keeps the log of savings up with a plan that is carried out.
 
+use std::cell::LazyCell;
+
 use super::Plan;
 use crate::{
     decision::Aim,
@@ -17,22 +19,20 @@ impl Plan {
             let Some(node) = same else {
                 return NodeState::Gone;
             };
-            let mut pods = snapshot.pods_on(node).iter();
-            let is_held = pods.any(|pod| snapshot.pod(*pod).holds_its_node());
             match snapshot.node(node).handover {
-                None if is_held => NodeState::InUse,
+                None if snapshot.is_held(node) => NodeState::InUse,
                 _ => NodeState::Emptying,
             }
         });
-        let prices = (!self.groups.is_empty()).then(|| self.prices()).flatten();
+        let prices = LazyCell::new(|| self.prices());
         for group in &self.groups {
-            if let Aim::Empties(id, price) = group.aim {
+            if let Aim::Empties(id, _) = group.aim {
                 let node = Emptying {
                     node: snapshot.node(id).name.clone(),
                     created: snapshot.node(id).created,
                     at: now,
                     cluster_size,
-                    per_hour: prices.as_ref().and_then(|prices| prices[id]).or(price),
+                    per_hour: prices[id],
                 };
                 log.expect(node, &self.currency());
             }

@@ -55,6 +55,14 @@ pub struct MaxUsage {
     pub memory: f64,
 }
 
+impl MaxUsage {
+    /// Whether `used` is more than this percentage of `room`. A node that lists none of a resource
+    /// takes only pods that ask for none.
+    pub(crate) fn is_passed(percent: f64, used: i64, room: i64) -> bool {
+        room > 0 && 100.0 * used as f64 > percent * room as f64
+    }
+}
+
 /// How usage is read, and how far it may go.
 #[derive(Clone, Debug)]
 pub struct UsagePolicy {

@@ -100,12 +100,7 @@ fn answers_by_fault(plan: &Plan, run: &Run, unit: Unit) -> Vec<Vec<Option<Cause>
     if let Some(found) = &run.utilization {
         let empties = plan.policy.slots[run.slot].is_one_of(&["HighNodeUtilization"]);
         for (node, load) in found.nodes.iter().zip(&found.loads) {
-            let is_in_use = || {
-                snapshot
-                    .pods_on(*node)
-                    .iter()
-                    .any(|pod| snapshot.pod(*pod).holds_its_node())
-            };
+            let is_in_use = || snapshot.is_held(*node);
             let is_at_fault = if empties {
                 *load == Load::Under && is_in_use()
             } else {

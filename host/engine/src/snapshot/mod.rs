@@ -407,6 +407,11 @@ impl Snapshot {
         self.by_node.get(node.into())
     }
 
+    /// Whether any of those keeps the node from being removed.
+    pub fn is_held(&self, node: NodeId) -> bool {
+        (self.pods_on(node).iter()).any(|pod| self.pod(*pod).holds_its_node())
+    }
+
     /// Every pod of the group, in order.
     pub fn pods_of(&self, group: GroupId) -> &[PodId] {
         self.by_group.get(group.into())
