@@ -22,7 +22,7 @@ mod component;
 mod bindings {
     wasmtime::component::bindgen!({
         path: "../../wit",
-        inline: "package reseat:host; world any { export reseat:plugin/plugin@1.0.0; }",
+        inline: "package reseat:host; world any { export reseat:plugin/plugin@1.1.0; }",
         world: "reseat:host/any",
     });
 }

@@ -7,8 +7,10 @@ mod offline {
     mod advising;
     mod commands;
     mod consequences;
+    mod debugging;
     mod draining;
     mod inputs;
+    mod languages;
     mod layers;
     mod packing;
     mod pages;
@@ -20,6 +22,7 @@ mod offline {
     mod settling;
     mod simulating;
     mod snapshots;
+    mod traits;
     mod usage;
     mod v1alpha1;
     mod values;
@@ -36,6 +39,7 @@ mod live {
     mod listing;
     mod monitoring;
     mod moves;
+    mod plugins;
     mod profiles;
     mod prometheus;
     mod promises;

@@ -1,17 +1,19 @@
-//! The command line, apart from the flags of `run`, `advise`, `drain` and `move`.
+//! The command line, apart from the flags of `run`, `advise`, `drain`, `move` and `plugin`.
 
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use reseat_engine::base::duration;
+use reseat_generator::Recipe;
 
 use crate::{
     advise_flags::AdviseArgs,
     drain_flags::{DrainArgs, MoveArgs},
     input_flags::{Inputs, Whereabouts},
+    plugin_flags::PluginCommand,
     run_flags::RunFlags,
-    shared_flags::{ClusterFlags, PluginFlags, TextFormat},
+    shared_flags::{ClusterFlags, PluginFlags, Syntax, TextFormat},
     what_if_flags::WhatIfFlags,
 };
 
@@ -24,7 +26,18 @@ use crate::{
 )]
 pub struct Cli {
     #[command(subcommand)]
-    command: Command,
+    pub command: Command,
+    /// Log more: 1 adds what plugins print, 4 every refusal and debug lines; alone it means 4
+    #[arg(
+        short = 'v',
+        long = "v",
+        global = true,
+        default_value_t = 0,
+        hide_default_value = true,
+        value_name = "LEVEL",
+        display_order = 900
+    )]
+    pub verbosity: u8,
 }
 
 #[derive(Subcommand)]
@@ -85,6 +98,9 @@ pub enum Command {
     /// Write, inspect and ship plugins
     #[command(subcommand, after_help = "Example:\n  reseat plugin new night-owl")]
     Plugin(PluginCommand),
+    /// Print a generated cluster as a snapshot, for trying policies and plugins at any size
+    #[command(after_help = "Example:\n  reseat generate --nodes 1000 --seed 7 > cluster.json")]
+    Generate(Recipe),
     /// Print the JSON Schema of a policy, for editors
     #[command(after_help = "Example:\n  reseat schema > policy.schema.json")]
     Schema(PluginFlags),
@@ -127,6 +143,9 @@ pub struct PlanArgs {
     /// List every refusal, not only their causes
     #[arg(long)]
     pub refused: bool,
+    /// Show each plugin's time and memory against its limits
+    #[arg(long)]
+    pub timings: bool,
     /// Pool the nodes by this label [default: by their taints]
     #[arg(long, value_name = "LABEL")]
     pub group_by: Option<String>,
@@ -234,12 +253,6 @@ pub struct RenderArgs {
     pub output: Syntax,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Syntax {
-    Yaml,
-    Json,
-}
-
 #[derive(Args)]
 pub struct SnapshotArgs {
     /// Also capture what this policy's plugins need
@@ -263,95 +276,6 @@ pub struct TestArgs {
     pub plugins: PluginFlags,
 }
 
-#[derive(Subcommand)]
-pub enum PluginCommand {
-    /// Make a project with a small working plugin and a test
-    #[command(after_help = "Example:\n  reseat plugin new night-owl")]
-    New {
-        /// The folder to make, in lower case with hyphens
-        name: PathBuf,
-        /// Make a filter instead of a strategy
-        #[arg(long)]
-        filter: bool,
-        #[arg(long, value_enum, default_value_t = Language::Rust)]
-        language: Language,
-    },
-    /// Replace a project's copy of the SDK with this reseat's
-    #[command(after_help = "Example:\n  reseat plugin update")]
-    Update {
-        #[arg(default_value = ".")]
-        folder: PathBuf,
-    },
-    /// Check that a component is signed, without running it
-    #[command(
-        after_help = "Example:\n  reseat plugin verify oci://registry.example.com/team/night-owl:1.0 --plugin-key cosign.pub",
-        mut_arg("keys", |keys| keys.required(true))
-    )]
-    Verify {
-        /// A file, or an oci:// reference
-        plugin: String,
-        #[command(flatten)]
-        registry: RegistryFlags,
-    },
-    /// Build a project into a component
-    #[command(after_help = "Example:\n  reseat plugin build")]
-    Build {
-        #[arg(default_value = ".")]
-        folder: PathBuf,
-        /// Where to write the component [default: NAME.wasm in the folder]
-        #[arg(long, value_name = "FILE")]
-        out: Option<PathBuf>,
-    },
-    /// Show a plugin's name, version, digest, arguments and imports
-    #[command(after_help = "Example:\n  reseat plugin inspect night-owl.wasm")]
-    Inspect {
-        /// A file, an oci:// reference, or a built-in's name
-        plugin: String,
-        #[arg(short, long, value_enum, default_value_t = Syntax::Yaml)]
-        output: Syntax,
-        #[command(flatten)]
-        registry: RegistryFlags,
-    },
-    /// List the built-in plugins, and those of a policy
-    #[command(after_help = "Example:\n  reseat plugin list --policy policy.yaml")]
-    List {
-        #[arg(long, value_name = "FILE")]
-        policy: Option<PathBuf>,
-        #[command(flatten)]
-        plugins: PluginFlags,
-    },
-    /// Upload a component to an OCI registry, with Docker's credentials
-    #[command(
-        after_help = "Example:\n  reseat plugin push night-owl.wasm oci://registry.example.com/team/night-owl:1.0"
-    )]
-    Push {
-        file: PathBuf,
-        /// oci://REGISTRY/REPOSITORY:TAG
-        reference: String,
-        #[command(flatten)]
-        registry: RegistryFlags,
-    },
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Language {
-    Rust,
-    Python,
-}
-
-#[derive(Args)]
-pub struct RegistryFlags {
-    /// Take only a component that this cosign public key has signed; may be repeated
-    #[arg(long = "plugin-key", value_name = "FILE")]
-    pub keys: Vec<String>,
-    /// Reach this registry without TLS
-    #[arg(long, value_name = "HOST:PORT")]
-    pub insecure_registry: Vec<String>,
-    /// Where pulled and compiled components are kept
-    #[arg(long, env = "RESEAT_CACHE_DIR", value_name = "DIR")]
-    pub cache_dir: Option<PathBuf>,
-}
-
 /// Go's durations have no days, and people look back by them.
 fn hours_or_days(text: &str) -> Result<Duration, String> {
     match text.strip_suffix('d').map(str::parse::<u32>) {
@@ -360,8 +284,19 @@ fn hours_or_days(text: &str) -> Result<Duration, String> {
     }
 }
 
+/// klog's `-v` takes a level, and people also type it alone, before a path.
+fn give_levels(words: &mut [OsString]) {
+    for at in 1..words.len() {
+        let next = words.get(at + 1).and_then(|word| word.to_str());
+        let has_level = next.is_some_and(|word| word.parse::<i64>().is_ok());
+        if (words[at] == "-v" && !has_level) || words[at] == "--verbose" {
+            words[at] = "-v=4".into();
+        }
+    }
+}
+
 /// Upstream has no `run` command, so flags alone mean that.
-pub fn parse() -> Command {
+pub fn parse() -> Cli {
     let mut words: Vec<OsString> = std::env::args_os().collect();
     let mut cli = Cli::command();
     if words
@@ -370,16 +305,18 @@ pub fn parse() -> Command {
     {
         cli = cli.bin_name("kubectl reseat");
     }
-    if words
-        .get(1)
-        .and_then(|word| word.to_str())
-        .is_some_and(|word| {
-            word.starts_with('-') && !["-h", "--help", "-V", "--version"].contains(&word)
-        })
-    {
+    give_levels(&mut words);
+    let is_of_verbosity = |word: &&str| {
+        let level = word.trim_start_matches("--v").trim_start_matches("-v");
+        level.chars().all(|c| c == '=' || c.is_ascii_digit())
+    };
+    let mut given = words.iter().skip(1).filter_map(|word| word.to_str());
+    let means_run = match given.find(|word| !is_of_verbosity(word)) {
+        Some(word) => word.starts_with('-') && !["-h", "--help", "-V", "--version"].contains(&word),
+        None => words.len() > 1,
+    };
+    if means_run {
         words.insert(1, "run".into());
     }
-    Cli::from_arg_matches(&cli.get_matches_from(words))
-        .unwrap_or_else(|error| error.exit())
-        .command
+    Cli::from_arg_matches(&cli.get_matches_from(words)).unwrap_or_else(|error| error.exit())
 }

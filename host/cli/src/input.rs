@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use reseat_cluster::{Clock, collections, measure, usage_log::UsageLog};
 use reseat_engine::{
     base::problem::Problems,
-    gate::{Context, Identity},
+    gate::{Context, Identity, Past},
     object::needs::Needs,
     policy::Policy,
     snapshot::{self, Header, Snapshot, Store},
@@ -245,10 +245,14 @@ impl Cluster {
     }
 
     pub fn context(&self, policy: &Policy, now: Option<jiff::Timestamp>) -> Context {
+        let header = &self.snapshot.header;
+        let (history, log) = header.records();
+        let stores = header.plugin_stores.clone().unwrap_or_default();
         Context {
             now: self.time(now),
             own: self.own.clone(),
-            history: self.snapshot.header.records().0,
+            past: Past::new(&policy.needs, stores, &history, &log),
+            history,
             in_background: self.in_background
                 || policy
                     .resource
@@ -269,6 +273,7 @@ pub fn header(attachment: &Attachment, needs: &Needs) -> Header {
         own_namespace: attachment.identity().namespace,
         history: Some(records.history.clone()),
         log: Some(records.log.clone()),
+        plugin_stores: Some(records.plugin_stores.clone()).filter(|all| !all.stores.is_empty()),
         savings: Some(records.savings.clone()).filter(|savings| !savings.is_empty()),
         ..Header::default()
     }

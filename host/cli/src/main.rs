@@ -1,5 +1,6 @@
 //! The `reseat` binary.
 
+mod advice;
 mod advise_flags;
 mod allocator;
 mod args;
@@ -13,6 +14,7 @@ mod input;
 mod input_flags;
 mod output;
 mod plugin;
+mod plugin_flags;
 mod report;
 mod run_flags;
 mod shared_flags;
@@ -21,13 +23,13 @@ mod what_if_flags;
 
 use std::{io::Write, process::ExitCode};
 
-use args::Command;
+use args::{Cli, Command};
 use exit::Exit;
 use reseat_engine::base::{problem::Problems, text::printable};
 
-async fn dispatch(command: Command) -> anyhow::Result<Exit> {
+async fn dispatch(Cli { command, verbosity }: Cli) -> anyhow::Result<Exit> {
     if !matches!(command, Command::Run(_)) {
-        telemetry::log_warnings();
+        telemetry::log_plainly(verbosity);
     }
     match command {
         Command::Advise(args) => commands::advise(args).await,
@@ -42,10 +44,11 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Validate(args) => commands::validate(args).await,
         Command::Render(args) => commands::render(args).await,
         Command::Snapshot(args) => commands::snapshot(args).await,
-        Command::Run(flags) => commands::run(*flags).await,
+        Command::Run(flags) => commands::run(*flags, verbosity).await,
         Command::UndoMoves(flags) => commands::undo_moves(flags).await,
         Command::Test(args) => cases::test(args).await,
         Command::Plugin(command) => plugin::dispatch(command).await,
+        Command::Generate(recipe) => output::print(|out| recipe.write(out)).map(|()| Exit::Done),
         Command::Schema(args) => commands::schema(args).await,
         Command::Completions { shell } => commands::completions(shell),
         Command::Version => {
@@ -57,7 +60,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Exit> {
 
 fn main() -> ExitCode {
     allocator::give_back_promptly();
-    let command = args::parse();
+    let cli = args::parse();
     // Planning blocks this thread, so the watches, the lease and the server have their own.
     let result = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
@@ -65,7 +68,7 @@ fn main() -> ExitCode {
         .build()
         .map_err(Into::into)
         .and_then(|runtime| {
-            let result = runtime.block_on(dispatch(command));
+            let result = runtime.block_on(dispatch(cli));
             runtime.shutdown_background();
             result
         });

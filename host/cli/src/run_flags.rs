@@ -104,6 +104,9 @@ pub struct RunFlags {
     /// Check the flags, load the policy file and its plugins, and exit
     #[arg(long, conflicts_with = "watch_resource")]
     pub check: bool,
+    /// When a plugin fails, write that cycle's snapshot here, for `reseat plan --snapshot`
+    #[arg(long, value_name = "FILE")]
+    pub keep_failed_cycle: Option<PathBuf>,
     /// How long to wait for the answer to one eviction
     #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = time_limit)]
     pub eviction_timeout: Duration,
@@ -135,15 +138,6 @@ pub struct RunFlags {
     #[command(flatten, next_help_heading = "Serving")]
     pub serving: ServingFlags,
 
-    /// 4 adds every refusal and debug lines
-    #[arg(
-        short = 'v',
-        long = "v",
-        default_value_t = 0,
-        value_name = "LEVEL",
-        help_heading = "Logs and traces"
-    )]
-    pub verbosity: u8,
     #[arg(long, value_enum, default_value_t = LogFormat::Text, value_name = "FORMAT", help_heading = "Logs and traces")]
     pub logging_format: LogFormat,
     /// Export traces to this OTLP gRPC collector

@@ -13,6 +13,12 @@ pub enum TextFormat {
     Json,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Syntax {
+    Yaml,
+    Json,
+}
+
 #[derive(Args, Clone, Default)]
 pub struct PluginFlags {
     /// Add a component; may be repeated

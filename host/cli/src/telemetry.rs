@@ -72,8 +72,21 @@ where
     }
 }
 
-/// For the commands other than `run`.
-pub fn log_warnings() {
+fn most_verbose(verbosity: u8) -> Level {
+    match verbosity {
+        0..4 => Level::INFO,
+        4..6 => Level::DEBUG,
+        _ => Level::TRACE,
+    }
+}
+
+/// For the commands other than `run`, which show only warnings unless asked for more.
+pub fn log_plainly(verbosity: u8) {
+    let most = if verbosity == 0 {
+        Level::WARN
+    } else {
+        most_verbose(verbosity)
+    };
     let layer = fmt::layer()
         .with_writer(std::io::stderr)
         .without_time()
@@ -81,8 +94,8 @@ pub fn log_warnings() {
         .with_ansi(false)
         .log_internal_errors(false);
     tracing_subscriber::registry()
-        .with(layer.with_filter(filter_fn(|metadata| {
-            is_own(metadata) && *metadata.level() <= Level::WARN
+        .with(layer.with_filter(filter_fn(move |metadata| {
+            metadata.is_event() && is_own(metadata) && *metadata.level() <= most
         })))
         .init();
 }
@@ -102,8 +115,7 @@ impl Drop for Telemetry {
     }
 }
 
-pub fn start(flags: &RunFlags) -> anyhow::Result<Telemetry> {
-    let verbosity = flags.verbosity;
+pub fn start(flags: &RunFlags, verbosity: u8) -> anyhow::Result<Telemetry> {
     let log = fmt::layer()
         .with_writer(std::io::stderr)
         .with_target(false)
@@ -120,11 +132,7 @@ pub fn start(flags: &RunFlags) -> anyhow::Result<Telemetry> {
             .boxed(),
     };
     let log = log.with_filter(dynamic_filter_fn(move |metadata, _| {
-        let most = match POLICY_VERBOSITY.load(Ordering::Relaxed).max(verbosity) {
-            0..4 => Level::INFO,
-            4..6 => Level::DEBUG,
-            _ => Level::TRACE,
-        };
+        let most = most_verbose(POLICY_VERBOSITY.load(Ordering::Relaxed).max(verbosity));
         metadata.is_event() && is_own(metadata) && *metadata.level() <= most
     }));
     let provider = flags

@@ -5,7 +5,7 @@ use kube::core::params::{ListParams, VersionMatch, WatchParams};
 use reseat_engine::{
     object::{Kind, Native, needs::Needs},
     policy::{
-        Policy, Slot,
+        Policy, Trait,
         operator::{ROUTE, SCHEDULER},
     },
 };
@@ -32,18 +32,28 @@ pub struct Collection {
     pub only_metadata: bool,
     /// Whether it is used only if it is there and may be read, so that a refusal is no fault.
     pub is_optional: bool,
+    /// Whether only plugins read it, so that a broken watch stops only those.
+    pub is_for_plugins: bool,
+    /// The resource version to list it at. `None` for the present one.
+    pub at_version: Option<String>,
 }
 
 impl Collection {
     /// Every object of a native kind.
     pub fn native(native: Native, without_it: Option<&'static str>) -> Self {
+        Self::whole(native.kind(), without_it)
+    }
+
+    fn whole(kind: Kind, without_it: Option<&'static str>) -> Self {
         Self {
-            kind: native.kind(),
+            kind,
             namespace: None,
             name: None,
             without_it,
             only_metadata: false,
             is_optional: false,
+            is_for_plugins: false,
+            at_version: None,
         }
     }
 
@@ -63,6 +73,7 @@ impl Collection {
             endpoint: Endpoint::new(api_version, &resource, self.namespace.as_deref()),
             in_one_namespace: Endpoint::new(api_version, &resource, one_namespace),
             name: self.name.clone(),
+            at_version: self.at_version.clone(),
             only_metadata: self.only_metadata,
             is_measured,
             rule: rule(group, &resource, verbs),
@@ -112,6 +123,7 @@ pub(crate) struct Located {
     endpoint: Endpoint,
     in_one_namespace: Endpoint,
     name: Option<String>,
+    at_version: Option<String>,
     pub only_metadata: bool,
     is_measured: bool,
     /// What grants reading it.
@@ -139,8 +151,11 @@ impl Located {
     }
 
     pub fn page(&self, size: u32, after: &str) -> Result<Request, Failure> {
-        self.endpoint
-            .list(&self.list_params().limit(size).continue_token(after))
+        let params = self.list_params().limit(size);
+        self.endpoint.list(&match &self.at_version {
+            Some(version) if after.is_empty() => params.at(version).matching(VersionMatch::Exact),
+            _ => params.continue_token(after),
+        })
     }
 
     /// Every object, if the server has no pages. metrics-server sends all pods at once, in tens of megabytes.
@@ -213,7 +228,7 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
     if policy.is_none_or(Policy::checks_fit) {
         collections = union([collections, for_fit().into()]);
     }
-    if policy.is_none_or(|policy| policy.slots.iter().any(Slot::makes_room)) {
+    if policy.is_none_or(|policy| policy.slots.iter().any(|slot| slot.has(Trait::MakesRoom))) {
         collections.extend(CUSTOM_GANGS.map(|native| {
             Collection::native(
                 native,
@@ -224,6 +239,8 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
     let Some(policy) = policy else {
         return collections;
     };
+    let is_read_by_the_host =
+        |kind: &Kind| Native::of(kind).is_some() || [SCHEDULER.kind(), ROUTE.kind()].contains(kind);
     for need in &policy.needs.objects {
         let for_plugin = policy
             .slots
@@ -238,20 +255,15 @@ pub fn watched(policy: Option<&Policy>) -> Vec<Collection> {
             .find(|(single, _)| single.kind() == need.kind && !for_plugin)
         {
             Some((single, without_it)) => Collection {
-                kind: need.kind.clone(),
                 namespace: single.namespace.map(Into::into),
                 name: Some(single.name.into()),
-                without_it: Some(without_it),
-                only_metadata: false,
-                is_optional: false,
+                ..Collection::whole(need.kind.clone(), Some(without_it))
             },
             None => Collection {
-                kind: need.kind.clone(),
-                namespace: None,
-                name: None,
-                without_it: Some("plugins that read them fail"),
-                only_metadata: false,
-                is_optional: false,
+                only_metadata: Native::of(&need.kind).is_none()
+                    && policy.needs.is_only_metadata(&need.kind),
+                is_for_plugins: for_plugin && !is_read_by_the_host(&need.kind),
+                ..Collection::whole(need.kind.clone(), Some("plugins that read them fail"))
             },
         };
         if !collections
@@ -292,7 +304,7 @@ pub fn union(lists: impl IntoIterator<Item = Vec<Collection>>) -> Vec<Collection
     for collection in lists.into_iter().flatten() {
         match union.iter_mut().find(|known| known.kind == collection.kind) {
             Some(known) if known.name.is_some() => *known = collection,
-            Some(_) => {}
+            Some(known) => known.only_metadata &= collection.only_metadata,
             None => union.push(collection),
         }
     }

@@ -3,6 +3,7 @@
 
 mod api;
 pub mod cache;
+pub mod capture;
 mod clock;
 pub mod collections;
 mod credentials;

@@ -86,6 +86,8 @@ impl Resources {
             without_it,
             only_metadata: false,
             is_optional: false,
+            is_for_plugins: false,
+            at_version: None,
         });
         Self {
             namespace: namespace.into(),

@@ -1,6 +1,6 @@
 //! What the controller is told, and what it is given to work with.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use reseat_cluster::{Api, Clock, evict, lease, webhook};
 use reseat_engine::{
@@ -34,6 +34,8 @@ pub struct Config {
     pub webhook: Option<webhook::Address>,
     /// Whether it only serves the requests of `reseat drain` or `reseat move`, and runs no cycle.
     pub is_a_command: bool,
+    /// Where the snapshot of a cycle is kept in which a plugin failed.
+    pub failed_cycle_file: Option<PathBuf>,
     /// `None` if this process always leads.
     pub election: Option<lease::Settings>,
 }

@@ -17,6 +17,7 @@ use tokio::time::Instant;
 
 use crate::{
     Config, Dependencies,
+    failed_cycles::FailedCycles,
     feeds::Feeds,
     follower::PolicyVersion,
     interruption::Interruption,
@@ -79,12 +80,14 @@ pub struct Cycles {
     dependencies: Dependencies,
     shared: Arc<Shared>,
     open: Option<Cycle>,
+    failed_cycles: FailedCycles,
     pub warnings: WarnOnce,
 }
 
 impl Cycles {
     pub fn new(config: Config, dependencies: Dependencies, shared: Arc<Shared>) -> Self {
         Self {
+            failed_cycles: FailedCycles::new(&dependencies.api, config.failed_cycle_file.clone()),
             config,
             dependencies,
             shared,
@@ -115,7 +118,9 @@ impl Cycles {
             plugin_failures: Vec::new(),
         };
         let baseline = cycle.baseline.clone();
+        let keeping = self.failed_cycles.header(&self.shared, &baseline, &context);
         let plan = self.plan(&mut cycle, &baseline, &context).await;
+        self.failed_cycles.keep_if_failed(plan, keeping);
         self.shared.reporter.metrics().runs(plan);
         self.shared
             .reporter
@@ -135,7 +140,7 @@ impl Cycles {
         let policy = &inputs.loaded.policy;
         health.beat(REQUESTS_ALLOWANCE);
         self.shared.load().await.map_err(NotRun::HistoryUnread)?;
-        self.shared.begin_cycle(inputs.is_early);
+        self.shared.begin_cycle(policy, inputs.is_early);
         let measured = Planner::measure(
             api,
             inputs.loaded.clone(),
@@ -181,9 +186,10 @@ impl Cycles {
         let reporter = &self.shared.reporter;
         if let Some(writer) = &cycle.writer {
             {
-                let savings = &mut self.shared.state.lock().savings;
-                plan.note_savings(savings);
-                reporter.metrics().savings.set(&savings.saved(None));
+                let state = &mut *self.shared.state.lock();
+                plan.update_stores(&mut state.plugin_stores);
+                plan.note_savings(&mut state.savings);
+                reporter.metrics().savings.set(&state.savings.saved(None));
             }
             self.shared
                 .submit(&plan, &context.history, cycle.planner.clone())
@@ -251,6 +257,9 @@ impl Cycles {
             }
             std::mem::take(&mut progress.summary)
         };
+        self.dependencies.health.beat(REQUESTS_ALLOWANCE);
+        let kept = self.failed_cycles.finish();
+        self.dependencies.stop.run_until_cancelled(kept).await;
         summary.refused = plan.refused.len();
         summary.plugin_failures = cycle.plugin_failures;
         match &cycle.writer {

@@ -8,6 +8,7 @@ mod active_policy;
 mod config;
 mod control;
 mod cycle;
+mod failed_cycles;
 mod feeds;
 mod follower;
 mod health;
@@ -24,6 +25,8 @@ pub mod server;
 mod status;
 mod summary;
 mod timetable;
+#[cfg(test)]
+mod traits_tests;
 mod undo;
 mod warnings;
 mod webhooks;

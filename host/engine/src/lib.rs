@@ -33,7 +33,5 @@ pub mod explain;
 
 pub mod simulate;
 
-pub mod advice;
-
 #[cfg(test)]
 mod testing;

@@ -4,8 +4,10 @@ use std::fs;
 
 use anyhow::{Context, Result, bail, ensure};
 use aws_lc_rs::signature::{self, ParsedPublicKey, VerificationAlgorithm};
+use ed25519_dalek::VerifyingKey;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sha2::{Digest, Sha512};
 use sigstore_types::{Bundle, DerPublicKey, SignatureBytes, SignatureContent, Statement};
 
 /// As for cosign, a key whose name starts so is in an environment variable.
@@ -22,23 +24,39 @@ const ALGORITHMS: [&dyn VerificationAlgorithm; 5] = [
     &signature::ED25519,
 ];
 
-struct Key(ParsedPublicKey);
+struct Key {
+    parsed: ParsedPublicKey,
+    /// cosign's default for such a key is Ed25519ph, which aws-lc-rs does not verify.
+    ed25519: Option<VerifyingKey>,
+}
 
 impl Key {
     fn new(der: &DerPublicKey) -> Result<Self> {
-        let parsed = ALGORITHMS
-            .iter()
-            .find_map(|algorithm| ParsedPublicKey::new(*algorithm, der.as_bytes()).ok());
-        parsed
-            .map(Self)
-            .context("expected an ECDSA, RSA or Ed25519 key")
+        let parse = |algorithm: &'static dyn VerificationAlgorithm| {
+            ParsedPublicKey::new(algorithm, der.as_bytes()).ok()
+        };
+        let point = parse(&signature::ED25519).and(der.as_bytes().last_chunk());
+        Ok(Self {
+            parsed: (ALGORITHMS.into_iter().find_map(parse))
+                .context("expected an ECDSA, RSA or Ed25519 key")?,
+            ed25519: point.map(VerifyingKey::from_bytes).transpose()?,
+        })
     }
 
     fn verify(&self, message: impl AsRef<[u8]>, signature: &SignatureBytes) -> Result<()> {
-        self.0
-            .verify_sig(message.as_ref(), signature.as_bytes())
-            .ok()
-            .context("it is by another key")
+        let (message, signature) = (message.as_ref(), signature.as_bytes());
+        let is_of_the_hash = |key: &VerifyingKey| {
+            ed25519_dalek::Signature::from_slice(signature).is_ok_and(|signature| {
+                let hash = Sha512::new_with_prefix(message);
+                key.verify_prehashed_strict(hash, None, &signature).is_ok()
+            })
+        };
+        ensure!(
+            self.parsed.verify_sig(message, signature).is_ok()
+                || self.ed25519.as_ref().is_some_and(is_of_the_hash),
+            "it is by another key"
+        );
+        Ok(())
     }
 }
 

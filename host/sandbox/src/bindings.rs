@@ -5,7 +5,7 @@ wasmtime::component::bindgen!({ path: "../../wit", world: "strategy-plugin", imp
 pub mod filter {
     wasmtime::component::bindgen!({
         path: "../../wit",
-        inline: "package reseat:host; world filter { export reseat:plugin/plugin@1.0.0; export reseat:plugin/filter@1.0.0; }",
+        inline: "package reseat:host; world filter { export reseat:plugin/plugin@1.1.0; export reseat:plugin/filter@1.1.0; }",
         world: "reseat:host/filter",
     });
 }
@@ -13,7 +13,7 @@ pub mod filter {
 pub mod any {
     wasmtime::component::bindgen!({
         path: "../../wit",
-        inline: "package reseat:host; world any { export reseat:plugin/plugin@1.0.0; }",
+        inline: "package reseat:host; world any { export reseat:plugin/plugin@1.1.0; }",
         world: "reseat:host/any",
     });
 }

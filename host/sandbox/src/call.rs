@@ -13,11 +13,15 @@ use reseat_engine::{
     policy::{Configured, settings::Limits},
     snapshot::PodId,
 };
-use wasmtime::{Result, Store, Trap, UpdateDeadline, component::InstancePre, format_err};
+use wasmtime::{
+    Result, Store, Trap, UpdateDeadline, WasmBacktrace, component::InstancePre, format_err,
+};
 
 use crate::{
     bindings::{StrategyPluginPre, any, filter::FilterPre},
-    state::{MAX_LINE_BYTES, Phase, State, write_ids},
+    imports::wasi::Exited,
+    output::MAX_LINE_BYTES,
+    state::{Phase, State, write_ids},
 };
 
 /// Runs `call` under the state's limits. An error is the cause, in words for the plugin's user.
@@ -50,15 +54,22 @@ fn guarded<T>(
         drop(running);
         result
     });
-    let state = store.into_data();
-    let result = result.map_err(
-        |error| match (error.downcast_ref::<Trap>(), &state.last_error) {
+    let mut state = store.into_data();
+    let output = &mut state.output;
+    output.flush();
+    let result = result.map_err(|error| {
+        if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
+            output.add_backtrace(backtrace);
+        }
+        match (error.downcast_ref::<Trap>(), &output.cause) {
             (Some(Trap::StackOverflow), _) => "it overflowed its stack".into(),
             (Some(_), Some(cause)) => format!("it trapped: {cause}"),
             (Some(trap), None) => format!("it trapped: {trap}"),
+            (None, Some(cause)) if error.is::<Exited>() => format!("it exited: {cause}"),
             (None, _) => one_line(&error.root_cause().to_string(), MAX_LINE_BYTES),
-        },
-    );
+        }
+    });
+    state.run.log = std::mem::take(&mut output.lines);
     (state, result)
 }
 
@@ -99,14 +110,12 @@ pub fn configure(
             fix: said.mend,
             ..Problem::default()
         });
-    let needs = if let Phase::Configuring(needs) = state.phase {
-        needs
-    } else {
-        Default::default()
+    let Phase::Configuring(configured) = state.phase else {
+        unreachable!("no import changes the phase")
     };
     Ok(Configured {
-        needs,
         problems: problems.collect(),
+        ..configured
     })
 }
 

@@ -12,7 +12,7 @@ pub fn config() -> wasmtime::Config {
     config
         .epoch_interruption(true)
         .generate_address_map(false)
-        .wasm_backtrace_max_frames(None);
+        .wasm_backtrace_max_frames(std::num::NonZeroUsize::new(32));
     // The same input must give the same plan on every machine.
     config
         .cranelift_nan_canonicalization(true)

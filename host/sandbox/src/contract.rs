@@ -3,18 +3,22 @@
 use anyhow::{Result, anyhow, bail, ensure};
 use reseat_engine::{
     base::text::one_line,
-    policy::{Description, Point},
+    policy::{Description, Point, settings::Limits},
 };
 use strum::VariantArray;
-use wasmtime::component::{Component, InstancePre};
+use wasmtime::component::InstancePre;
 
-use crate::{bindings, state::State};
+use crate::{bindings, outline::Outline, state::State};
 
+/// The text of `wit/plugin.wit`.
+pub const WIT: &str = include_str!("../../../wit/plugin.wit");
+/// Its major and minor version.
+pub const VERSION: &str = "1.1";
+/// What each interface of WASI starts with.
+pub(crate) const WASI: &str = "wasi:";
 const PACKAGE: &str = "reseat:plugin/";
-/// The major and minor version of `wit/plugin.wit`.
-const VERSION: (u32, u32) = (1, 0);
 const EXPECTED: &str =
-    "expected a component of the world reseat:plugin/strategy-plugin or filter-plugin, version 1.0";
+    "expected a component of the world reseat:plugin/strategy-plugin or filter-plugin";
 const MAX_SCHEMA_BYTES: usize = 256 << 10;
 
 pub fn check_header(wasm: &[u8]) -> Result<()> {
@@ -27,50 +31,90 @@ pub fn check_header(wasm: &[u8]) -> Result<()> {
     }
 }
 
-/// The component's imports, and whether it is a filter.
-pub fn check_world(component: &Component) -> Result<(Vec<String>, bool)> {
-    let engine = component.engine();
-    let kind = component.component_type();
-    let imports: Vec<_> = kind
-        .imports(engine)
-        .map(|(name, _)| name.to_owned())
-        .collect();
-    let exports: Vec<_> = kind
-        .exports(engine)
-        .map(|(name, _)| name.to_owned())
-        .collect();
-    for (name, version) in imports
-        .iter()
-        .chain(&exports)
-        .filter_map(|name| name.strip_prefix(PACKAGE)?.split_once('@'))
-    {
-        let mut parts = version
-            .split('.')
-            .map(|part| part.parse::<u32>().unwrap_or(u32::MAX));
-        let found = (parts.next().unwrap_or(0), parts.next().unwrap_or(0));
-        ensure!(
-            found.0 == VERSION.0 && found <= VERSION,
-            "found {PACKAGE}{name} of contract version {version}, {EXPECTED}; use a reseat that has that version"
+fn major_and_minor(version: &str) -> [u32; 2] {
+    let mut parts = version.split('.');
+    [(); 2].map(|()| {
+        parts
+            .next()
+            .and_then(|part| part.parse().ok())
+            .unwrap_or(u32::MAX)
+    })
+}
+
+/// The interface and the version, if the name is of the contract.
+fn of_contract(name: &str) -> Option<(&str, &str)> {
+    name.strip_prefix(PACKAGE)?.split_once('@')
+}
+
+/// The interfaces and functions that the component uses, and this host does not have.
+fn lacking(outline: &Outline) -> Result<Vec<String>> {
+    let mut resolve = wit_parser::Resolve::default();
+    let package = resolve.push_str("plugin.wit", WIT)?;
+    let imports = (outline.imports.iter()).map(|import| (&import.name, &import.functions[..]));
+    let mut lacking = Vec::new();
+    for (name, functions) in imports.chain(outline.exports.iter().map(|name| (name, &[][..]))) {
+        let Some((interface, _)) = of_contract(name) else {
+            continue;
+        };
+        match resolve.packages[package].interfaces.get(interface) {
+            None => lacking.push(interface.to_owned()),
+            Some(known) => {
+                let known = &resolve.interfaces[*known].functions;
+                let unknown = functions.iter().filter(|name| !known.contains_key(*name));
+                lacking.extend(unknown.map(|name| format!("{interface}.{name}")));
+            }
+        }
+    }
+    Ok(lacking)
+}
+
+/// All that can be told before compiling. Returns whether it is a filter.
+pub fn check_outline(outline: &Outline, limits: Limits) -> Result<bool> {
+    let imports = outline.imports.iter().map(|import| &import.name);
+    let own = major_and_minor(VERSION);
+    let is_unknown = |found: [u32; 2]| found[0] != own[0] || found > own;
+    let unknown = (imports.clone().chain(&outline.exports))
+        .filter_map(|name| Some(of_contract(name)?.1))
+        .find(|version| is_unknown(major_and_minor(version)));
+    let lacking = one_line(&lacking(outline)?.join(", "), 300);
+    if let Some(version) = unknown {
+        let version = one_line(version, 40);
+        let lacks = if lacking.is_empty() {
+            ""
+        } else {
+            ", which lacks "
+        };
+        bail!(
+            "found contract version {version}, expected at most {VERSION}{lacks}{lacking}; use a reseat that has that version"
         );
     }
-    let has = |names: &[String], interface: &str| {
-        names
-            .iter()
-            .any(|name| name.starts_with(&format!("{PACKAGE}{interface}@")))
+    ensure!(
+        lacking.is_empty(),
+        "found a component that uses {lacking}, which the contract does not have; build it with this reseat's wit/plugin.wit"
+    );
+    let exports = |interface: &str| {
+        let mut names = outline.exports.iter().filter_map(|name| of_contract(name));
+        names.any(|(name, _)| name == interface)
     };
-    let is_filter = has(&exports, "filter");
-    if !has(&exports, "plugin") || is_filter == has(&exports, "strategy") {
-        bail!(
-            "found a component that exports [{}], {EXPECTED}",
-            one_line(&exports.join(", "), 300)
+    let is_filter = exports("filter");
+    ensure!(
+        exports("plugin") && is_filter != exports("strategy"),
+        "found a component that exports [{}], {EXPECTED}",
+        one_line(&outline.exports.join(", "), 300)
+    );
+    for name in imports.filter(|name| !name.starts_with(PACKAGE)) {
+        ensure!(
+            name.starts_with(WASI) && name.contains("@0.2."),
+            "found the import {}, expected only {PACKAGE}* and WASI 0.2; build without it",
+            one_line(name, 200)
         );
     }
-    if let Some(foreign) = imports.iter().find(|name| !name.starts_with(PACKAGE)) {
-        bail!(
-            "found the import {foreign}, expected only {PACKAGE}*: the sandbox has no WASI, so build without it (componentize-py: --stub-wasi)"
-        );
-    }
-    Ok((imports, is_filter))
+    ensure!(
+        outline.initial_memory <= limits.memory as u64,
+        "the component starts with {} MiB, more than its memory limit (limits.memory)",
+        outline.initial_memory.div_ceil(1 << 20)
+    );
+    Ok(is_filter)
 }
 
 pub fn mismatch(error: &wasmtime::Error) -> anyhow::Error {
@@ -140,4 +184,13 @@ pub fn description(
         args_schema,
         built_in,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_version_is_that_of_the_file() {
+        let declaration = format!("package reseat:plugin@{}.0;", super::VERSION);
+        assert!(super::WIT.contains(&declaration));
+    }
 }

@@ -12,6 +12,8 @@ use anyhow::ensure;
 use sha2::{Digest, Sha256};
 use wasmtime::{Engine, component::Component};
 
+use crate::outline::{Outline, damaged};
+
 /// The write bits of the group and of everyone else.
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 const CHECKSUM_BYTES: usize = 32;
@@ -116,6 +118,7 @@ impl DiskCache {
         engine: &Engine,
         wasm: &[u8],
         digest: &str,
+        outline: &Outline,
     ) -> anyhow::Result<Component> {
         let mut compiler = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut compiler);
@@ -125,10 +128,8 @@ impl DiskCache {
             Ok(_) => {}
             Err(error) => tracing::warn!("compiling {digest} again: {error}"),
         }
-        crate::headroom::check(wasm)?;
-        let code = engine.precompile_component(wasm).map_err(|error| {
-            anyhow::anyhow!("found a damaged component, expected a valid one: {error:#}")
-        })?;
+        crate::headroom::check(wasm, outline.code)?;
+        let code = engine.precompile_component(wasm).map_err(damaged)?;
         self.put(&key, &code);
         Ok(load(engine, &code)?)
     }

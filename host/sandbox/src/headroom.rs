@@ -3,7 +3,6 @@
 use std::{env, fs};
 
 use anyhow::{Result, ensure};
-use wasmparser::{Parser, Payload};
 
 /// The compiler's peak for each byte of a component's code. docs/performance.md has the measurement.
 const BYTES_PER_BYTE: u64 = 46;
@@ -23,23 +22,14 @@ fn memory_limit() -> Option<u64> {
     limits.filter_map(|text| text.trim().parse().ok()).min()
 }
 
-fn code_bytes(wasm: &[u8]) -> u64 {
-    let sections = Parser::new(0).parse_all(wasm).map_while(Result::ok);
-    sections
-        .filter_map(|section| match section {
-            Payload::CodeSectionStart { size, .. } => Some(u64::from(size)),
-            _ => None,
-        })
-        .sum()
-}
-
-pub(crate) fn check(wasm: &[u8]) -> Result<()> {
+/// `code` is the bytes of its functions.
+pub(crate) fn check(wasm: &[u8], code: u64) -> Result<()> {
     let Some(limit) = memory_limit() else {
         return Ok(());
     };
     let threads = std::thread::available_parallelism().map_or(1, |threads| threads.get() as u64);
-    let needed = code_bytes(wasm) * (BYTES_PER_BYTE + threads * BYTES_PER_BYTE_AND_THREAD)
-        + 3 * wasm.len() as u64;
+    let needed =
+        code * (BYTES_PER_BYTE + threads * BYTES_PER_BYTE_AND_THREAD) + 3 * wasm.len() as u64;
     ensure!(
         needed <= limit,
         "compiling it takes about {} MiB, and this process may use {} MiB; raise the limit (in the chart, resources.limits.memory) to {}Mi",

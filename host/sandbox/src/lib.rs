@@ -1,5 +1,5 @@
 //! Runs strategies and filters as WebAssembly components, with no files, network, environment or
-//! clock, and within limits. The built-ins have no privilege over any other component.
+//! real clock, and within limits. The built-ins have no privilege over any other component.
 
 mod bindings;
 mod built_ins;
@@ -9,13 +9,18 @@ mod contract;
 mod disk_cache;
 mod headroom;
 mod imports;
+mod outline;
+mod output;
 mod plugin;
 mod state;
+mod wasi_state;
 
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{anyhow, ensure};
+pub use contract::WIT;
 pub use disk_cache::{DiskCache, digest};
+use outline::Outline;
 use plugin::Origin;
 pub use plugin::Plugin;
 use reseat_engine::{
@@ -71,19 +76,20 @@ impl Sandbox {
             limits.size
         );
         contract::check_header(wasm)?;
+        let outline = Outline::of(wasm)?;
+        let is_filter = contract::check_outline(&outline, limits)?;
         let digest = digest(wasm);
-        let component = self.cache.compile(self.linker.engine(), wasm, &digest)?;
-        let (imports, is_filter) = contract::check_world(&component)?;
-        let linked = self
-            .linker
-            .instantiate_pre(&component)
+        let component = (self.cache).compile(self.linker.engine(), wasm, &digest, &outline)?;
+        let mut linker = self.linker.clone();
+        let linked = imports::wasi::link(&mut linker, &component)
+            .and_then(|()| linker.instantiate_pre(&component))
             .map_err(|error| contract::mismatch(&error))?;
         contract::check_exports(&linked, is_filter)?;
         let said = call::describe(&linked, limits)
             .map_err(|cause| anyhow!("the component failed to describe itself: {cause}"))?;
         Ok(Plugin {
             description: contract::description(said, is_filter, false)?,
-            imports,
+            imports: Vec::from_iter(outline.imports.into_iter().map(|import| import.name)),
             size: wasm.len(),
             origin: Origin::External { digest },
             linked: Arc::new(linked.into()),

@@ -50,6 +50,14 @@ impl Plugin {
         })
     }
 
+    /// The component itself, if it is built in.
+    pub fn built_in_wasm(&self) -> Option<&'static [u8]> {
+        match self.origin {
+            Origin::BuiltIn(built_in) => Some(built_in.wasm),
+            Origin::External { .. } => None,
+        }
+    }
+
     /// `sha256:...` of the component.
     pub fn digest(&self) -> Cow<'_, str> {
         match &self.origin {

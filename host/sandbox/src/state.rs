@@ -7,46 +7,45 @@ use reseat_engine::{
     gate::GateView,
     object::needs::{Need, Needs},
     plan::Run,
-    policy::{Slot, settings::Limits},
+    policy::{Configured, Slot, settings::Limits},
     snapshot::{NamespaceId, NodeId, PodId, Snapshot},
 };
 use wasmtime::{ResourceLimiter, Result, bail, ensure};
 
-use crate::bindings::reseat::plugin::log::Level;
-
-/// Of a log line, a note or a reason.
-pub const MAX_LINE_BYTES: usize = 500;
+use crate::{output::Output, wasi_state::Wasi};
 
 pub enum Phase {
     Describing,
-    Configuring(Needs),
+    Configuring(Configured),
     Planning(GateView),
 }
 
 pub struct State {
-    pub name: String,
     pub phase: Phase,
     pub limits: Limits,
     pub deadline: Instant,
     pub run: Run,
     pub proposals: u32,
-    pub last_error: Option<String>,
-    logged_bytes: usize,
+    pub output: Output,
+    pub wasi: Wasi,
 }
 
 impl State {
     pub fn new(name: &str, phase: Phase, limits: Limits) -> Self {
         let deadline = Instant::now() + limits.time;
         let run = Run::default();
+        let now = match &phase {
+            Phase::Planning(gate) => gate.now(),
+            Phase::Describing | Phase::Configuring(_) => 0,
+        };
         Self {
-            name: name.into(),
             phase,
             limits,
             deadline,
             run,
             proposals: 0,
-            last_error: None,
-            logged_bytes: 0,
+            output: Output::new(name, limits.log),
+            wasi: Wasi::new(now),
         }
     }
 
@@ -128,52 +127,6 @@ impl State {
             "it asked for {bytes} bytes at once, more than its memory limit (limits.memory)"
         );
         Ok(texts.map(|text| text.map(String::from)).collect())
-    }
-
-    /// The line made safe, or `None` once the log limit is used up.
-    pub fn admit_line(&mut self, text: &str) -> Option<String> {
-        const LINE_COST: usize = 64;
-        if self.logged_bytes > self.limits.log {
-            return None;
-        }
-        let line = one_line(text, MAX_LINE_BYTES);
-        self.logged_bytes += line.len() + LINE_COST;
-        if self.logged_bytes <= self.limits.log {
-            return Some(line);
-        }
-        let notice = format!(
-            "its log passed the limit of {} bytes (limits.log), and the rest is dropped",
-            self.limits.log
-        );
-        tracing::warn!(plugin = %self.name, "{notice}");
-        self.run.log.push(notice);
-        None
-    }
-
-    /// Each line of a message is one of the log, so that none can pass for the host's.
-    pub fn log(&mut self, level: Level, message: &str) {
-        if level == Level::Error {
-            let head = &message[..message.floor_char_boundary(2 * MAX_LINE_BYTES)];
-            self.last_error = Some(one_line(
-                &Vec::from_iter(head.lines().map(str::trim)).join(" "),
-                MAX_LINE_BYTES,
-            ));
-        }
-        for line in message.lines() {
-            let Some(line) = self.admit_line(line) else {
-                return;
-            };
-            self.log_line(level, line);
-        }
-    }
-
-    fn log_line(&mut self, level: Level, line: String) {
-        match level {
-            Level::Debug => tracing::debug!(plugin = %self.name, "{line}"),
-            Level::Info => tracing::info!(plugin = %self.name, "{line}"),
-            Level::Warn | Level::Error => tracing::warn!(plugin = %self.name, "{line}"),
-        }
-        self.run.log.push(line);
     }
 
     fn grow(&mut self, bytes: usize) -> Result<bool> {

@@ -10,7 +10,7 @@ use args::{Cost, Measure, Share};
 use pins::Pins;
 use reseat_packing::{Amounts, Item, Model, eligibility};
 use reseat_sdk::{
-    Cluster, Departure, Node, Plan, Pod, PodSet, Point, Result, Selector, Setup, Strategy,
+    Cluster, Departure, Node, Plan, Pod, PodSet, Point, Result, Selector, Setup, Strategy, Trait,
     parse_duration,
 };
 use schemars::JsonSchema;
@@ -257,6 +257,7 @@ impl Strategy for ConsolidateNodes {
     const NAME: &str = "ConsolidateNodes";
     const SUMMARY: &str = "Empties whole nodes into the others";
     const POINT: Point = Point::Balance;
+    const TRAITS: &[Trait] = &[Trait::Packs, Trait::ProposesGroups];
 
     fn configure(&self, setup: &mut Setup) {
         if let Err(cause) = self.node_selector.parse::<Selector>() {

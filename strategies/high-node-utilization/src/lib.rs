@@ -1,6 +1,6 @@
 //! HighNodeUtilization: empties idle nodes into the others, so that an autoscaler can remove them.
 
-use reseat_sdk::{Cluster, Load, Plan, Point, Result, Setup, Strategy};
+use reseat_sdk::{Cluster, Load, Plan, Point, Result, Setup, Strategy, Trait};
 use reseat_utilization::{Drain, EvictableNamespaces, Source, Survey, Thresholds};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -29,6 +29,7 @@ impl Strategy for HighNodeUtilization {
     const NAME: &str = "HighNodeUtilization";
     const SUMMARY: &str = "Empties idle nodes into the others";
     const POINT: Point = Point::Balance;
+    const TRAITS: &[Trait] = &[Trait::Packs];
     const SCOPE: &[&str] = &[];
 
     fn configure(&self, setup: &mut Setup) {

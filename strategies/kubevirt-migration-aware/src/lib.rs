@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use reseat_sdk::{
-    Cluster, Filter, Objections, Pods, Result, Setup, Stage, log, parse_duration, span,
+    Cluster, Filter, Objections, Pods, Result, Setup, Stage, Trait, log, parse_duration, span,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -112,6 +112,7 @@ impl Filter for MigrationAware {
     const NAME: &str = "KubevirtMigrationAware";
     const SUMMARY: &str =
         "Spares the pod of a virtual machine that is migrating or has just migrated";
+    const TRAITS: &[Trait] = &[Trait::HoldsMigrations];
     const SCOPE: &[&str] = &[];
 
     fn configure(&self, setup: &mut Setup) {

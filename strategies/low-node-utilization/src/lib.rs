@@ -1,6 +1,6 @@
 //! LowNodeUtilization: moves pods from overloaded nodes while idle ones have room.
 
-use reseat_sdk::{Cluster, Load, Plan, Point, Result, Setup, Strategy, parse_duration};
+use reseat_sdk::{Cluster, Load, Plan, Point, Result, Setup, Strategy, Trait, parse_duration};
 use reseat_utilization::{Drain, EvictableNamespaces, METRIC, Source, Survey, Thresholds};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -80,6 +80,7 @@ impl Strategy for LowNodeUtilization {
     const NAME: &str = "LowNodeUtilization";
     const SUMMARY: &str = "Moves pods from overloaded nodes while idle ones have room";
     const POINT: Point = Point::Balance;
+    const TRAITS: &[Trait] = &[Trait::Spreads, Trait::FillsIdleNodes];
     const SCOPE: &[&str] = &[];
 
     fn configure(&self, setup: &mut Setup) {

@@ -6,7 +6,7 @@ mod waiters;
 use std::ops::Range;
 
 use reseat_packing::{Item, Model, eligibility};
-use reseat_sdk::{Cluster, Plan, Pod, Point, Result, Setup, Strategy, span};
+use reseat_sdk::{Cluster, Plan, Pod, Point, Result, Setup, Strategy, Trait, span};
 use schemars::JsonSchema;
 use search::{Bans, Search};
 use serde::Deserialize;
@@ -126,6 +126,7 @@ impl Strategy for MakeRoomForPendingPods {
     const NAME: &str = "MakeRoomForPendingPods";
     const SUMMARY: &str = "Moves the fewest pods that open a place for a Pending one";
     const POINT: Point = Point::Balance;
+    const TRAITS: &[Trait] = &[Trait::MakesRoom, Trait::ProposesGroups];
 
     fn configure(&self, setup: &mut Setup) {
         setup.need_forecast();

@@ -4,7 +4,7 @@
 use std::hint::black_box;
 
 use exports::reseat::plugin::{plugin, strategy};
-use reseat::plugin::{cluster, evictions, groups, log, needs, pods};
+use reseat::plugin::{cluster, evictions, groups, log, needs, pods, traits};
 
 wit_bindgen::generate!({ path: "../../wit", world: "strategy-plugin" });
 
@@ -47,7 +47,10 @@ impl plugin::Guest for Misbehaving {
 
     fn configure(args: String) -> Vec<plugin::Problem> {
         match mode(&args).as_str() {
-            "ask-for-secrets" => needs::objects("v1", "Secret", &["/data".into()]),
+            mode if let Some(pointer) = mode.strip_prefix("ask-secret-for ") => {
+                needs::objects("v1", "Secret", &[pointer.into()])
+            }
+            "declare-unknown" => traits::declare("flies"),
             "ask-for-env" => needs::pod_field("/spec/containers/*/env"),
             "loop-in-configure" => forever(|| ()),
             "read-in-configure" => _ = pods::all(),

@@ -1,6 +1,6 @@
 //! PodLifeTime: renews pods by age, state, condition or exit code.
 
-use reseat_sdk::{Cluster, Condition, Plan, Pod, Result, Role, Setup, Strategy, span};
+use reseat_sdk::{Cluster, Condition, Plan, Pod, Result, Role, Setup, Strategy, Trait, span};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -132,6 +132,7 @@ impl PodLifeTime {
 impl Strategy for PodLifeTime {
     const NAME: &str = "PodLifeTime";
     const SUMMARY: &str = "Renews pods by age, state, condition or exit code";
+    const TRAITS: &[Trait] = &[Trait::JudgesEachWorkloadAlone, Trait::IgnoresFit];
 
     fn configure(&self, setup: &mut Setup) {
         if self.max_pod_life_time_seconds.is_none()

@@ -8,7 +8,7 @@ use heat::Heat;
 use reseat_packing::{Item, Model, eligibility};
 use reseat_sdk::{
     Cluster, Forecast, Node, Plan, Pod, PodForecast, PodSet, Pods, Point, Result, Setup, Strategy,
-    Verdict,
+    Trait, Verdict,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -213,6 +213,7 @@ impl Strategy for RelieveHotNodes {
     const NAME: &str = "RelieveHotNodes";
     const SUMMARY: &str = "Moves few pods off nodes whose real load is too high, or is about to be";
     const POINT: Point = Point::Balance;
+    const TRAITS: &[Trait] = &[Trait::RelievesHotNodes, Trait::NeedsFit];
 
     fn configure(&self, setup: &mut Setup) {
         setup.need_forecast();

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, iter::from_fn};
 
 use reseat_sdk::{
-    Cluster, Node, NodeClass, Nodes, Plan, Pod, Pods, Point, Result, Role, Strategy, Verdict,
+    Cluster, Node, NodeClass, Nodes, Plan, Pod, Pods, Point, Result, Role, Strategy, Trait, Verdict,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -143,6 +143,7 @@ impl Strategy for RemoveDuplicates {
     const NAME: &str = "RemoveDuplicates";
     const SUMMARY: &str = "Spreads the pods of one owner evenly over the nodes that could run them";
     const POINT: Point = Point::Balance;
+    const TRAITS: &[Trait] = &[Trait::Spreads, Trait::JudgesEachWorkloadAlone];
     const SCOPE: &[&str] = &["namespaces"];
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {

@@ -1,6 +1,6 @@
 //! RemoveFailedPods: clears away pods in the Failed phase.
 
-use reseat_sdk::{Cluster, Plan, Pod, Result, Role, Strategy, span};
+use reseat_sdk::{Cluster, Plan, Pod, Result, Role, Strategy, Trait, span};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -55,6 +55,7 @@ impl RemoveFailedPods {
 impl Strategy for RemoveFailedPods {
     const NAME: &str = "RemoveFailedPods";
     const SUMMARY: &str = "Clears away pods in the Failed phase";
+    const TRAITS: &[Trait] = &[Trait::JudgesEachWorkloadAlone, Trait::IgnoresFit];
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         let least = self.min_pod_lifetime_seconds.unwrap_or(3600).into();

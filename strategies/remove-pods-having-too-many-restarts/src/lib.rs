@@ -1,6 +1,6 @@
 //! RemovePodsHavingTooManyRestarts: renews pods whose containers keep restarting.
 
-use reseat_sdk::{Cluster, Plan, Pod, Result, Role, Strategy};
+use reseat_sdk::{Cluster, Plan, Pod, Result, Role, Strategy, Trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -34,6 +34,7 @@ impl TooManyRestarts {
 impl Strategy for TooManyRestarts {
     const NAME: &str = "RemovePodsHavingTooManyRestarts";
     const SUMMARY: &str = "Renews pods whose containers keep restarting";
+    const TRAITS: &[Trait] = &[Trait::JudgesEachWorkloadAlone, Trait::IgnoresFit];
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         let roles: &[Role] = if self.including_init_containers {

@@ -1,6 +1,6 @@
 //! RemovePodsViolatingInterPodAntiAffinity: separates pods that must not share a domain.
 
-use reseat_sdk::{Cluster, Plan, Result, Rule, Strategy};
+use reseat_sdk::{Cluster, Plan, Result, Rule, Strategy, Trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -10,6 +10,7 @@ struct AntiAffinity {}
 impl Strategy for AntiAffinity {
     const NAME: &str = "RemovePodsViolatingInterPodAntiAffinity";
     const SUMMARY: &str = "Separates pods whose required anti-affinity is violated";
+    const TRAITS: &[Trait] = &[Trait::JudgesEachWorkloadAlone, Trait::IgnoresFit];
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         let violators = cluster

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use reseat_sdk::{Cluster, Nodes, Plan, Pod, Pods, Result, Rule, Setup, Strategy, log};
+use reseat_sdk::{Cluster, Nodes, Plan, Pod, Pods, Result, Rule, Setup, Strategy, Trait, log};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -79,6 +79,7 @@ fn preferred(cluster: &Cluster, plan: &mut Plan) {
 impl Strategy for NodeAffinity {
     const NAME: &str = "RemovePodsViolatingNodeAffinity";
     const SUMMARY: &str = "Moves pods to nodes that suit their node affinity better";
+    const TRAITS: &[Trait] = &[Trait::JudgesEachWorkloadAlone];
 
     fn configure(&self, _: &mut Setup) {
         // Upstream loads such a policy, and the entry evicts nothing.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use reseat_sdk::{Cluster, Plan, Result, Setup, Strategy, Taint};
+use reseat_sdk::{Cluster, Plan, Result, Setup, Strategy, Taint, Trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -39,6 +39,7 @@ impl NodeTaints {
 impl Strategy for NodeTaints {
     const NAME: &str = "RemovePodsViolatingNodeTaints";
     const SUMMARY: &str = "Moves pods off nodes whose taints they do not tolerate";
+    const TRAITS: &[Trait] = &[Trait::JudgesEachWorkloadAlone, Trait::IgnoresFit];
 
     fn configure(&self, setup: &mut Setup) {
         if !self.excluded_taints.is_empty()

@@ -13,7 +13,7 @@ use std::{
 
 use reseat_sdk::{
     Cluster, Domain, Group, Node, Nodes, Plan, Pod, PodSet, Pods, Point, Result, Rule, Strategy,
-    Verdict,
+    Trait, Verdict,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -261,6 +261,7 @@ impl Strategy for TopologySpread {
     const NAME: &str = "RemovePodsViolatingTopologySpreadConstraint";
     const SUMMARY: &str = "Restores topology spread with the fewest moves";
     const POINT: Point = Point::Balance;
+    const TRAITS: &[Trait] = &[Trait::Spreads, Trait::JudgesEachWorkloadAlone];
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         let pods = cluster.pods();

@@ -4,12 +4,12 @@ use schemars::{JsonSchema, generate::SchemaSettings, transform::RecursiveTransfo
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::{Cluster, Filter, Objections, Plan, Pods, Point, Setup, Stage, Strategy, host};
+use crate::{Cluster, Filter, Objections, Plan, Pods, Point, Setup, Stage, Strategy, Trait, host};
 
 pub mod strategy_world {
     wit_bindgen::generate!({
         path: "wit",
-        inline: "package reseat:sdk-strategy; world strategy-exports { export reseat:plugin/strategy@1.0.0; }",
+        inline: "package reseat:sdk-strategy; world strategy-exports { export reseat:plugin/strategy@1.1.0; }",
         world: "reseat:sdk-strategy/strategy-exports",
         generate_all,
         pub_export_macro: true,
@@ -20,7 +20,7 @@ pub mod strategy_world {
 pub mod filter_world {
     wit_bindgen::generate!({
         path: "wit",
-        inline: "package reseat:sdk-filter; world filter-exports { export reseat:plugin/filter@1.0.0; }",
+        inline: "package reseat:sdk-filter; world filter-exports { export reseat:plugin/filter@1.1.0; }",
         world: "reseat:sdk-filter/filter-exports",
         generate_all,
         pub_export_macro: true,
@@ -31,7 +31,7 @@ pub mod filter_world {
 pub mod plugin_world {
     wit_bindgen::generate!({
         path: "wit",
-        inline: "package reseat:sdk-plugin; world plugin-exports { export reseat:plugin/plugin@1.0.0; }",
+        inline: "package reseat:sdk-plugin; world plugin-exports { export reseat:plugin/plugin@1.1.0; }",
         world: "reseat:sdk-plugin/plugin-exports",
         generate_all,
         pub_export_macro: true,
@@ -126,8 +126,15 @@ fn start<T: DeserializeOwned>(args: &str) -> Result<T, String> {
     serde_json::from_str(args).map_err(|error| error.to_string())
 }
 
-fn configure<T: DeserializeOwned>(args: &str, check: fn(&T, &mut Setup)) -> Vec<Problem> {
+fn configure<T: DeserializeOwned>(
+    args: &str,
+    traits: &[Trait],
+    check: fn(&T, &mut Setup),
+) -> Vec<Problem> {
     let mut setup = Setup::default();
+    for declared in traits {
+        setup.declare(*declared);
+    }
     match start(args) {
         Ok(plugin) => check(&plugin, &mut setup),
         Err(cause) => setup.refuse("", cause, "correct the value"),
@@ -146,7 +153,7 @@ impl<E: Exported<Plugin = S>, S: Strategy> plugin::Guest for AsStrategy<E> {
     }
 
     fn configure(args: String) -> Vec<Problem> {
-        configure(&args, S::configure)
+        configure(&args, S::TRAITS, S::configure)
     }
 }
 
@@ -170,7 +177,7 @@ impl<E: Exported<Plugin = F>, F: Filter> plugin::Guest for AsFilter<E> {
     }
 
     fn configure(args: String) -> Vec<Problem> {
-        configure(&args, F::configure)
+        configure(&args, F::TRAITS, F::configure)
     }
 }
 

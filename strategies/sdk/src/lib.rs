@@ -31,6 +31,7 @@ mod cluster;
 pub mod export;
 mod group;
 mod node;
+mod past;
 mod plan;
 mod pod;
 mod pods;
@@ -38,6 +39,7 @@ mod selector;
 mod setup;
 mod text;
 mod topology;
+mod traits;
 mod usage;
 mod view;
 
@@ -48,7 +50,7 @@ mod view;
 mod bindings {
     wit_bindgen::generate!({
         path: "wit",
-        inline: "package reseat:sdk; world imports { include reseat:plugin/reader@1.0.0; import reseat:plugin/evictions@1.0.0; import reseat:plugin/groups@1.0.0; }",
+        inline: "package reseat:sdk; world imports { include reseat:plugin/reader@1.1.0; import reseat:plugin/evictions@1.1.0; import reseat:plugin/groups@1.1.0; }",
         world: "reseat:sdk/imports",
         additional_derives: [PartialEq],
         generate_all,
@@ -65,6 +67,7 @@ pub use host::{
     types::{Condition, Requirement, Taint},
 };
 pub use node::{Node, Nodes};
+pub use past::PastEviction;
 pub use plan::{Departure, Objections, Plan, Verdict};
 pub use pod::{AffinityTerm, Gang, Group, Namespace, NodeClass, Pod, Siblings, SpreadConstraint};
 pub use pods::{PodSet, Pods, Rule};
@@ -72,6 +75,7 @@ pub use selector::{Operator, Selector};
 pub use setup::Setup;
 pub use text::{amount, parse_duration, parse_quantity, span};
 pub use topology::{Domain, Topology};
+pub use traits::{Trait, Unit};
 pub use usage::{Day, Forecast, Hours, MaxUsage, NodeForecast, PodForecast, PodForecasts};
 pub use view::Documents;
 
@@ -106,11 +110,13 @@ pub trait Strategy: serde::de::DeserializeOwned + schemars::JsonSchema {
     const POINT: Point = Point::Deschedule;
     /// Which of the arguments that the host applies to [`Cluster::pods`] a policy may set.
     const SCOPE: &[&str] = &["namespaces", "labelSelector"];
+    /// What the host may assume of it.
+    const TRAITS: &[Trait] = &[];
 
     /// Checks the arguments beyond their types, and asks for data beyond the basics.
     fn configure(&self, _setup: &mut Setup) {}
 
-    /// Proposes evictions, once a cycle. Nothing is kept between runs.
+    /// Proposes evictions, once a cycle. Only [`Cluster::store`] lasts between runs.
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result;
 }
 
@@ -122,6 +128,8 @@ pub trait Filter: serde::de::DeserializeOwned + schemars::JsonSchema {
     const SUMMARY: &str;
     /// As [`Strategy::SCOPE`]. The filter is asked only about pods within them.
     const SCOPE: &[&str] = &["namespaces", "labelSelector"];
+    /// What the host may assume of it.
+    const TRAITS: &[Trait] = &[];
 
     /// Checks the arguments beyond their types, and asks for data beyond the basics.
     fn configure(&self, _setup: &mut Setup) {}
@@ -136,7 +144,7 @@ pub trait Filter: serde::de::DeserializeOwned + schemars::JsonSchema {
     ) -> Result;
 }
 
-/// Lines for reseat's log and for a failed test's output. `println!` goes nowhere in the sandbox.
+/// Lines for reseat's log and for a failed test's output. `println!` goes nowhere on this target.
 pub mod log {
     use crate::host::log::{Level, write};
 
@@ -145,7 +153,7 @@ pub mod log {
         write(Level::Debug, message.as_ref());
     }
 
-    /// Shown by `reseat run`.
+    /// Shown by `reseat run`, and with `-v`.
     pub fn info(message: impl AsRef<str>) {
         write(Level::Info, message.as_ref());
     }

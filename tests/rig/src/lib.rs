@@ -2,7 +2,6 @@
 //! clusters, and stand-ins for the kubelet and for faults.
 
 pub mod control_plane;
-pub mod generate;
 pub mod kubelet;
 pub mod process;
 pub mod proxy;
@@ -18,6 +17,7 @@ use std::{
 };
 
 use anyhow::{Result, bail};
+pub use reseat_generator as generate;
 
 /// Polls until `probe` gives a value. The limit only ends a test that would otherwise hang.
 pub fn wait_within<T>(

@@ -132,3 +132,44 @@ fn a_file_needs_a_signature_beside_it() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn an_ed25519_key_signs_in_each_of_cosigns_ways() -> Result<()> {
+    let scratch = workshop()?;
+    for name in ["edwards", "stranger"] {
+        let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ED25519)?;
+        scratch.write("private.pem", pair.serialize_pem())?;
+        cosign(
+            &scratch,
+            &format!("import-key-pair --key private.pem --output-key-prefix {name}"),
+        )?;
+    }
+    let check = |source: &str| {
+        plan(&scratch, source, "--plugin-key stranger.pub")?
+            .ends(2, &["no signature by stranger.pub"]);
+        anyhow::Ok(plan(&scratch, source, "--plugin-key edwards.pub")?.ends(0, &["signed line"]))
+    };
+    for format in FORMATS {
+        let flags = format!("{OFFLINE} {format} --key edwards.key");
+        cosign(
+            &scratch,
+            &format!("sign-blob {flags} --bundle good.wasm.sigstore.json good.wasm"),
+        )?;
+        check("good.wasm")?;
+        let registry = Registry::start(
+            &tempfile::TempDir::new_in(scratch.path(""))?.keep(),
+            json!({}),
+        )?;
+        let pushed = scratch.run(&format!(
+            "plugin push good.wasm oci://{}/team/all:1",
+            registry.host
+        ))?;
+        let pinned = pushed.out.trim();
+        cosign(
+            &scratch,
+            &format!("sign {flags} {}", pinned.trim_start_matches("oci://")),
+        )?;
+        check(pinned)?;
+    }
+    Ok(())
+}

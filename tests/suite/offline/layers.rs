@@ -11,15 +11,16 @@ use syn::{Item, UseTree, Visibility, visit::Visit};
 use crate::support::*;
 
 /// Each may use only those before it.
-const CRATES: [&str; 6] = [
+const CRATES: [&str; 7] = [
     "engine",
     "sandbox",
     "cluster",
     "plugins",
     "controller",
+    "generator",
     "cli",
 ];
-const ENGINE_LAYERS: [&str; 15] = [
+const ENGINE_LAYERS: [&str; 14] = [
     "base",
     "object",
     "workload",
@@ -34,7 +35,6 @@ const ENGINE_LAYERS: [&str; 15] = [
     "consequences",
     "explain",
     "simulate",
-    "advice",
 ];
 
 /// From the crate's root, which is the empty path.

@@ -1,27 +1,10 @@
 //! Authoring: the guide's commands, new projects, and the examples.
 
-use std::{fs, path::Path, process::Command};
+use std::fs;
 
 use reseat_rig::registry::Registry;
 
 use crate::support::*;
-
-/// Runs a script with this build of reseat first on PATH. Projects share one target folder.
-fn shell(scratch: &Scratch, folder: &Path, script: &str) -> Result<Ran> {
-    let binaries = binary().with_file_name("");
-    let mut command = Command::new("bash");
-    command.args(["-ec", script]).current_dir(folder).env(
-        "PATH",
-        format!("{}:{}", binaries.display(), std::env::var("PATH")?),
-    );
-    command
-        .env(
-            "CARGO_TARGET_DIR",
-            concat!(env!("CARGO_TARGET_TMPDIR"), "/projects"),
-        )
-        .env("RESEAT_CACHE_DIR", scratch.path("cache"));
-    Ran::of(command.env("KUBECONFIG", scratch.path("kubeconfig")))
-}
 
 /// The `sh` blocks under one heading of the plugin guide.
 fn guide(heading: &str) -> Result<String> {
@@ -54,7 +37,7 @@ fn the_guide_goes_from_nothing_to_an_eviction() -> Result<()> {
         &[
             "1 passed, 0 failed",
             "maxAgeHours",
-            "reseat:plugin/pods@1.0.0",
+            "reseat:plugin/pods@1.1.0",
             "Observed, not evicted",
         ],
     );
@@ -148,17 +131,21 @@ fn a_failing_case_shows_the_plugins_log() -> Result<()> {
 
 #[test]
 fn the_rust_examples_pass_their_cases() -> Result<()> {
-    for name in ["drain-node", "make-room-for-daemon-set"] {
+    for (name, cases) in [
+        ("drain-node", 3),
+        ("make-room-for-daemon-set", 1),
+        ("renew-on-config-change", 2),
+    ] {
         let scratch = Scratch::new()?;
         fs::copy(
             component(&format!("examples/{name}"))?,
             scratch.path(&format!("{name}.wasm")),
         )?;
-        fs::copy(
-            repo(&format!("strategies/examples/{name}/example.case.yaml")),
-            scratch.path("example.case.yaml"),
-        )?;
-        let cases = if name == "drain-node" { 3 } else { 1 };
+        let script = format!(
+            "cp {}/*.yaml .",
+            repo("strategies/examples").join(name).display()
+        );
+        shell(&scratch, &scratch.path(""), &script)?.ends(0, &[]);
         scratch
             .run("test .")?
             .ends(0, &[&format!("{cases} passed")]);

@@ -36,13 +36,8 @@ fn arena(mode: &str, settings: Value) -> Result<Scratch> {
     )
 }
 
-/// Shares one cache, so that the component is compiled once.
 fn plan(scratch: &Scratch) -> Result<Ran> {
-    scratch.plan(concat!(
-        "--cache-dir ",
-        env!("CARGO_TARGET_TMPDIR"),
-        "/cache"
-    ))
+    scratch.plan(SHARED_CACHE)
 }
 
 #[test]
@@ -96,11 +91,7 @@ fn a_pod_that_is_proposed_again_and_again_takes_the_host_no_memory() -> Result<(
     )?;
     // This compiles the component, which takes more memory than planning does.
     plan(&arena("", json!({}))?)?.ends(0, &[]);
-    let words = concat!(
-        "plan --policy policy --snapshot cluster --cache-dir ",
-        env!("CARGO_TARGET_TMPDIR"),
-        "/cache"
-    );
+    let words = &format!("plan --policy policy --snapshot cluster {SHARED_CACHE}");
     let mut process = Process::start(&mut reseat(&scratch.path(""), words), &scratch.path("log"))?;
     let mut peak = 0.0;
     process.wait_until(std::time::Duration::from_secs(600), "the plan", |process| {
@@ -144,7 +135,32 @@ fn needs_take_a_grant_and_a_snapshot_that_has_them() -> Result<()> {
         ],
     );
     let secrets = json!({"grants": {"objects": [{"apiVersion": "v1", "kind": "Secret"}]}});
-    plan(&arena("ask-for-secrets", secrets)?)?.ends(2, &["Secrets are never granted"]);
+    plan(&arena("ask-secret-for /metadata/uid", secrets.clone())?)?
+        .ends(2, &["grants: {secretMetadata: true}"]);
+    let secrets = with(secrets, json!({"grants": {"secretMetadata": true}}));
+    plan(&arena(
+        "ask-secret-for /metadata/labels/a",
+        secrets.clone(),
+    )?)?
+    .ends(0, &[]);
+    for pointer in [
+        "/data",
+        "/",
+        "/*",
+        "/metadata",
+        "/metadata/*",
+        "/metadata/annotations",
+        "/metadata/-",
+        "/metadata/names",
+    ] {
+        plan(&arena(
+            &format!("ask-secret-for {pointer}"),
+            secrets.clone(),
+        )?)?
+        .ends(2, &["Secrets are never granted"]);
+    }
+    plan(&arena("declare-unknown", json!({}))?)?
+        .ends(2, &["the trait \"flies\", and contract 1.1 has only packs"]);
     plan(&arena("loop-in-configure", json!({}))?)?.ends(2, &["Misbehaving failed", "time limit"]);
     plan(&arena("read-in-configure", json!({}))?)?.ends(2, &["outside `run`"]);
     let granted = arena(
@@ -208,12 +224,15 @@ fn a_failed_filter_stops_its_own_profile() -> Result<()> {
 #[test]
 fn what_is_no_plugin_is_refused_when_the_policy_loads() -> Result<()> {
     let real = fs::read(component("misbehaving")?)?;
-    let swapped = |from: &str, to: &str| {
+    let swapped = |pairs: &[(&str, &str)]| {
         let mut bytes = real.clone();
-        let places =
-            Vec::from_iter((0..bytes.len()).filter(|at| bytes[*at..].starts_with(from.as_bytes())));
-        for at in places {
-            bytes[at..at + to.len()].copy_from_slice(to.as_bytes());
+        for (from, to) in pairs {
+            let places = Vec::from_iter(
+                (0..bytes.len()).filter(|at| bytes[*at..].starts_with(from.as_bytes())),
+            );
+            for at in places {
+                bytes[at..at + to.len()].copy_from_slice(to.as_bytes());
+            }
         }
         bytes
     };
@@ -228,15 +247,19 @@ fn what_is_no_plugin_is_refused_when_the_policy_loads() -> Result<()> {
         ),
         (real[..5000].to_vec(), "found a damaged component"),
         (
-            swapped("reseat:plugin", "others:things"),
+            swapped(&[("reseat:plugin", "others:things")]),
             "found a component that exports [others:things/",
         ),
         (
-            swapped("@1.0.0", "@1.9.0"),
-            "contract version 1.9.0, expected",
+            swapped(&[("@1.1.0", "@1.9.0"), ("propose", "suggest")]),
+            "contract version 1.9.0, expected at most 1.1, which lacks evictions.suggest",
         ),
         (
-            swapped("Misbehaving", "Well-raised"),
+            swapped(&[("reseat:plugin/log", "wasix:network/tcp")]),
+            "found the import wasix:network/tcp@1.1.0, expected only",
+        ),
+        (
+            swapped(&[("Misbehaving", "Well-raised")]),
             "calls itself Well-raised, expected Misbehaving",
         ),
     ] {
@@ -245,10 +268,18 @@ fn what_is_no_plugin_is_refused_when_the_policy_loads() -> Result<()> {
         scratch
             .plan("")?
             .ends(2, &["reseat.plugins[0]: file.wasm", said]);
+        // Only its name takes a run to learn.
+        assert_eq!(
+            scratch.path("cache").exists(),
+            said.starts_with("calls itself"),
+            "{said}"
+        );
     }
     plan(&arena("", json!({"digest": "sha256:00"}))?)?
         .ends(2, &["found the digest sha256:", "expected \"sha256:00\""]);
     plan(&arena("", json!({"limits": {"size": "1Ki"}}))?)?.ends(2, &["limits.size"]);
+    plan(&arena("", json!({"limits": {"memory": "512Ki"}}))?)?
+        .ends(2, &["starts with 2 MiB", "limits.memory"]);
     Ok(())
 }
 

@@ -7,20 +7,30 @@ use std::{
 };
 
 use reseat_engine::{
-    base::{problem::Problems, schema, text::printable},
-    gate::Context,
+    base::{
+        problem::Problems,
+        schema::{self, GoDuration},
+        text::printable,
+    },
+    gate::{Context, Past},
     object::needs::Needs,
-    plan,
+    plan::{self, Timing},
     policy::{self, Draft, Observed},
     record::History,
-    snapshot::{self, Header, QueryAnswer, Sample, Snapshot},
+    simulate::{self, Scheduler, SimulationSettings},
+    snapshot::{self, Header, Snapshot, Store},
 };
 use reseat_plugins::{LoadedPolicy, Loader};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{expect::Expect, shorthand};
+use super::{
+    cycles::{self, Stores},
+    expect::Expect,
+    queries::Answer,
+    shorthand,
+};
 use crate::{files, plugin::project};
 
 const API_VERSION: &str = "reseat.dev/v1";
@@ -32,6 +42,11 @@ pub struct Case {
     pub name: String,
     #[schemars(with = "Option<String>")]
     now: Option<jiff::Timestamp>,
+    /// How many to simulate. Default: as many as `expect.evictionsByCycle` has, or 10 for a verdict.
+    #[schemars(range(min = 1, max = 1000))]
+    cycles: Option<u32>,
+    /// Between cycles. Default: 5m.
+    interval: Option<GoDuration>,
     /// Components to add, as with `--plugin`.
     #[serde(default)]
     plugins: Vec<String>,
@@ -50,10 +65,19 @@ struct Cluster {
     pods: Vec<shorthand::Pod>,
     /// Whole objects of any kind.
     objects: Vec<Map<String, Value>>,
-    /// For each Prometheus query, each node's value.
-    queries: BTreeMap<String, BTreeMap<String, f64>>,
+    /// By Prometheus query.
+    queries: BTreeMap<String, Answer>,
+    stores: Stores,
     #[schemars(with = "Option<Map<String, Value>>")]
     history: Option<History>,
+}
+
+/// How a case has run.
+pub struct Outcome {
+    /// What went wrong, with the context to understand it. Empty if the case passes.
+    pub faults: Vec<String>,
+    /// Of the first cycle.
+    pub timings: Vec<Timing>,
 }
 
 impl Case {
@@ -85,17 +109,19 @@ impl Case {
             problems.error(
                 "expect",
                 "says nothing of which pods go",
-                "add evicted, atMost, noneIn or destinations",
+                "add evicted, atMost, noneIn, destinations, verdict or evictionsByCycle",
             );
         }
         problems.check()?;
         case.ok_or(problems)
     }
 
-    /// What went wrong, with the context to understand it. Empty if the case passes.
-    pub async fn run(&self, path: &Path, loader: &Loader) -> Result<Vec<String>, Problems> {
-        let file = format!("{} ({})", path.display(), self.name);
-        let folder = path.parent().unwrap_or(Path::new(""));
+    async fn load(
+        &self,
+        file: &str,
+        folder: &Path,
+        loader: &Loader,
+    ) -> Result<LoadedPolicy, Problems> {
         let (draft, policy_folder) = match self.policy.clone() {
             Value::String(name) => {
                 let path = folder.join(name);
@@ -132,37 +158,75 @@ impl Case {
                 );
             }
         }
-        let LoadedPolicy { policy, sandbox } = loader.load(draft, &policy_folder, &plugins).await?;
+        loader.load(draft, &policy_folder, &plugins).await
+    }
+
+    /// `None` if the first plan is all that it is about.
+    fn cycles(&self) -> Option<u32> {
+        let listed = self.expect.evictions_by_cycle.as_ref();
+        (self.cycles)
+            .or(listed.map(|counts| counts.len().clamp(1, 1000) as u32))
+            .or(self.expect.verdict.map(|_| 10))
+    }
+
+    pub async fn run(&self, path: &Path, loader: &Loader) -> Result<Outcome, Problems> {
+        let file = format!("{} ({})", path.display(), self.name);
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let LoadedPolicy { policy, sandbox } = self.load(&file, folder, loader).await?;
         let mut policy = Arc::unwrap_or_clone(policy);
-        for slot in &mut policy.slots {
-            slot.observed
-                .take_if(|observed| *observed == Observed::Uncapped);
-        }
-        let snapshot = Arc::new(self.snapshot(&file, folder, &policy.needs)?);
-        policy.check(&snapshot)?;
+        policy.arm(|observed| observed == Observed::Uncapped);
+        let (store, mut header) = self.snapshot(&file, folder, &policy.needs)?;
+        header.history = self.cluster.history.clone().or(header.history);
+        let (history, log) = header.records();
+        let mut problems = Problems::new(&file);
+        let mut stores = header.plugin_stores.clone().unwrap_or_default();
+        self.cluster
+            .stores
+            .fill(&mut stores, &policy, &mut problems);
+        let interval =
+            (self.interval.as_ref()).and_then(|span| span.read("interval", &mut problems));
+        problems.check()?;
         let context = Context {
-            now: self.now.or(snapshot.header.taken_at).unwrap_or(DEFAULT_NOW),
-            history: self
-                .cluster
-                .history
-                .clone()
-                .or(snapshot.header.history.clone())
-                .unwrap_or_default(),
+            now: self.now.or(header.taken_at).unwrap_or(DEFAULT_NOW),
+            past: Past::new(&policy.needs, stores, &history, &log),
+            history,
             in_background: policy
                 .resource
                 .as_ref()
                 .is_some_and(|resource| resource.evicts_in_background()),
             ..Context::default()
         };
-        Ok(self.expect.compare(&plan::plan(
-            &snapshot,
-            &Arc::new(policy),
-            &context,
-            &sandbox,
-        )))
+        let (snapshot, policy) = (Arc::new(Snapshot::new(&store, header)), Arc::new(policy));
+        policy.check(&snapshot)?;
+        let plan = plan::plan(&snapshot, &policy, &context, &sandbox);
+        let expect = &self.expect;
+        let mut faults = expect.compare(&plan, &context.past.stores);
+        if let Some(cycles) = self.cycles() {
+            let mut settings = SimulationSettings::usual(Scheduler::of_cluster(&snapshot), cycles);
+            settings.interval = interval.unwrap_or(settings.interval);
+            let played =
+                simulate::simulate(store, &snapshot, &policy, context, &settings, &sandbox)
+                    .map_err(|cause| Problems::one(&file, "cycles", cause, ""))?;
+            let by_cycle = expect.evictions_by_cycle.as_deref();
+            faults.extend(cycles::faults(
+                &played,
+                expect.verdict,
+                by_cycle,
+                expect.failure.as_deref(),
+            ));
+        }
+        Ok(Outcome {
+            faults,
+            timings: plan.timings().collect(),
+        })
     }
 
-    fn snapshot(&self, file: &str, folder: &Path, needs: &Needs) -> Result<Snapshot, Problems> {
+    fn snapshot(
+        &self,
+        file: &str,
+        folder: &Path,
+        needs: &Needs,
+    ) -> Result<(Store, Header), Problems> {
         let Cluster {
             snapshot,
             nodes,
@@ -218,15 +282,11 @@ impl Case {
                 },
             )
         };
-        for (query, values) in queries {
-            let samples = values.iter().map(|(node, value)| Sample {
-                labels: [("instance".into(), node.clone())].into(),
-                value: value.to_string(),
-            });
-            header
-                .queries
-                .insert(query.clone(), QueryAnswer::Samples(samples.collect()));
+        for (query, answer) in queries {
+            let answer = answer.read(&format!("cluster.queries[{query:?}]"), &mut problems);
+            header.queries.insert(query.clone(), answer);
         }
-        Ok(Snapshot::new(&store, header))
+        problems.check()?;
+        Ok((store, header))
     }
 }

@@ -6,11 +6,14 @@ use reseat_engine::{
     base::text::count,
     decision::Cause,
     plan::{Entry, Plan},
+    record::PluginStores,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// Pods go by `namespace/name`.
+use super::cycles::{Stores, Verdict};
+
+/// Pods go by `namespace/name`. All but the last two are of the first cycle.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Expect {
@@ -27,7 +30,13 @@ pub struct Expect {
     /// Texts that must each be part of a reason, a refusal's detail or a note.
     says: Vec<String>,
     /// Part of a plugin's failure. Without it, no plugin may fail.
-    failure: Option<String>,
+    pub failure: Option<String>,
+    /// Exactly what these plugins have stored after the first cycle.
+    pub stores: Stores,
+    /// How the cycles end.
+    pub verdict: Option<Verdict>,
+    /// How many pods go in each cycle.
+    pub evictions_by_cycle: Option<Vec<usize>>,
 }
 
 type ByPod<'a> = BTreeMap<String, Entry<'a>>;
@@ -43,10 +52,12 @@ impl Expect {
             || self.at_most.is_some()
             || !self.none_in.is_empty()
             || !self.destinations.is_empty()
+            || self.verdict.is_some()
+            || self.evictions_by_cycle.is_some()
     }
 
     /// What is wrong, with the context to understand it. Empty if the plan is as expected.
-    pub fn compare(&self, plan: &Plan) -> Vec<String> {
+    pub fn compare(&self, plan: &Plan, stores: &PluginStores) -> Vec<String> {
         let evicted = ByPod::from_iter(
             plan.evictions
                 .iter()
@@ -55,6 +66,7 @@ impl Expect {
         );
         let mut faults = self.faults_of_evictions(plan, &evicted);
         faults.extend(self.faults_of_words(plan));
+        faults.extend(self.stores.faults(plan, stores));
         if faults.is_empty() {
             return faults;
         }

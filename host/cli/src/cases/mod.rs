@@ -1,28 +1,40 @@
 //! `reseat test`: finds case files, runs them, and reports.
 
 mod case;
+mod cycles;
 mod expect;
 mod quantity;
+mod queries;
 mod shorthand;
 mod usage;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
 use case::Case;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
-use reseat_engine::base::{document, problem::Problems};
+use reseat_engine::{
+    base::{document, problem::Problems, text::Text},
+    plan::Timing,
+};
 
-use crate::{args::TestArgs, exit::Exit, files, output};
+use crate::{args::TestArgs, exit::Exit, files, output, report::timings};
 
 const SUFFIXES: [&str; 3] = [".case.yaml", ".case.yml", ".case.json"];
 
-fn find(path: &Path, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
+/// Adds the case files below a folder.
+pub fn find(path: &Path, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
     let mut entries = path.read_dir()?.collect::<Result<Vec<_>, _>>()?;
     entries.sort_by_key(std::fs::DirEntry::file_name);
     for entry in entries {
         let name = entry.file_name().to_string_lossy().into_owned();
-        if entry.file_type()?.is_dir() && name != "target" && !name.starts_with('.') {
+        if entry.file_type()?.is_dir()
+            && !["target", "node_modules"].contains(&&*name)
+            && !name.starts_with('.')
+        {
             find(&entry.path(), files)?;
         } else if SUFFIXES.iter().any(|suffix| name.ends_with(suffix)) {
             files.push(entry.path());
@@ -48,6 +60,19 @@ fn read(path: &Path) -> Result<Vec<Result<Case, Problems>>, Problems> {
         .collect())
 }
 
+/// Keeps each plugin's most time and memory in any case.
+fn note_peaks(peaks: &mut BTreeMap<Text, Timing>, timings: Vec<Timing>) {
+    for timing in timings {
+        let peak = peaks.entry(timing.name.clone()).or_insert(timing.clone());
+        if timing.seconds > peak.seconds {
+            (peak.seconds, peak.limits.time) = (timing.seconds, timing.limits.time);
+        }
+        if timing.memory_bytes > peak.memory_bytes {
+            (peak.memory_bytes, peak.limits.memory) = (timing.memory_bytes, timing.limits.memory);
+        }
+    }
+}
+
 pub async fn test(args: TestArgs) -> Result<Exit> {
     let mut case_files = Vec::new();
     for path in &args.paths {
@@ -69,6 +94,7 @@ pub async fn test(args: TestArgs) -> Result<Exit> {
     let loader = args.plugins.loader(None)?;
     let mut report = Report::new("reseat");
     let mut bad_input = Problems::default();
+    let mut peaks = BTreeMap::new();
     for path in case_files {
         let mut suite = TestSuite::new(path.display().to_string());
         for case in read(&path).unwrap_or_else(|problems| vec![Err(problems)]) {
@@ -77,7 +103,10 @@ pub async fn test(args: TestArgs) -> Result<Exit> {
                 Err(problems) => ("unreadable".into(), Err(problems)),
             };
             let (kind, lines) = match result {
-                Ok(faults) => (NonSuccessKind::Failure, faults),
+                Ok(outcome) => {
+                    note_peaks(&mut peaks, outcome.timings);
+                    (NonSuccessKind::Failure, outcome.faults)
+                }
                 Err(problems) => {
                     bad_input.errors.extend(problems.errors.iter().cloned());
                     (
@@ -117,7 +146,13 @@ pub async fn test(args: TestArgs) -> Result<Exit> {
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     let failed = report.failures + report.errors;
-    output::print(|out| writeln!(out, "{} passed, {failed} failed", report.tests - failed))?;
+    output::print(|out| {
+        for peak in peaks.values() {
+            let [time, memory] = timings::costs(peak);
+            writeln!(out, "{} took at most {time} and {memory}", peak.name)?;
+        }
+        writeln!(out, "{} passed, {failed} failed", report.tests - failed)
+    })?;
     bad_input.check()?;
     Ok(Exit::failed_if(failed > 0))
 }

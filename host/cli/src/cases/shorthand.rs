@@ -2,16 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use reseat_engine::{
-    base::{problem::Problems, schema::GoDuration},
-    policy::settings::NumberOrText,
-};
+use reseat_engine::base::{problem::Problems, schema::GoDuration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    quantity::quantity,
+    quantity::{Quantity, quantity},
     usage::{Sample, Series},
 };
 
@@ -20,8 +17,8 @@ const MAX_REPLICAS: u32 = 10_000;
 #[derive(Deserialize, JsonSchema)]
 pub struct Node {
     name: String,
-    cpu: Option<NumberOrText>,
-    memory: Option<NumberOrText>,
+    cpu: Option<Quantity>,
+    memory: Option<Quantity>,
     zone: Option<String>,
     #[serde(default)]
     labels: BTreeMap<String, String>,
@@ -49,8 +46,8 @@ pub struct Pod {
     /// `Kind/name`, or `none`. Default: a ReplicaSet named as the pod.
     owner: Option<String>,
     age: Option<GoDuration>,
-    cpu: Option<NumberOrText>,
-    memory: Option<NumberOrText>,
+    cpu: Option<Quantity>,
+    memory: Option<Quantity>,
     priority: Option<i32>,
     phase: Option<String>,
     ready: Option<bool>,

@@ -1,20 +1,17 @@
 //! The usage of a case's nodes and pods, as the objects that a snapshot would hold.
 
-use reseat_engine::{
-    object::{Native, UsageSeries},
-    policy::settings::NumberOrText,
-};
+use reseat_engine::object::{Native, UsageSeries};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::quantity::quantity;
+use super::quantity::{Quantity, quantity};
 
 /// What metrics.k8s.io gives now.
 #[derive(Deserialize, JsonSchema)]
 pub struct Sample {
-    cpu: Option<NumberOrText>,
-    memory: Option<NumberOrText>,
+    cpu: Option<Quantity>,
+    memory: Option<Quantity>,
 }
 
 /// The last value is the present one, and `null` is a gap.

@@ -3,10 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use reseat_engine::{
-    advice::{Adviser, Sources, StartingPoint},
-    policy::{Manual, Moves},
-};
+use reseat_engine::policy::{Manual, Moves};
 use reseat_plugins::LoadedPolicy;
 use serde_json::json;
 
@@ -15,6 +12,7 @@ use super::{
     presenting::{check_namespace, print},
 };
 use crate::{
+    advice::{Adviser, Sources, StartingPoint},
     advise_flags::{AdviceFormat, AdviseArgs},
     args::{Display, Format},
     exit::Exit,

@@ -14,13 +14,13 @@ use reseat_engine::{
     gate::Context,
     object::{Key, is_kind},
     plan::Evacuation,
-    policy::{Draft, Manual, Moves},
+    policy::{Manual, Moves},
     simulate,
     snapshot::Snapshot,
 };
 use reseat_plugins::LoadedPolicy;
 
-use super::run::stop_on_signal;
+use super::{drain_policy::evacuating, run::stop_on_signal};
 use crate::{
     drain_flags::{DrainArgs, EvacuationFlags, MoveArgs},
     exit::Exit,
@@ -125,7 +125,7 @@ fn pod_to_move(args: &MoveArgs, namespace: &str, snapshot: &Snapshot) -> Result<
 pub(super) async fn load((nodes, manual): &Target, moves: Moves) -> Result<LoadedPolicy> {
     let loader = PluginFlags::default().loader(None)?;
     let mut loaded = loader
-        .load(Draft::evacuating(nodes, moves)?, Path::new(""), &[])
+        .load(evacuating(nodes, moves)?, Path::new(""), &[])
         .await?;
     Arc::make_mut(&mut loaded.policy).manual = Some(manual.clone());
     Ok(loaded)

@@ -2,6 +2,7 @@
 
 mod advise;
 mod drain;
+mod drain_policy;
 mod explain;
 mod history;
 mod plan;
@@ -12,7 +13,6 @@ mod simulate;
 mod snapshot;
 mod status;
 mod target;
-mod usage_series;
 
 pub use advise::advise;
 pub use drain::{drain, move_pod};
@@ -20,6 +20,7 @@ pub use explain::explain;
 pub use history::history;
 pub use plan::{diff, plan};
 pub use policy::{completions, render, schema, validate};
+pub use presenting::exit_for;
 pub use run::{run, undo_moves};
 pub use simulate::simulate;
 pub use snapshot::snapshot;

@@ -7,7 +7,7 @@ use reseat_engine::{
 };
 use reseat_plugins::LoadedPolicy;
 
-use super::presenting::{exit_for, print};
+use super::presenting::exit_for;
 use crate::{
     args::{DiffArgs, PlanArgs},
     exit::Exit,
@@ -40,12 +40,9 @@ pub async fn plan(args: PlanArgs) -> Result<Exit> {
     // Its index takes memory that planning can use.
     cluster.store = Default::default();
     let (plan, consequences) = make(&loaded, &cluster, &args);
-    print(
-        &args.display,
-        args.namespace(),
-        &PlanJson(&plan, &consequences),
-        || report::plan(&plan, &consequences, args.reach_of_refusals()),
-    )?;
+    args.print(&plan, &PlanJson(&plan, &consequences), || {
+        report::plan(&plan, &consequences, args.reach_of_refusals())
+    })?;
     Ok(exit_for(
         [
             failures(&plan),
@@ -72,12 +69,9 @@ pub async fn diff(
     args.check_names(&cluster.snapshot)?;
     args.now = Some(cluster.time(args.now));
     let [(old, before), (new, after)] = [&old, &new].map(|loaded| make(loaded, &cluster, &args));
-    print(
-        &args.display,
-        args.namespace(),
-        &Difference::new(&old, &new),
-        || report::diff([&old, &new], [&before, &after]),
-    )?;
+    args.print(&new, &Difference::new(&old, &new), || {
+        report::diff([&old, &new], [&before, &after])
+    })?;
     Ok(exit_for(
         [
             failures(&old),

@@ -9,6 +9,7 @@ use reseat_engine::{
         text::{count, nearest, printable},
     },
     consequences::Consequences,
+    plan::{Plan, Timing},
     snapshot::Snapshot,
 };
 use serde::Serialize;
@@ -17,7 +18,7 @@ use crate::{
     args::{Display, Format, PlanArgs},
     exit::Exit,
     output::{self, html, markdown, table},
-    report::{Reach, Remark, Report},
+    report::{Reach, Remark, Report, timings},
 };
 
 /// `namespace` is that of `-n`.
@@ -56,7 +57,38 @@ pub fn check_namespace(namespace: Option<&str>, snapshot: &Snapshot) -> Result<(
     }
 }
 
+/// A result's JSON, with what each plugin has cost if that is asked for.
+#[derive(Serialize)]
+struct Timed<'a, T> {
+    #[serde(flatten)]
+    result: &'a T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plugins: Option<Vec<Timing>>,
+}
+
 impl PlanArgs {
+    /// As [`print`]. The timings are those of `plan`.
+    pub fn print<'a>(
+        &self,
+        plan: &Plan,
+        result: &impl Serialize,
+        report: impl FnOnce() -> Report<'a>,
+    ) -> Result<()> {
+        let plugins = self.timings.then(|| plan.timings().collect());
+        print(
+            &self.display,
+            self.namespace(),
+            &Timed { result, plugins },
+            || {
+                let mut report = report();
+                report
+                    .sections
+                    .extend(self.timings.then(|| timings::section(plan)));
+                report
+            },
+        )
+    }
+
     pub fn namespace(&self) -> Option<&str> {
         self.inputs.whereabouts.namespace.as_deref()
     }

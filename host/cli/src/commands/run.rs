@@ -22,8 +22,8 @@ use crate::{
 /// After a stop signal and the last eviction's answer, for the open moves, the history and the lease.
 const WINDING_UP: Duration = Duration::from_secs(8);
 
-pub async fn run(flags: RunFlags) -> Result<Exit> {
-    let _telemetry = telemetry::start(&flags)?;
+pub async fn run(flags: RunFlags, verbosity: u8) -> Result<Exit> {
+    let _telemetry = telemetry::start(&flags, verbosity)?;
     let stop = stop_on_signal(flags.eviction_timeout.saturating_add(WINDING_UP))?;
     flags.warn_of_go_flags();
     let in_background = flags.evicts_in_background()?;
@@ -67,6 +67,7 @@ pub async fn run(flags: RunFlags) -> Result<Exit> {
         history_name: flags.cluster.history_name().into(),
         webhook,
         is_a_command: false,
+        failed_cycle_file: flags.keep_failed_cycle.clone(),
         election: flags.lease(&holder, repeats)?,
     };
     let health = Arc::new(Health::default());

@@ -14,10 +14,7 @@ use reseat_engine::{
 };
 use reseat_plugins::LoadedPolicy;
 
-use super::{
-    drain,
-    presenting::{exit_for, print},
-};
+use super::{drain, presenting::exit_for};
 use crate::{
     args::{SchedulerModel, SimulateArgs},
     exit::Exit,
@@ -119,7 +116,7 @@ pub async fn simulate(args: SimulateArgs) -> Result<Exit> {
     if let Some(namespace) = shared.namespace() {
         simulation.keep_namespace(namespace);
     }
-    print(&shared.display, shared.namespace(), &simulation, || {
+    shared.print(&simulation.first, &simulation, || {
         report::simulation(&simulation, shared.reach_of_refusals())
     })?;
 

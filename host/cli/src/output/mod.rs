@@ -12,7 +12,7 @@ use std::io::{self, BufWriter, Write};
 use reseat_engine::base::text::{printable, steers};
 use serde::Serialize;
 
-use crate::args::Syntax;
+use crate::shared_flags::Syntax;
 
 /// A reader that has gone is no error: the command goes on to its own result.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {

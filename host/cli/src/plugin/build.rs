@@ -1,58 +1,124 @@
-//! Builds a project into a component.
+//! Builds a project into a component, with its language's stock toolchain.
 
 use std::{
+    fs,
+    io::Write,
     path::Path,
     process::{Command, Stdio},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use reseat_sandbox::component::{self, TARGET, TOOLCHAIN_FIX};
 use serde_json::Value;
 
-use super::project;
-use crate::args::Language;
+use super::{go, project, world};
+use crate::plugin_flags::Language;
 
 /// The component, and its project's name.
 pub fn component(folder: &Path) -> Result<(Vec<u8>, String)> {
-    match project::language(folder)? {
-        Language::Rust => from_rust(folder),
-        Language::Python => from_python(folder),
-    }
+    let build = match project::language(folder)? {
+        Language::Rust => return from_rust(folder),
+        Language::Go => from_go,
+        Language::Python => from_python,
+        Language::TypeScript => from_typescript,
+    };
+    let (folder, scratch) = (folder.canonicalize()?, tempfile::tempdir()?);
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    Ok((build(&folder, scratch.path())?, name.replace('_', "-")))
 }
 
-fn from_python(folder: &Path) -> Result<(Vec<u8>, String)> {
-    let folder = folder.canonicalize()?;
-    let is_filter = std::fs::read_to_string(folder.join("app.py"))?.contains("export_filter(");
+/// `missing` says how to get the program.
+fn run(command: &mut Command, folder: &Path, missing: &'static str) -> Result<()> {
+    let command = command.current_dir(folder).stderr(Stdio::inherit());
+    let ended = command.output().context(missing)?;
+    if !ended.status.success() {
+        // tsc gives its errors there.
+        std::io::stderr().write_all(&ended.stdout)?;
+        bail!("the project did not compile");
+    }
+    Ok(())
+}
+
+fn from_python(folder: &Path, scratch: &Path) -> Result<Vec<u8>> {
+    let is_filter = fs::read_to_string(folder.join("app.py"))?.contains("export_filter(");
     let world = if is_filter {
         "filter-plugin"
     } else {
         "strategy-plugin"
     };
-    let out = tempfile::NamedTempFile::new()?;
-    let built = Command::new("componentize-py")
-        .current_dir(&folder)
-        .args([
-            "--quiet",
-            "--wit-path",
-            "wit",
-            "--world",
-            world,
-            "componentize",
-            "--stub-wasi",
-            "app",
-            "--output",
-        ])
-        .arg(out.path())
-        .stdout(std::io::stderr())
-        .status()
-        .context("componentize-py is not installed; get it with `pip install componentize-py`")?;
-    ensure!(built.success(), "the project did not compile");
-    let name = folder
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .replace('_', "-");
-    Ok((std::fs::read(out.path())?, name))
+    let out = scratch.join("out.wasm");
+    run(
+        Command::new("componentize-py")
+            .args(["--quiet", "--wit-path", "wit", "--world", world])
+            .args(["componentize", "app", "--output"])
+            .arg(&out),
+        folder,
+        "componentize-py is not installed; get it with `pip install componentize-py`",
+    )?;
+    Ok(fs::read(out)?)
+}
+
+fn from_go(folder: &Path, scratch: &Path) -> Result<Vec<u8>> {
+    let module = scratch.join("module.wasm");
+    run(
+        Command::new("go")
+            .args([
+                "build",
+                "-buildmode=c-shared",
+                "-trimpath",
+                "-buildvcs=false",
+                "-o",
+            ])
+            .args([&module, Path::new(".")])
+            .envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")]),
+        folder,
+        "Go is not installed; get version 1.25 or later from go.dev",
+    )?;
+    let module = fs::read(module)?;
+    // The linker keeps the function's name only if something calls it.
+    let is_filter = module
+        .windows(go::FILTER_MARK.len())
+        .any(|bytes| bytes == go::FILTER_MARK);
+    go::componentize(module, &world::write(folder, is_filter, scratch)?)
+}
+
+fn from_typescript(folder: &Path, scratch: &Path) -> Result<Vec<u8>> {
+    const MISSING: &str = "npm is not installed; get Node.js 20 or later from nodejs.org";
+    let tools = folder.join("node_modules/.bin");
+    let tool = |name: &str| Command::new(tools.join(name));
+    if !tools.join("componentize-qjs").exists() {
+        run(
+            Command::new("npm").args(["install", "--no-audit", "--no-fund", "--ignore-scripts"]),
+            folder,
+            MISSING,
+        )?;
+    }
+    run(tool("tsc").arg("--noEmit"), folder, MISSING)?;
+    let (bundle, out) = (scratch.join("plugin.js"), scratch.join("out.wasm"));
+    run(
+        tool("esbuild")
+            .args([
+                "src/index.ts",
+                "--bundle",
+                "--format=esm",
+                "--target=es2023",
+            ])
+            .args(["--external:reseat:*", "--log-level=warning"])
+            .arg(format!("--outfile={}", bundle.display())),
+        folder,
+        MISSING,
+    )?;
+    // The bundle has the function only if something calls it.
+    let is_filter = fs::read_to_string(&bundle)?.contains("function defineFilter(");
+    run(
+        tool("componentize-qjs")
+            .args(["--sync", "--world", world::NAME, "--wit"])
+            .arg(world::write(folder, is_filter, scratch)?)
+            .args([Path::new("--js"), &bundle, Path::new("--output"), &out]),
+        folder,
+        MISSING,
+    )?;
+    Ok(fs::read(out)?)
 }
 
 fn from_rust(folder: &Path) -> Result<(Vec<u8>, String)> {
@@ -75,6 +141,8 @@ fn from_rust(folder: &Path) -> Result<(Vec<u8>, String)> {
         "--target",
         TARGET,
         "--message-format=json-render-diagnostics",
+        // The names of functions stay, for backtraces.
+        "--config=profile.release.strip=\"debuginfo\"",
     ]);
     let built = cargo
         .stderr(Stdio::inherit())
@@ -106,5 +174,5 @@ fn from_rust(folder: &Path) -> Result<(Vec<u8>, String)> {
         .unwrap_or_default()
         .to_string_lossy()
         .replace('_', "-");
-    Ok((component::from_module(&std::fs::read(&module)?)?, name))
+    Ok((component::from_module(&fs::read(&module)?)?, name))
 }

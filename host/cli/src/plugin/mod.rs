@@ -1,8 +1,11 @@
-//! `reseat plugin`: making, building, inspecting and shipping components.
+//! `reseat plugin`: making, building, measuring, inspecting and shipping components.
 
+mod bench;
 mod build;
+mod go;
 pub mod project;
 mod scaffold;
+mod world;
 
 use std::path::Path;
 
@@ -16,10 +19,10 @@ use reseat_sandbox::Plugin;
 use serde_json::json;
 
 use crate::{
-    args::{PluginCommand, RegistryFlags},
     exit::Exit,
     files,
     output::{self, table::table},
+    plugin_flags::{PluginCommand, RegistryFlags},
     shared_flags::{ClusterFlags, PluginFlags},
 };
 
@@ -54,6 +57,7 @@ async fn verified(source: &str, registry: &RegistryFlags) -> Result<Verified> {
 
 pub async fn dispatch(command: PluginCommand) -> Result<Exit> {
     match command {
+        PluginCommand::Bench(flags) => return bench::bench(&flags).await,
         PluginCommand::Update { folder } => {
             let sdk = scaffold::update(&folder)?;
             output::print(|out| {

@@ -4,28 +4,33 @@ use std::{fs, path::Path, time::SystemTime};
 
 use reseat_engine::base::problem::Problems;
 
-use crate::args::Language;
+use crate::plugin_flags::Language;
+
+/// The file that tells each language's projects.
+const MARKS: [(&str, Language); 4] = [
+    ("Cargo.toml", Language::Rust),
+    ("go.mod", Language::Go),
+    ("app.py", Language::Python),
+    ("package.json", Language::TypeScript),
+];
 
 pub fn language(folder: &Path) -> Result<Language, Problems> {
-    if folder.join("Cargo.toml").is_file() {
-        Ok(Language::Rust)
-    } else if folder.join("app.py").is_file() {
-        Ok(Language::Python)
-    } else {
-        Err(Problems::one(
+    let found = MARKS.iter().find(|(mark, _)| folder.join(mark).is_file());
+    found.map(|(_, language)| *language).ok_or_else(|| {
+        Problems::one(
             &folder.display().to_string(),
             "",
-            "has no Cargo.toml or app.py",
+            "has no Cargo.toml, go.mod, app.py or package.json",
             "go into the project, or make one with `reseat plugin new NAME`",
-        ))
-    }
+        )
+    })
 }
 
 fn last_change(path: &Path) -> Option<SystemTime> {
     let metadata = fs::symlink_metadata(path).ok()?;
     if !metadata.is_dir() {
         let is_source = path.extension().is_some_and(|kind| {
-            ["rs", "py", "toml", "wit"]
+            ["rs", "go", "mod", "py", "ts", "toml", "wit"]
                 .iter()
                 .any(|source| kind == *source)
         });
@@ -33,7 +38,8 @@ fn last_change(path: &Path) -> Option<SystemTime> {
     }
     let entries = fs::read_dir(path).ok()?.flatten();
     let entries = entries.filter(|entry| {
-        entry.file_name() != "target" && !entry.file_name().as_encoded_bytes().starts_with(b".")
+        let name = entry.file_name();
+        name != "target" && name != "node_modules" && !name.as_encoded_bytes().starts_with(b".")
     });
     entries.filter_map(|entry| last_change(&entry.path())).max()
 }

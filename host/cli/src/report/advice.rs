@@ -1,15 +1,12 @@
 //! The report of `reseat advise`.
 
-use reseat_engine::{
-    advice::{Advice, Finding, FindingKind},
-    base::text::count,
-    snapshot::Snapshot,
-};
+use reseat_engine::{base::text::count, snapshot::Snapshot};
 
 use super::{
     model::{Column::One, Reach, Remark, Report, Row, Section},
     tables::{self, figure},
 };
+use crate::advice::{Advice, Finding, FindingKind};
 
 /// How many subjects a finding's line names, and how many pinned nodes get a line.
 const NAMED: usize = 3;

@@ -7,6 +7,7 @@ mod model;
 mod plan;
 mod simulation;
 mod tables;
+pub mod timings;
 
 pub use advice::advice;
 pub use diff::{Difference, diff};

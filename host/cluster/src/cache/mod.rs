@@ -1,7 +1,7 @@
 //! The reduced objects of a cluster, kept current by one watch for each kind.
 //!
 //! Each watch is the only writer of its kind. Whenever one is not known to be current, the whole
-//! cache counts as stale.
+//! cache counts as stale. Only a kind that nothing but plugins read goes stale by itself.
 
 mod state;
 mod watcher;
@@ -13,25 +13,12 @@ use reseat_engine::{
     object::{Key, Native, Reducer, needs::Needs},
     snapshot::{Header, Store},
 };
-use state::{Contents, KindState, MAX_SILENCE, Shared, SyncState};
+pub use state::Staleness;
+use state::{Contents, KindState, Shared, SyncState};
 use tokio::{sync::watch, task::JoinSet, time::Instant};
 use watcher::Watcher;
 
 use crate::{Api, collections::Collection, measure};
-
-/// Why the cache must not be planned on. Each names a kind.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Staleness {
-    /// All is well so far.
-    #[error("the cache of {0} objects is not current: not listed yet")]
-    Listing(String),
-    /// A request has failed, for this cause.
-    #[error("the cache of {0} objects is not current: {1}")]
-    Broken(String, String),
-    /// The connection may be dead.
-    #[error("the watch of {0} objects has been silent")]
-    Silent(String),
-}
 
 /// Dropping it ends the watches.
 pub struct Cache {
@@ -51,6 +38,8 @@ impl Cache {
     ) -> Self {
         let kinds = collections.iter().map(|collection| KindState {
             sync_state: SyncState::Listing,
+            version: String::new(),
+            is_late: false,
             heard: Instant::now(),
             was_ever_current: replaces.is_some_and(|earlier| earlier.has_had(collection)),
         });
@@ -111,14 +100,12 @@ impl Cache {
     fn check_contents(&self, contents: &Contents) -> Result<(), Staleness> {
         let mut listing = None;
         for (collection, state) in self.collections.iter().zip(&contents.kinds) {
-            let kind = || collection.kind.kind.clone();
-            match &state.sync_state {
-                SyncState::Broken(cause) => return Err(Staleness::Broken(kind(), cause.clone())),
-                SyncState::Current if state.heard.elapsed() > MAX_SILENCE => {
-                    return Err(Staleness::Silent(kind()));
-                }
-                SyncState::Listing => listing = listing.or(Some(Staleness::Listing(kind()))),
-                SyncState::Current | SyncState::NotServed | SyncState::Forbidden(_) => {}
+            match state.check(&collection.kind) {
+                // Only the first list is waited for, so that a start does not fail the plugin.
+                Err(Staleness::Listing(_)) if collection.is_for_plugins && state.is_late => {}
+                Err(first @ Staleness::Listing(_)) => listing = listing.or(Some(first)),
+                Err(staleness) if !collection.is_for_plugins => return Err(staleness),
+                Err(_) | Ok(()) => {}
             }
         }
         listing.map_or(Ok(()), Err)
@@ -127,14 +114,16 @@ impl Cache {
     /// How long ago every watched kind was known to be current.
     pub fn age(&self) -> Duration {
         let contents = self.shared.glance();
-        let watched = contents.kinds.iter().filter(|state| {
-            !matches!(
-                state.sync_state,
-                SyncState::NotServed | SyncState::Forbidden(_)
-            )
+        let all = self.collections.iter().zip(&contents.kinds);
+        let watched = all.filter(|(collection, state)| {
+            !collection.is_for_plugins
+                && !matches!(
+                    state.sync_state,
+                    SyncState::NotServed | SyncState::Forbidden(_)
+                )
         });
         watched
-            .map(|state| state.heard.elapsed())
+            .map(|(_, state)| state.heard.elapsed())
             .max()
             .unwrap_or_default()
     }
@@ -174,12 +163,14 @@ impl Cache {
             ..Header::default()
         };
         for (collection, state) in self.collections.iter().zip(&contents.kinds) {
-            if let SyncState::Forbidden(why) = &state.sync_state {
-                header
-                    .unreadable
-                    .insert(collection.kind.to_string(), why.clone());
+            let kind = collection.kind.to_string();
+            if let Err(staleness) = state.check(&collection.kind) {
+                header.stale.insert(kind, staleness.to_string());
+            } else if let SyncState::Forbidden(why) = &state.sync_state {
+                header.unreadable.insert(kind, why.clone());
             } else if state.sync_state == SyncState::Current {
-                header.kinds.insert(collection.kind.to_string());
+                (header.resource_versions).insert(kind.clone(), state.version.clone());
+                header.kinds.insert(kind);
             }
         }
         Ok(read(&contents.store, header))

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use reseat_engine::object::Reducer;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::state::{MAX_SILENCE, Shared, SyncState, WATCH_SECONDS};
+use super::state::{Contents, MAX_SILENCE, Shared, SyncState, WATCH_SECONDS};
 use crate::{
     Api, Failure,
     collections::{Collection, Located},
@@ -187,6 +187,7 @@ impl Watcher {
             contents.store.retain(&self.collection.kind, |_| false);
         }
         let state = &mut contents.kinds[self.index];
+        state.is_late |= sync_state != SyncState::Listing;
         if sync_state == SyncState::Current {
             state.heard = Instant::now();
             state.was_ever_current = true;
@@ -231,8 +232,9 @@ impl Watcher {
         });
         let version = list::all(&self.api, located, &sink).await?;
         let seen = seen.lock();
-        let store = &mut self.shared.contents.write().store;
-        store.retain(kind, |key| was_empty || seen.contains(key));
+        let contents = &mut *self.shared.contents.write();
+        (contents.store).retain(kind, |key| was_empty || seen.contains(key));
+        contents.kinds[self.index].version = version.clone();
         Ok(version)
     }
 
@@ -275,8 +277,11 @@ impl Watcher {
     fn apply(&self, frame: &Frame, version: &mut String) -> Result<(), Failure> {
         let (change, object) = frame.event()?;
         let metadata = Metadata::of(object)?;
+        let Contents { store, kinds } = &mut *self.shared.contents.write();
+        kinds[self.index]
+            .version
+            .clone_from(&metadata.resource_version);
         if change != Change::Bookmark {
-            let store = &mut self.shared.contents.write().store;
             if change == Change::Deleted {
                 store.remove(&self.collection.kind, &metadata.key());
             } else {

@@ -62,6 +62,8 @@ pub enum Listed {
     NotServed,
     /// reseat goes on without it, for this reason.
     Unreadable(String),
+    /// Only plugins read it, and they fail for this reason.
+    Failed(String),
 }
 
 impl Listed {
@@ -76,6 +78,9 @@ impl Listed {
             Self::Unreadable(why) => {
                 header.unreadable.insert(kind, why);
             }
+            Self::Failed(why) => {
+                header.stale.insert(kind, why);
+            }
         }
     }
 }
@@ -85,8 +90,14 @@ pub async fn once(api: &Api, collection: &Collection, sink: &Sink) -> anyhow::Re
     let unlisted = |failure: Failure| {
         anyhow::anyhow!("cannot list {} objects: {failure}", collection.kind.kind)
     };
-    let Some(located) = collection.locate(api).await.map_err(unlisted)? else {
-        return Ok(Listed::NotServed);
+    let failed = |failure: Failure| match collection.is_for_plugins {
+        true => Ok(Listed::Failed(unlisted(failure).to_string())),
+        false => Err(unlisted(failure)),
+    };
+    let located = match collection.locate(api).await {
+        Ok(Some(located)) => located,
+        Ok(None) => return Ok(Listed::NotServed),
+        Err(failure) => return failed(failure),
     };
     let Err(failure) = all(api, &located, sink).await else {
         return Ok(Listed::Whole);
@@ -95,7 +106,7 @@ pub async fn once(api: &Api, collection: &Collection, sink: &Sink) -> anyhow::Re
         (Some(403 | 404), _) if collection.is_optional => Ok(Listed::NotServed),
         (Some(404), _) if collection.may_be_missing() => Ok(Listed::NotServed),
         (Some(403), Some(warning)) => Ok(Listed::Unreadable(warning)),
-        _ => Err(unlisted(failure)),
+        _ => failed(failure),
     }
 }
 

@@ -3,7 +3,7 @@
 use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
 use reseat_engine::{
     object::Key,
-    record::{EvictionLog, History, LastCycle, SavingsLog, UnreadableHistory},
+    record::{EvictionLog, History, LastCycle, PluginStores, SavingsLog, UnreadableHistory},
 };
 
 use super::contents::{MANAGED_BY, State};
@@ -15,6 +15,7 @@ use crate::{
 pub(crate) const HISTORY_KEY: &str = "history.json";
 const LAST_CYCLE_KEY: &str = "status.json";
 const SAVINGS_KEY: &str = "savings.json";
+const PLUGIN_STORES_KEY: &str = "plugins.json";
 const LOG_KEY: &str = "evictions.json.gz";
 /// For all keys together. A ConfigMap may have 1 MiB.
 const MAX_BYTES: usize = 1020 << 10;
@@ -44,6 +45,8 @@ pub(super) struct HistoryStore {
     owns_log: bool,
     /// The same for the savings.
     owns_savings: bool,
+    /// And for the plugins' stores.
+    owns_plugin_stores: bool,
     /// The ConfigMap to write over, which has no name if there is none yet. `None` while unusable.
     config_map: Option<ConfigMap>,
     /// Why the history lives in memory only, until a write succeeds or nothing is left to write.
@@ -58,6 +61,7 @@ impl HistoryStore {
             stored: State::default(),
             owns_log: true,
             owns_savings: true,
+            owns_plugin_stores: true,
             config_map: None,
             unusable: None,
         }
@@ -86,13 +90,13 @@ impl HistoryStore {
         }
     }
 
-    /// Whether the log of this was read. If not, it warns once: when the log `was_owned` until now.
+    /// Whether this part was read. If not, it warns once: when the part `was_owned` until now.
     fn can_own<T>(&self, of: &str, read: &Result<T, UnreadableHistory>, was_owned: bool) -> bool {
         if let Err(why) = read
             && was_owned
         {
             let key = &self.key;
-            tracing::warn!("ConfigMap {key}: its log of {of} is left as it is, since {why}");
+            tracing::warn!("ConfigMap {key}: its {of} is left as it is, since {why}");
         }
         read.is_ok()
     }
@@ -110,13 +114,17 @@ impl HistoryStore {
         let log = packed
             .map(|packed| EvictionLog::unpack(&packed.0))
             .transpose();
-        self.owns_log = self.can_own("evictions", &log, self.owns_log);
+        self.owns_log = self.can_own("log of evictions", &log, self.owns_log);
         let is_converted = matches!(&log, Ok(Some(log)) if log.version < EvictionLog::VERSION);
         let savings = text(SAVINGS_KEY)
             .map(|json| SavingsLog::parse(json))
             .transpose();
-        self.owns_savings = self.can_own("savings", &savings, self.owns_savings);
+        self.owns_savings = self.can_own("log of savings", &savings, self.owns_savings);
+        let stores = text(PLUGIN_STORES_KEY).map(|json| PluginStores::parse(json));
+        let stores = stores.transpose();
+        self.owns_plugin_stores = self.can_own(PLUGIN_STORES_KEY, &stores, self.owns_plugin_stores);
         self.stored = State {
+            plugin_stores: stores.unwrap_or_default().unwrap_or_default(),
             savings: savings.unwrap_or_default().unwrap_or_default(),
             log: history.join_log(log.unwrap_or_default()),
             history,
@@ -145,6 +153,9 @@ impl HistoryStore {
         }
         if !self.owns_savings {
             wanted.savings = self.stored.savings.clone();
+        }
+        if !self.owns_plugin_stores {
+            wanted.plugin_stores = self.stored.plugin_stores.clone();
         }
         let told = wanted.log.evictions.len();
         if wanted != self.stored {
@@ -194,6 +205,10 @@ impl HistoryStore {
         }
         if self.owns_savings && wanted.savings != self.stored.savings {
             data.insert(SAVINGS_KEY.into(), serde_json::to_string(&wanted.savings)?);
+        }
+        if wanted.plugin_stores != self.stored.plugin_stores {
+            let json = serde_json::to_string(&wanted.plugin_stores)?;
+            data.insert(PLUGIN_STORES_KEY.into(), json);
         }
         let room = MAX_BYTES.saturating_sub(data.values().map(String::len).sum());
         let binary = map.binary_data.get_or_insert_default();

@@ -89,6 +89,9 @@ impl StateStore {
         if ours.savings == base.savings {
             ours.savings = theirs.savings;
         }
+        if ours.plugin_stores == base.plugin_stores {
+            ours.plugin_stores = theirs.plugin_stores;
+        }
         if ours.last_cycle == base.last_cycle {
             ours.last_cycle = theirs.last_cycle;
         }

@@ -44,6 +44,7 @@ impl Mover {
             history_name: history.name.to_string(),
             webhook: None,
             is_a_command: true,
+            failed_cycle_file: None,
             election: None,
         };
         let (health, stop) = (Arc::new(Health::default()), CancellationToken::new());

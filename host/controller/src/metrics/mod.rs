@@ -16,6 +16,7 @@ use prometheus_client::{
 use reseat_engine::{
     decision::Cause,
     plan::{Entry, Plan, by_frequency},
+    policy::Trait,
     record::Backoff,
 };
 
@@ -165,7 +166,7 @@ impl Default for Metrics {
             kubevirt_blocks: Series::new(new(
                 r,
                 "descheduler_kubevirt_eviction_blocks",
-                "Evictions that KubevirtMigrationAware has held",
+                "Evictions of virtual machines that a filter has held",
             )),
             kubevirt_cooldown: add(
                 r,
@@ -359,7 +360,7 @@ impl Metrics {
                     .observe(run.time.as_secs_f64());
             }
             if let Some(found) = &run.utilization
-                && slot.is_one_of(&["LowNodeUtilization"])
+                && slot.has(Trait::FillsIdleNodes)
             {
                 self.threshold_mode.set(found.relative.into());
                 utilizations.push(found);
@@ -401,6 +402,10 @@ impl Metrics {
                 ]))
                 .inc_by(count as u64);
         }
+        let holds_migrations = |plugin: &str| {
+            let mut slots = plan.policy.slots.iter();
+            slots.any(|slot| slot.plugin == plugin && slot.has(Trait::HoldsMigrations))
+        };
         for refusal in &plan.refused {
             if let Some(result) = limit_text(refusal.cause) {
                 self.eviction((&plan.refusal(refusal)).into(), result);
@@ -408,7 +413,7 @@ impl Metrics {
             if let Some(objection) = refusal
                 .objection
                 .as_ref()
-                .filter(|objection| objection.plugin == "KubevirtMigrationAware")
+                .filter(|objection| holds_migrations(&objection.plugin))
             {
                 let entry = plan.refusal(refusal);
                 self.kubevirt_blocks

@@ -1,4 +1,4 @@
-//! What LowNodeUtilization has found of each node. That is ten series a node, so they are made at each
+//! What a strategy that fills idle nodes has found of each. That is ten series a node, so they are made at each
 //! scrape, and only the figures are kept.
 
 use std::{collections::BTreeMap, fmt, sync::Arc};

@@ -13,7 +13,7 @@ use reseat_cluster::{
 use reseat_engine::{
     base::text::Text,
     decision::Cause,
-    gate::{Context, Identity, Spent},
+    gate::{Context, Identity, Past, Spent},
     object::{Handover, Key},
     plan::{Plan, Recheck},
     policy::Policy,
@@ -67,6 +67,8 @@ pub struct Progress {
     pub(super) planner: Option<Arc<Planner>>,
     /// That of this term's last plan.
     pub(super) planned_with: Option<Arc<Policy>>,
+    /// As the cycle found it, so that each of its plans and rechecks sees the same.
+    pub(super) past: Past,
     pub(super) is_unsaved: bool,
     pub(super) needs_review: bool,
     /// Whether the moves that earlier leaders have left are known.
@@ -176,6 +178,7 @@ impl Shared {
         let progress = self.progress();
         Context {
             spent: progress.spent.clone(),
+            past: progress.past.clone(),
             now: self.clock.whole_second(),
             own: self.own.clone(),
             in_background: self.config.evicts_in_background(policy),
@@ -186,9 +189,16 @@ impl Shared {
     }
 
     /// Takes the last cycle's evictions off the limits, unless this one comes early.
-    pub fn begin_cycle(&self, is_early: bool) {
-        let (mut progress, mut history) = (self.progress(), self.history());
-        let spent = (progress.spent.iter().cloned()).chain(Spent::in_this_cycle(&history));
+    pub fn begin_cycle(&self, policy: &Policy, is_early: bool) {
+        let (mut progress, mut state) = (self.progress(), self.state.lock());
+        let State {
+            history,
+            log,
+            plugin_stores,
+            ..
+        } = &mut *state;
+        progress.past = Past::new(&policy.needs, plugin_stores.clone(), history, log);
+        let spent = (progress.spent.iter().cloned()).chain(Spent::in_this_cycle(history));
         progress.spent = spent.filter(|_| is_early).collect();
         progress.summary.interruption = None;
         history.begin_cycle();

@@ -89,6 +89,7 @@ pub fn once() -> Config {
         in_background: false,
         history_name: "history".into(),
         is_a_command: false,
+        failed_cycle_file: None,
         election: None,
         webhook: None,
     }

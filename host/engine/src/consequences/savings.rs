@@ -72,7 +72,7 @@ fn is_zero(count: &usize) -> bool {
 
 impl Savings {
     /// Makes it nothing, in the same units.
-    pub(crate) fn clear(&mut self) {
+    pub fn clear(&mut self) {
         *self = Self {
             rate: (self.rate.as_ref()).map(|rate| Rate::new(0.0, &rate.currency)),
             ..Self::default()

@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use foldhash::HashMap;
 
-use super::{Context, census::Census};
+use super::{Context, Past, census::Census};
 use crate::{
     base::text::Text,
     decision::Objection,
@@ -48,6 +48,7 @@ pub(super) struct Conditions {
     pub snapshot: Arc<Snapshot>,
     pub policy: Arc<Policy>,
     pub now: i64,
+    pub past: Past,
     pub census: Census,
     pub profiles: Vec<ProfileConditions>,
     pub nodes_in_scope: ById<NodeId, bool>,
@@ -70,6 +71,7 @@ impl Conditions {
         let refusals = context.api_refusals.iter();
         Self {
             now: context.now.as_second(),
+            past: context.past.clone(),
             in_background: context.in_background,
             census: Census::new(snapshot.clone()),
             profiles: Vec::from_iter(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Identity;
+use super::{Identity, Past};
 use crate::{
     base::text::Text,
     object::Key,
@@ -45,6 +45,8 @@ pub struct Context {
     pub own: Identity,
     /// With every eviction so far. The snapshot must have the pods of this cycle's restored.
     pub history: History,
+    /// What plugins may learn of earlier cycles.
+    pub past: Past,
     /// Whether the EvictionsInBackground feature is on.
     pub in_background: bool,
     /// Pods that the API server has refused to evict, with its message.

@@ -5,6 +5,7 @@ use crate::{
     base::text::Text,
     decision::{Cause, Intent},
     placement::{Scheduler, Search, UsageRule},
+    policy::Reliance,
     snapshot::{NodeId, PodId},
 };
 
@@ -57,9 +58,11 @@ impl Gate {
     /// A move that is only for a better place needs all that the policy wants to know of usage.
     pub(super) fn usage_rule(&self, slot: usize, intent: Intent<'_>) -> UsageRule {
         let is_optional = self.open_group.is_some() || self.is_balancing(slot, intent.purpose());
-        match is_optional && self.conditions.policy.needs.expected_usage {
-            true => UsageRule::Required,
-            false => UsageRule::WhereKnown,
+        let policy = &self.conditions.policy;
+        match policy.reliance_on_usage(&policy.slots[slot]) {
+            Reliance::None => UsageRule::Ignored,
+            Reliance::Required if is_optional => UsageRule::Required,
+            Reliance::Required | Reliance::WhereKnown => UsageRule::WhereKnown,
         }
     }
 

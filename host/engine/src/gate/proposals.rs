@@ -63,11 +63,7 @@ pub(super) enum Wanted {
 impl Gate {
     pub(super) fn checks_fit(&self, slot: usize) -> bool {
         let policy = &self.conditions.policy;
-        self.open_group.is_some()
-            || policy.moves.are_on()
-            || policy.usage.is_limited
-            || policy.slots[slot].relieves()
-            || policy.profile(&policy.slots[slot]).evictor.node_fit
+        self.open_group.is_some() || policy.checks_fit_for(&policy.slots[slot])
     }
 
     fn candidate(&self, slot: usize, pod: PodId) -> Candidate<'_> {

@@ -4,6 +4,7 @@ use super::{Gate, destination::PLACES_SCORED, ledger::Leaving};
 use crate::{
     base::text::Text,
     placement::{Scheduler, Search, UsageRule},
+    policy::Reliance,
     snapshot::{NodeId, PodId},
 };
 
@@ -37,7 +38,10 @@ impl Gate {
         let search = Search {
             sample: PLACES_SCORED,
             surges,
-            usage: UsageRule::WhereKnown,
+            usage: match self.conditions.policy.usage.reliance {
+                Reliance::None => UsageRule::Ignored,
+                _ => UsageRule::WhereKnown,
+            },
             ..Search::any_of(&nodes)
         };
         let why = match self.find_cool_or_any(pod, search) {

@@ -1,7 +1,7 @@
 //! All that a plugin can see of the gate, and do to it.
 
 use super::{
-    Gate, Shortage,
+    Gate, Past, Shortage,
     emptying::{self, OwedRoom},
     ledger::Leaving,
 };
@@ -10,7 +10,7 @@ use crate::{
     decision::{Aim, Cause, Intent, Refusal, Stage, Verdict},
     object::annotation,
     placement::{Occupancy, Placement, Rival, Search},
-    policy::{Policy, Profile, Slot},
+    policy::{Policy, Profile, Slot, Trait},
     snapshot::{ById, GroupId, NamespaceId, NodeId, PodId, Snapshot},
 };
 
@@ -32,8 +32,8 @@ impl GateView {
     /// For a strategy that empties nodes without groups.
     fn hold_owed_room_before(&mut self, pod: PodId) {
         if let Some(node) = self.snapshot().row(pod).node
-            && self.slot().packs()
-            && !self.slot().is_known_for_groups()
+            && self.slot().has(Trait::Packs)
+            && !self.slot().has(Trait::ProposesGroups)
             && self.checks_fit()
         {
             self.owed.hold(&mut self.gate, node);
@@ -69,6 +69,11 @@ impl GateView {
     /// In seconds since the epoch.
     pub fn now(&self) -> i64 {
         self.gate.conditions.now
+    }
+
+    /// What it may learn of earlier cycles.
+    pub fn past(&self) -> &Past {
+        &self.gate.conditions.past
     }
 
     /// The nodes' contents, as the plan so far would leave them.

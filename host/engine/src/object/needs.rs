@@ -33,7 +33,25 @@ pub struct Needs {
     pub expected_usage: bool,
     /// Instant queries for Prometheus.
     pub queries: BTreeSet<String>,
+    /// Whether a plugin keeps a store. Every snapshot has those, and the evictions.
+    #[serde(skip)]
+    pub store: bool,
+    /// Whether a plugin reads a workload's past evictions.
+    #[serde(skip)]
+    pub past_evictions: bool,
 }
+
+/// All that a plugin can see of a Secret. kubectl copies its data into an annotation.
+pub const SECRET_METADATA: [&str; 8] = [
+    "/metadata/name",
+    "/metadata/namespace",
+    "/metadata/uid",
+    "/metadata/resourceVersion",
+    "/metadata/creationTimestamp",
+    "/metadata/deletionTimestamp",
+    "/metadata/labels",
+    "/metadata/ownerReferences",
+];
 
 /// An object in its own shape, cut down to these JSON Pointers.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -62,6 +80,23 @@ pub struct ObjectNeed {
     pub pointers: BTreeSet<String>,
 }
 
+impl ObjectNeed {
+    fn is_of_secrets(&self) -> bool {
+        self.kind.kind.eq_ignore_ascii_case("Secret")
+    }
+
+    /// Whether it asks for more of a Secret than [`SECRET_METADATA`].
+    pub fn reaches_into_secrets(&self) -> bool {
+        let is_open = |wanted: &String| {
+            SECRET_METADATA.iter().any(|open| {
+                let below = wanted.strip_prefix(open);
+                below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            })
+        };
+        self.is_of_secrets() && !self.pointers.iter().all(is_open)
+    }
+}
+
 /// One request of a plugin.
 #[derive(Clone, Copy, Debug)]
 pub enum Need<'a> {
@@ -83,6 +118,10 @@ pub enum Need<'a> {
     ExpectedUsage,
     /// An instant query for Prometheus.
     Query(&'a str),
+    /// The plugin's own store.
+    Store,
+    /// The past evictions of workloads.
+    PastEvictions,
 }
 
 impl fmt::Display for Need<'_> {
@@ -97,6 +136,8 @@ impl fmt::Display for Need<'_> {
             Self::MeasuredUsage => write!(f, "usage from metrics.k8s.io"),
             Self::ExpectedUsage => write!(f, "expected usage"),
             Self::Query(query) => write!(f, "the Prometheus query {query:?}"),
+            Self::Store => write!(f, "a store"),
+            Self::PastEvictions => write!(f, "the past evictions of workloads"),
         }
     }
 }
@@ -115,6 +156,8 @@ impl Needs {
             measured_usage,
             expected_usage,
             queries,
+            store,
+            past_evictions,
         } = self;
         (pod_fields.iter().map(|pointer| Need::PodField(pointer)))
             .chain(node_fields.iter().map(|pointer| Need::NodeField(pointer)))
@@ -125,6 +168,8 @@ impl Needs {
             .chain(measured_usage.then_some(Need::MeasuredUsage))
             .chain(expected_usage.then_some(Need::ExpectedUsage))
             .chain(queries.iter().map(|query| Need::Query(query)))
+            .chain(store.then_some(Need::Store))
+            .chain(past_evictions.then_some(Need::PastEvictions))
     }
 
     /// Adding one twice changes nothing.
@@ -139,6 +184,8 @@ impl Needs {
             Need::MeasuredUsage => std::mem::replace(&mut self.measured_usage, true),
             Need::ExpectedUsage => std::mem::replace(&mut self.expected_usage, true),
             Need::Query(query) => self.queries.insert(query.into()),
+            Need::Store => std::mem::replace(&mut self.store, true),
+            Need::PastEvictions => std::mem::replace(&mut self.past_evictions, true),
         };
     }
 
@@ -148,6 +195,8 @@ impl Needs {
             measured_usage: false,
             expected_usage: false,
             queries: BTreeSet::new(),
+            store: false,
+            past_evictions: false,
             ..needs.clone()
         };
         watched(self) == watched(other)
@@ -177,6 +226,7 @@ impl Needs {
             // A plan does without it, and says so.
             Need::ExpectedUsage => true,
             Need::Query(query) => self.queries.contains(query),
+            Need::Store | Need::PastEvictions => true,
         }
     }
 
@@ -207,6 +257,12 @@ impl Needs {
                 .nth(2)
                 .is_none_or(|second| second == field || second == "*")
         })
+    }
+
+    /// Whether nothing of a kind is wanted outside its metadata, so that the rest need not leave the API server.
+    pub fn is_only_metadata(&self, kind: &Kind) -> bool {
+        let mut wanted = self.pointers(kind).into_iter().flatten();
+        wanted.all(|pointer| pointer.starts_with("/metadata/"))
     }
 
     /// All that is wanted of a kind, its identity included. `None` if nothing is.
@@ -243,16 +299,28 @@ pub struct Grants {
     pub node_fields: Vec<String>,
     /// Keys of pod annotations.
     pub pod_annotations: Vec<String>,
-    /// Other kinds. Secrets are never granted.
+    /// Other kinds than Secrets.
     pub objects: Vec<Kind>,
     /// Prometheus queries, to the letter.
     pub queries: Vec<String>,
+    /// The names, versions, labels and owners of Secrets, and never their data or annotations.
+    pub secret_metadata: bool,
+    /// A store of 32 KiB that lasts between cycles.
+    pub store: bool,
+    /// What reseat has evicted of each workload.
+    pub past_evictions: bool,
 }
 
 impl Grants {
     /// The line under `grants` that would allow `need`, if it is not allowed yet.
     pub fn missing(&self, need: Need<'_>) -> Option<String> {
+        let switch = |is_on: bool, key: &str| (!is_on).then(|| format!("{key}: true"));
         let (granted, key, entry) = match need {
+            Need::Store => return switch(self.store, "store"),
+            Need::PastEvictions => return switch(self.past_evictions, "pastEvictions"),
+            Need::Objects(objects) if objects.is_of_secrets() => {
+                return switch(self.secret_metadata, "secretMetadata");
+            }
             Need::PodField(wanted) => (
                 any_covers(&self.pod_fields, wanted),
                 "podFields",

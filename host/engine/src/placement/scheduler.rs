@@ -17,7 +17,7 @@ use crate::{
 pub enum Scheduler {
     /// LeastAllocated, the default.
     Spreading,
-    /// MostAllocated, with the weight that OpenShift's HighNodeUtilization profile gives it.
+    /// MostAllocated, with the weight that OpenShift's packing profile gives it.
     Packing,
 }
 

@@ -13,7 +13,7 @@ use crate::{
     decision::{Aim, Cause, Eviction, Purpose},
     gate::{Context, Gate, Vetoes},
     placement::{Placement, Scheduler},
-    policy::{Point, Policy},
+    policy::{Point, Policy, Trait},
     snapshot::{NodeId, PodId, Snapshot},
 };
 
@@ -160,7 +160,7 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
             && other.point == Point::Deschedule
             && pass.gate.is_balancing(slot, Purpose::Move);
         // A relieved node is cool, wherever a later packing takes the pod within `maxUsage`.
-        runs_later || (other.relieves() && own.packs())
+        runs_later || (other.has(Trait::RelievesHotNodes) && own.has(Trait::Packs))
     };
     // A group's aim is not its pods' places, so its own strategy has no say in them.
     let has_a_say = |slot| {
@@ -308,6 +308,7 @@ fn next_wishes(
     let context = Context {
         now: context.now,
         own: context.own.clone(),
+        past: context.past.clone(),
         in_background: context.in_background,
         ..Context::default()
     };
@@ -330,7 +331,7 @@ fn next_wishes(
         let checkpoint = gate.checkpoint();
         gate.sole_pods = concerned
             .clone()
-            .filter(|_| slot.judges_each_workload_alone());
+            .filter(|_| slot.has(Trait::JudgesEachWorkloadAlone));
         (gate, _) = plugins::call(plugins, &policy, run.slot, gate);
         let landings = self::landings(&policy, &gate);
         for eviction in gate.roll_back(checkpoint) {

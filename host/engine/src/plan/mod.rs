@@ -10,6 +10,7 @@ mod recheck;
 mod records;
 mod requested;
 mod savings;
+mod timing;
 mod view;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -22,14 +23,15 @@ use pass::{Inputs, Pass};
 pub use plugins::{Gauge, Load, Pin, Plugins, Run, Utilization};
 pub use recheck::{Outdated, Recheck};
 pub use requested::plan_requests;
+pub use timing::Timing;
 pub use view::{Entry, Manner, Note, by_frequency};
 
 use crate::{
     base::text::Text,
     decision::{Aim, Eviction, MoveGroup, Refusal},
     gate::{Context, Gate},
-    policy::{NodePrices, Policy},
-    record::{Backoff, History},
+    policy::{NodePrices, Policy, Trait},
+    record::{Backoff, History, PluginStores},
     snapshot::{NodeId, PodId, Snapshot},
 };
 
@@ -118,7 +120,7 @@ fn overloaded(policy: &Policy, runs: &[Run]) -> HashSet<(Text, NodeId)> {
     let mut all = HashSet::default();
     for run in runs {
         let slot = &policy.slots[run.slot];
-        for found in run.utilization.iter().filter(|_| !slot.packs()) {
+        for found in run.utilization.iter().filter(|_| !slot.has(Trait::Packs)) {
             let over = found
                 .nodes
                 .iter()
@@ -171,6 +173,17 @@ impl Plan {
         prices
     }
 
+    /// Writes what the plugins have stored. An observed strategy's store stays as it is.
+    pub fn update_stores(&self, stores: &mut PluginStores) {
+        for run in self.runs.iter().filter(|run| run.failure.is_none()) {
+            let slot = &self.policy.slots[run.slot];
+            if let (Some(entries), None) = (&run.store, slot.observed) {
+                let name = self.policy.store_name(slot);
+                stores.put(name, entries.clone(), &self.policy.store_names());
+            }
+        }
+    }
+
     /// Of the prices. May be empty.
     pub fn currency(&self) -> Text {
         (self.policy.prices.as_ref()).map_or(Text::default(), |prices| prices.currency.clone())
@@ -187,7 +200,7 @@ impl Plan {
 
     /// Whether the strategy in the slot works in groups, and so proposes pods only to try them.
     pub(crate) fn proposes_groups(&self, slot: usize) -> bool {
-        self.policy.slots[slot].is_known_for_groups()
+        self.policy.slots[slot].has(Trait::ProposesGroups)
             || self.groups.iter().any(|group| group.slot == slot)
     }
 

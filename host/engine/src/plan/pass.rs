@@ -6,7 +6,7 @@ use super::{Load, Plugins, Run, plugins, recheck};
 use crate::{
     decision::{Eviction, Refusal},
     gate::{Checkpoint, Context, Earmarks, Gate, Vetoes},
-    policy::{Policy, Slot},
+    policy::{Policy, Slot, Trait},
     snapshot::Snapshot,
 };
 
@@ -167,7 +167,7 @@ impl Pass {
     }
 }
 
-/// Asks LowNodeUtilization, if it runs after the slot `first`, which nodes it would fill.
+/// Asks the strategy that fills idle nodes, if it runs after the slot `first`, which ones it would fill.
 fn earmark(
     Inputs {
         policy, plugins, ..
@@ -175,7 +175,7 @@ fn earmark(
     gate: Box<Gate>,
     first: usize,
 ) -> Box<Gate> {
-    let fills = |slot: &Slot| slot.is_one_of(&["LowNodeUtilization"]) && slot.observed.is_none();
+    let fills = |slot: &Slot| slot.acts_with(Trait::FillsIdleNodes);
     let Some(slot) = policy
         .slots
         .iter()

@@ -9,6 +9,7 @@ use crate::{
     decision::Objection,
     gate::{Gate, GateView},
     policy::{NodePrices, Policy},
+    record::Entries,
     snapshot::{NodeId, PodId},
 };
 
@@ -77,6 +78,8 @@ pub struct Run {
     pub pins: BTreeMap<NodeId, Pin>,
     /// A filter's answer.
     pub objections: Vec<Objection>,
+    /// Set if it has replaced its store.
+    pub store: Option<Entries>,
     /// By the wall clock.
     pub time: Duration,
     /// The part of `time` that the gate took.

@@ -8,7 +8,7 @@ use super::Plan;
 use crate::{
     base::text::{Text, count},
     decision::{Cause, Eviction, Refusal, Surge},
-    policy::{Moves, UsageSource},
+    policy::{Moves, Reliance, UsageSource},
     record::Record,
     snapshot::PodId,
 };
@@ -202,7 +202,7 @@ impl Plan {
     }
 
     /// Why the policy's prices give nothing, if they do not.
-    pub(crate) fn gap_in_prices(&self) -> Option<String> {
+    pub fn gap_in_prices(&self) -> Option<String> {
         match self.policy.prices.as_ref()?.of_nodes(&self.snapshot) {
             Err(why) => Some(format!("no price is known: {why}")),
             Ok(prices) => (prices.iter().all(Option::is_none))
@@ -211,18 +211,16 @@ impl Plan {
     }
 
     /// What the plan has had to do without, if its policy wants usage.
-    pub(crate) fn gaps_in_usage(&self) -> Option<String> {
+    pub fn gaps_in_usage(&self) -> Option<String> {
         const FIX: &str = "let it list metrics.k8s.io, or name a Prometheus under metricsProviders";
         let (snapshot, policy) = (&self.snapshot, &self.policy);
         let packs = policy.packs() && policy.checks_fit();
-        if let Some(why) = snapshot
-            .usage_failure()
-            .filter(|_| policy.needs.expected_usage)
-        {
+        let is_required = policy.usage.reliance == Reliance::Required;
+        if let Some(why) = snapshot.usage_failure().filter(|_| is_required) {
             return Some(format!(
                 "no pod is moved for a better place while usage cannot be read: {why}"
             ));
-        } else if !policy.needs.expected_usage {
+        } else if !is_required {
             return (packs && policy.usage.source == UsageSource::None)
                 .then(|| "it packs by requests alone, as reseat.usage.source is None".into());
         }

@@ -16,6 +16,7 @@ use crate::{
         text::nearest,
     },
     object::needs::Needs,
+    record::PluginStores,
 };
 
 impl Draft {
@@ -77,19 +78,15 @@ impl Draft {
                     resource.add_needs(&mut needs);
                 }
                 check_names(&written, &mut problems);
+                check_stores(&slots, &mut problems);
                 guards::warn_of_empty_lists(&as_written, "", &mut problems);
                 let moves = settings.moves.read(settings.drains.enabled, &mut problems);
                 conflicts::warn(&slots, moves, &mut problems);
-                let any = |is_such: fn(&Slot) -> bool| {
-                    (slots.iter()).any(|slot| is_such(slot) && slot.observed.is_none())
-                };
-                let usage = settings.usage.read(
-                    &settings.max_usage,
-                    prometheus.is_some(),
-                    any(Slot::packs) && !any(Slot::relieves),
-                    &mut problems,
-                );
-                needs.expected_usage |= usage.is_limited || (any(Slot::packs) && moves.steer);
+                let mut usage =
+                    (settings.usage).read(&settings.max_usage, prometheus.is_some(), &mut problems);
+                usage.suit(&slots, moves.steer);
+                needs.expected_usage |=
+                    usage.is_limited || slots.iter().any(|slot| slot.wants_forecast(moves.steer));
                 needs.expected_usage &= usage.source != UsageSource::None;
                 // A source that the policy names must be there.
                 needs.measured_usage |= needs.expected_usage && measures_usage;
@@ -150,6 +147,23 @@ impl Draft {
             Some(policy) if problems.errors.is_empty() => Ok(Policy { problems, ..policy }),
             _ => Err(problems),
         }
+    }
+}
+
+fn check_stores(slots: &[Slot], problems: &mut Problems) {
+    let storing = slots.iter().filter(|slot| slot.needs.store);
+    let count =
+        std::collections::BTreeSet::from_iter(storing.map(|slot| (slot.profile, &slot.plugin)))
+            .len();
+    if count > PluginStores::MOST_STORES {
+        problems.error(
+            "profiles",
+            format!(
+                "their plugins need {count} stores, and reseat keeps {}",
+                PluginStores::MOST_STORES
+            ),
+            "enable fewer such plugins, or each in fewer profiles",
+        );
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Policy, operator::Facts};
+use super::{Policy, Trait, operator::Facts};
 use crate::{
     base::{
         problem::{Problems, join},
@@ -23,15 +23,15 @@ impl Policy {
         let empties_nodes = self
             .slots
             .iter()
-            .find(|slot| slot.is_one_of(&["HighNodeUtilization"]));
+            .find(|slot| slot.has(Trait::Packs) && !slot.has(Trait::ProposesGroups));
         if let Some(slot) = empties_nodes
             && !self.moves.steer
             && self.resource.is_none()
             && !Facts::of(snapshot).scheduler_packs()
         {
             problems.warn(
-                &format!("profiles[{}].plugins.balance", slot.profile),
-                "HighNodeUtilization needs steering or a scheduler that packs, and the default one spreads the pods out again",
+                &format!("profiles[{}].plugins.{}", slot.profile, slot.point.name()),
+                format!("{} needs steering or a scheduler that packs, and the default one spreads the pods out again", slot.plugin),
                 "set reseat.moves.steer, or make sure that the scheduler scores by MostAllocated",
             );
         }

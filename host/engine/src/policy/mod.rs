@@ -5,7 +5,6 @@ mod conflicts;
 mod coverage;
 mod drains;
 mod editor;
-mod evacuating;
 pub mod evictor;
 mod guards;
 mod manual;
@@ -15,8 +14,10 @@ pub mod operator;
 mod prices;
 mod profile;
 pub mod settings;
+mod slot;
 mod source;
 mod strays;
+mod traits;
 mod usage;
 mod v1alpha1;
 mod v1alpha1_params;
@@ -24,7 +25,7 @@ mod v1alpha2;
 mod values;
 pub mod window;
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 pub use drains::Drains;
 pub use editor::editor_schema;
@@ -33,8 +34,10 @@ pub use moves::Moves;
 pub use named_queries::expand_query;
 pub use prices::{NodePrices, Prices};
 use serde_json::Value;
+pub use slot::{Observed, Scope, Slot};
 pub use source::Draft;
-pub use usage::{MaxUsage, UsagePolicy, UsageSource};
+pub use traits::{Trait, Traits, Unit};
+pub use usage::{MaxUsage, Reliance, UsagePolicy, UsageSource};
 pub use v1alpha2::API_VERSION;
 
 use self::{
@@ -49,12 +52,9 @@ use crate::{
         text::Text,
     },
     object::needs::Needs,
+    record::PluginStores,
     snapshot::Snapshot,
 };
-
-/// The built-ins that empty nodes, and those that propose groups.
-const PACK: [&str; 2] = ["ConsolidateNodes", "HighNodeUtilization"];
-const GROUP: [&str; 2] = ["ConsolidateNodes", "MakeRoomForPendingPods"];
 
 /// Where a plugin runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::VariantArray)]
@@ -108,6 +108,8 @@ pub struct Description {
 pub struct Configured {
     /// What the snapshot must hold for these arguments.
     pub needs: Needs,
+    /// What it says of its ways with them.
+    pub traits: Traits,
     /// With paths that lead from `args`.
     pub problems: Vec<Problem>,
 }
@@ -118,115 +120,6 @@ pub trait Catalog {
     fn descriptions(&self) -> Vec<&Description>;
     /// An error means that the plugin itself failed.
     fn configure(&self, name: &str, args: &str, limits: Limits) -> Result<Configured, String>;
-}
-
-/// One plugin, enabled at one point of one profile.
-#[derive(Clone, Debug)]
-pub struct Slot {
-    /// Its position in the policy's profiles.
-    pub profile: usize,
-    /// The plugin's name.
-    pub plugin: Text,
-    /// False for a plugin with a source, whatever its name.
-    pub is_built_in: bool,
-    /// Where it is enabled.
-    pub point: Point,
-    /// As JSON.
-    pub args: String,
-    /// Which pods it looks at.
-    pub scope: Scope,
-    /// What the snapshot must hold for it.
-    pub needs: Needs,
-    /// For each call.
-    pub limits: Limits,
-    /// Shared by all slots of the plugin.
-    pub cap: Option<u64>,
-    /// Set if its proposals evict nothing.
-    pub observed: Option<Observed>,
-}
-
-impl Slot {
-    /// Whether it is one of these built-ins. What the host knows of them says nothing of a namesake.
-    pub fn is_one_of(&self, built_ins: &[&str]) -> bool {
-        self.is_built_in && built_ins.contains(&&*self.plugin)
-    }
-
-    /// Whether its plugin is a built-in that proposes groups.
-    pub(crate) fn is_known_for_groups(&self) -> bool {
-        self.is_one_of(&GROUP)
-    }
-
-    /// Whether it empties nodes.
-    pub(crate) fn packs(&self) -> bool {
-        self.is_one_of(&PACK)
-    }
-
-    /// Whether it moves pods off nodes whose usage is too high.
-    pub(crate) fn relieves(&self) -> bool {
-        self.is_one_of(&["RelieveHotNodes"])
-    }
-
-    /// Whether it moves pods for the sake of Pending ones.
-    pub fn makes_room(&self) -> bool {
-        self.is_one_of(&["MakeRoomForPendingPods"])
-    }
-
-    /// Whether its plugin is a built-in that says the same of a workload if no other is in its scope.
-    pub(crate) fn judges_each_workload_alone(&self) -> bool {
-        const SUCH: [&str; 8] = [
-            "PodLifeTime",
-            "RemoveDuplicates",
-            "RemoveFailedPods",
-            "RemovePodsHavingTooManyRestarts",
-            "RemovePodsViolatingInterPodAntiAffinity",
-            "RemovePodsViolatingNodeAffinity",
-            "RemovePodsViolatingNodeTaints",
-            "RemovePodsViolatingTopologySpreadConstraint",
-        ];
-        self.is_one_of(&SUCH)
-    }
-}
-
-/// Why a strategy is only observed.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Observed {
-    /// The policy says `observe`.
-    ByChoice,
-    /// The sandbox cannot tell a wrong proposal from a right one, so an external strategy needs a cap.
-    Uncapped,
-}
-
-impl Observed {
-    /// The setting that would let it evict, as a sentence.
-    pub fn how_to_lift(self, plugin: &str) -> String {
-        match self {
-            Self::ByChoice => {
-                format!("to let it evict, remove `observe` from {plugin} under reseat.plugins")
-            }
-            Self::Uncapped => {
-                format!("to let it evict, set maxEvictions for {plugin} under reseat.plugins")
-            }
-        }
-    }
-}
-
-/// A plugin's `namespaces` and `labelSelector` arguments.
-#[derive(Clone, Debug, Default)]
-pub struct Scope {
-    /// If not empty, only these namespaces.
-    pub include: Vec<String>,
-    /// Never these namespaces.
-    pub exclude: Vec<String>,
-    /// Only pods that match.
-    pub selector: Selector,
-}
-
-impl Scope {
-    /// Whether the namespace is within `include` and `exclude`.
-    pub fn admits_namespace(&self, name: &str) -> bool {
-        (self.include.is_empty() || self.include.iter().any(|listed| listed == name))
-            && !self.exclude.iter().any(|listed| listed == name)
-    }
 }
 
 /// A set of plugins with protections of its own.
@@ -374,7 +267,7 @@ impl Policy {
     }
 
     /// The same policy without its limits on how many pods go in a cycle or a minute.
-    pub(crate) fn without_limits(&self) -> Self {
+    pub fn without_limits(&self) -> Self {
         let mut policy = Self {
             total_limit: None,
             node_limit: None,
@@ -390,7 +283,28 @@ impl Policy {
 
     /// Whether a strategy empties nodes, and so wants pods packed. An observed one empties none.
     pub fn packs(&self) -> bool {
-        (self.slots.iter()).any(|slot| slot.packs() && slot.observed.is_none())
+        self.slots.iter().any(|slot| slot.acts_with(Trait::Packs))
+    }
+
+    /// Lets the strategies evict that are only observed for such a cause.
+    pub fn arm(&mut self, is_such: impl Fn(Observed) -> bool) {
+        for slot in &mut self.slots {
+            slot.observed.take_if(|observed| is_such(*observed));
+        }
+        self.usage.suit(&self.slots, self.moves.steer);
+    }
+
+    /// What the slot's store is kept under.
+    pub fn store_name(&self, slot: &Slot) -> String {
+        PluginStores::name(&self.profile(slot).name, &slot.plugin)
+    }
+
+    /// Those of all slots that have a store, each once.
+    pub fn store_names(&self) -> Vec<String> {
+        let storing = self.slots.iter().filter(|slot| slot.needs.store);
+        Vec::from_iter(BTreeSet::from_iter(
+            storing.map(|slot| self.store_name(slot)),
+        ))
     }
 
     /// Whether a person has said that nothing but a budget keeps a pod.
@@ -415,26 +329,31 @@ impl Policy {
         self.moves.surge || self.drains.is_some()
     }
 
-    /// Whether the host checks fit for any pod: for `nodeFit`, or for moves, drains, groups or usage.
-    pub fn checks_fit(&self) -> bool {
+    /// Whether the host checks fit for each of the slot's proposals, in a group or not.
+    pub(crate) fn checks_fit_for(&self, slot: &Slot) -> bool {
         self.moves.are_on()
             || self.usage.is_limited
-            || self.slots.iter().any(Slot::relieves)
-            || self.drains.is_some()
-            || self.slots.iter().any(Slot::is_known_for_groups)
-            || self.profiles.iter().any(|profile| profile.evictor.node_fit)
+            || slot.has(Trait::NeedsFit)
+            || self.profile(slot).evictor.node_fit
     }
 
-    /// Whether anything may ask where a pod fits: the host, or any plugin but those known not to.
+    /// Whether the host checks fit for any pod: for a strategy, a group or a drain.
+    pub fn checks_fit(&self) -> bool {
+        let is_checked = |slot| self.checks_fit_for(slot) || slot.has(Trait::ProposesGroups);
+        self.moves.are_on() || self.drains.is_some() || self.slots.iter().any(is_checked)
+    }
+
+    /// Whether anything may ask where a pod fits: the host, or any plugin that has not said otherwise.
     pub fn may_ask_about_fit(&self) -> bool {
-        const NEVER_ASK: [&str; 5] = [
-            "PodLifeTime",
-            "RemoveFailedPods",
-            "RemovePodsHavingTooManyRestarts",
-            "RemovePodsViolatingInterPodAntiAffinity",
-            "RemovePodsViolatingNodeTaints",
-        ];
-        self.checks_fit() || self.slots.iter().any(|slot| !slot.is_one_of(&NEVER_ASK))
+        self.checks_fit() || !self.slots.iter().all(|slot| slot.has(Trait::IgnoresFit))
+    }
+
+    /// Whether usage bears on the slot's moves, and whether it must then be known.
+    pub(crate) fn reliance_on_usage(&self, slot: &Slot) -> Reliance {
+        match self.usage.source {
+            UsageSource::None => Reliance::None,
+            _ => Reliance::of(slot, self.moves.steer).max(self.usage.reliance),
+        }
     }
 
     /// The Prometheus to read usage over time from, if that is wanted.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Catalog, Description, Observed, Point, Profile, Scope, Slot,
+    Catalog, Description, Observed, Point, Profile, Scope, Slot, Traits,
     evictor::{self, EvictorArgs},
     guards,
     settings::{Limits, PluginSettings},
@@ -22,7 +22,7 @@ use crate::{
         selector::{LabelSelector, Selector},
         text::near_miss,
     },
-    object::needs::{Need, Needs},
+    object::needs::{Need, Needs, SECRET_METADATA},
 };
 
 /// The arguments that the host reads for every plugin whose schema admits them.
@@ -91,6 +91,7 @@ struct Arguments {
     json: String,
     scope: Scope,
     needs: Needs,
+    traits: Traits,
 }
 
 pub(super) struct Compiler<'a> {
@@ -245,6 +246,7 @@ impl<'a> Compiler<'a> {
             json: args.to_string(),
             scope,
             needs: Needs::default(),
+            traits: Traits::default(),
         };
         if sound {
             match self.catalog.configure(
@@ -257,7 +259,7 @@ impl<'a> Compiler<'a> {
                         self.problems
                             .error(&join(at, &problem.path), &problem.cause, &problem.fix);
                     }
-                    checked.needs = answer.needs;
+                    (checked.needs, checked.traits) = (answer.needs, answer.traits);
                 }
                 Err(cause) => self.problems.error(
                     at,
@@ -388,11 +390,11 @@ impl<'a> Compiler<'a> {
         self.slots.push(Slot {
             profile,
             plugin: name.into(),
-            is_built_in: plugin.built_in,
             point,
             args: arguments.json.clone(),
             scope: arguments.scope.clone(),
             needs: arguments.needs.clone(),
+            traits: arguments.traits.clone(),
             limits: self.limits.get(name).copied().unwrap_or_default(),
             cap,
             observed,
@@ -429,8 +431,11 @@ impl<'a> Compiler<'a> {
     fn allow(&mut self, plugin: &Description, need: Need<'_>, at: &str) {
         let name = &plugin.name;
         let fix = match need {
-            Need::Objects(objects) if objects.kind.kind.eq_ignore_ascii_case("Secret") => {
-                "Secrets are never granted".into()
+            Need::Objects(objects) if objects.reaches_into_secrets() => {
+                format!(
+                    "the contents of Secrets are never granted; a plugin may ask for {}",
+                    SECRET_METADATA.join(", ")
+                )
             }
             Need::Objects(objects)
                 if objects.kind.api_version == "v1"

@@ -101,7 +101,7 @@ pub(super) fn rule(stray: &Stray<'_>, format: &Value, plugins: &[(&str, &Value)]
         }
         (_, [only]) => Ruling::Misplaced(format!("under the args of {only} in pluginConfig")),
         _ if stray.key == "namespaces" => Ruling::Misplaced(
-            "under the args of each plugin that it should bind, in pluginConfig; for LowNodeUtilization and HighNodeUtilization, as evictableNamespaces".into(),
+            "under the args of each plugin that it should bind, in pluginConfig; some call it evictableNamespaces".into(),
         ),
         (_, [_, _, ..]) => Ruling::Misplaced(
             "under the args of each plugin that it should bind, in pluginConfig".into(),

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::{Slot, Trait};
 use crate::base::problem::Problems;
 
 /// Per pod, from the kubelets' cAdvisor. A container that is scraped twice counts once.
@@ -58,7 +59,7 @@ pub struct MaxUsage {
 impl MaxUsage {
     /// Whether `used` is more than this percentage of `room`. A node that lists none of a resource
     /// takes only pods that ask for none.
-    pub(crate) fn is_passed(percent: f64, used: i64, room: i64) -> bool {
+    pub fn is_passed(percent: f64, used: i64, room: i64) -> bool {
         room > 0 && 100.0 * used as f64 > percent * room as f64
     }
 }
@@ -74,15 +75,60 @@ pub struct UsagePolicy {
     pub source: UsageSource,
     /// For each pod's cores, and for its bytes.
     pub queries: [String; 2],
+    /// Of the policy and its strategies that may evict. Usage that is read only for an observed one guards no other.
+    pub reliance: Reliance,
+    /// Whether `most.cpu` is the policy's own.
+    has_own_cpu: bool,
+}
+
+/// How far moves depend on usage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reliance {
+    /// Not at all, even if a snapshot has it.
+    None,
+    /// Usage is measured anyway, so a destination stays within the limits.
+    WhereKnown,
+    /// Without it, no pod moves for a better place.
+    Required,
+}
+
+impl Reliance {
+    pub(super) fn of(slot: &Slot, is_steered: bool) -> Self {
+        if slot.wants_forecast(is_steered) {
+            Self::Required
+        } else if slot.needs.measured_usage {
+            Self::WhereKnown
+        } else {
+            Self::None
+        }
+    }
+}
+
+impl UsagePolicy {
+    /// Sets what depends on the strategies that may evict.
+    pub(super) fn suit(&mut self, slots: &[Slot], is_steered: bool) {
+        let any = |declared| slots.iter().any(|slot| slot.acts_with(declared));
+        if !self.has_own_cpu {
+            // Then nothing would cool a node that turns hot.
+            let packs_unrelieved = any(Trait::Packs) && !any(Trait::RelievesHotNodes);
+            self.most.cpu = if packs_unrelieved { 70.0 } else { 80.0 };
+        }
+        let armed = slots.iter().filter(|slot| slot.observed.is_none());
+        let of_slots = armed.map(|slot| Reliance::of(slot, is_steered));
+        self.reliance = match self.source {
+            UsageSource::None => Reliance::None,
+            _ if self.is_limited => Reliance::Required,
+            _ => of_slots.max().unwrap_or(Reliance::None),
+        };
+    }
 }
 
 impl UsageSettings {
-    /// A policy `packs_unrelieved` if it fills nodes and nothing in it would cool one that turns hot.
+    /// The result has yet to [suit](UsagePolicy::suit) the strategies.
     pub(super) fn read(
         &self,
         most: &MaxUsageSettings,
         has_prometheus: bool,
-        packs_unrelieved: bool,
         problems: &mut Problems,
     ) -> UsagePolicy {
         let source = self.source.unwrap_or(match has_prometheus {
@@ -112,10 +158,12 @@ impl UsageSettings {
         let query = |own: &Option<String>, usual: &str| own.clone().unwrap_or(usual.into());
         UsagePolicy {
             most: MaxUsage {
-                cpu: (most.cpu).unwrap_or(if packs_unrelieved { 70.0 } else { 80.0 }),
+                cpu: most.cpu.unwrap_or_default(),
                 memory: most.memory.unwrap_or(90.0),
             },
             is_limited,
+            reliance: Reliance::None,
+            has_own_cpu: most.cpu.is_some(),
             source,
             queries: [
                 query(&self.cpu_query, CPU_OF_PODS),

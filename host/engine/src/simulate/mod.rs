@@ -18,18 +18,18 @@ use moving::Stage;
 use patience::Patience;
 pub use result::{Cycle, SimulatedEviction, Simulation, State};
 use violations::ByStrategy;
-pub use violations::{Unit, Violations};
+pub use violations::Violations;
 pub use what_if::WhatIf;
 
 pub use crate::placement::Scheduler;
 use crate::{
     consequences::{Consequences, NodeLoad, Tolls},
-    gate::Context,
+    gate::{Context, Past},
     object::Pod,
     placement::Placement,
     plan::{Plan, Plugins, plan},
     policy::Policy,
-    record::{EvictionLog, Record},
+    record::{EvictionLog, PluginStores, Record},
     snapshot::{Header, Snapshot, Store},
 };
 
@@ -48,6 +48,20 @@ pub struct SimulationSettings {
     pub what_if: WhatIf,
     /// As for [`Consequences::of`].
     pub group_by: Option<String>,
+}
+
+impl SimulationSettings {
+    /// For the cluster as it is, with five minutes between cycles.
+    pub fn usual(scheduler: Scheduler, cycles: u32) -> Self {
+        Self {
+            cycles,
+            interval: Duration::from_secs(300),
+            scheduler,
+            is_armed: false,
+            what_if: WhatIf::default(),
+            group_by: None,
+        }
+    }
 }
 
 /// What is noted of every plan.
@@ -80,11 +94,7 @@ pub fn simulate(
 ) -> Result<Simulation, String> {
     let mut policy = policy.clone();
     policy.breaker.enabled = false;
-    if settings.is_armed {
-        for slot in &mut policy.slots {
-            slot.observed = None;
-        }
-    }
+    policy.arm(|_| settings.is_armed);
     let policy = Arc::new(policy);
     let start = settings.what_if.apply(
         &mut store,
@@ -110,6 +120,7 @@ pub fn simulate(
     let mut losses = Tolls::default();
     let mut cycles = Vec::new();
     let mut later = None;
+    let mut log = start.header.records().1;
     for cycle in 1..=settings.cycles {
         let current: &Plan = later.as_ref().unwrap_or(&first);
         observer.observe(current);
@@ -130,7 +141,7 @@ pub fn simulate(
             now: context.now,
             evictions,
         });
-        remember(&mut context, current, records);
+        remember(&mut context, &mut log, current, records);
         let usual = context
             .now
             .saturating_add(settings.interval)
@@ -176,11 +187,11 @@ pub fn simulate(
 }
 
 /// Leaves the history as a run would that had sent all of the plan's evictions.
-fn remember(context: &mut Context, plan: &Plan, records: Vec<Record>) {
+fn remember(context: &mut Context, log: &mut EvictionLog, plan: &Plan, records: Vec<Record>) {
     context.history = plan.history.clone();
     let history = &mut context.history;
     let now = plan.now.as_second();
-    history.retire(&mut EvictionLog::default(), now);
+    history.retire(log, now);
     history.count_evictions(now, records.len() as i32);
     history
         .evictions
@@ -192,6 +203,9 @@ fn remember(context: &mut Context, plan: &Plan, records: Vec<Record>) {
                 ..record
             }
         }));
+    let mut stores = PluginStores::clone(&context.past.stores);
+    plan.update_stores(&mut stores);
+    context.past = Past::new(&plan.policy.needs, stores, &context.history, log);
 }
 
 /// A strategy stops looking at a limit, so a plan that has met one is made again without them.

@@ -8,24 +8,9 @@ use crate::{
     base::text::Text,
     decision::Cause,
     plan::{Load, Plan, Run, by_frequency},
-    policy::Point,
+    policy::{Point, Trait, Unit},
     snapshot::{NodeId, PodId},
 };
-
-/// What one violation is.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::IntoStaticStr)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Unit {
-    /// One that should not be where it is, or should be renewed.
-    Pod,
-    /// One whose pods are badly spread.
-    Workload,
-    /// One that is past a threshold.
-    Node,
-    /// A node that could be emptied, or a Pending pod that could be placed.
-    Group,
-}
 
 /// One strategy's violations.
 #[derive(Debug, Serialize)]
@@ -61,6 +46,7 @@ pub(super) fn count(plan: &Plan) -> ByStrategy {
             continue;
         }
         let unit = match slot.point {
+            _ if let Some(unit) = slot.traits.violation_unit => unit,
             _ if plan.proposes_groups(run.slot) => Unit::Group,
             _ if run.utilization.is_some() => Unit::Node,
             Point::Balance => Unit::Workload,
@@ -97,8 +83,8 @@ fn answers_by_fault(plan: &Plan, run: &Run, unit: Unit) -> Vec<Vec<Option<Cause>
         _ => Some(Fault::Pod(pod)),
     };
     let mut faults = BTreeMap::<_, Vec<_>>::new();
-    if let Some(found) = &run.utilization {
-        let empties = plan.policy.slots[run.slot].is_one_of(&["HighNodeUtilization"]);
+    if let (Some(found), Unit::Node) = (&run.utilization, unit) {
+        let empties = plan.policy.slots[run.slot].has(Trait::Packs);
         for (node, load) in found.nodes.iter().zip(&found.loads) {
             let is_in_use = || snapshot.is_held(*node);
             let is_at_fault = if empties {

@@ -117,8 +117,12 @@ impl Snapshot {
         }
     }
 
-    /// Fails if the snapshot was taken without something in `needs`.
+    /// Fails if the snapshot was taken without something in `needs`, or while that was stale.
     pub fn check_captured(&self, needs: &Needs) -> Result<(), String> {
+        let mut kinds = needs.objects.iter().map(|need| need.kind.to_string());
+        if let Some(why) = kinds.find_map(|kind| self.header.stale.get(&kind)) {
+            return Err(why.clone());
+        }
         let Some(captured) = &self.header.captured else {
             return Ok(());
         };

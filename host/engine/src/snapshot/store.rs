@@ -13,7 +13,7 @@ use crate::{
         Budget, Desired, Handover, Key, Kind, Namespace, Native, Node, Object, Pod, PodUsage,
         Reduced, Usage, UsageSeries, annotation, needs::Needs,
     },
-    record::{EvictionLog, History, SavingsLog},
+    record::{EvictionLog, History, PluginStores, SavingsLog},
     workload::Workload,
 };
 
@@ -62,6 +62,15 @@ pub struct Header {
     /// The same.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub savings: Option<SavingsLog>,
+    /// The same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plugin_stores: Option<PluginStores>,
+    /// Why a kind that only plugins read is not current, by `apiVersion kind`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub stale: BTreeMap<String, String>,
+    /// The resource version that the cache had of each kind, by `apiVersion kind`.
+    #[serde(skip)]
+    pub resource_versions: BTreeMap<String, String>,
 }
 
 impl Header {
@@ -72,6 +81,7 @@ impl Header {
     pub fn add_sources(&mut self, other: &Self) {
         self.kinds.extend(other.kinds.iter().cloned());
         self.unreadable.extend(other.unreadable.clone());
+        self.stale.extend(other.stale.clone());
     }
 
     /// The history and the log, in the present format.

@@ -3,10 +3,7 @@
 use reseat_engine::{base::text::one_line, plan::Pin};
 use wasmtime::{Result, ensure};
 
-use crate::{
-    bindings::reseat::plugin::costs,
-    state::{MAX_LINE_BYTES, State},
-};
+use crate::{bindings::reseat::plugin::costs, output::MAX_LINE_BYTES, state::State};
 
 impl costs::Host for State {
     fn prices(&mut self, nodes: Vec<u32>) -> Result<Result<Option<Vec<Option<f64>>>, String>> {

@@ -12,7 +12,8 @@ use wasmtime::{Result, ensure};
 
 use crate::{
     bindings::reseat::plugin::evictions,
-    state::{MAX_LINE_BYTES, State, write_ids},
+    output::MAX_LINE_BYTES,
+    state::{State, write_ids},
 };
 
 impl State {
@@ -135,6 +136,7 @@ impl evictions::Host for State {
         target: u32,
         reason: String,
     ) -> Result<evictions::Verdict> {
+        self.check_may_ask_about_fit()?;
         let target = self.node_id(target)?;
         self.submit_by(pod, &reason, |gate, pod, reason| {
             gate.propose_reopening(pod, target, reason)
@@ -148,6 +150,9 @@ impl evictions::Host for State {
         must_fit: bool,
         reason: String,
     ) -> Result<evictions::Verdict> {
+        if must_fit {
+            self.check_may_ask_about_fit()?;
+        }
         let targets = self.node_ids(targets)?;
         self.submit(
             pod,

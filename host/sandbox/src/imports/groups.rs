@@ -10,7 +10,8 @@ use wasmtime::{Result, ensure};
 
 use crate::{
     bindings::reseat::plugin::groups::{self, Refusal},
-    state::{MAX_LINE_BYTES, State},
+    output::MAX_LINE_BYTES,
+    state::State,
 };
 
 fn of_group(detail: Text) -> Refusal {
@@ -39,6 +40,7 @@ impl State {
 impl groups::Host for State {
     fn begin(&mut self, aim: groups::Aim) -> Result<Result<(), Refusal>> {
         self.check_turn(false)?;
+        self.check_may_ask_about_fit()?;
         self.count_proposal()?;
         let aim = match aim {
             groups::Aim::Together => Aim::Together,

@@ -7,11 +7,14 @@ mod devices;
 mod evictions;
 mod groups;
 mod nodes;
+mod past;
 mod placement;
 mod pods;
 mod survey;
+mod traits;
 mod usage;
 mod views;
+pub mod wasi;
 
 use convert::{MAX_TERMS, pairs};
 use reseat_engine::{
@@ -21,6 +24,7 @@ use reseat_engine::{
         needs::{Need, ObjectNeed},
     },
     plan,
+    policy::Configured,
 };
 use wasmtime::{Result, bail, ensure};
 
@@ -33,14 +37,14 @@ impl types::Host for State {}
 
 impl log::Host for State {
     fn write(&mut self, level: log::Level, message: String) -> Result<()> {
-        self.log(level, &message);
+        self.output.log(level, &message);
         Ok(())
     }
 }
 
 impl State {
     fn need(&mut self, need: Need<'_>, pointers: &[String]) -> Result<()> {
-        let Phase::Configuring(needs) = &mut self.phase else {
+        let Phase::Configuring(Configured { needs, .. }) = &mut self.phase else {
             bail!("it asked for data outside `configure`")
         };
         let size = need.to_string().len() + pointers.iter().map(String::len).sum::<usize>();
@@ -207,7 +211,7 @@ impl metrics::Host for State {
 impl report::Host for State {
     fn note(&mut self, text: String) -> Result<()> {
         self.gate()?;
-        let note = self.admit_line(&text);
+        let note = self.output.admit(&text);
         self.run.notes.extend(note);
         Ok(())
     }

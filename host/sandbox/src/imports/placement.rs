@@ -135,6 +135,7 @@ impl placement::Host for State {
     }
 
     fn misfit(&mut self, pod: u32, node: u32) -> Result<Option<String>> {
+        self.check_may_ask_about_fit()?;
         let pod = self.pod_id(pod)?;
         let node = self.node_id(node)?;
         Ok(self
@@ -144,6 +145,7 @@ impl placement::Host for State {
     }
 
     fn fit_elsewhere(&mut self, pods: Vec<u32>, nodes: Vec<u32>) -> Result<Vec<u32>> {
+        self.check_may_ask_about_fit()?;
         let nodes = self.node_ids(nodes)?;
         self.those_in_time(pods, |gate, pod| gate.fits_one_of(pod, &nodes))
     }

@@ -104,6 +104,7 @@ impl survey::Host for State {
     }
 
     fn fit_with_its_gang(&mut self, pod: u32, nodes: Vec<u32>) -> Result<Vec<u32>> {
+        self.check_may_ask_about_fit()?;
         let pod = self.pod_id(pod)?;
         let mut nodes = self.node_ids(nodes)?;
         self.gate_mut()?.keep_fitting_but_for_room(pod, &mut nodes);

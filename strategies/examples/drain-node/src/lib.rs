@@ -1,6 +1,6 @@
 //! Drains the nodes that carry a label, each whole or not at all.
 
-use reseat_sdk::{Cluster, Node, Nodes, Plan, Refusal, Result, Strategy};
+use reseat_sdk::{Cluster, Node, Nodes, Plan, Refusal, Result, Strategy, Trait};
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct DrainNode {
@@ -20,6 +20,7 @@ fn drain(plan: &mut Plan, node: Node, targets: &Nodes) -> std::result::Result<()
 impl Strategy for DrainNode {
     const NAME: &str = "DrainNode";
     const SUMMARY: &str = "Drains marked nodes, each whole or not at all";
+    const TRAITS: &[Trait] = &[Trait::ProposesGroups];
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         let (marked, others): (Vec<_>, Vec<_>) = cluster

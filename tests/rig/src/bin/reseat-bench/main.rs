@@ -69,8 +69,6 @@ enum Command {
         #[arg(long)]
         unreplaced: bool,
     },
-    /// Print a generated cluster
-    Generate(Recipe),
     #[command(hide = true)]
     Cost { words: Vec<OsString> },
 }
@@ -106,7 +104,6 @@ fn main() -> Result<()> {
         Some(Command::Drains { nodes }) => drains::measure(*nodes, policy),
         Some(Command::Usage { nodes }) => usage::measure(*nodes),
         Some(Command::Soak { cycles, unreplaced }) => soak::measure(*cycles, *unreplaced, policy),
-        Some(Command::Generate(recipe)) => recipe.write(std::io::stdout().lock()),
         Some(Command::Cost { words }) => cost::run_and_print(words),
     }
 }

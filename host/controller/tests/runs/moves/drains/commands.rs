@@ -7,11 +7,14 @@ use reseat_controller::manual::{self, Errand};
 use reseat_engine::{
     object::Key,
     plan::Evacuation,
-    policy::{Draft, Manual, Moves},
+    policy::{Manual, Moves},
 };
 use tokio_util::sync::CancellationToken;
 
 use super::*;
+
+#[path = "../../../../../cli/src/commands/drain_policy.rs"]
+mod drain_policy;
 
 impl World {
     /// For the node n1, without an instance.
@@ -22,7 +25,7 @@ impl World {
             steer: manual.destination.is_some(),
             ..Moves::default()
         };
-        let draft = Draft::evacuating(&["n1".into()], moves).unwrap();
+        let draft = drain_policy::evacuating(&["n1".into()], moves).unwrap();
         let mut loaded = LOADER.load(draft, Path::new(""), &[]).await.unwrap();
         Arc::make_mut(&mut loaded.policy).manual = Some(manual);
         Errand {

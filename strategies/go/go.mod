@@ -1,0 +1,3 @@
+module reseat.dev/reseat
+
+go 1.25
