@@ -25,11 +25,11 @@ policy:
           pastEvictions: true
 cluster:
   nodes:
-    - {name: n1, zone: a, labels: {pool: blue, price: "0.25"}, usage: {cpu: 1, memory: 1Gi}}
+    - {name: n1, cpu: 5, zone: a, labels: {pool: blue, price: "0.25"}, usage: {cpu: 1, memory: 1Gi}}
     - {name: n2, zone: b, taints: ["dedicated=db:NoSchedule"], usage: {cpu: 0, memory: 1Gi}}
     - {name: n3, zone: b, usage: {cpu: 0, memory: 1Gi}, status: {allocatable: {nvidia.com/gpu: "4"}}}
   pods:
-    - {name: wait, owner: Job/batch, cpu: 3.5}
+    - {name: wait, owner: Job/batch, cpu: 4.5}
     - name: web
       replicas: 2
       node: n1

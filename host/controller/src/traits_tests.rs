@@ -184,7 +184,7 @@ async fn each_built_in_under_another_name_has_the_same_plans_watches_warnings_an
         "scheduling.volcano.sh",
         r#""aim":"emptyNode""#,
         "descheduler_kubevirt_eviction_blocks_total{",
-        "descheduler_low_node_utilization_",
+        "descheduler_lownodeutilization_node_classification{",
     ] {
         assert!(seen.contains(sign), "no policy shows {sign}");
     }

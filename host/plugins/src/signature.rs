@@ -8,7 +8,7 @@ use ed25519_dalek::VerifyingKey;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha512};
-use sigstore_types::{Bundle, DerPublicKey, SignatureBytes, SignatureContent, Statement};
+use sigstore_types::{DerPublicKey, SignatureBytes, SignatureContent, Statement};
 
 /// As for cosign, a key whose name starts so is in an environment variable.
 pub(crate) const IN_ENVIRONMENT: &str = "env://";
@@ -71,6 +71,13 @@ pub(crate) enum Signature {
     OfFile(String),
 }
 
+/// All that is read of a Sigstore bundle. The rest is about logs and certificates.
+#[derive(Deserialize)]
+struct Bundle {
+    #[serde(flatten)]
+    content: SignatureContent,
+}
+
 /// What a signature has to cover.
 #[derive(Clone, Copy)]
 pub(crate) enum Subject<'a> {
@@ -104,23 +111,27 @@ impl Signature {
                     "it is of another manifest"
                 );
             }
-            (Self::Bundle(json), _) => match (Bundle::from_json(json)?.content, subject) {
-                (SignatureContent::MessageSignature(signed), Subject::File(bytes)) => {
-                    key.verify(bytes, &signed.signature)?
+            (Self::Bundle(json), _) => {
+                match (serde_json::from_str::<Bundle>(json)?.content, subject) {
+                    (SignatureContent::MessageSignature(signed), Subject::File(bytes)) => {
+                        key.verify(bytes, &signed.signature)?
+                    }
+                    (SignatureContent::DsseEnvelope(envelope), Subject::Manifest(digest)) => {
+                        key.verify(envelope.pae(), &envelope.signature.sig)?;
+                        let statement: Statement =
+                            serde_json::from_slice(envelope.payload.as_bytes())?;
+                        let hash = sigstore_types::Sha256Hash::from_hex(
+                            digest.trim_start_matches("sha256:"),
+                        )?;
+                        ensure!(
+                            statement.predicate_type == SIGNING_PREDICATE,
+                            "it is an attestation"
+                        );
+                        ensure!(statement.matches_sha256(&hash), "it is of another manifest");
+                    }
+                    _ => bail!("it is of another kind of thing"),
                 }
-                (SignatureContent::DsseEnvelope(envelope), Subject::Manifest(digest)) => {
-                    key.verify(envelope.pae(), &envelope.signature.sig)?;
-                    let statement: Statement = serde_json::from_slice(envelope.payload.as_bytes())?;
-                    let hash =
-                        sigstore_types::Sha256Hash::from_hex(digest.trim_start_matches("sha256:"))?;
-                    ensure!(
-                        statement.predicate_type == SIGNING_PREDICATE,
-                        "it is an attestation"
-                    );
-                    ensure!(statement.matches_sha256(&hash), "it is of another manifest");
-                }
-                _ => bail!("it is of another kind of thing"),
-            },
+            }
             _ => bail!("it is of another kind of thing"),
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use cel::{Context, Value};
 use chrono::DateTime;
-use reseat_sdk::{Cluster, Documents, Node, Nodes, Pod, Pods, Result};
+use reseat_sdk::{Cluster, Documents, Namespace, Node, Nodes, Pod, Pods, Result};
 use serde_json::Value as Json;
 
 use crate::{Rule, rule, shapes::Shape};
@@ -23,8 +23,10 @@ pub struct Judge {
     context: Context<'static, 'static>,
     /// Of every node.
     nodes: Documents,
-    /// By a pod's document.
-    matching_nodes: BTreeMap<String, Nodes>,
+    /// By name. `None` if the rule reads none.
+    namespaces: Option<BTreeMap<String, Value>>,
+    /// By a pod's document and namespace.
+    matching_nodes: BTreeMap<(String, Option<Namespace>), Nodes>,
 }
 
 /// A null counts as absent, a time becomes a timestamp, and text that was typed without quotes is text.
@@ -78,7 +80,16 @@ impl Judge {
         } else {
             all_alike(all.len())
         };
+        let mut namespaces = None;
+        if !rule.reads.of_namespace.is_empty() {
+            let all = cluster.objects::<Json>("v1", "Namespace")?.into_iter();
+            namespaces = Some(BTreeMap::from_iter(all.map(|json| {
+                let name = json["metadata"]["name"].as_str().unwrap_or_default();
+                (name.into(), convert(json, Shape::NAMESPACE))
+            })));
+        }
         Ok(Self {
+            namespaces,
             rule,
             context,
             nodes,
@@ -102,12 +113,27 @@ impl Judge {
         self.nodes.positions[node.index()] as usize
     }
 
-    fn evaluate(&self, pod: &str, node: usize) -> Verdict {
+    /// `None` if the rule says the same in every namespace.
+    fn namespace(&self, pod: Pod) -> Option<Namespace> {
+        self.namespaces.as_ref().map(|_| pod.namespace())
+    }
+
+    fn evaluate(&self, pod: &str, namespace: Option<Namespace>, node: usize) -> Verdict {
         let mut scope = self.context.new_inner_scope();
+        if let Some((all, name)) = self.namespaces.as_ref().zip(namespace.map(Namespace::name)) {
+            let found = all
+                .get(&name)
+                .ok_or(format!("the snapshot has no Namespace {name}"))?;
+            scope.add_variable_from_value("namespaceObject", found.clone());
+        }
         for (name, json, shape) in [
             ("pod", pod, Shape::POD),
+            ("object", pod, Shape::POD),
             ("node", &self.nodes.distinct[node], Shape::NODE),
         ] {
+            if !self.rule.reads.variables.contains(name) {
+                continue;
+            }
             let json = serde_json::from_str(json).map_err(|error| error.to_string())?;
             scope.add_variable_from_value(name, convert(json, shape));
         }
@@ -132,9 +158,15 @@ impl Judge {
                     .zip(documents.positions)
                     .filter_map(|(pod, position)| {
                         let node = self.position(pod.node()?);
-                        let verdict = known.entry((position, node)).or_insert_with(|| {
-                            self.evaluate(&documents.distinct[position as usize], node)
-                        });
+                        let namespace = self.namespace(pod);
+                        let verdict =
+                            known.entry((position, namespace, node)).or_insert_with(|| {
+                                self.evaluate(
+                                    &documents.distinct[position as usize],
+                                    namespace,
+                                    node,
+                                )
+                            });
                         Some((pod, verdict.clone()))
                     }),
             )
@@ -144,11 +176,13 @@ impl Judge {
     /// The nodes in scope for which the rule holds with this pod. One on which it fails is not among them.
     pub fn matching_nodes(&mut self, cluster: &Cluster, pod: Pod) -> Nodes {
         let document = self.documents(&Pods::from_iter([pod])).distinct.concat();
-        if let Some(known) = self.matching_nodes.get(&document) {
+        let key = (document, self.namespace(pod));
+        if let Some(known) = self.matching_nodes.get(&key) {
             return known.clone();
         }
         let holds = Vec::from_iter(
-            (0..self.nodes.distinct.len()).map(|node| self.evaluate(&document, node) == Ok(true)),
+            (0..self.nodes.distinct.len())
+                .map(|node| self.evaluate(&key.0, key.1, node) == Ok(true)),
         );
         let nodes: Nodes = cluster
             .nodes()
@@ -158,7 +192,7 @@ impl Judge {
         if self.matching_nodes.len() == MOST_REMEMBERED {
             self.matching_nodes.clear();
         }
-        self.matching_nodes.insert(document, nodes.clone());
+        self.matching_nodes.insert(key, nodes.clone());
         nodes
     }
 }

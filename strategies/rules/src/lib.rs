@@ -1,4 +1,4 @@
-//! Rules in CEL: expressions over `pod`, `node` and `now`, with Kubernetes' field names.
+//! Rules in CEL: expressions over `pod`, `node`, `namespaceObject` and `now`, with Kubernetes' field names.
 //!
 //! An expression is searched for the fields that it reads, and the host keeps only those. Pods that
 //! look alike in them are judged once.
@@ -6,10 +6,13 @@
 mod fault;
 mod judging;
 mod language;
+mod library;
+mod macros;
+mod overloads;
+mod prepare;
 mod reads;
 mod rule;
 mod shapes;
-mod strict;
 mod type_check;
 mod types;
 

@@ -9,7 +9,7 @@ use cel::{
 
 use crate::{
     fault::Fault,
-    language::{self, literal},
+    language::{self, MACROS, SIGNATURES, Spelled, literal},
     shapes::Shape,
 };
 
@@ -18,9 +18,12 @@ use crate::{
 pub struct Reads {
     pub of_pod: Vec<String>,
     pub of_node: Vec<String>,
+    pub of_namespace: Vec<String>,
+    /// Each that it names.
+    pub variables: BTreeSet<String>,
 }
 
-/// A part of the pod or the node, as a pointer whose first segment says which.
+/// A part of the pod, the node or the namespace, as a pointer whose first segment says which.
 #[derive(Clone)]
 struct Place {
     pointer: String,
@@ -52,6 +55,7 @@ struct Search {
     /// The innermost last.
     variables: Vec<(String, Vec<Place>)>,
     pointers: BTreeSet<String>,
+    named: BTreeSet<String>,
 }
 
 pub fn find(expression: &IdedExpr) -> Result<Reads, Fault> {
@@ -67,15 +71,20 @@ pub fn find(expression: &IdedExpr) -> Result<Reads, Fault> {
     let mut search = Search {
         variables: vec![
             root("pod", Shape::POD),
+            ("object".into(), root("pod", Shape::POD).1),
             root("node", Shape::NODE),
+            root("namespaceObject", Shape::NAMESPACE),
             ("now".into(), Vec::new()),
         ],
         pointers: BTreeSet::new(),
+        named: BTreeSet::new(),
     };
     search.whole(expression)?;
     Ok(Reads {
         of_pod: search.needed("pod", Shape::POD),
         of_node: search.needed("node", Shape::NODE),
+        of_namespace: search.needed("namespaceObject", Shape::NAMESPACE),
+        variables: search.named,
     })
 }
 
@@ -99,6 +108,30 @@ fn filter_condition(comprehension: &ComprehensionExpr) -> Option<&IdedExpr> {
     };
     let is_the_element = matches!(&appended.elements[..], [only] if only.expr == Expr::Ident(comprehension.iter_var.clone()));
     is_the_element.then_some(condition)
+}
+
+fn check_name(call: &CallExpr, name: &str) -> Result<(), Fault> {
+    let functions = SIGNATURES.iter().map(|known| known.name);
+    if let Some((_, spelling)) = MACROS.iter().find(|(known, _)| *known == name) {
+        let cause = format!("{name} takes other arguments");
+        return Err(Fault::new(cause, format!("write {spelling}")));
+    } else if functions.clone().any(|known| known == name) {
+        return Ok(());
+    }
+    let is_prefix = |prefix: &String| {
+        functions
+            .clone()
+            .any(|known| known.starts_with(&format!("{prefix}.")))
+    };
+    let name = match call.target.as_ref().map(|target| &target.expr) {
+        Some(Expr::Ident(prefix)) if is_prefix(prefix) => format!("{prefix}.{name}"),
+        _ => name.into(),
+    };
+    let meant = nearest(&name, functions.chain(MACROS.map(|(known, _)| known)));
+    Err(Fault::new(
+        format!("there is no function {name}"),
+        format!("did you mean {}?", meant.unwrap_or_default()),
+    ))
 }
 
 impl Search {
@@ -182,13 +215,14 @@ impl Search {
         Ok(Vec::new())
     }
 
-    fn variable(&self, name: &str) -> Result<Vec<Place>, Fault> {
+    fn variable(&mut self, name: &str) -> Result<Vec<Place>, Fault> {
+        self.named.insert(name.into());
         match self.variables.iter().rfind(|(known, _)| known == name) {
             Some((_, places)) => Ok(places.clone()),
-            None if language::OTHER_NAMES.contains(&name) => Ok(Vec::new()),
+            None if language::TYPES.contains(&name) => Ok(Vec::new()),
             None => Err(Fault {
                 cause: format!("there is no variable {name}"),
-                fix: "an expression sees pod, node and now".into(),
+                fix: "an expression sees pod (or object), node, namespaceObject and now".into(),
             }),
         }
     }
@@ -256,8 +290,12 @@ impl Search {
     }
 
     fn call(&mut self, call: &CallExpr) -> Result<Vec<Place>, Fault> {
-        let operands = Vec::from_iter(call.target.as_deref().into_iter().chain(&call.args));
-        match (call.func_name.as_str(), &operands[..]) {
+        let called = Spelled::of(call);
+        if called.is_named() {
+            check_name(call, called.name)?;
+        }
+        let Spelled { name, operands, .. } = called;
+        match (name, &operands[..]) {
             (operators::OPT_SELECT, [operand, name]) => {
                 return self.field(operand, literal(name).unwrap_or_default());
             }
@@ -279,20 +317,6 @@ impl Search {
             ("hasValue", _) => {
                 self.either(&operands)?;
             }
-            (name, _)
-                if name.starts_with(char::is_alphabetic)
-                    && !language::FUNCTIONS.contains(&name) =>
-            {
-                let meant = nearest(
-                    name,
-                    language::FUNCTIONS.iter().chain(&language::MACROS).copied(),
-                )
-                .unwrap_or_default();
-                return Err(Fault {
-                    cause: format!("there is no function {name} with these arguments"),
-                    fix: format!("did you mean {meant}?"),
-                });
-            }
             _ => {
                 for operand in operands {
                     self.whole(operand)?;
@@ -303,6 +327,13 @@ impl Search {
     }
 
     fn comprehension(&mut self, comprehension: &ComprehensionExpr) -> Result<Vec<Place>, Fault> {
+        if language::is_binding(comprehension) {
+            let bound = self.places(&comprehension.accu_init)?;
+            self.variables.push((comprehension.accu_var.clone(), bound));
+            let result = self.places(&comprehension.result);
+            self.variables.pop();
+            return result;
+        }
         let range = self.lists(&[&comprehension.iter_range])?;
         let elements = Vec::from_iter(
             range
@@ -314,9 +345,10 @@ impl Search {
         let outer = self.variables.len();
         self.variables
             .push((comprehension.accu_var.clone(), Vec::new()));
-        self.variables
-            .push((comprehension.iter_var.clone(), elements));
-        let condition = filter_condition(comprehension);
+        let (first, second) = (&comprehension.iter_var, comprehension.iter_var2.as_ref());
+        (self.variables).extend(second.map(|_| (first.clone(), Vec::new())));
+        (self.variables).push((second.unwrap_or(first).clone(), elements));
+        let condition = filter_condition(comprehension).filter(|_| second.is_none());
         for part in [
             &comprehension.loop_cond,
             condition.unwrap_or(&comprehension.loop_step),
@@ -339,7 +371,8 @@ mod tests {
 
     fn reads(expression: &str) -> Result<Reads, Fault> {
         find(
-            &cel::Env::stdlib()
+            &crate::rule::environment()
+                .expect("it has no clash")
                 .parser()
                 .parse(expression)
                 .expect("valid CEL"),
@@ -386,6 +419,14 @@ mod tests {
                 "pod.metadata.labels.exists(key, key == '') && pod.metadata.labels.a == ''",
                 "/metadata/labels",
             ),
+            (
+                "cel.bind(all, object.spec.containers, all.exists(i, c, i > 0 && c.name == ''))",
+                "/spec/containers/*/name",
+            ),
+            (
+                "pod.spec.?affinity.optMap(a, has(a.nodeAffinity)).orValue(false)",
+                "/spec/affinity/nodeAffinity/-",
+            ),
             ("pod.spec.affinity == {}", "/spec/affinity"),
             ("pod.spec['newer'].part", "/spec/newer"),
             ("now > timestamp('2020-01-01T00:00:00Z')", ""),
@@ -406,7 +447,12 @@ mod tests {
             ("pod.spec.?hostnetwork.orValue(false)", "hostNetwork?"),
             ("pod.spec.containers.image == ''", "it is a list"),
             ("pod.metadata.name.endswith('a')", "endsWith?"),
-            ("object.spec.hostNetwork", "pod, node and now"),
+            ("request.name", "namespaceObject and now"),
+            (
+                "pod.spec.containers.exists(true)",
+                "write list.exists(x, condition)",
+            ),
+            ("sets.contain([1], [1])", "sets.contains?"),
         ] {
             let fault = reads(expression).expect_err(expression);
             assert!(fault.fix.contains(fix), "{fault:?}");

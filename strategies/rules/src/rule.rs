@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use cel::{Context, Env, ExecutionError, IdedExpr, extensions, extractors::This};
-use reseat_sdk::{Result, Setup, parse_quantity};
+use cel::{Context, Env, IdedExpr, extensions};
+use reseat_sdk::{Result, Setup};
 
 use crate::{
     fault::Fault,
+    library, macros,
+    prepare::prepare,
     reads::{self, Reads},
-    strict, type_check,
+    type_check,
 };
 
 const MAX_BYTES: usize = 16 << 10;
@@ -20,40 +22,19 @@ pub struct Rule {
     pub(crate) reads: Reads,
 }
 
-fn environment() -> Result<Env> {
+pub(crate) fn environment() -> Result<Env> {
     let mut environment = Env::stdlib();
     environment.add_extension(extensions::strings)?;
     environment.add_extension(extensions::lists)?;
+    library::add_overloads(&mut environment)?;
+    macros::add_to(&mut environment)?;
     Ok(environment)
 }
 
-/// With Kubernetes' functions for quantities, which are plain numbers here.
+/// With Kubernetes' libraries.
 pub(crate) fn functions() -> Result<Context<'static, 'static>> {
     let mut context = Context::with_env(Arc::new(environment()?));
-    context.add_function("quantity", |text: Arc<String>| {
-        parse_quantity(&text).map_err(|cause| ExecutionError::function_error("quantity", cause))
-    })?;
-    context.add_function("isQuantity", |text: Arc<String>| {
-        parse_quantity(&text).is_ok()
-    })?;
-    context.add_function("compareTo", |This(a): This<f64>, b: f64| {
-        a.total_cmp(&b) as i64
-    })?;
-    context.add_function("isGreaterThan", |This(a): This<f64>, b: f64| a > b)?;
-    context.add_function("isLessThan", |This(a): This<f64>, b: f64| a < b)?;
-    context.add_function("isInteger", |This(a): This<f64>| a.fract() == 0.0)?;
-    context.add_function("asInteger", |This(a): This<f64>| {
-        if a.fract() == 0.0 {
-            Ok(a as i64)
-        } else {
-            Err(ExecutionError::function_error(
-                "asInteger",
-                "not a whole number",
-            ))
-        }
-    })?;
-    context.add_function("asApproximateFloat", |This(a): This<f64>| a)?;
-    strict::add_functions(&mut context)?;
+    library::add_functions(&mut context)?;
     Ok(context)
 }
 
@@ -100,7 +81,7 @@ impl Rule {
         let reads = reads::find(&expression)?;
         type_check::check(&expression)?;
         let functions = functions().map_err(|error| Fault::new(error, ""))?;
-        strict::prepare(&mut expression, &functions)?;
+        prepare(&mut expression, &functions)?;
         Ok(Self { expression, reads })
     }
 
@@ -111,7 +92,12 @@ impl Rule {
 
     /// Refuses the argument `key` if its expression is faulty, and else asks for the fields that it reads.
     pub fn configure(key: &str, source: &str, setup: &mut Setup) {
-        let Reads { of_pod, of_node } = match Self::check(source) {
+        let Reads {
+            of_pod,
+            of_node,
+            of_namespace,
+            ..
+        } = match Self::check(source) {
             Ok(rule) => rule.reads,
             Err(fault) => return setup.refuse(key, fault.cause, fault.fix),
         };
@@ -120,6 +106,10 @@ impl Rule {
         }
         if !of_node.is_empty() {
             setup.need_node_view(&of_node);
+        }
+        if !of_namespace.is_empty() {
+            let pointers = Vec::from_iter(of_namespace.iter().map(String::as_str));
+            setup.need_objects("v1", "Namespace", &pointers);
         }
     }
 

@@ -1,4 +1,4 @@
-//! The fields of a pod and of a node, from Kubernetes' OpenAPI document.
+//! The fields of a pod, a node and a namespace, from Kubernetes' OpenAPI document.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -26,6 +26,7 @@ pub struct Shape(&'static str);
 impl Shape {
     pub const POD: Self = Self("Pod");
     pub const NODE: Self = Self("Node");
+    pub const NAMESPACE: Self = Self("Namespace");
     /// Also of what is not in the table.
     pub const PLAIN: Self = Self("-");
 

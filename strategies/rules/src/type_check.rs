@@ -7,7 +7,13 @@ use cel::{
     common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators as op},
 };
 
-use crate::{fault::Fault, language::literal, shapes::Shape, types::Type};
+use crate::{
+    fault::Fault,
+    language::{Spelled, literal},
+    overloads,
+    shapes::Shape,
+    types::Type,
+};
 
 type Checked = Result<Type, Fault>;
 
@@ -17,7 +23,9 @@ const AS_QUANTITY: &str = "compare amounts, as in quantity(a).isGreaterThan(quan
 pub fn check(expression: &IdedExpr) -> Result<(), Fault> {
     let mut scope = Scope(vec![
         ("pod".into(), Type::of(Shape::POD)),
+        ("object".into(), Type::of(Shape::POD)),
         ("node".into(), Type::of(Shape::NODE)),
+        ("namespaceObject".into(), Type::of(Shape::NAMESPACE)),
         ("now".into(), Type::Timestamp),
     ]);
     expect(
@@ -118,9 +126,12 @@ impl Scope {
     }
 
     fn comprehension(&mut self, comprehension: &ComprehensionExpr) -> Checked {
-        let element = match self.type_of(&comprehension.iter_range)? {
-            Type::List(element) | Type::Map(element, _) => *element,
-            Type::Dyn | Type::Object(_) => Type::Dyn,
+        let second = comprehension.iter_var2.clone();
+        let (first, value) = match self.type_of(&comprehension.iter_range)? {
+            Type::List(element) if second.is_some() => (Type::Int, *element),
+            Type::List(element) => (*element, Type::Dyn),
+            Type::Map(key, value) => (*key, *value),
+            Type::Dyn | Type::Object(_) => (Type::Dyn, Type::Dyn),
             other => {
                 let cause = format!("it goes through the elements of a {other}");
                 return Err(Fault::new(cause, advice(&other, &Type::Dyn)));
@@ -129,7 +140,8 @@ impl Scope {
         let outer = self.0.len();
         let start = self.type_of(&comprehension.accu_init)?;
         self.0.push((comprehension.accu_var.clone(), start));
-        self.0.push((comprehension.iter_var.clone(), element));
+        self.0.push((comprehension.iter_var.clone(), first));
+        self.0.extend(second.map(|name| (name, value)));
         self.0[outer].1 = self.type_of(&comprehension.loop_step)?;
         let result = self.type_of(&comprehension.result);
         self.0.truncate(outer);
@@ -137,12 +149,13 @@ impl Scope {
     }
 
     fn call(&mut self, call: &CallExpr) -> Checked {
-        let operands = Vec::from_iter(call.target.as_deref().into_iter().chain(&call.args));
+        let called = Spelled::of(call);
+        let operands = &called.operands;
         let types: Result<Vec<_>, _> = operands
             .iter()
             .map(|operand| self.type_of(operand))
             .collect();
-        let (name, types) = (call.func_name.as_str(), types?);
+        let (name, types) = (called.name, types?);
         let key = || operands.get(1).and_then(|key| literal(key));
         match (name, &types[..]) {
             (op::OPT_SELECT, [of, _]) => field(of, key().unwrap_or_default()).map(Type::optional),
@@ -164,7 +177,9 @@ impl Scope {
                 }
                 Ok(Type::Bool)
             }
-            _ if name.starts_with(char::is_alphabetic) => function(name, &types),
+            ("orValue", [Type::Optional(value), default]) => alike(name, value, default),
+            ("value", [Type::Optional(value)]) => Ok(Type::clone(value)),
+            _ if called.is_named() => overloads::result_of(name, called.is_method, &types),
             _ => operator(name, &types),
         }
     }
@@ -214,7 +229,13 @@ fn operator(name: &str, types: &[Type]) -> Checked {
                     AS_QUANTITY,
                 ));
             }
-            alike("a comparison", a, b).map(|_| Bool)
+            match alike("a comparison", a, b)? {
+                own @ Opaque(_) => Err(Fault::new(
+                    format!("{sign} cannot order a {own}"),
+                    "write a.isLessThan(b)",
+                )),
+                _ => Ok(Bool),
+            }
         }
         (op::SUBSTRACT, [Timestamp, Timestamp]) => Ok(Duration),
         (op::ADD | op::SUBSTRACT, [Timestamp, Duration]) | (op::ADD, [Duration, Timestamp]) => {
@@ -229,56 +250,15 @@ fn operator(name: &str, types: &[Type]) -> Checked {
     }
 }
 
-/// `types` begin with that of the receiver, which for a prefix such as `optional.` is not known.
-fn function(name: &str, types: &[Type]) -> Checked {
-    use Type::*;
-    let texts = || Type::list(String);
-    let (takes, gives) = match (name, types) {
-        ("orValue", [Optional(value), default]) => return alike("orValue", value, default),
-        ("value", [Optional(value)]) => return Ok(Type::clone(value)),
-        ("or", [a, b]) => return alike("or", a, b),
-        ("of" | "ofNonZeroValue", [_, value]) => return Ok(Type::optional(value.clone())),
-        ("distinct" | "reverse" | "slice" | "sort", [own, ..]) => return Ok(own.clone()),
-        ("hasValue", _) => (vec![Type::optional(Dyn)], Bool),
-        ("orValue" | "value", _) => (vec![Type::optional(Dyn)], Dyn),
-        ("contains" | "endsWith" | "startsWith" | "matches" | "isQuantity", _) => {
-            (vec![String, String], Bool)
-        }
-        ("charAt" | "substring", _) => (vec![String, Int, Int], String),
-        ("lowerAscii" | "upperAscii" | "trim" | "format", _) => (vec![String], String),
-        ("replace", _) => (vec![String, String, String], String),
-        ("split", _) => (vec![String, String], texts()),
-        ("join", _) => (vec![texts(), String], String),
-        ("quantity", _) => (vec![String], Double),
-        ("isGreaterThan" | "isLessThan" | "isInteger", _) => (vec![Double, Double], Bool),
-        ("compareTo" | "asInteger", _) => (vec![Double, Double], Int),
-        ("asApproximateFloat", _) => (vec![Double], Double),
-        ("size", [Optional(_)]) => (vec![Type::list(Dyn)], Int),
-        ("size" | "int" | "indexOf" | "lastIndexOf", _) => (vec![], Int),
-        (_, [Duration]) if name.starts_with("get") => (vec![], Int),
-        _ if name.starts_with("get") => (vec![Timestamp, String], Int),
-        ("duration", [Duration]) => (vec![], Duration),
-        ("duration", _) => (vec![String], Duration),
-        ("timestamp", _) => (vec![], Timestamp),
-        ("bool", _) => (vec![], Bool),
-        ("bytes", _) => (vec![], Bytes),
-        ("double", _) => (vec![], Double),
-        ("uint", _) => (vec![], Uint),
-        ("string" | "quote", _) => (vec![], String),
-        _ => (vec![], Dyn),
-    };
-    for (found, wanted) in types.iter().zip(&takes) {
-        expect(&format!("{name} takes"), found, wanted)?;
-    }
-    Ok(gives)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn fault(expression: &str) -> Option<String> {
-        let parsed = cel::Env::stdlib().parser().parse(expression);
+        let parsed = crate::rule::environment()
+            .expect("it has no clash")
+            .parser()
+            .parse(expression);
         check(&parsed.expect("valid CEL"))
             .err()
             .map(|fault| fault.cause)
@@ -345,6 +325,22 @@ mod tests {
             ),
             ("now - pod.status.startTime > 3600", "a duration and a int"),
             ("pod.metadata.name", "must give a bool"),
+            ("pod.spec.containers.indexOf('a') > 0", "indexOf takes"),
+            ("pod.metadata.name.size(1) > 0", "size takes"),
+            ("startsWith(pod.metadata.name, 'a')", "startsWith takes"),
+            (
+                "pod.spec.containers.map(c, c.resources.requests.cpu).max() == '1'",
+                "max takes",
+            ),
+            (
+                "sets.intersects(pod.spec.containers.map(c, c.name), [1])",
+                "intersects takes",
+            ),
+            (
+                "pod.metadata.labels.all(key, value, value > 1)",
+                "a string and a int",
+            ),
+            ("semver('1.0.0') < semver('2.0.0')", "cannot order a semver"),
         ] {
             let found = fault(expression).expect(expression);
             assert!(found.contains(cause), "{expression}: {found}");

@@ -24,6 +24,8 @@ pub enum Type {
     Map(Box<Type>, Box<Type>),
     Object(Shape),
     Optional(Box<Type>),
+    /// One of Kubernetes' own, such as `semver`.
+    Opaque(&'static str),
 }
 
 impl Type {
@@ -52,7 +54,7 @@ impl Type {
         }
     }
 
-    fn is_number(&self) -> bool {
+    pub fn is_number(&self) -> bool {
         matches!(self, Self::Int | Self::Uint | Self::Double)
     }
 
@@ -91,6 +93,7 @@ impl fmt::Display for Type {
             Self::Map(key, value) => write!(f, "map({key}, {value})"),
             Self::Object(shape) => f.write_str(shape.name()),
             Self::Optional(value) => write!(f, "optional({value})"),
+            Self::Opaque(name) => f.write_str(name),
             plain => f.write_str(&format!("{plain:?}").to_lowercase()),
         }
     }

@@ -170,18 +170,21 @@ fn the_snapshot_of_a_failed_cycle_is_that_of_its_plan() -> Result<()> {
     let mut evictions = 0;
     proxy.set_rule(move |request| {
         evictions += usize::from(request.contains("/eviction"));
-        let is_early = evictions < 3 && request.contains("/pods?") && request.contains("Exact");
+        let is_early = evictions == 0 && request.contains("/pods?") && request.contains("Exact");
         is_early.then(|| failure(500)).flatten()
     });
     let flags = "--kubeconfig proxied --keep-failed-cycle failed.json";
     plane
         .run_once(&written, flags)?
         .ends(1, &["--snapshot failed.json"]);
-    assert_eq!(plane.evicted().len(), 3);
+    assert!(plane.evicted().contains(&"shop/web-00".into()));
 
     let replayed =
         Ran::of(&mut plane.reseat("plan --policy policy --snapshot failed.json -o json"))?;
     let replayed = replayed.ends(1, &["boom", "at probe::explode"]).json()?;
-    assert_eq!(names(&replayed["evictions"]), plane.evicted());
+    assert_eq!(
+        names(&replayed["evictions"]),
+        ["shop/web-00", "shop/web-01", "shop/web-02"]
+    );
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Rules in CEL beside a real API server.
 
-use std::{collections::BTreeMap, fs};
+use std::{collections::BTreeMap, fs, time::Duration};
 
 use crate::support::*;
 
@@ -57,6 +57,7 @@ fn a_rule_knows_the_servers_fields_and_evicts_by_them() -> Result<()> {
     };
     table.named("io.k8s.api.core.v1.Pod");
     table.named("io.k8s.api.core.v1.Node");
+    table.named("io.k8s.api.core.v1.Namespace");
     let served = String::from_iter(
         table
             .types
@@ -115,5 +116,96 @@ fn a_snapshot_keeps_what_a_rule_reads_and_no_more() -> Result<()> {
     scratch
         .plan("")?
         .ends(1, &["/spec/containers/*/env/*/name"]);
+    Ok(())
+}
+
+/// Each line of the file, with whether it should hold or fail.
+fn expressions() -> Result<Vec<(String, bool)>> {
+    let text = fs::read_to_string(repo("tests/cases/expressions.txt"))?;
+    let lines = text
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    Ok(Vec::from_iter(lines.map(
+        |line| match line.strip_prefix("fails: ") {
+            Some(expression) => (expression.into(), false),
+            None => (line.into(), true),
+        },
+    )))
+}
+
+#[test]
+fn expressions_mean_what_they_do_in_an_admission_policy() -> Result<()> {
+    let mut cluster = shop(1);
+    cluster[0]["metadata"]["labels"]["team"] = "checkout".into();
+    cluster[0]["metadata"]["annotations"] = json!({"example.com/owner": "ops"});
+    let plane = ControlPlane::start(cluster)?;
+    let all = expressions()?;
+    let validations = all
+        .iter()
+        .map(|(expression, _)| json!({"expression": expression}));
+    let pods = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]});
+    for (kind, spec) in [
+        (
+            "ValidatingAdmissionPolicy",
+            json!({"matchConstraints": {"resourceRules": [pods]}, "validations": Vec::from_iter(validations)}),
+        ),
+        (
+            "ValidatingAdmissionPolicyBinding",
+            json!({"policyName": "all", "validationActions": ["Warn"]}),
+        ),
+    ] {
+        let object = objects::object("admissionregistration.k8s.io/v1", kind, "", "all");
+        plane.apply(&with(object, json!({"spec": spec})).to_string())?;
+    }
+    let warnings = reseat_rig::wait_within(Duration::from_secs(60), "the policy to apply", || {
+        let update = plane.admin.request(
+            http::Method::PATCH,
+            "/api/v1/namespaces/shop/pods/web-00?dryRun=All",
+        );
+        let update = update
+            .header("content-type", "application/merge-patch+json")
+            .body("{}");
+        let reply = update.send().ok()?;
+        let all = reply.headers().get_all("warning").iter();
+        Some(String::from_iter(all.filter_map(|text| text.to_str().ok())))
+            .filter(|all| !all.is_empty())
+    })?;
+    for (expression, holds) in &all {
+        let failure = format!("{expression}' resulted in error");
+        assert!(
+            if *holds {
+                !warnings.contains(expression)
+            } else {
+                warnings.contains(&failure)
+            },
+            "{expression}: {warnings}"
+        );
+    }
+    assert_eq!(
+        warnings.matches("Validation failed").count(),
+        all.iter().filter(|(_, holds)| !holds).count()
+    );
+
+    let mut differing = Vec::new();
+    for (expression, holds) in &all {
+        let rule = profile(
+            "p",
+            "deschedule",
+            "RemovePodsMatching",
+            json!({"expression": expression}),
+            json!({}),
+        );
+        plane.write("policy", &policy(&[rule], json!({})).to_string())?;
+        let ran = Ran::of(&mut plane.reseat("plan --policy policy -o json"))?;
+        let has_failed = ran.code == Some(2) || ran.out.contains("the expression failed");
+        if has_failed == *holds || ran.out.contains("holds for no pod") {
+            differing.push(format!(
+                "{expression}: {}{}",
+                ran.err,
+                ran.json().unwrap_or_default()["notes"]
+            ));
+        }
+    }
+    assert!(differing.is_empty(), "{}", differing.join("\n"));
     Ok(())
 }

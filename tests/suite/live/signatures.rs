@@ -2,7 +2,11 @@
 
 use std::{fs, process::Command};
 
-use reseat_rig::registry::Registry;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reseat_rig::{
+    registry::Registry,
+    server::{Server, reply},
+};
 
 use crate::support::*;
 
@@ -149,8 +153,21 @@ fn an_ed25519_key_signs_in_each_of_cosigns_ways() -> Result<()> {
             .ends(2, &["no signature by stranger.pub"]);
         anyhow::Ok(plan(&scratch, source, "--plugin-key edwards.pub")?.ends(0, &["signed line"]))
     };
+    // cosign signs the hash only if it uploads to a transparency log, so this stands in for one.
+    let log = Server::start(None, |request| async move {
+        let hash = "0".repeat(64);
+        let proof = json!({"checkpoint": "none", "hashes": [], "logIndex": 0, "rootHash": hash, "treeSize": 1});
+        let entry = json!({
+            "body": BASE64_STANDARD.encode(request.body()), "integratedTime": 1, "logID": hash, "logIndex": 1,
+            "verification": {"signedEntryTimestamp": "AA==", "inclusionProof": proof},
+        });
+        reply(201, json!({hash: entry}))
+    })?;
     for format in FORMATS {
-        let flags = format!("{OFFLINE} {format} --key edwards.key");
+        let flags = format!(
+            "--yes --use-signing-config=false --rekor-url {} {format} --key edwards.key",
+            log.url
+        );
         cosign(
             &scratch,
             &format!("sign-blob {flags} --bundle good.wasm.sigstore.json good.wasm"),
@@ -165,6 +182,12 @@ fn an_ed25519_key_signs_in_each_of_cosigns_ways() -> Result<()> {
             registry.host
         ))?;
         let pinned = pushed.out.trim();
+        // cosign 3.0 fails to log an image's bundle by such a key.
+        let flags = if format == FORMATS[0] {
+            format!("{OFFLINE} --key edwards.key")
+        } else {
+            flags
+        };
         cosign(
             &scratch,
             &format!("sign {flags} {}", pinned.trim_start_matches("oci://")),

@@ -81,11 +81,13 @@ fn every_function_that_validate_accepts_works() -> Result<()> {
         "'A'.lowerAscii() == 'a' && 'a'.upperAscii() == 'A' && ' a'.trim() == 'a' && 'abc'.substring(1) == 'bc'",
         "'a-b'.split('-').join('+') == 'a-b'.replace('-', '+') && '%s'.format(['a']) == 'a' && strings.quote('a') == '\"a\"'",
         "[[2, 1], [1]].flatten().distinct().sort().reverse().slice(0, 1) == [2] && lists.range(2) == [0, 1]",
+        "['bb', 'a'].sortBy(s, s.size()) == ['a', 'bb'] && optional.of(1).optMap(n, n + 1).value() == 2",
         "optional.none().or(optional.of(1)).value() == 1 && !optional.ofNonZeroValue('').hasValue()",
         "now.getFullYear() == 2026 && now.getMonth() == 0 && now.getDate() == 1 && now.getDayOfMonth() == 0",
         "now.getDayOfYear() == 0 && now.getDayOfWeek() == 4 && now.getMinutes() + now.getSeconds() + now.getMilliseconds() == 0",
         "duration('-1.5h') + duration('90m') == duration('0') && matches('ab', 'b$') && !'ab'.matches('^b')",
         "[1, 2].all(n, n > 0) && [1, 2].exists_one(n, n > 1) && [1, 2].filter(n, n > 1).map(n, n * 2) == [4]",
+        "cel.bind(n, 2, cel.bind(m, n * n, m + n)) == 6 && cel.bind(cs, pod.spec.containers, cs.all(c, c.name.matches('^m')))",
     ] {
         let ran = Scratch::with(&policy(&[matching(expression)], json!({})), &shop(1))?.plan("")?;
         assert_eq!(
@@ -158,5 +160,31 @@ fn an_expression_that_runs_away_is_stopped_and_harms_no_other_profile() -> Resul
             assert_eq!(plan["evictions"][0]["profile"], "age");
         }
     }
+    Ok(())
+}
+
+#[test]
+fn a_rule_reads_the_namespace_of_each_pod() -> Result<()> {
+    let mut cluster = shop(1);
+    cluster[0]["metadata"]["labels"]["tier"] = "batch".into();
+    cluster.extend([
+        objects::namespace("other"),
+        objects::pod("other", "web", "web-00", "n1"),
+    ]);
+    cluster.push(objects::pod("unlisted", "web", "web-00", "n1"));
+    let rule = matching("namespaceObject.metadata.labels[?'tier'].orValue('') == 'batch'");
+    let scratch = Scratch::with(&policy(&[rule], json!({})), &cluster)?;
+    // Any snapshot has the labels, and only one that was taken for it has an annotation.
+    let taken = json!({"reseat": {"version": 1, "captured": {"podFields": []}}});
+    scratch.write("cluster", with(list(&cluster), taken).to_string())?;
+    let ran = scratch
+        .plan("")?
+        .ends(0, &["the snapshot has no Namespace unlisted"]);
+    assert_eq!(names(&ran.json()?["evictions"]), ["shop/web-00"]);
+    let rule = matching("'a' in namespaceObject.metadata.annotations");
+    scratch.write("policy", policy(&[rule], json!({})).to_string())?;
+    scratch
+        .plan("")?
+        .ends(1, &["taken without v1 Namespace objects"]);
     Ok(())
 }

@@ -137,7 +137,7 @@ fn needs_take_a_grant_and_a_snapshot_that_has_them() -> Result<()> {
     let secrets = json!({"grants": {"objects": [{"apiVersion": "v1", "kind": "Secret"}]}});
     plan(&arena("ask-secret-for /metadata/uid", secrets.clone())?)?
         .ends(2, &["grants: {secretMetadata: true}"]);
-    let secrets = with(secrets, json!({"grants": {"secretMetadata": true}}));
+    let secrets = json!({"grants": {"secretMetadata": true}});
     plan(&arena(
         "ask-secret-for /metadata/labels/a",
         secrets.clone(),

@@ -149,7 +149,7 @@ fn a_plugin_is_held_to_its_traits_and_grants() -> Result<()> {
         "simulate {INPUTS} --cycles 2 -o json {SHARED_CACHE}"
     ))?;
     let played = played.ends(0, &[]).json()?;
-    assert_eq!(played["before"]["violations"]["Probe"]["unit"], "node");
+    assert_eq!(played["before"]["findings"]["Probe"]["unit"], "node");
     let counts = items(&played["cycles"])
         .iter()
         .map(|cycle| items(&cycle["evictions"]).len());

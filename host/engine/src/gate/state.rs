@@ -116,6 +116,11 @@ impl Gate {
         gate
     }
 
+    /// Where the next search for a node starts. Setting it back hides that there were searches.
+    pub fn cursor(&mut self) -> &mut usize {
+        &mut self.placement.cursor
+    }
+
     pub fn snapshot(&self) -> &Arc<Snapshot> {
         &self.conditions.snapshot
     }

@@ -27,15 +27,17 @@ pub fn projection(kind: &Kind, needs: &Needs) -> Projection {
 
 /// Whether a snapshot that was taken for `captured` can answer `need`, if only by what the host itself keeps.
 pub fn answers(captured: &Needs, need: Need<'_>) -> bool {
-    let (native, view) = match need {
-        Need::PodView(view) => (Native::Pod, view),
-        Need::NodeView(view) => (Native::Node, view),
+    let (native, pointers) = match need {
+        Need::PodView(view) => (Native::Pod, &view.0),
+        Need::NodeView(view) => (Native::Node, &view.0),
+        Need::Objects(objects) if objects.kind == Native::Namespace.kind() => {
+            (Native::Namespace, &objects.pointers)
+        }
         _ => return captured.covers(need),
     };
-    let kept = [identity(), kept_of(native, captured)].concat();
-    view.0
-        .iter()
-        .all(|wanted| kept.iter().any(|kept| pointer::covers(kept, wanted)))
+    let asked = captured.pointers(&native.kind()).unwrap_or_default();
+    let kept = [identity(), asked, kept_of(native, captured)].concat();
+    (pointers.iter()).all(|wanted| kept.iter().any(|kept| pointer::covers(kept, wanted)))
 }
 
 fn kept_of(native: Native, needs: &Needs) -> Vec<String> {

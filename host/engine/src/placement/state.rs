@@ -43,7 +43,7 @@ pub struct Placement {
     /// Searches that found no node for a pod like this one, when the log was so long.
     pub(super) stuck: (HashMap<Likeness, Text>, usize),
     /// Searches start where the last one ended, as the scheduler's do.
-    pub(super) cursor: usize,
+    pub(crate) cursor: usize,
 }
 
 impl Placement {

@@ -121,12 +121,10 @@ impl Pass {
                 runs.push(failed.clone());
                 continue;
             }
-            if policy.moves.steer
-                && !slot.point.is_filter()
-                && runs
-                    .iter()
-                    .all(|run: &Run| policy.slots[run.slot].point.is_filter())
-            {
+            let acts = |slot: &Slot| !slot.point.is_filter() && slot.observed.is_none();
+            let is_first_to_act =
+                acts(slot) && !runs.iter().any(|run| acts(&policy.slots[run.slot]));
+            if policy.moves.steer && is_first_to_act {
                 gate = earmark(inputs, gate, index);
             }
             let checkpoint = gate.checkpoint();
@@ -137,6 +135,7 @@ impl Pass {
                 refused: refused.len(),
                 observed: observed.len(),
             });
+            let cursor = *gate.cursor();
             let mut run;
             (gate, run) = plugins::call(plugins, policy, index, gate);
             let refusals = gate.take_refusals();
@@ -154,6 +153,9 @@ impl Pass {
                         ..eviction
                     }));
                 }
+            }
+            if !acts(slot) {
+                *gate.cursor() = cursor;
             }
             runs.push(run);
         }

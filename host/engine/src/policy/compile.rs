@@ -3,9 +3,11 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    BreakerTimes, Catalog, Draft, Point, Policy, Prometheus, Slot, UsageSource, conflicts, guards,
+    BreakerTimes, Catalog, Draft, Point, Policy, Prometheus, Reliance, Slot, UsageSource,
+    conflicts, guards,
     profile::{Compiler, unknown_plugin},
     settings::{BreakerSettings, Settings, Share, positive},
+    slot::suit_usage,
     strays::{self, POLICY_SCHEMA},
     v1alpha2::{DeschedulerPolicy, MetricsSource},
 };
@@ -84,9 +86,11 @@ impl Draft {
                 conflicts::warn(&slots, moves, &mut problems);
                 let mut usage =
                     (settings.usage).read(&settings.max_usage, prometheus.is_some(), &mut problems);
-                usage.suit(&slots, moves.steer);
-                needs.expected_usage |=
-                    usage.is_limited || slots.iter().any(|slot| slot.wants_forecast(moves.steer));
+                suit_usage(&mut usage, &slots, moves.steer);
+                needs.expected_usage |= usage.is_limited
+                    || slots
+                        .iter()
+                        .any(|slot| slot.reliance(moves.steer) == Reliance::Required);
                 needs.expected_usage &= usage.source != UsageSource::None;
                 // A source that the policy names must be there.
                 needs.measured_usage |= needs.expected_usage && measures_usage;
@@ -252,7 +256,7 @@ fn plugin_limits(
             problems.error(
                 &format!("{at}.grants.objects"),
                 "Secrets are never granted",
-                "remove the entry",
+                "remove the entry; `secretMetadata: true` grants their names, versions and labels",
             );
         }
     }

@@ -11,6 +11,7 @@ mod manual;
 mod moves;
 mod named_queries;
 pub mod operator;
+mod point;
 mod prices;
 mod profile;
 pub mod settings;
@@ -32,6 +33,7 @@ pub use editor::editor_schema;
 pub use manual::Manual;
 pub use moves::Moves;
 pub use named_queries::expand_query;
+pub use point::Point;
 pub use prices::{NodePrices, Prices};
 use serde_json::Value;
 pub use slot::{Observed, Scope, Slot};
@@ -55,36 +57,6 @@ use crate::{
     record::PluginStores,
     snapshot::Snapshot,
 };
-
-/// Where a plugin runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::VariantArray)]
-pub enum Point {
-    /// A strategy that judges pods one by one.
-    Deschedule,
-    /// A strategy that judges how pods are spread. These run after all of the former.
-    Balance,
-    /// A filter whose objections strategies can see.
-    Filter,
-    /// A filter that is asked when a pod is proposed.
-    PreEvictionFilter,
-}
-
-impl Point {
-    /// As a policy spells it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Deschedule => "deschedule",
-            Self::Balance => "balance",
-            Self::Filter => "filter",
-            Self::PreEvictionFilter => "preEvictionFilter",
-        }
-    }
-
-    /// Whether plugins here protect pods rather than propose them.
-    pub fn is_filter(self) -> bool {
-        matches!(self, Self::Filter | Self::PreEvictionFilter)
-    }
-}
 
 /// What a plugin says of itself.
 #[derive(Clone, Debug)]
@@ -291,7 +263,7 @@ impl Policy {
         for slot in &mut self.slots {
             slot.observed.take_if(|observed| is_such(*observed));
         }
-        self.usage.suit(&self.slots, self.moves.steer);
+        slot::suit_usage(&mut self.usage, &self.slots, self.moves.steer);
     }
 
     /// What the slot's store is kept under.
@@ -352,7 +324,7 @@ impl Policy {
     pub(crate) fn reliance_on_usage(&self, slot: &Slot) -> Reliance {
         match self.usage.source {
             UsageSource::None => Reliance::None,
-            _ => Reliance::of(slot, self.moves.steer).max(self.usage.reliance),
+            _ => slot.reliance(self.moves.steer).max(self.usage.reliance),
         }
     }
 

@@ -1,6 +1,6 @@
 //! One plugin as a policy enables it.
 
-use super::{Point, Trait, Traits, settings::Limits};
+use super::{Point, Reliance, Trait, Traits, UsagePolicy, settings::Limits};
 use crate::{
     base::{selector::Selector, text::Text},
     object::needs::Needs,
@@ -42,10 +42,25 @@ impl Slot {
         self.observed.is_none() && self.has(declared)
     }
 
-    /// Whether its moves call for a forecast of usage. Steering packs nodes tightly enough to overload them.
-    pub(super) fn wants_forecast(&self, is_steered: bool) -> bool {
-        self.needs.expected_usage || (is_steered && self.has(Trait::Packs))
+    /// How far its moves depend on usage. Steering packs nodes tightly enough to overload them.
+    pub(super) fn reliance(&self, is_steered: bool) -> Reliance {
+        if self.needs.expected_usage || (is_steered && self.has(Trait::Packs)) {
+            Reliance::Required
+        } else if self.needs.measured_usage {
+            Reliance::WhereKnown
+        } else {
+            Reliance::None
+        }
     }
+}
+
+/// Fits the policy's usage to those of `slots` that may evict.
+pub(super) fn suit_usage(usage: &mut UsagePolicy, slots: &[Slot], is_steered: bool) {
+    let any = |declared| slots.iter().any(|slot| slot.acts_with(declared));
+    let armed = slots.iter().filter(|slot| slot.observed.is_none());
+    let reliance = armed.map(|slot| slot.reliance(is_steered)).max();
+    let pack_unrelieved = any(Trait::Packs) && !any(Trait::RelievesHotNodes);
+    usage.suit(pack_unrelieved, reliance.unwrap_or(Reliance::None));
 }
 
 /// Why a strategy is only observed.

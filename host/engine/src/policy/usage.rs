@@ -3,7 +3,6 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Slot, Trait};
 use crate::base::problem::Problems;
 
 /// Per pod, from the kubelets' cAdvisor. A container that is scraped twice counts once.
@@ -92,33 +91,17 @@ pub enum Reliance {
     Required,
 }
 
-impl Reliance {
-    pub(super) fn of(slot: &Slot, is_steered: bool) -> Self {
-        if slot.wants_forecast(is_steered) {
-            Self::Required
-        } else if slot.needs.measured_usage {
-            Self::WhereKnown
-        } else {
-            Self::None
-        }
-    }
-}
-
 impl UsagePolicy {
-    /// Sets what depends on the strategies that may evict.
-    pub(super) fn suit(&mut self, slots: &[Slot], is_steered: bool) {
-        let any = |declared| slots.iter().any(|slot| slot.acts_with(declared));
+    /// Sets what depends on the strategies that may evict. They `pack_unrelieved` if they fill nodes,
+    /// and none of them would cool one that turns hot.
+    pub(super) fn suit(&mut self, pack_unrelieved: bool, reliance: Reliance) {
         if !self.has_own_cpu {
-            // Then nothing would cool a node that turns hot.
-            let packs_unrelieved = any(Trait::Packs) && !any(Trait::RelievesHotNodes);
-            self.most.cpu = if packs_unrelieved { 70.0 } else { 80.0 };
+            self.most.cpu = if pack_unrelieved { 70.0 } else { 80.0 };
         }
-        let armed = slots.iter().filter(|slot| slot.observed.is_none());
-        let of_slots = armed.map(|slot| Reliance::of(slot, is_steered));
         self.reliance = match self.source {
             UsageSource::None => Reliance::None,
             _ if self.is_limited => Reliance::Required,
-            _ => of_slots.max().unwrap_or(Reliance::None),
+            _ => reliance,
         };
     }
 }
