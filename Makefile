@@ -18,7 +18,8 @@ quick:
 	@scripts/setup
 	. scripts/env
 	RESEAT_PROPERTY_SEEDS=4 cargo test --locked --workspace --lib --bins --tests -- --skip live:: --skip offline::pages \
-	  --skip offline::plugins --skip offline::sandbox --skip offline::values --skip offline::released::the_archive \
+	  --skip offline::plugins --skip offline::languages --skip offline::debugging --skip offline::traits --skip traits_tests \
+	  --skip offline::sandbox --skip offline::values --skip offline::released::the_archive \
 	  --skip offline::commands::explain_agrees
 
 # The suite runs a binary whose own crates are optimized, since a compiler's fault may show only there.

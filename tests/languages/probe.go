@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -42,6 +43,8 @@ func (p probe) Run(cluster reseat.Cluster, plan *reseat.Plan) error {
 		survey(cluster, plan)
 	case "escape":
 		escape(cluster)
+	case "churn":
+		churn(cluster)
 	case "crash":
 		explode(nil)
 	default:
@@ -76,6 +79,18 @@ func (p probe) relieve(cluster reseat.Cluster, plan *reseat.Plan) {
 			}
 		}
 	}
+}
+
+// churn takes far more in replies than it has memory, while the collector runs all the time.
+func churn(cluster reseat.Cluster) {
+	debug.SetGCPercent(1)
+	pods, bytes := cluster.Pods(), 0
+	for range 30 {
+		for _, app := range pods.Labelled("app") {
+			bytes += len(app)
+		}
+	}
+	cluster.Note(fmt.Sprint("read ", bytes))
 }
 
 func escape(cluster reseat.Cluster) {

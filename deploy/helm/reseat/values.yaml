@@ -99,6 +99,8 @@ plugins:
   keys: []
   # A lasting volume for pulled and compiled components, such as {persistentVolumeClaim: {claimName: reseat-cache}}.
   cacheVolume: {}
+  # A memory limit such as 1Gi, for compiling large components in an init container and in the check.
+  compileMemory: ""
 
 rbac:
   create: true

@@ -212,6 +212,8 @@ impl Cluster {
         let (usage, measured) = measure::usage(api, needs).await?;
         store.absorb(usage);
         let mut header = header(attachment, needs);
+        header.is_usage_for_observing =
+            matches!(policies, [only] if only.reads_usage_only_to_observe());
         header.add_sources(&listed);
         header.add_sources(&measured);
         if let Some(policy) = policies
@@ -266,7 +268,7 @@ impl Cluster {
 /// What a snapshot says of itself, but for what could not be read and the queries' answers.
 pub fn header(attachment: &Attachment, needs: &Needs) -> Header {
     let records = attachment.store.state.lock();
-    Header {
+    let mut header = Header {
         version: Header::VERSION,
         taken_at: Some(Clock::System.whole_second()),
         captured: Some(needs.clone()),
@@ -276,5 +278,7 @@ pub fn header(attachment: &Attachment, needs: &Needs) -> Header {
         plugin_stores: Some(records.plugin_stores.clone()).filter(|all| !all.stores.is_empty()),
         savings: Some(records.savings.clone()).filter(|savings| !savings.is_empty()),
         ..Header::default()
-    }
+    };
+    attachment.store.note_doubt(&mut header);
+    header
 }

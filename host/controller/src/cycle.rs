@@ -140,13 +140,14 @@ impl Cycles {
         let policy = &inputs.loaded.policy;
         health.beat(REQUESTS_ALLOWANCE);
         self.shared.load().await.map_err(NotRun::HistoryUnread)?;
-        self.shared.begin_cycle(policy, inputs.is_early);
+        self.shared.begin_cycle(inputs.is_early);
         let measured = Planner::measure(
             api,
             inputs.loaded.clone(),
             inputs.cache.clone(),
             inputs.feeds,
             clock.now().as_second(),
+            self.shared.recall(policy).await,
         )
         .await;
         let (planner, snapshot) = measured.map_err(NotRun::Unmeasured)?;

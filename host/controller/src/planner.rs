@@ -23,7 +23,7 @@ use crate::feeds::Feeds;
 pub struct Planner {
     loaded: LoadedPolicy,
     cache: Arc<Cache>,
-    /// Which kinds of usage were read, and why any was not.
+    /// Which sources beside the cache were read, and why any was not.
     sources: Header,
     queries: BTreeMap<String, QueryAnswer>,
 }
@@ -36,9 +36,11 @@ impl Planner {
         cache: Arc<Cache>,
         feeds: &Feeds,
         now: i64,
+        mut sources: Header,
     ) -> anyhow::Result<(Self, Snapshot)> {
         let policy = loaded.policy.clone();
-        let (mut usage, sources) = measure::usage(api, &policy.needs).await?;
+        let (mut usage, measured) = measure::usage(api, &policy.needs).await?;
+        sources.add_sources(&measured);
         if let Some(smoother) = &feeds.smoother {
             smoother.smooth(&mut usage);
         }
@@ -98,6 +100,7 @@ impl Planner {
         self.cache.read(|store, mut header| {
             header.add_sources(&self.sources);
             header.captured = Some(self.policy().needs.clone());
+            header.is_usage_for_observing = self.policy().reads_usage_only_to_observe();
             header.queries = self.queries.clone();
             Snapshot::with_pods_restored(store, header, history.evicted_in_this_cycle())
         })

@@ -32,7 +32,7 @@ pub(crate) fn check(wasm: &[u8], code: u64) -> Result<()> {
         code * (BYTES_PER_BYTE + threads * BYTES_PER_BYTE_AND_THREAD) + 3 * wasm.len() as u64;
     ensure!(
         needed <= limit,
-        "compiling it takes about {} MiB, and this process may use {} MiB; raise the limit (in the chart, resources.limits.memory) to {}Mi",
+        "compiling it takes about {} MiB, and this process may use {} MiB; raise the limit (in the chart, plugins.compileMemory or resources.limits.memory) to {}Mi",
         needed >> 20,
         limit >> 20,
         (needed + limit.min(256 << 20)).next_multiple_of(64 << 20) >> 20

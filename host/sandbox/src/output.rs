@@ -105,13 +105,16 @@ impl Output {
 
     /// Says where it was stopped, past the limit if need be. The engine bounds the frames.
     pub fn add_backtrace(&mut self, backtrace: &WasmBacktrace) {
-        let mut names = Vec::from_iter(backtrace.frames().iter().map(
-            |frame| match frame.func_name() {
-                Some(name) => format!("{:#}", rustc_demangle::demangle(name)),
-                None => format!("function {}, which has no name", frame.func_index()),
-            },
-        ));
+        let names = backtrace
+            .frames()
+            .iter()
+            .filter_map(|frame| frame.func_name());
+        let mut names =
+            Vec::from_iter(names.map(|name| format!("{:#}", rustc_demangle::demangle(name))));
         names.dedup();
+        if names.is_empty() {
+            names.push("a function without a name; build it without stripping them".into());
+        }
         for name in names {
             self.add(Level::Warn, format!("  at {}", one_line(&name, 200)));
         }

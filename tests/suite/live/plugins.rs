@@ -55,7 +55,7 @@ fn only_an_armed_run_writes_the_store_and_a_snapshot_has_it() -> Result<()> {
     Ran::of(&mut plane.reseat("plan --policy policy --snapshot cluster"))?
         .ends(0, &["web-00 left n1 by Probe"]);
 
-    // Another's change stands, and a later reseat's format is left as it is.
+    // Another's change stands, and a later reseat's format is left as it is and not taken for an empty store.
     let put = |json: Value| {
         plane.admin.patch(
             HISTORY,
@@ -66,9 +66,10 @@ fn only_an_armed_run_writes_the_store_and_a_snapshot_has_it() -> Result<()> {
     plane.run_once(&armed, "")?.ends(0, &[]);
     assert_eq!(stores(&plane)["p/Probe"]["runs"], "41");
     put(json!({"version": 2, "stores": "other"}))?;
-    plane
-        .run_once(&armed, "")?
-        .ends(0, &["its plugins.json is left as it is"]);
+    plane.run_once(&armed, "")?.ends(
+        1,
+        &["Probe (profile p): what reseat has stored cannot be used"],
+    );
     assert_eq!(stores(&plane), "other");
     Ok(())
 }
@@ -186,5 +187,18 @@ fn the_snapshot_of_a_failed_cycle_is_that_of_its_plan() -> Result<()> {
         names(&replayed["evictions"]),
         ["shop/web-00", "shop/web-01", "shop/web-02"]
     );
+    Ok(())
+}
+
+#[test]
+fn a_snapshot_says_if_its_usage_is_only_for_an_observed_strategy() -> Result<()> {
+    let plane = ControlPlane::start(shop(1))?;
+    for observe in [true, false] {
+        let relief = profile("p", "balance", "RelieveHotNodes", json!({}), json!({}));
+        let top = json!({"reseat": {"plugins": [{"name": "RelieveHotNodes", "observe": observe}]}});
+        plane.write("policy", &policy(&[relief], top).to_string())?;
+        let snapshot = Ran::of(&mut plane.reseat("snapshot --policy policy"))?.json()?;
+        assert_eq!(snapshot["reseat"]["isUsageForObserving"] == true, observe);
+    }
     Ok(())
 }

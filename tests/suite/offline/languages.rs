@@ -25,7 +25,8 @@ fn check_sandbox(scratch: &Scratch) -> Result<()> {
     Ok(())
 }
 
-fn check_language(language: &str, source: &str, extension: &str) -> Result<()> {
+/// Leaves the probe and a cluster of 1,000 nodes in the folder.
+fn check_language(language: &str, source: &str, extension: &str) -> Result<Scratch> {
     let scratch = Scratch::new()?;
     let script = format!(
         "reseat plugin new probe --language {language} && cd probe && reseat plugin build && reseat test .
@@ -52,7 +53,7 @@ fn check_language(language: &str, source: &str, extension: &str) -> Result<()> {
         plan(Path::new("probe.wasm"))? == plan(&component("probe")?)?,
         "Rust plans otherwise"
     );
-    Ok(())
+    Ok(scratch)
 }
 
 fn check_filter(language: &str) -> Result<()> {
@@ -73,7 +74,13 @@ fn rust_gets_nothing_through_wasi() -> Result<()> {
 
 #[test]
 fn go_works_from_an_empty_folder_and_plans_as_rust_does() -> Result<()> {
-    check_language("go", "main.go", "go")?;
+    let scratch = check_language("go", "main.go", "go")?;
+    let limits = json!({"limits": {"time": "10m", "memory": "16Mi"}});
+    scratch.write(
+        "policy",
+        probe(Path::new("probe.wasm"), "churn", limits).to_string(),
+    )?;
+    scratch.plan("")?.ends(0, &["read "]);
     check_filter("go")
 }
 
@@ -85,7 +92,7 @@ fn typescript_works_from_an_empty_folder_and_plans_as_rust_does() -> Result<()> 
 
 #[test]
 fn python_works_from_an_empty_folder_and_plans_as_rust_does() -> Result<()> {
-    check_language("python", "app.py", "py")
+    check_language("python", "app.py", "py").map(drop)
 }
 
 #[test]

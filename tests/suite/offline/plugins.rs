@@ -51,6 +51,16 @@ fn the_guide_goes_from_nothing_to_an_eviction() -> Result<()> {
         "reseat plugin list --policy policy.yaml",
     )?
     .ends(0, &["NightOwl", "PodLifeTime"]);
+    let benched = shell(
+        &scratch,
+        &project,
+        "reseat plugin bench night-owl.wasm --nodes 16 -o json",
+    )?;
+    assert!(
+        benched.json()?["sizes"][3]["proposed"].as_u64() > Some(100),
+        "{}",
+        benched.out
+    );
     let registry = Registry::start(&scratch.path(""), json!({}))?;
     shell(
         &scratch,
@@ -154,11 +164,12 @@ fn the_rust_examples_pass_their_cases() -> Result<()> {
 }
 
 #[test]
-fn a_python_project_is_built_tested_and_pushed_by_the_guide() -> Result<()> {
+fn a_python_filter_is_built_tested_and_pushed_by_the_guide() -> Result<()> {
     let scratch = Scratch::new()?;
     let registry = Registry::start(&scratch.path(""), json!({}))?;
-    let script =
-        guide("Python")? + &guide("Shipping")?.replace("registry.example.com", &registry.host);
+    let script = guide("Go, TypeScript and Python")?
+        .replace("--language go", "--language python --filter")
+        + &guide("Shipping")?.replace("registry.example.com", &registry.host);
     shell(&scratch, &scratch.path(""), &script)?.ends(0, &["1 passed", "/team/night-owl@sha256:"]);
 
     let inspect = "plugin inspect night-owl/night-owl.wasm --cache-dir";
@@ -172,7 +183,7 @@ fn a_python_project_is_built_tested_and_pushed_by_the_guide() -> Result<()> {
         2,
         &["this process may use 256 MiB", "resources.limits.memory"],
     );
-    within_the_charts_limit("cache")?.ends(0, &["maxAgeHours"]);
+    within_the_charts_limit("cache")?.ends(0, &["Spares labelled pods"]);
     Ok(())
 }
 

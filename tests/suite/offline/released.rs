@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use reseat_engine::record::PluginStores;
+
 use crate::support::*;
 
 #[test]
@@ -25,7 +27,8 @@ fn components_that_use_groups_and_views_still_work() -> Result<()> {
 #[test]
 fn usage_costs_and_stored_savings_still_work() -> Result<()> {
     let folder = repo("tests/fixtures/usage-and-costs");
-    Ran::of(&mut reseat(&folder, "test ."))?.ends(0, &["2 passed, 0 failed"]);
+    Ran::of(reseat(&Scratch::new()?.path(""), "test").arg(&folder))?
+        .ends(0, &["2 passed, 0 failed"]);
     for (flags, nodes, amount) in [("", 3, 29.0), ("--since 30d", 1, 5.0)] {
         let words = format!("history --snapshot snapshot.json -o json {flags}");
         let saved = json!({"nodes": nodes, "nodesNow": 1, "perHour": 0.5, "amount": amount, "currency": "EUR"});
@@ -57,6 +60,7 @@ fn the_contract_has_only_grown() -> Result<()> {
         "tests/fixtures/v1/plugin.wit",
         "tests/fixtures/groups-and-views/plugin.wit",
         "tests/fixtures/usage-and-costs/plugin.wit",
+        "tests/fixtures/traits-and-stores/plugin.wit",
     ] {
         for released in declarations(path)? {
             assert!(current.contains(&released), "changed or gone: {released}");
@@ -88,5 +92,15 @@ fn the_archive_and_the_image_plan_a_snapshot_outside_the_checkout() -> Result<()
             .current_dir(scratch.path("")),
     )?
     .ends(0, &["\"User\":\"1000:1000\"", "evictions"]);
+    Ok(())
+}
+
+#[test]
+fn traits_stores_and_wasi_still_work() -> Result<()> {
+    let folder = repo("tests/fixtures/traits-and-stores");
+    Ran::of(reseat(&Scratch::new()?.path(""), "test").arg(&folder))?
+        .ends(0, &["5 passed, 0 failed"]);
+    let stores = PluginStores::parse(&fs::read_to_string(folder.join("plugins.json"))?)?;
+    assert_eq!(stores.stores["p/Probe"]["runs"], "6");
     Ok(())
 }

@@ -160,3 +160,21 @@ fn a_plugin_is_held_to_its_traits_and_grants() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn usage_that_is_read_for_an_observed_strategy_bears_on_no_other() -> Result<()> {
+    let mut cluster = shop(1);
+    cluster.push(reseat_rig::generate::usage::sample(&cluster[2], 3990, 1));
+    cluster[4]["timestamp"] = Value::Null;
+    let written = policy(&[lifetime(60, json!({"nodeFit": true}))], json!({}));
+    let scratch = Scratch::with(&written, &[])?;
+    for (is_for_observing, evictions) in [(false, 0), (true, 1)] {
+        let header = json!({"reseat": {"version": 1, "isUsageForObserving": is_for_observing}});
+        scratch.write("cluster", with(list(&cluster), header).to_string())?;
+        assert_eq!(
+            items(&scratch.plan("")?.json()?["evictions"]).len(),
+            evictions
+        );
+    }
+    Ok(())
+}

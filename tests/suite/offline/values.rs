@@ -232,3 +232,23 @@ fn upstreams_values_for_the_runtime_reach_every_pod_unless_they_are_empty() -> R
     assert!(!empty.contains("runtimeClassName") && !empty.contains("revisionHistoryLimit"));
     Ok(())
 }
+
+#[test]
+fn large_components_compile_in_containers_of_their_own() -> Result<()> {
+    let manifests = chart("--set plugins.compileMemory=1Gi,checkPolicy=true")?;
+    let pod = &of_kind(&manifests, "Deployment")?[0]["spec"]["template"]["spec"];
+    let check = &of_kind(&manifests, "Job")?[0]["spec"]["template"]["spec"]["containers"][0];
+    let (first, main) = (&pod["initContainers"][0], &pod["containers"][0]);
+    let limits = [first, check, main].map(|container| &container["resources"]["limits"]["memory"]);
+    assert_eq!(limits, ["1Gi", "1Gi", "400Mi"]);
+    assert_eq!(
+        first["resources"]["requests"],
+        main["resources"]["requests"]
+    );
+    assert_eq!(first["volumeMounts"], main["volumeMounts"]);
+    assert_eq!(
+        items(&first["args"]),
+        [&[json!("--check")], items(&main["args"])].concat()
+    );
+    Ok(())
+}

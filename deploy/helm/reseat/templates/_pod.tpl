@@ -62,7 +62,11 @@ env:
   {{- range $index, $key := (.Values.plugins).keys }}
   - {name: RESEAT_PLUGIN_KEY_{{ $index }}, value: {{ toJson $key }}}
   {{- end }}
-{{- range $key, $value := pick .Values "command" "resources" "securityContext" }}
+{{- $settings := deepCopy (pick .Values "command" "resources" "securityContext") }}
+{{- with .memory }}
+{{- $settings = mergeOverwrite $settings (dict "resources" (dict "limits" (dict "memory" .))) }}
+{{- end }}
+{{- range $key, $value := $settings }}
 {{ $key }}: {{ toJson $value }}
 {{- end }}
 volumeMounts:
@@ -71,6 +75,15 @@ volumeMounts:
   {{- range .Values.extraServiceAccountVolumeMounts }}
   - {{ toJson . }}
   {{- end }}
+{{- end }}
+
+{{/* A container that loads the policy and its plugins, which compiles them into the cache, and ends. */}}
+{{- define "reseat.checker" -}}
+name: check
+args:
+  - --check
+  {{- include "reseat.args" . | trim | nindent 2 }}
+{{ include "reseat.container" (merge (dict "memory" (.Values.plugins).compileMemory) .) }}
 {{- end }}
 
 {{/* How every pod of the chart is scheduled and run. Upstream's values leave these empty or null. */}}
@@ -97,8 +110,16 @@ spec:
   restartPolicy: {{ ternary "Always" "Never" $repeats }}
   securityContext: {{ toJson $security }}
   {{- include "reseat.runtime" . | nindent 2 }}
-  {{- range $key, $value := pick .Values "priorityClassName" "imagePullSecrets" "nodeSelector" "affinity" "tolerations" "dnsConfig" "initContainers" "automountServiceAccountToken" }}
+  {{- range $key, $value := pick .Values "priorityClassName" "imagePullSecrets" "nodeSelector" "affinity" "tolerations" "dnsConfig" "automountServiceAccountToken" }}
   {{ $key }}: {{ toJson $value }}
+  {{- end }}
+  {{- $first := .Values.initContainers | default list }}
+  {{- if (.Values.plugins).compileMemory }}
+  {{- if (.Values.kubeDescheduler).enabled }}{{ fail "plugins.compileMemory needs a policy file, and kubeDescheduler has none; raise resources.limits.memory instead" }}{{ end }}
+  {{- $first = append $first (include "reseat.checker" . | fromYaml) }}
+  {{- end }}
+  {{- with $first }}
+  initContainers: {{ toJson . }}
   {{- end }}
   {{- if .Values.topologySpreadConstraints }}
   topologySpreadConstraints: {{ toJson .Values.topologySpreadConstraints }}

@@ -34,10 +34,6 @@ spec:
       {{ $key }}: {{ toJson $value }}
       {{- end }}
       containers:
-        - name: check
-          args:
-            - --check
-            {{- include "reseat.args" . | trim | nindent 12 }}
-          {{- include "reseat.container" . | nindent 10 }}
+        - {{ include "reseat.checker" . | fromYaml | toJson }}
       volumes: {{- include "reseat.volumes" (dict "root" . "configMap" $name "cache" (dict "emptyDir" dict)) | nindent 8 }}
 {{- end }}

@@ -126,6 +126,8 @@ impl Capture<'_> {
         progress: Progress,
     ) -> Result<()> {
         let needs = self.header.captured.clone().unwrap_or_default();
+        self.header.is_usage_for_observing =
+            self.policy.is_some_and(Policy::reads_usage_only_to_observe);
         let with_series = (self.policy).filter(|policy| policy.source_of_series().is_some());
         let keeps_pods = with_series.is_some() && self.planned_on.is_none();
         out.write_all(br#"{"apiVersion":"v1","kind":"List","items":["#)?;

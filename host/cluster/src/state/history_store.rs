@@ -71,6 +71,15 @@ impl HistoryStore {
         (self.config_map.as_ref()).is_some_and(|map| map.metadata.name.is_some())
     }
 
+    /// One that plugins read, if any is.
+    pub fn unreadable_part(&self) -> Option<&'static str> {
+        match (self.owns_plugin_stores, self.owns_log) {
+            (false, _) => Some("plugins.json is damaged or newer"),
+            (_, false) => Some("the log of evictions is damaged or newer"),
+            _ => None,
+        }
+    }
+
     fn endpoint(&self) -> Endpoint {
         Endpoint::new("v1", "configmaps", Some(&self.key.namespace))
     }

@@ -15,7 +15,10 @@ pub(crate) use history_store::HISTORY_KEY;
 use history_store::HistoryStore;
 pub use move_store::{JournalError, MoveStore};
 use parking_lot::Mutex;
-use reseat_engine::record::{self, Record};
+use reseat_engine::{
+    record::{self, Record},
+    snapshot::Header,
+};
 
 use crate::{Api, Failure, WriteError, Writer};
 
@@ -50,6 +53,15 @@ impl StateStore {
     /// Why the history lives in memory only, if it does.
     pub fn unusable(&self) -> Option<&str> {
         self.history.unusable.as_deref()
+    }
+
+    /// Says so if plugins cannot rely on their stores or the past evictions. An empty past could make one evict again.
+    pub fn note_doubt(&self, header: &mut Header) {
+        let why = self.unusable().or(self.history.unreadable_part());
+        let why = why.map(|why| format!("what reseat has stored cannot be used: {why}"));
+        header
+            .stale
+            .extend(why.map(|why| (Header::PAST.into(), why)));
     }
 
     /// Whether the history's ConfigMap was there, and could be used, when last read or written.

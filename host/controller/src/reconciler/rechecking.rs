@@ -50,7 +50,9 @@ impl Term {
             return Ok(planner);
         }
         let (cache, feeds) = (self.cache.clone(), Feeds::default());
-        let measured = Planner::measure(&self.api, loaded.clone(), cache, &feeds, self.now()).await;
+        let doubts = self.recall(&loaded.policy).await;
+        let measured =
+            Planner::measure(&self.api, loaded.clone(), cache, &feeds, self.now(), doubts).await;
         let (planner, _) = measured.map_err(|why| Interruption::CannotMove(format!("{why:#}")))?;
         Ok(self.progress().planner.insert(Arc::new(planner)).clone())
     }

@@ -18,6 +18,7 @@ use reseat_engine::{
     plan::{Plan, Recheck},
     policy::Policy,
     record::{self, History, Phase, Record},
+    snapshot::Header,
 };
 use tokio::{
     sync::{Mutex as AsyncMutex, Notify},
@@ -188,17 +189,24 @@ impl Shared {
         }
     }
 
+    /// Fixes what plugins see of the past until the next cycle. Returns what a snapshot must say of that.
+    pub async fn recall(&self, policy: &Policy) -> Header {
+        let mut header = Header::default();
+        self.store.lock().await.note_doubt(&mut header);
+        let (mut progress, state) = (self.progress(), self.state.lock());
+        progress.past = Past::new(
+            &policy.needs,
+            state.plugin_stores.clone(),
+            &state.history,
+            &state.log,
+        );
+        header
+    }
+
     /// Takes the last cycle's evictions off the limits, unless this one comes early.
-    pub fn begin_cycle(&self, policy: &Policy, is_early: bool) {
-        let (mut progress, mut state) = (self.progress(), self.state.lock());
-        let State {
-            history,
-            log,
-            plugin_stores,
-            ..
-        } = &mut *state;
-        progress.past = Past::new(&policy.needs, plugin_stores.clone(), history, log);
-        let spent = (progress.spent.iter().cloned()).chain(Spent::in_this_cycle(history));
+    pub fn begin_cycle(&self, is_early: bool) {
+        let (mut progress, mut history) = (self.progress(), self.history());
+        let spent = (progress.spent.iter().cloned()).chain(Spent::in_this_cycle(&history));
         progress.spent = spent.filter(|_| is_early).collect();
         progress.summary.interruption = None;
         history.begin_cycle();

@@ -59,10 +59,14 @@ impl Gate {
     pub(super) fn usage_rule(&self, slot: usize, intent: Intent<'_>) -> UsageRule {
         let is_optional = self.open_group.is_some() || self.is_balancing(slot, intent.purpose());
         let policy = &self.conditions.policy;
-        match policy.reliance_on_usage(&policy.slots[slot]) {
-            Reliance::None => UsageRule::Ignored,
+        self.usage_rule_for(policy.reliance_on_usage(&policy.slots[slot]), is_optional)
+    }
+
+    pub(super) fn usage_rule_for(&self, reliance: Reliance, is_optional: bool) -> UsageRule {
+        match reliance {
+            Reliance::None if self.snapshot().header.is_usage_for_observing => UsageRule::Ignored,
             Reliance::Required if is_optional => UsageRule::Required,
-            Reliance::Required | Reliance::WhereKnown => UsageRule::WhereKnown,
+            _ => UsageRule::WhereKnown,
         }
     }
 

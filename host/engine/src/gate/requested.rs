@@ -3,8 +3,7 @@
 use super::{Gate, destination::PLACES_SCORED, ledger::Leaving};
 use crate::{
     base::text::Text,
-    placement::{Scheduler, Search, UsageRule},
-    policy::Reliance,
+    placement::{Scheduler, Search},
     snapshot::{NodeId, PodId},
 };
 
@@ -38,10 +37,7 @@ impl Gate {
         let search = Search {
             sample: PLACES_SCORED,
             surges,
-            usage: match self.conditions.policy.usage.reliance {
-                Reliance::None => UsageRule::Ignored,
-                _ => UsageRule::WhereKnown,
-            },
+            usage: self.usage_rule_for(self.conditions.policy.usage.reliance, false),
             ..Search::any_of(&nodes)
         };
         let why = match self.find_cool_or_any(pod, search) {

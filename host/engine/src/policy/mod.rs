@@ -328,6 +328,12 @@ impl Policy {
         }
     }
 
+    /// Whether it would read no usage but for an observed strategy.
+    pub fn reads_usage_only_to_observe(&self) -> bool {
+        let mut reliances = self.slots.iter().map(|slot| self.reliance_on_usage(slot));
+        self.usage.reliance == Reliance::None && reliances.any(|own| own != Reliance::None)
+    }
+
     /// The Prometheus to read usage over time from, if that is wanted.
     pub fn source_of_series(&self) -> Option<&Prometheus> {
         let is_wanted = self.needs.expected_usage && self.usage.source == UsageSource::Prometheus;

@@ -74,7 +74,7 @@ pub struct UsagePolicy {
     pub source: UsageSource,
     /// For each pod's cores, and for its bytes.
     pub queries: [String; 2],
-    /// Of the policy and its strategies that may evict. Usage that is read only for an observed one guards no other.
+    /// Of the policy, and of its strategies that may evict.
     pub reliance: Reliance,
     /// Whether `most.cpu` is the policy's own.
     has_own_cpu: bool,
@@ -83,7 +83,7 @@ pub struct UsagePolicy {
 /// How far moves depend on usage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reliance {
-    /// Not at all, even if a snapshot has it.
+    /// They do not ask for it.
     None,
     /// Usage is measured anyway, so a destination stays within the limits.
     WhereKnown,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{NodeId, PodId, QueryAnswer, Sample, Snapshot};
+use super::{Header, NodeId, PodId, QueryAnswer, Sample, Snapshot};
 use crate::object::{
     Kind, Native, Usage, UsageSeries,
     needs::{Need, Needs},
@@ -119,7 +119,8 @@ impl Snapshot {
 
     /// Fails if the snapshot was taken without something in `needs`, or while that was stale.
     pub fn check_captured(&self, needs: &Needs) -> Result<(), String> {
-        let mut kinds = needs.objects.iter().map(|need| need.kind.to_string());
+        let past = (needs.store || needs.past_evictions).then(|| Header::PAST.into());
+        let mut kinds = (needs.objects.iter().map(|need| need.kind.to_string())).chain(past);
         if let Some(why) = kinds.find_map(|kind| self.header.stale.get(&kind)) {
             return Err(why.clone());
         }

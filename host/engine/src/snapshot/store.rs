@@ -65,9 +65,12 @@ pub struct Header {
     /// The same.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plugin_stores: Option<PluginStores>,
-    /// Why a kind that only plugins read is not current, by `apiVersion kind`.
+    /// Why a kind that only plugins read is not current, by `apiVersion kind`. Those plugins fail.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub stale: BTreeMap<String, String>,
+    /// Whether usage was read only for observed strategies. It then bears on no other.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_usage_for_observing: bool,
     /// The resource version that the cache had of each kind, by `apiVersion kind`.
     #[serde(skip)]
     pub resource_versions: BTreeMap<String, String>,
@@ -76,6 +79,8 @@ pub struct Header {
 impl Header {
     /// The format that this reseat writes, and the last that it reads.
     pub const VERSION: u32 = 1;
+    /// The key in `stale` for the plugins' stores and the past evictions.
+    pub const PAST: &str = "history";
 
     /// Takes in which further kinds were read, and why any was not.
     pub fn add_sources(&mut self, other: &Self) {

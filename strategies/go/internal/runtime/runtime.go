@@ -48,6 +48,12 @@ func Unpin() {
 //go:wasmimport wasi_snapshot_preview1 adapter_monotonic_clock_set_paused
 func pauseClock(isPaused bool)
 
+//go:linkname procPin runtime.procPin
+func procPin() int
+
+//go:linkname procUnpin runtime.procUnpin
+func procUnpin()
+
 //go:wasmexport cabi_realloc
 func reallocate(old unsafe.Pointer, oldSize, _, size uintptr) unsafe.Pointer {
 	if !hasHeap {
@@ -55,11 +61,14 @@ func reallocate(old unsafe.Pointer, oldSize, _, size uintptr) unsafe.Pointer {
 		earlyUsed += words(size)
 		return unsafe.Pointer(&early[start:earlyUsed][0])
 	}
-	// The collector reads the clock, and the host may not be called from here.
+	// The host may not be called from here. The collector would ask it for the time of day, and
+	// stays away from a pinned goroutine. The allocator reads only the clock that can be paused.
+	procPin()
 	pauseClock(true)
 	pointer := allocate(size)
 	replies = append(replies, pointer)
 	pauseClock(false)
+	procUnpin()
 	copy(unsafe.Slice((*byte)(pointer), size), unsafe.Slice((*byte)(old), oldSize))
 	return pointer
 }

@@ -14,6 +14,14 @@ fn sum(a: f64, b: f64) -> f64 {
     format!("{:.places$}", a + b).parse().unwrap_or(a + b)
 }
 
+/// No field of a pod is negative, and a constant may be.
+fn parse(text: &str) -> Result<f64, String> {
+    match text.strip_prefix('-').filter(|rest| !rest.starts_with('+')) {
+        Some(rest) => parse_quantity(rest).map(|amount| -amount),
+        None => parse_quantity(text),
+    }
+}
+
 fn is_integer(amount: f64) -> bool {
     amount.fract() == 0.0 && amount.abs() < i64::MAX as f64
 }
@@ -29,8 +37,8 @@ pub fn call(name: &str, operands: &[Value]) -> Outcome {
     // Adding zero turns -0 into 0.
     let order = |a: f64, b: f64| (a + 0.0).total_cmp(&(b + 0.0));
     Ok(match (name, operands, amounts.as_deref()) {
-        ("quantity", [Value::String(text)], _) => parse_quantity(text)?.into(),
-        ("isQuantity", [Value::String(text)], _) => parse_quantity(text).is_ok().into(),
+        ("quantity", [Value::String(text)], _) => parse(text)?.into(),
+        ("isQuantity", [Value::String(text)], _) => parse(text).is_ok().into(),
         ("add", _, Some(&[a, b])) => sum(a, b).into(),
         ("sub", _, Some(&[a, b])) => sum(a, -b).into(),
         ("sign", _, Some(&[a])) => compared(name, order(a, 0.0)),
