@@ -74,7 +74,7 @@ class Cluster:
     def forecast(self) -> Forecast | None:
         """None if there is no usage."""
         limits = answer(usage.max_usage)
-        return limits and Forecast(limits)
+        return Forecast(limits) if limits else None
 
     def stored(self) -> dict[str, str]:
         """What the plugin has stored in this profile."""

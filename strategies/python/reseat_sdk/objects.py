@@ -118,7 +118,7 @@ class Node:
 
     def report_pin(self, why: str, cause: Pod | None = None) -> None:
         """Tells the plan why it was not emptied."""
-        costs.report_pin(self.id, cause and cause.id, why)
+        costs.report_pin(self.id, cause.id if cause else None, why)
 
 
 class Nodes(list[Node]):
@@ -307,7 +307,7 @@ class Pod:
     @property
     def gang(self) -> Gang | None:
         gang = survey.gang_of(self.id)
-        return gang and Gang(gang.name, Pods(gang.waiting), gang.needed)
+        return Gang(gang.name, Pods(gang.waiting), gang.needed) if gang else None
 
     @property
     def spread_constraints(self) -> list[placement.SpreadConstraint]:

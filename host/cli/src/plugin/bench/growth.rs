@@ -21,11 +21,11 @@ impl Growth {
             true => (last.max(earlier) / earlier).log2().clamp(1.0, 3.0),
             false => 1.0,
         };
-        let growing_part = last / (1.0 - 0.5f64.powf(exponent));
+        let growing_part = (all - quarter) / (1.0 - 0.25f64.powf(exponent));
         let factor = (1.0 + (limit - all).max(0.0) / growing_part).powf(1.0 / exponent);
         Self {
             exponent: (exponent * 10.0).round() / 10.0,
-            passes_limit_at: (last > 0.0).then(|| (factor * nodes as f64).round() as u64),
+            passes_limit_at: (all > quarter).then(|| (factor * nodes as f64).round() as u64),
         }
     }
 }
@@ -42,6 +42,7 @@ mod tests {
         };
         assert_eq!(growth(|n| 1.0 + n * n / 1e6), (2.0, Some(3000)));
         assert_eq!(growth(|n| 1.0 + n / 1e4), (1.0, Some(90_000)));
+        assert_eq!(growth(|n| n.min(500.0) / 250.0), (1.0, Some(7000)));
         assert_eq!(growth(|_| 1.0), (1.0, None));
     }
 }
