@@ -235,7 +235,7 @@ fn upstreams_values_for_the_runtime_reach_every_pod_unless_they_are_empty() -> R
 
 #[test]
 fn large_components_compile_in_containers_of_their_own() -> Result<()> {
-    let manifests = chart("--set plugins.compileMemory=1Gi,checkPolicy=true")?;
+    let manifests = chart("--set kind=Deployment,plugins.compileMemory=1Gi,checkPolicy=true")?;
     let pod = &of_kind(&manifests, "Deployment")?[0]["spec"]["template"]["spec"];
     let check = &of_kind(&manifests, "Job")?[0]["spec"]["template"]["spec"]["containers"][0];
     let (first, main) = (&pod["initContainers"][0], &pod["containers"][0]);
