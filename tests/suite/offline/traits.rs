@@ -162,6 +162,26 @@ fn a_plugin_is_held_to_its_traits_and_grants() -> Result<()> {
 }
 
 #[test]
+fn each_profile_has_a_store_of_its_own_and_a_policy_four_at_most() -> Result<()> {
+    let grants = json!({"grants": {"store": true, "pastEvictions": true}});
+    let mut written = probe(&component("probe")?, "remember", grants);
+    let first = written["profiles"][0].clone();
+    for (names, code, said) in [
+        (&["a", "b", "c", "d"][..], 0, "web-00"),
+        (&["a", "b", "c", "d", "e"], 2, "need 5 stores"),
+        (&["a", "a"], 2, "would share a store"),
+    ] {
+        let profiles = names.iter();
+        written["profiles"] =
+            (profiles.map(|name| with(first.clone(), json!({"name": name})))).collect();
+        Scratch::with(&written, &shop(2))?
+            .plan(SHARED_CACHE)?
+            .ends(code, &[said]);
+    }
+    Ok(())
+}
+
+#[test]
 fn usage_that_is_read_for_an_observed_strategy_bears_on_no_other() -> Result<()> {
     let mut cluster = shop(1);
     cluster.push(reseat_rig::generate::usage::sample(&cluster[2], 3990, 1));

@@ -39,7 +39,7 @@ impl Cache {
         let kinds = collections.iter().map(|collection| KindState {
             sync_state: SyncState::Listing,
             version: String::new(),
-            is_late: false,
+            has_listed: false,
             heard: Instant::now(),
             was_ever_current: replaces.is_some_and(|earlier| earlier.has_had(collection)),
         });
@@ -102,7 +102,7 @@ impl Cache {
         for (collection, state) in self.collections.iter().zip(&contents.kinds) {
             match state.check(&collection.kind) {
                 // Only the first list is waited for, so that a start does not fail the plugin.
-                Err(Staleness::Listing(_)) if collection.is_for_plugins && state.is_late => {}
+                Err(Staleness::Listing(_)) if collection.is_for_plugins && state.has_listed => {}
                 Err(first @ Staleness::Listing(_)) => listing = listing.or(Some(first)),
                 Err(staleness) if !collection.is_for_plugins => return Err(staleness),
                 Err(_) | Ok(()) => {}

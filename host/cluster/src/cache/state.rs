@@ -46,7 +46,7 @@ pub(super) struct KindState {
     /// When it was last known to be current.
     pub heard: Instant,
     /// Whether its first list has ended, well or not.
-    pub is_late: bool,
+    pub has_listed: bool,
     /// Once plans have relied on a kind, its absence would silently lift their guards.
     pub was_ever_current: bool,
 }

@@ -187,7 +187,7 @@ impl Watcher {
             contents.store.retain(&self.collection.kind, |_| false);
         }
         let state = &mut contents.kinds[self.index];
-        state.is_late |= sync_state != SyncState::Listing;
+        state.has_listed |= sync_state != SyncState::Listing;
         if sync_state == SyncState::Current {
             state.heard = Instant::now();
             state.was_ever_current = true;

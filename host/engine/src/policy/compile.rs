@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    BreakerTimes, Catalog, Draft, Point, Policy, Prometheus, Reliance, Slot, UsageSource,
-    conflicts, guards,
+    BreakerTimes, Catalog, Draft, Point, Policy, Prometheus, Reliance, UsageSource, conflicts,
+    guards,
     profile::{Compiler, unknown_plugin},
     settings::{BreakerSettings, Settings, Share, positive},
     slot::suit_usage,
@@ -80,7 +80,6 @@ impl Draft {
                     resource.add_needs(&mut needs);
                 }
                 check_names(&written, &mut problems);
-                check_stores(&slots, &mut problems);
                 guards::warn_of_empty_lists(&as_written, "", &mut problems);
                 let moves = settings.moves.read(settings.drains.enabled, &mut problems);
                 conflicts::warn(&slots, moves, &mut problems);
@@ -139,6 +138,9 @@ impl Draft {
                     problems: Problems::default(),
                 }
             });
+        if let Some(policy) = &policy {
+            check_stores(policy, &mut problems);
+        }
         for problem in problems.errors.iter_mut().chain(&mut problems.warnings) {
             if let Some((converted, written)) = origins
                 .iter()
@@ -154,11 +156,22 @@ impl Draft {
     }
 }
 
-fn check_stores(slots: &[Slot], problems: &mut Problems) {
-    let storing = slots.iter().filter(|slot| slot.needs.store);
-    let count =
-        std::collections::BTreeSet::from_iter(storing.map(|slot| (slot.profile, &slot.plugin)))
-            .len();
+fn check_stores(policy: &Policy, problems: &mut Problems) {
+    let mut profiles = BTreeMap::new();
+    for slot in policy.slots.iter().filter(|slot| slot.needs.store) {
+        let earlier = profiles.insert(policy.store_name(slot), slot.profile);
+        if earlier.is_some_and(|profile| profile != slot.profile) {
+            problems.error(
+                &format!("profiles[{}].name", slot.profile),
+                format!(
+                    "another profile of this name enables {} too, so the two would share a store",
+                    slot.plugin
+                ),
+                "give each profile a name of its own",
+            );
+        }
+    }
+    let count = profiles.len();
     if count > PluginStores::MOST_STORES {
         problems.error(
             "profiles",
