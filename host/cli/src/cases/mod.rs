@@ -21,7 +21,7 @@ use reseat_engine::{
     plan::Timing,
 };
 
-use crate::{args::TestArgs, exit::Exit, files, output, report::timings};
+use crate::{args::TestArgs, exit::Exit, files, output, plugin::project, report::timings};
 
 const SUFFIXES: [&str; 3] = [".case.yaml", ".case.yml", ".case.json"];
 
@@ -31,10 +31,7 @@ pub fn find(path: &Path, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
     entries.sort_by_key(std::fs::DirEntry::file_name);
     for entry in entries {
         let name = entry.file_name().to_string_lossy().into_owned();
-        if entry.file_type()?.is_dir()
-            && !["target", "node_modules"].contains(&&*name)
-            && !name.starts_with('.')
-        {
+        if entry.file_type()?.is_dir() && !project::is_made_by_a_tool(&entry.file_name()) {
             find(&entry.path(), files)?;
         } else if SUFFIXES.iter().any(|suffix| name.ends_with(suffix)) {
             files.push(entry.path());

@@ -1,6 +1,6 @@
 //! What makes a folder a plugin's project.
 
-use std::{fs, path::Path, time::SystemTime};
+use std::{ffi::OsStr, fs, path::Path, time::SystemTime};
 
 use reseat_engine::base::problem::Problems;
 
@@ -26,6 +26,11 @@ pub fn language(folder: &Path) -> Result<Language, Problems> {
     })
 }
 
+/// Whether a tool has made what has this name, so that it holds no source or test case.
+pub fn is_made_by_a_tool(name: &OsStr) -> bool {
+    name == "target" || name == "node_modules" || name.as_encoded_bytes().starts_with(b".")
+}
+
 fn last_change(path: &Path) -> Option<SystemTime> {
     let metadata = fs::symlink_metadata(path).ok()?;
     if !metadata.is_dir() {
@@ -37,10 +42,7 @@ fn last_change(path: &Path) -> Option<SystemTime> {
         return metadata.modified().ok().filter(|_| is_source);
     }
     let entries = fs::read_dir(path).ok()?.flatten();
-    let entries = entries.filter(|entry| {
-        let name = entry.file_name();
-        name != "target" && name != "node_modules" && !name.as_encoded_bytes().starts_with(b".")
-    });
+    let entries = entries.filter(|entry| !is_made_by_a_tool(&entry.file_name()));
     entries.filter_map(|entry| last_change(&entry.path())).max()
 }
 
