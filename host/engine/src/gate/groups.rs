@@ -27,7 +27,12 @@ impl Gate {
                 return Err(format!("a replacement is on its way to {name}").into());
             }
             if occupancy.is_closed(node) && !self.groups.iter().filter(on_node).all(shares_room) {
-                return Err(format!("another group has {name} already").into());
+                let makes_room = (self.groups.iter().filter(on_node))
+                    .any(|group| matches!(group.aim, Aim::RoomFor(..)));
+                return Err(match makes_room {
+                    true => format!("room is being made on {name} for a Pending pod").into(),
+                    false => format!("other moves are taking pods off {name}").into(),
+                });
             }
         }
         if !self.pursue(aim) {

@@ -31,6 +31,15 @@ struct Wish {
     landing: Option<NodeId>,
 }
 
+/// What the strategies would make of the cluster once the plan is carried out.
+#[derive(Default)]
+struct NextCycle {
+    /// By the pods' family.
+    wishes: HashMap<u32, Vec<Wish>>,
+    /// Each node that is above a strategy's marks, with that one's slot.
+    overloaded: HashMap<NodeId, usize>,
+}
+
 /// A balancing or steered move of the plan.
 struct Judged {
     eviction: Eviction,
@@ -169,7 +178,7 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
             None => !gives_way(slot, eviction),
         })
     };
-    let wishes = next_wishes(
+    let NextCycle { wishes, overloaded } = next_cycle(
         inputs,
         pass,
         &landings,
@@ -214,6 +223,17 @@ fn judge(inputs: Inputs<'_>, pass: &Pass) -> Vec<Judged> {
             && is_balancing(eviction)
         {
             Some("it would only change places with a sibling".into())
+        } else if let Some(slot) = landing
+            .filter(|_| landing != eviction.destination)
+            .and_then(|node| overloaded.get(&node))
+            .filter(|slot| !gives_way(**slot, eviction))
+        {
+            // Which pod would leave that node in turn cannot be foreseen, so any may be this one.
+            let plugin = &policy.slots[*slot].plugin;
+            Some(
+                format!("the scheduler would put it on a node that {plugin} finds overloaded")
+                    .into(),
+            )
         } else {
             let wish = wishes.get(&family).into_iter().flatten().find(undoes);
             wish.map(|wish| {
@@ -275,14 +295,14 @@ fn concerned_pods(snapshot: &Snapshot, moves: &[&Eviction]) -> Option<Arc<[PodId
     Some(pods.into())
 }
 
-/// What each strategy alone would move once the plan is carried out, by the pods' family.
-fn next_wishes(
+/// Runs each strategy alone.
+fn next_cycle(
     inputs: Inputs<'_>,
     pass: &Pass,
     landings: &HashMap<PodId, Option<NodeId>>,
     has_a_say: impl Fn(usize) -> bool,
     concerned: Option<Arc<[PodId]>>,
-) -> HashMap<u32, Vec<Wish>> {
+) -> NextCycle {
     let Inputs {
         snapshot,
         policy,
@@ -294,7 +314,7 @@ fn next_wishes(
         .iter()
         .any(|run| !policy.slots[run.slot].point.is_filter() && has_a_say(run.slot))
     {
-        return HashMap::default();
+        return NextCycle::default();
     }
     let mut next = snapshot.after(
         landings.iter().map(|(pod, node)| (*pod, *node)),
@@ -314,6 +334,7 @@ fn next_wishes(
     };
     let mut gate = Box::new(Gate::new(next.clone(), policy.clone(), &context));
     let mut wishes = HashMap::<_, Vec<_>>::default();
+    let mut overloaded = HashMap::default();
     let mut wish = |pod: PodId, slot, landing| {
         if let Some(family) = snapshot.group(pod).family {
             wishes.entry(family).or_default().push(Wish {
@@ -332,7 +353,9 @@ fn next_wishes(
         gate.sole_pods = concerned
             .clone()
             .filter(|_| slot.has(Trait::JudgesEachWorkloadAlone));
-        (gate, _) = plugins::call(plugins, &policy, run.slot, gate);
+        let found;
+        (gate, found) = plugins::call(plugins, &policy, run.slot, gate);
+        overloaded.extend(found.overloaded(&policy).map(|node| (node, run.slot)));
         let landings = self::landings(&policy, &gate);
         for eviction in gate.roll_back(checkpoint) {
             if eviction.purpose != Purpose::Renew {
@@ -344,7 +367,7 @@ fn next_wishes(
             }
         }
     }
-    wishes
+    NextCycle { wishes, overloaded }
 }
 
 /// The policy without what only puts an eviction off to a later cycle.

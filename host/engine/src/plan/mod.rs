@@ -115,21 +115,13 @@ pub fn due_to_lift(snapshot: &Arc<Snapshot>, policy: &Arc<Policy>, context: &Con
     Vec::from_iter(due.iter().map(|node| snapshot.node(*node).name.clone()))
 }
 
-/// The nodes that each strategy found above its marks. For one that packs, those are the good ones.
+/// The nodes that each strategy found above its marks.
 fn overloaded(policy: &Policy, runs: &[Run]) -> HashSet<(Text, NodeId)> {
-    let mut all = HashSet::default();
-    for run in runs {
-        let slot = &policy.slots[run.slot];
-        for found in run.utilization.iter().filter(|_| !slot.has(Trait::Packs)) {
-            let over = found
-                .nodes
-                .iter()
-                .zip(&found.loads)
-                .filter(|(_, load)| **load == Load::Over);
-            all.extend(over.map(|(node, _)| (slot.plugin.clone(), *node)));
-        }
-    }
-    all
+    let nodes = runs.iter().flat_map(|run| {
+        let plugin = &policy.slots[run.slot].plugin;
+        run.overloaded(policy).map(|node| (plugin.clone(), node))
+    });
+    nodes.collect()
 }
 
 fn has_run_everywhere(plugin: &Text, policy: &Policy, runs: &[Run]) -> bool {

@@ -8,7 +8,7 @@ use crate::{
     base::text::Text,
     decision::Objection,
     gate::{Gate, GateView},
-    policy::{NodePrices, Policy},
+    policy::{NodePrices, Policy, Trait},
     record::Entries,
     snapshot::{NodeId, PodId},
 };
@@ -86,6 +86,16 @@ pub struct Run {
     pub gate_time: Duration,
     /// The plugin's peak, in bytes.
     pub memory: usize,
+}
+
+impl Run {
+    /// The nodes that it found above its marks. None for a strategy that packs, to which those are the good ones.
+    pub(super) fn overloaded(&self, policy: &Policy) -> impl Iterator<Item = NodeId> {
+        let packs = policy.slots[self.slot].has(Trait::Packs);
+        let found = self.utilization.iter().filter(move |_| !packs);
+        let loads = found.flat_map(|found| found.nodes.iter().zip(&found.loads));
+        loads.filter_map(|(node, load)| (*load == Load::Over).then_some(*node))
+    }
 }
 
 /// Runs plugins.
