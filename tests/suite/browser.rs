@@ -53,7 +53,7 @@ impl Browser {
         )
     }
 
-    /// In a window of this width. Fails if the page asks for anything else, or logs an error.
+    /// In a window of this width. The path may end in a fragment. Fails if the page asks for anything else, or logs an error.
     pub fn open(&self, page: &Path, width: u32) -> Result<()> {
         let metrics =
             json!({"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false});
@@ -61,9 +61,12 @@ impl Browser {
             "/goog/cdp/execute",
             json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": metrics}),
         )?;
+        // A new fragment alone would load nothing.
+        self.post("/url", json!({"url": "about:blank"}))?;
         self.post("/se/log", json!({"type": "performance"}))?;
         let url = format!("file://{}", page.display());
         self.post("/url", json!({"url": url}))?;
+        let url = url.split('#').next().unwrap_or_default();
         let events = self.post("/se/log", json!({"type": "performance"}))?;
         let events = items(&events)
             .iter()
@@ -129,6 +132,15 @@ impl Browser {
             false
         );
         Ok(())
+    }
+
+    /// Prints the page, and gives the value that an expression had meanwhile.
+    pub fn while_printing(&self, expression: &str) -> Result<Value> {
+        self.evaluate(&format!(
+            "addEventListener('beforeprint', () => window.printed = {expression})"
+        ))?;
+        self.post("/print", json!({}))?;
+        self.evaluate("window.printed")
     }
 
     pub fn press(&self, keys: &str) -> Result<Value> {

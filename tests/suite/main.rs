@@ -1,6 +1,7 @@
 //! Tests of the `reseat` binary as its users run it. `live` needs the tools that `make test` installs.
 
 mod browser;
+mod rendered;
 mod support;
 
 mod offline {
@@ -17,6 +18,7 @@ mod offline {
     mod plugins;
     mod properties;
     mod released;
+    mod reports;
     mod rules;
     mod sandbox;
     mod settling;

@@ -13,7 +13,7 @@ use crate::{
     input_flags::{Inputs, Whereabouts},
     plugin_flags::PluginCommand,
     run_flags::RunFlags,
-    shared_flags::{ClusterFlags, PluginFlags, Syntax, TextFormat},
+    shared_flags::{ClusterFlags, Display, PluginFlags, Syntax, TextFormat},
     what_if_flags::WhatIfFlags,
 };
 
@@ -110,25 +110,6 @@ pub enum Command {
     /// Print the version
     #[command(after_help = "Example:\n  reseat version")]
     Version,
-}
-
-/// How a result is shown.
-#[derive(Args)]
-pub struct Display {
-    #[arg(short, long, value_enum, default_value_t = Format::Table)]
-    pub output: Format,
-    /// Do not cut the tables of workloads and nodes short
-    #[arg(long)]
-    pub all_rows: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Table,
-    Json,
-    Html,
-    #[value(alias = "md")]
-    Markdown,
 }
 
 #[derive(Args)]

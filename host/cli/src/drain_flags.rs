@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use clap::Args;
 use reseat_engine::base::duration;
 
-use crate::shared_flags::{ClusterFlags, TextFormat};
+use crate::shared_flags::{ClusterFlags, Format};
 
 #[derive(Args)]
 pub struct DrainArgs {
@@ -54,8 +54,8 @@ pub struct EvacuationFlags {
     /// Surge the pods of Argo Rollouts and other ReplicaSets too [default: as the instance's policy says]
     #[arg(long)]
     pub surge_replica_sets: bool,
-    #[arg(short, long, value_enum, default_value_t = TextFormat::Table)]
-    pub output: TextFormat,
+    #[arg(short, long, value_enum, default_value_t = Format::Table)]
+    pub output: Format,
     #[command(flatten)]
     pub cluster: ClusterFlags,
 }

@@ -19,6 +19,7 @@ use crate::{
     files,
     input_flags::{Inputs, Whereabouts},
     output,
+    report::Fact,
 };
 
 /// Shown only on a terminal, and gone once dropped.
@@ -38,6 +39,8 @@ pub fn progress(template: &str) -> ProgressBar {
 pub struct Source<'a> {
     pub flags: &'a Whereabouts,
     attachment: Option<Attachment>,
+    /// Where the instance's policy was found, if that has been taken.
+    policy_origin: Option<String>,
 }
 
 pub struct Cluster {
@@ -53,6 +56,7 @@ impl<'a> Source<'a> {
         Self {
             flags,
             attachment: None,
+            policy_origin: None,
         }
     }
 
@@ -148,7 +152,34 @@ impl<'a> Source<'a> {
             attachment.check_was_named(&files)?;
         }
         loaded.policy.problems.log_warnings();
+        self.policy_origin = Some(files.origin);
         Ok(loaded)
+    }
+
+    /// The cluster that has been read, and the part of it that was asked for.
+    pub fn facts(&self) -> Vec<Fact> {
+        let live = (self.attachment.as_ref()).map(|attachment| attachment.api.name().to_owned());
+        let facts = [
+            (
+                "Cluster",
+                self.flags.snapshot.as_deref().map(files::name).or(live),
+            ),
+            ("Namespace", self.flags.namespace.clone()),
+        ];
+        let given = facts
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)));
+        given.collect()
+    }
+
+    /// The same, after the policy that has been loaded.
+    pub fn facts_with_policy(&self, inputs: &Inputs) -> Vec<Fact> {
+        let policy = (inputs.policy.as_deref().map(files::name)).or(self.policy_origin.clone());
+        let mut facts = Vec::from_iter(policy.map(|name| ("Policy", name)));
+        let plugins = &inputs.plugins.plugins;
+        facts.extend((!plugins.is_empty()).then(|| ("Added plugins", plugins.join(", "))));
+        facts.extend(self.facts());
+        facts
     }
 
     /// With all that these policies need of it.

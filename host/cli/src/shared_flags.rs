@@ -7,6 +7,25 @@ use reseat_cluster::{Api, Connection, state};
 use reseat_engine::gate::Identity;
 use reseat_plugins::Loader;
 
+/// How a result is shown.
+#[derive(Args)]
+pub struct Display {
+    #[arg(short, long, value_enum, default_value_t = Format::Table)]
+    pub output: Format,
+    /// Do not cut the tables of workloads and nodes short
+    #[arg(long)]
+    pub all_rows: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+    Html,
+    #[value(alias = "md")]
+    Markdown,
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum TextFormat {
     Table,

@@ -39,6 +39,7 @@ pub struct Connection {
 #[derive(Clone)]
 pub struct Api {
     client: Client,
+    name: Arc<str>,
     pub(crate) credentials: Arc<Credentials>,
     /// When the next request may go if the burst is used up.
     next_request: Arc<Mutex<Instant>>,
@@ -49,7 +50,7 @@ pub struct Api {
 impl Api {
     /// Finds the cluster as kubectl does.
     pub async fn connect(connection: &Connection) -> anyhow::Result<Self> {
-        let mut config = kubeconfig::find(
+        let (mut config, name) = kubeconfig::find(
             connection.kubeconfig.as_deref(),
             connection.context.as_deref(),
         )?;
@@ -62,6 +63,7 @@ impl Api {
         let credentials = Arc::new(Credentials::take_from(&mut config)?);
         Ok(Self {
             credentials,
+            name: name.into(),
             ..Self::with_client(Client::try_from(config)?, connection)
         })
     }
@@ -75,6 +77,7 @@ impl Api {
         };
         Self {
             client,
+            name: Arc::default(),
             credentials: Arc::default(),
             next_request: Arc::new(Mutex::new(Instant::now())),
             spacing: Duration::try_from_secs_f64(1.0 / qps)
@@ -86,6 +89,11 @@ impl Api {
                 connection.burst
             },
         }
+    }
+
+    /// What a person would call the cluster, such as `context prod`.
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// That of the kubeconfig's context.

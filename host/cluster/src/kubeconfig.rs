@@ -13,7 +13,8 @@ use kube::{
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 
 /// From the file, else from `KUBECONFIG` or the home folder, else from the pod's account.
-pub(crate) fn find(file: Option<&Path>, context: Option<&str>) -> Result<Config> {
+/// With it comes what a person would call the cluster.
+pub(crate) fn find(file: Option<&Path>, context: Option<&str>) -> Result<(Config, String)> {
     if let Some(path) = file {
         return select(Kubeconfig::read_from(path)?, context);
     }
@@ -26,15 +27,21 @@ pub(crate) fn find(file: Option<&Path>, context: Option<&str>) -> Result<Config>
     }
     usual
         .ok()
-        .or_else(|| Config::incluster().ok())
+        .or_else(|| {
+            Some((
+                Config::incluster().ok()?,
+                "the one that reseat runs in".into(),
+            ))
+        })
         .context("found no cluster; pass --kubeconfig, or a file with --snapshot")
 }
 
 /// kube's own loader refuses forms of `NO_PROXY` that kubectl takes, and cannot be told to leave it alone.
-fn select(file: Kubeconfig, context: Option<&str>) -> Result<Config> {
+fn select(file: Kubeconfig, context: Option<&str>) -> Result<(Config, String)> {
     let name = context
         .or(file.current_context.as_deref())
         .context("the kubeconfig has no current context")?;
+    let called = format!("context {name}");
     let context = file.contexts.iter().find(|entry| entry.name == name);
     let context = context
         .and_then(|entry| entry.context.clone())
@@ -74,7 +81,7 @@ fn select(file: Kubeconfig, context: Option<&str>) -> Result<Config> {
     config.disable_compression = cluster.disable_compression.unwrap_or(false);
     config.auth_info = completed(user, &cluster)?;
     config.tls_server_name = cluster.tls_server_name;
-    Ok(config)
+    Ok((config, called))
 }
 
 fn roots(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>> {

@@ -178,7 +178,7 @@ impl Reporter {
         let key = (workload.clone(), strategy.into());
         let series = unannounced.entry(key).or_insert_with(|| {
             let evicted = format!("evicted pod {name} from {node}{destination}: {reason}");
-            let target = format!("{}/{}", workload.namespace, workload.kind_and_name());
+            let target = workload.to_string();
             EvictionSeries {
                 note: format!("{evicted}. `reseat history {target}` has every eviction"),
                 workload,

@@ -130,7 +130,7 @@ async fn behaviour(
             ]
         ),
         format!("{:?}", collections::watched_to_act(policy)),
-        json!(PlanJson(&made, &Consequences::of(&made, None))).to_string(),
+        json!(PlanJson(made.excerpt(None), &Consequences::of(&made, None))).to_string(),
         json!(played.before).to_string(),
         steady.join("\n"),
     ];

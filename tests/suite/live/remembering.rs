@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reseat_rig::kubelet::Kubelet;
 
-use crate::support::*;
+use crate::{browser::Browser, support::*};
 
 fn ask(plane: &ControlPlane, words: &str) -> Result<Ran> {
     Ran::of(&mut plane.reseat(words))
@@ -99,6 +99,45 @@ fn the_story_of_an_eviction_outlives_the_process_and_the_events() -> Result<()> 
         (series.len(), &series[0]["series"]["count"]),
         (1, &json!(3))
     );
+    check_history_page(&plane)
+}
+
+/// After two evictions for load, and three for age.
+fn check_history_page(plane: &ControlPlane) -> Result<()> {
+    let scratch = Scratch::new()?;
+    scratch.write(
+        "page.html",
+        ask(plane, "history --since 1h -o html")?.ends(0, &[]).out,
+    )?;
+    let browser = Browser::start(&scratch)?;
+    let evictions = "//section[starts-with(h2, 'Evictions')]";
+    for width in [360, 1440] {
+        browser.open(&scratch.path("page.html"), width)?;
+        assert!(browser.texts("//dt[.='Cluster']/../dd")?[0].starts_with("context "));
+        assert_eq!(
+            browser.texts("//ul[@class='figures']/li")?[0],
+            "5\nevictions on record"
+        );
+        let mut listed = browser.texts(&format!("{evictions}//td[2]"))?;
+        listed.reverse();
+        assert_eq!(listed, plane.evicted());
+        assert!(
+            browser.texts(&format!("{evictions}/p[@class='legend']"))?[0]
+                .contains("Helped: it helped.")
+        );
+        browser.press("/LowNodeUtilization helped")?;
+        assert_eq!(
+            browser.texts(&format!("{evictions}//td[@data-label='Landed on']"))?,
+            ["n2", "n2"]
+        );
+        browser.press("\u{e00c}")?;
+        browser.click("//button[.='shop/Deployment/web']")?;
+        assert_eq!(
+            browser.texts("//tr[@class='opened']//caption")?,
+            ["On record: 5"]
+        );
+        browser.check_access()?;
+    }
     Ok(())
 }
 
@@ -133,7 +172,7 @@ fn commands_find_the_instance_and_say_which_history_and_policy_they_use() -> Res
     })?;
 
     let said = [
-        "history reseat/reseat-history, which is that of Deployment reseat/reseat",
+        "history reseat/reseat-history, which is that of reseat/Deployment/reseat",
         "policy of ConfigMap reseat/reseat",
         "RateLimit",
     ];
@@ -180,6 +219,6 @@ fn commands_find_the_instance_and_say_which_history_and_policy_they_use() -> Res
         2,
         &["would send a Secret or your token", "--own-namespace shop"],
     );
-    ask(&plane, "plan --own-namespace shop")?.ends(0, &["CronJob shop/reseat"]);
+    ask(&plane, "plan --own-namespace shop")?.ends(0, &["shop/CronJob/reseat"]);
     Ok(())
 }

@@ -172,7 +172,7 @@ fn simulate_only_warns_of_a_conflict_with_the_scheduler_and_shows_its_loop() -> 
         &[
             "conflicts with the Scheduler",
             "packing scheduler, the policy loops",
-            "ReplicaSet shop/web",
+            "shop/ReplicaSet/web  proven",
         ],
     );
     simulate("--fail-on-loop")?.ends(1, &[]);

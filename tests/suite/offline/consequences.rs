@@ -165,6 +165,70 @@ fn diff_lists_what_only_one_policy_evicts_and_judges_the_new_one() -> Result<()>
 }
 
 #[test]
+fn diff_shows_both_sides_of_a_changed_eviction_and_the_nodes_that_are_freed() -> Result<()> {
+    let mut cluster = shop(1);
+    cluster.push(sized_pod("db", "db-0", "n2", 2000));
+    let scratch = Scratch::with(&evict_old(json!({"maxNoOfPodsToEvictTotal": 0})), &cluster)?;
+    let packing = profile("p", "balance", "ConsolidateNodes", json!({}), json!({}));
+    scratch.write(
+        "packing",
+        policy(&[packing], json!({"reseat": {"moves": {"steer": true}}})).to_string(),
+    )?;
+    scratch.write("renewing", evict_old(json!({})).to_string())?;
+    let diff = |words: &str| scratch.run(&format!("diff {words} --snapshot cluster"));
+    diff("policy packing")?.ends(
+        0,
+        &[
+            "Nodes emptied: 0 under the old policy, 1 under the new.",
+            "Only the new policy empties n1.",
+            "unchanged -> emptied",
+        ],
+    );
+    diff("packing policy")?.ends(0, &["Only the old policy empties n1."]);
+    diff("renewing packing")?.ends(
+        0,
+        &[
+            "1 removed and 1 changed",
+            "(any) -> n2",
+            "PodLifeTime -> ConsolidateNodes",
+        ],
+    );
+    let changed = diff("renewing packing -o json")?.json()?["changed"].take();
+    assert_eq!(
+        [
+            &changed[0]["old"]["strategy"],
+            &changed[0]["new"]["destination"]
+        ],
+        ["PodLifeTime", "n2"]
+    );
+    Ok(())
+}
+
+#[test]
+fn an_undone_move_is_no_eviction() -> Result<()> {
+    let episodes = ["Helped", "Undone", "CameBack"].map(|outcome| json!({
+        "at": 1, "name": "web-00", "uid": outcome, "workload": {"namespace": "shop", "kind": "ReplicaSet", "name": "web"}, "controller": "web", "newest": 0,
+        "node": "n1", "profile": "p", "strategy": "Any", "reason": "", "isRenewal": false, "outcome": outcome,
+    }));
+    let header =
+        json!({"version": 1, "chronicle": {"version": 1, "isCut": false, "episodes": episodes}});
+    let scratch = Scratch::new()?;
+    scratch.write(
+        "cluster",
+        with(list(&shop(0)), json!({"reseat": header})).to_string(),
+    )?;
+    scratch.run("history --snapshot cluster")?.ends(
+        0,
+        &[
+            "1 eviction did not help: 1 CameBack.",
+            "1 move was undone",
+            "2 evictions, of which 1 helped.",
+        ],
+    );
+    Ok(())
+}
+
+#[test]
 fn markdown_keeps_text_as_text_and_fits_a_comment() -> Result<()> {
     let named = with(
         lifetime(1, json!({})),

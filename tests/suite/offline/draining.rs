@@ -97,7 +97,7 @@ fn a_dry_run_takes_turns_and_names_each_blocker_with_its_fix() -> Result<()> {
         1,
         &[
             "budget license allows no further disruption",
-            "Fix: relax the budget",
+            "relax the budget",
             "5 pods would go, and 3 would stay",
         ],
     );

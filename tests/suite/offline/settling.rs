@@ -24,7 +24,9 @@ fn seeded_clusters_settle() -> Result<()> {
     let mut restless = Vec::new();
     let mut evictions = 0;
     let seeds = seeds("RESEAT_SETTLING_CLUSTERS", 20)?;
-    for cluster in seeds.clone().map(Tight::new) {
+    // In these the scheduler sends a pod past its planned node, to one that it overloads.
+    let missing = [329, 552, 894, 1686, 1691];
+    for cluster in seeds.clone().chain(missing).map(Tight::new) {
         let scheduler = if cluster.packs {
             "packing"
         } else {

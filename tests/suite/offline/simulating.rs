@@ -80,7 +80,7 @@ fn a_policy_that_never_gets_its_chance_is_not_said_to_settle() -> Result<()> {
 fn endless_renewal_and_stranded_replacements_come_first() -> Result<()> {
     let renewing = simulate(&policy(&[lifetime(60, json!({}))], json!({})), &shop(3), "")?.out;
     assert!(
-        renewing.starts_with("3 of 3 pods are renewed in every cycle.")
+        renewing.starts_with("3 of the cluster's 3 pods are renewed in every cycle.")
             && !renewing.contains("settles"),
         "{renewing}"
     );
@@ -97,6 +97,27 @@ fn endless_renewal_and_stranded_replacements_come_first() -> Result<()> {
         said.starts_with("1 pod is left Pending, 1 of them in place") && !said.contains("settles"),
         "{said}"
     );
+    Ok(())
+}
+
+#[test]
+fn with_a_namespace_only_its_stranded_pods_count() -> Result<()> {
+    let mut cluster = [shop(2), vec![objects::namespace("ops")]].concat();
+    cluster[3]["spec"]["nodeSelector"] = json!({"pool": "gone"});
+    let written = evict_old(json!({"reseat": {"maxUnavailable": 1}}));
+    for (namespace, stranded) in [("shop", 1), ("ops", 0)] {
+        let found = simulate(
+            &written,
+            &cluster,
+            &format!("-n {namespace} --fail-on-outage -o json"),
+        )?
+        .ends(stranded, &[])
+        .json()?;
+        assert_eq!(
+            (items(&found["pending"]).len(), &found["stranded"]),
+            (stranded as usize, &json!(stranded))
+        );
+    }
     Ok(())
 }
 

@@ -2,8 +2,6 @@
 
 use serde::Serialize;
 
-use reseat_engine::workload::Workload;
-
 /// The names appear in JSON, and never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum FindingKind {
@@ -38,10 +36,6 @@ pub struct Finding {
     pub fix: String,
 }
 
-pub(super) fn subject(workload: &Workload) -> String {
-    format!("{}/{}", workload.namespace, workload.kind_and_name())
-}
-
 impl Finding {
     /// `None` without a subject. Each is named once, in order.
     pub(super) fn of(
@@ -61,13 +55,18 @@ impl Finding {
         })
     }
 
+    /// That of a subject. `None` for a node.
+    pub fn namespace_of(subject: &str) -> Option<&str> {
+        let (namespace, rest) = subject.split_once('/')?;
+        rest.contains('/').then_some(namespace)
+    }
+
     /// Forgets the workloads of every other namespace. False if it was about some, and none is left.
     pub(super) fn keep_namespace(&mut self, namespace: &str) -> bool {
-        let is_a_workload = |subject: &String| subject.matches('/').count() > 1;
+        let is_a_workload = |subject: &String| Self::namespace_of(subject).is_some();
         let had_any = self.subjects.iter().any(is_a_workload);
-        (self.subjects).retain(|subject| {
-            !is_a_workload(subject) || subject.split('/').next() == Some(namespace)
-        });
+        (self.subjects)
+            .retain(|subject| Self::namespace_of(subject).is_none_or(|own| own == namespace));
         !had_any || self.subjects.iter().any(is_a_workload)
     }
 }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::{
-    finding::{Finding, FindingKind, subject},
+    finding::{Finding, FindingKind},
     risks,
     starting_point::Part,
 };
@@ -63,7 +63,7 @@ pub(super) fn misplaced(plan: &Plan, part: Part) -> Option<Finding> {
         _ => "Breaks its topology spread",
     };
     let pods = plan.proposals().map(|(_, pod)| plan.snapshot.pod(pod));
-    let subjects = pods.map(|pod| subject(&pod.workload_or_self()));
+    let subjects = pods.map(|pod| pod.workload_or_self().to_string());
     Finding::of(
         FindingKind::Misplaced,
         subjects,
@@ -74,7 +74,7 @@ pub(super) fn misplaced(plan: &Plan, part: Part) -> Option<Finding> {
 
 pub(super) fn fragmented(plan: &Plan) -> Option<Finding> {
     let subjects = plan.groups.iter().filter_map(|group| match group.aim {
-        Aim::RoomFor(pod, _) => Some(subject(&plan.snapshot.pod(pod).workload_or_self())),
+        Aim::RoomFor(pod, _) => Some(plan.snapshot.pod(pod).workload_or_self().to_string()),
         Aim::Together | Aim::Empties(..) => None,
     });
     Finding::of(
@@ -107,7 +107,7 @@ pub(super) fn pins(first: &Plan, end: &Consequences, obstacles: &[Obstacle]) -> 
         };
         let workload = pin
             .pod
-            .map(|pod| subject(&snapshot.pod(pod).workload_or_self()));
+            .map(|pod| snapshot.pod(pod).workload_or_self().to_string());
         Finding {
             kind: FindingKind::PinsNode,
             subjects: workload

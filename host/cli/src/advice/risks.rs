@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::finding::{Finding, FindingKind, subject};
+use super::finding::{Finding, FindingKind};
 use reseat_engine::{
     decision::Cause,
     object::Node,
@@ -43,7 +43,7 @@ pub(super) fn lone_or_gathered(snapshot: &Snapshot) -> Vec<Finding> {
         } else {
             continue;
         };
-        found.entry(kind).or_default().push(subject(&workload));
+        found.entry(kind).or_default().push(workload.to_string());
     }
     let findings = found.into_iter().filter_map(|(kind, subjects)| {
         let (message, fix) = match kind {
@@ -104,7 +104,7 @@ pub(super) fn blockers(snapshot: &Snapshot, obstacles: &[Obstacle]) -> Vec<Findi
         by_words
             .entry(words(obstacle))
             .or_default()
-            .push(subject(&workload));
+            .push(workload.to_string());
     }
     let findings = by_words.into_iter().filter_map(|((why, fix), subjects)| {
         let message = format!("Blocks a drain, as {why}");

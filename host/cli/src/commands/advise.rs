@@ -14,10 +14,10 @@ use super::{
 use crate::{
     advice::{Adviser, Sources, StartingPoint},
     advise_flags::{AdviceFormat, AdviseArgs},
-    args::{Display, Format},
     exit::Exit,
     input::{Source, progress},
     output, report,
+    shared_flags::{Display, Format},
 };
 
 /// Those of `--policy`, with the flags over them.
@@ -75,9 +75,20 @@ pub async fn advise(args: AdviseArgs) -> Result<Exit> {
             output,
             all_rows: args.all_rows,
         };
-        print(&display, namespace, &advice, || {
-            report::advice(&advice, &cluster.snapshot, context.now, args.all_rows)
-        })
+        print(
+            &display,
+            source.facts_with_policy(&args.inputs),
+            &advice,
+            || {
+                report::advice(
+                    &advice,
+                    &cluster.snapshot,
+                    namespace,
+                    context.now,
+                    args.all_rows,
+                )
+            },
+        )
     };
     let lines = |text: String| {
         output::print(|out| text.lines().try_for_each(|line| output::line(out, line)))

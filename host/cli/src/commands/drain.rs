@@ -13,21 +13,21 @@ use reseat_engine::{
     },
     gate::Context,
     object::{Key, is_kind},
-    plan::Evacuation,
     policy::{Manual, Moves},
     simulate,
     snapshot::Snapshot,
 };
 use reseat_plugins::LoadedPolicy;
 
-use super::{drain_policy::evacuating, run::stop_on_signal};
+use super::{drain_policy::evacuating, presenting::print, run::stop_on_signal};
 use crate::{
     drain_flags::{DrainArgs, EvacuationFlags, MoveArgs},
     exit::Exit,
     input::{Source, progress},
     input_flags::Whereabouts,
-    output::{self, evacuation},
-    shared_flags::{PluginFlags, TextFormat},
+    output,
+    report::{self, Fact},
+    shared_flags::{Display, PluginFlags},
 };
 
 /// After a stop signal, for taking the requests back and undoing the moves.
@@ -134,12 +134,13 @@ pub(super) async fn load((nodes, manual): &Target, moves: Moves) -> Result<Loade
 pub async fn drain(args: DrainArgs) -> Result<Exit> {
     let target =
         |_: &str, snapshot: &Snapshot| Ok((nodes_to_drain(&args, snapshot)?, Manual::default()));
-    evacuate(&args.flags, None, false, target).await
+    evacuate("Drain", &args.flags, None, false, target).await
 }
 
 pub async fn move_pod(args: MoveArgs) -> Result<Exit> {
     let target = |namespace: &str, snapshot: &Snapshot| pod_to_move(&args, namespace, snapshot);
     evacuate(
+        "Move",
         &args.flags,
         args.namespace.clone(),
         args.to.is_some(),
@@ -148,7 +149,23 @@ pub async fn move_pod(args: MoveArgs) -> Result<Exit> {
     .await
 }
 
+fn facts_of((nodes, manual): &Target) -> Vec<Fact> {
+    let Some((pod, _)) = &manual.pod else {
+        let names = Vec::from_iter(nodes.iter().map(Text::as_str));
+        return vec![("Nodes", report::listing(&names, 20))];
+    };
+    let destination = manual
+        .destination
+        .iter()
+        .map(|node| ("To", node.to_string()));
+    [("Pod", pod.to_string())]
+        .into_iter()
+        .chain(destination)
+        .collect()
+}
+
 async fn evacuate(
+    title: &'static str,
     flags: &EvacuationFlags,
     namespace: Option<String>,
     needs_steering: bool,
@@ -179,15 +196,17 @@ async fn evacuate(
         .await?
         .policy;
     let is_dry_run = flags.dry_run || flags.snapshot.is_some();
+    let (asked, time);
     let evacuation = if is_dry_run {
         let mut cluster = source.cluster(&[&reading]).await?;
         let target = target(source.default_namespace(), &cluster.snapshot)?;
+        (asked, time) = (facts_of(&target), cluster.time(None));
         let LoadedPolicy { policy, sandbox } = load(&target, moves).await?;
         if target.1.pod.is_none() {
             simulate::cordon(&mut cluster.store, &target.0);
         }
         let context = Context {
-            now: cluster.time(None),
+            now: time,
             in_background: true,
             ..Context::default()
         };
@@ -208,6 +227,7 @@ async fn evacuate(
         let cache = manual::watch(&attachment.api, &reading).await?;
         drop(bar);
         let target = target(&namespace, &cache.read(Snapshot::new)?)?;
+        (asked, time) = (facts_of(&target), Clock::System.whole_second());
         output::note(match instance {
             Some(_) => "the running instance makes the moves",
             None => {
@@ -227,15 +247,20 @@ async fn evacuate(
             clock: Clock::System,
             stop: stop_on_signal(WINDING_UP)?,
         };
-        manual::carry_out(&errand, &mut evacuation::tell).await?
+        manual::carry_out(&errand, &mut output::progress::tell).await?
     };
-    print(&evacuation, flags.output, is_dry_run)?;
+    let mut facts = [source.facts(), asked].concat();
+    facts.extend(flags.force.then(|| ("With", "--force".into())));
+    facts.push((
+        if is_dry_run { "As of" } else { "Begun at" },
+        time.to_string(),
+    ));
+    let display = Display {
+        output: flags.output,
+        all_rows: true,
+    };
+    print(&display, facts, &evacuation, || {
+        report::drain(title, &evacuation, is_dry_run)
+    })?;
     Ok(Exit::failed_if(!evacuation.blockers.is_empty()))
-}
-
-fn print(result: &Evacuation, format: TextFormat, is_dry_run: bool) -> Result<()> {
-    output::print(|out| match format {
-        TextFormat::Json => output::json(out, result),
-        TextFormat::Table => evacuation::write(out, result, is_dry_run),
-    })
 }

@@ -170,7 +170,11 @@ pub async fn history(args: HistoryArgs) -> Result<Exit> {
     // Nodes belong to no namespace or workload.
     let saved = (whole_namespace == Some("")).then(|| savings.saved(since));
     let json = json!({"version": 1, "reachesBackTo": reaches_back_to, "complete": !log.is_cut, "moves": stories, "holds": backoffs, "savings": saved});
-    print(&args.display, None, &json, || {
+    let mut facts = source.facts();
+    facts.extend(args.target.clone().map(|target| ("About", target)));
+    let start = since.and_then(|second| jiff::Timestamp::from_second(second).ok());
+    facts.extend(start.map(|time| ("Since", time.to_string())));
+    print(&args.display, facts, &json, || {
         report::history(&log, &stories, &backoffs, saved.as_ref(), now)
     })?;
     Ok(Exit::Done)

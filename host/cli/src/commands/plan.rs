@@ -11,18 +11,18 @@ use super::presenting::exit_for;
 use crate::{
     args::{DiffArgs, PlanArgs},
     exit::Exit,
+    files,
     input::{Cluster, Source, progress},
     report::{self, Difference},
 };
 
-/// Of the whole cluster, and then narrowed to the namespace that was asked for.
+/// The plan is for the whole cluster. Its workloads are those of the namespace that was asked for.
 fn make(loaded: &LoadedPolicy, cluster: &Cluster, args: &PlanArgs) -> (Plan, Consequences) {
     let _bar = progress("planning");
     let context = cluster.context(&loaded.policy, args.now);
-    let mut plan = plan::plan(&cluster.snapshot, &loaded.policy, &context, &loaded.sandbox);
+    let plan = plan::plan(&cluster.snapshot, &loaded.policy, &context, &loaded.sandbox);
     let mut consequences = Consequences::of(&plan, args.group_by.as_deref());
     if let Some(namespace) = args.namespace() {
-        plan.keep_namespace(namespace);
         consequences.keep_namespace(namespace);
     }
     (plan, consequences)
@@ -33,20 +33,21 @@ fn failures(plan: &Plan) -> Vec<String> {
 }
 
 pub async fn plan(args: PlanArgs) -> Result<Exit> {
-    let (loaded, mut cluster) = Source::new(&args.inputs.whereabouts)
-        .policy_and_cluster(&args.inputs)
-        .await?;
+    let mut source = Source::new(&args.inputs.whereabouts);
+    let (loaded, mut cluster) = source.policy_and_cluster(&args.inputs).await?;
     args.check_names(&cluster.snapshot)?;
     // Its index takes memory that planning can use.
     cluster.store = Default::default();
     let (plan, consequences) = make(&loaded, &cluster, &args);
-    args.print(&plan, &PlanJson(&plan, &consequences), || {
-        report::plan(&plan, &consequences, args.reach_of_refusals())
+    let excerpt = plan.excerpt(args.namespace());
+    let facts = source.facts_with_policy(&args.inputs);
+    args.print(&plan, facts, &PlanJson(excerpt, &consequences), || {
+        report::plan(excerpt, &consequences, args.reach_of_refusals())
     })?;
     Ok(exit_for(
         [
             failures(&plan),
-            args.objections(plan.evictions.len(), &consequences),
+            args.objections(excerpt.evictions().count(), &consequences),
         ]
         .concat(),
     ))
@@ -67,16 +68,22 @@ pub async fn diff(
         loaded.policy.check(&cluster.snapshot)?.log_warnings();
     }
     args.check_names(&cluster.snapshot)?;
+    let mut facts = vec![
+        ("Old policy", files::name(&old_policy)),
+        ("New policy", files::name(&new_policy)),
+    ];
+    facts.extend(source.facts_with_policy(&args.inputs));
     args.now = Some(cluster.time(args.now));
     let [(old, before), (new, after)] = [&old, &new].map(|loaded| make(loaded, &cluster, &args));
-    args.print(&new, &Difference::new(&old, &new), || {
-        report::diff([&old, &new], [&before, &after])
+    let excerpts = [&old, &new].map(|plan| plan.excerpt(args.namespace()));
+    args.print(&new, facts, &Difference::new(excerpts), || {
+        report::diff(excerpts, [&before, &after])
     })?;
     Ok(exit_for(
         [
             failures(&old),
             failures(&new),
-            args.objections(new.evictions.len(), &after),
+            args.objections(excerpts[1].evictions().count(), &after),
         ]
         .concat(),
     ))

@@ -15,16 +15,17 @@ use reseat_engine::{
 use serde::Serialize;
 
 use crate::{
-    args::{Display, Format, PlanArgs},
+    args::PlanArgs,
     exit::Exit,
     output::{self, html, markdown, table},
-    report::{Reach, Remark, Report, timings},
+    report::{Fact, Reach, Report, timings},
+    shared_flags::{Display, Format},
 };
 
-/// `namespace` is that of `-n`.
+/// `facts` go before the report's own.
 pub fn print<'a>(
     display: &Display,
-    namespace: Option<&str>,
+    facts: Vec<Fact>,
     json: &impl Serialize,
     report: impl FnOnce() -> Report<'a>,
 ) -> Result<()> {
@@ -32,14 +33,10 @@ pub fn print<'a>(
         return output::print(|out| output::json(out, json));
     }
     let mut report = report();
-    report.lead.extend(namespace.map(|name| {
-        Remark::plain(format!(
-            "Only the pods and workloads of namespace {name} are counted and listed."
-        ))
-    }));
+    report.facts.splice(..0, facts);
     output::print(|out| match display.output {
         Format::Html => out.write_all(html::report(&report).as_bytes()),
-        Format::Markdown => markdown::report(out, &report),
+        Format::Markdown => markdown::report(out, &report, display.all_rows),
         Format::Table | Format::Json => table::report(out, &report, display.all_rows),
     })
 }
@@ -71,22 +68,19 @@ impl PlanArgs {
     pub fn print<'a>(
         &self,
         plan: &Plan,
+        mut facts: Vec<Fact>,
         result: &impl Serialize,
         report: impl FnOnce() -> Report<'a>,
     ) -> Result<()> {
+        facts.extend(self.group_by.clone().map(|label| ("Pools by", label)));
         let plugins = self.timings.then(|| plan.timings().collect());
-        print(
-            &self.display,
-            self.namespace(),
-            &Timed { result, plugins },
-            || {
-                let mut report = report();
-                report
-                    .sections
-                    .extend(self.timings.then(|| timings::section(plan)));
-                report
-            },
-        )
+        print(&self.display, facts, &Timed { result, plugins }, || {
+            let mut report = report();
+            report
+                .sections
+                .extend(self.timings.then(|| timings::section(plan)));
+            report
+        })
     }
 
     pub fn namespace(&self) -> Option<&str> {
@@ -98,7 +92,7 @@ impl PlanArgs {
         if self.refused {
             Some(Reach::Pods)
         } else {
-            (self.display.output == Format::Html).then_some(Reach::PodsOnPageOnly)
+            (self.display.output == Format::Html).then_some(Reach::PageOnly)
         }
     }
 

@@ -5,9 +5,11 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Result;
 use reseat_engine::{
     base::{
+        duration,
         problem::{ProblemKind, Problems},
         text::{Text, count},
     },
+    object::Taint,
     policy::{Manual, Moves, Policy, operator::SCHEDULER},
     simulate::{self, Conclusion, Scheduler, Simulation, SimulationSettings, WhatIf},
     snapshot::Snapshot,
@@ -19,7 +21,7 @@ use crate::{
     args::{SchedulerModel, SimulateArgs},
     exit::Exit,
     input::{Source, progress},
-    report,
+    report::{self, Fact},
 };
 
 /// As [`Policy::check`], but showing what a conflict with the scheduler does is the point here.
@@ -41,6 +43,30 @@ fn check(policy: &Policy, snapshot: &Snapshot) -> Result<(), Problems> {
         );
     }
     problems.check()
+}
+
+fn facts_of(settings: &SimulationSettings) -> Vec<Fact> {
+    let WhatIf {
+        added,
+        removed,
+        tainted,
+    } = &settings.what_if;
+    let mut flags = Vec::from_iter(
+        added
+            .iter()
+            .map(|(node, count)| format!("--add-nodes {node}={count}")),
+    );
+    flags.extend(removed.iter().map(|node| format!("--remove-node {node}")));
+    flags.extend(tainted.iter().map(|(node, Taint { key, value, effect })| {
+        let equals = if value.is_empty() { "" } else { "=" };
+        format!("--taint-node {node}={key}{equals}{value}:{effect}")
+    }));
+    flags.extend(settings.is_armed.then(|| "--armed".into()));
+    let interval = i64::try_from(settings.interval.as_secs()).unwrap_or(i64::MAX);
+    let mut facts = Vec::from_iter((!flags.is_empty()).then(|| ("What if", flags.join(" "))));
+    facts.push(("Scheduler", settings.scheduler.to_string()));
+    facts.push(("Interval", duration::short(interval)));
+    facts
 }
 
 pub async fn simulate(args: SimulateArgs) -> Result<Exit> {
@@ -116,8 +142,10 @@ pub async fn simulate(args: SimulateArgs) -> Result<Exit> {
     if let Some(namespace) = shared.namespace() {
         simulation.keep_namespace(namespace);
     }
-    shared.print(&simulation.first, &simulation, || {
-        report::simulation(&simulation, shared.reach_of_refusals())
+    let mut facts = source.facts_with_policy(&shared.inputs);
+    facts.extend(facts_of(&settings));
+    shared.print(&simulation.first, facts, &simulation, || {
+        report::simulation(&simulation, shared.namespace(), shared.reach_of_refusals())
     })?;
 
     let Simulation {
@@ -125,10 +153,10 @@ pub async fn simulate(args: SimulateArgs) -> Result<Exit> {
     } = &simulation;
     let mut faults = simulation.failures.clone();
     faults.extend(shared.objections(simulation.evictions().count(), &simulation.consequences));
-    if shared.fail_on_outage && *stranded > 0 {
+    if shared.fail_on_outage && !stranded.is_empty() {
         faults.push(format!(
             "--fail-on-outage: {} would stay Pending",
-            count(*stranded, "replacement")
+            count(stranded.len(), "replacement")
         ));
     }
     let blockers = Vec::from_iter(simulation.drain.iter().flat_map(|drain| &drain.blockers));

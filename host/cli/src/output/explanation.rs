@@ -103,7 +103,7 @@ fn tell(out: &mut dyn Write, story: &Story<'_>) -> io::Result<()> {
     };
     line(
         out,
-        format!("At {time}, {pod} of {workload} {verb}{place}."),
+        format!("At {time}, {pod} of {namespace}/{workload} {verb}{place}."),
     )?;
     line(
         out,

@@ -6,11 +6,11 @@ use reseat_engine::base::text::one_line;
 
 use crate::report::{Reach, Report, Section};
 
-const SUMMARY_ROWS: usize = 15;
-const POD_ROWS: usize = 100;
+const MOST_REMARKS: usize = 20;
+const MOST_ROWS: usize = 100;
 const CELL_BYTES: usize = 300;
-/// GitHub takes 65,536 characters in a comment.
-const MOST_BYTES: usize = 60_000;
+/// GitHub takes 65,536 characters in a comment. Headings and legends come on top of this.
+const MOST_BYTES: usize = 58_000;
 
 /// As a code span, in which no markup, link or mention works. A table needs its `|` escaped even there.
 fn literal(text: &str, is_in_table: bool) -> String {
@@ -44,15 +44,21 @@ fn sentence(text: &str) -> String {
 }
 
 /// Adds as many of its rows as `text` has room for.
-fn section(text: &mut String, section: &Section) {
-    let (rows, mut left_out) = section.shown_rows(SUMMARY_ROWS, POD_ROWS);
+fn section(text: &mut String, section: &Section, all_rows: bool) {
+    let rows = section.shown_rows(all_rows);
+    let rows = if all_rows {
+        rows
+    } else {
+        &rows[..rows.len().min(MOST_ROWS)]
+    };
+    let mut left_out = section.rows.len() - rows.len();
     let Some(first) = rows.first() else { return };
     let is_folded = section.reach == Reach::Pods;
     let title = &section.title;
     text.push_str(&if is_folded {
         format!(
             "\n<details><summary>{title} ({})</summary>\n\n",
-            rows.len() + left_out
+            section.rows.len()
         )
     } else {
         format!("\n#### {title}\n\n")
@@ -89,28 +95,52 @@ fn section(text: &mut String, section: &Section) {
     if left_out > 0 {
         text.push_str(&format!("\nAnd {left_out} more; `-o html` has all.\n"));
     }
+    if !section.legend.is_empty() {
+        text.push_str(&format!("\n<sub>{}</sub>\n", section.legend));
+    }
     if is_folded {
         text.push_str("\n</details>\n");
     }
 }
 
-pub fn report(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
-    let mut text = format!("### reseat: {}\n\n", report.title);
-    for remark in report.lead.iter().take(SUMMARY_ROWS) {
-        let emphasis = if remark.is_alarm { "**Warning:** " } else { "" };
-        text.push_str(&format!("- {emphasis}{}\n", sentence(&remark.text)));
+/// Adds as many of the lines as `text` has room for.
+fn bullets(text: &mut String, lines: impl Iterator<Item = String>, most: usize) {
+    let mut left_out = 0;
+    for (at, line) in lines.enumerate() {
+        if at < most && text.len() + line.len() <= MOST_BYTES {
+            text.push_str(&format!("- {line}\n"));
+        } else {
+            left_out += 1;
+        }
     }
+    if left_out > 0 {
+        text.push_str(&format!("- And {left_out} more; `-o html` has all.\n"));
+    }
+}
+
+pub fn report(out: &mut dyn Write, report: &Report<'_>, all_rows: bool) -> io::Result<()> {
+    let facts =
+        (report.facts.iter()).map(|(name, value)| format!("{name}: {}", literal(value, false)));
+    let mut text = format!(
+        "### reseat: {}\n\n{}\n\n",
+        report.title,
+        Vec::from_iter(facts).join(" · ")
+    );
+    let lead = report.lead.iter().map(|remark| {
+        let emphasis = if remark.is_alarm { "**Warning:** " } else { "" };
+        format!("{emphasis}{}", sentence(&remark.text))
+    });
+    bullets(&mut text, lead, MOST_REMARKS);
     for part in &report.sections {
-        section(&mut text, part);
+        section(&mut text, part, all_rows);
     }
     if !report.notes.is_empty() {
         text.push_str("\n#### Notes\n\n");
     }
-    for note in &report.notes {
-        let line = format!("- {}\n", sentence(note));
-        if text.len() + line.len() <= MOST_BYTES {
-            text.push_str(&line);
-        }
-    }
+    bullets(
+        &mut text,
+        report.notes.iter().map(|note| sentence(note)),
+        usize::MAX,
+    );
     out.write_all(text.as_bytes())
 }

@@ -1,9 +1,9 @@
 //! Results on stdout. Text from policies, clusters and plugins is escaped for where it goes.
 
-pub mod evacuation;
 pub mod explanation;
 pub mod html;
 pub mod markdown;
+pub mod progress;
 pub mod status;
 pub mod table;
 

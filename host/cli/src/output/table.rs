@@ -8,9 +8,6 @@ use reseat_engine::base::text::printable;
 use super::colour_is_welcome;
 use crate::report::{Report, Section};
 
-/// Of a table of totals, unless all are asked for.
-const SUMMARY_ROWS: usize = 15;
-
 /// Wraps to the terminal's width, or to `COLUMNS`; a pipe gets whole lines.
 fn arrange(rows: impl IntoIterator<Item = Vec<String>>, indent: u16) -> String {
     let mut table = Table::new();
@@ -53,8 +50,8 @@ pub fn table(
 }
 
 /// `style` is the parameters of an SGR escape, or empty.
-fn paragraph(out: &mut dyn Write, text: &str, style: &str) -> io::Result<()> {
-    let text = arrange([vec![text.into()]], 0);
+fn paragraph(out: &mut dyn Write, text: &str, indent: u16, style: &str) -> io::Result<()> {
+    let text = arrange([vec![text.into()]], indent);
     if !style.is_empty() && io::stdout().is_terminal() && colour_is_welcome() {
         writeln!(out, "\x1b[{style}m{text}\x1b[0m")
     } else {
@@ -64,13 +61,15 @@ fn paragraph(out: &mut dyn Write, text: &str, style: &str) -> io::Result<()> {
 
 fn heading(out: &mut dyn Write, text: &str) -> io::Result<()> {
     writeln!(out)?;
-    paragraph(out, text, "1;36")
+    paragraph(out, text, 0, "1;36")
 }
 
 /// Rows that differ in a facet which their lines lack get a table each.
 fn section(out: &mut dyn Write, section: &Section, all_rows: bool) -> io::Result<()> {
-    let (rows, left_out) =
-        section.shown_rows(if all_rows { usize::MAX } else { SUMMARY_ROWS }, usize::MAX);
+    let rows = section.shown_rows(all_rows);
+    if rows.is_empty() {
+        return Ok(());
+    }
     for same in rows.chunk_by(|a, b| section.hidden_facet(a) == section.hidden_facet(b)) {
         match section.hidden_facet(&same[0]) {
             Some(facet) => heading(out, &format!("{}: {facet}", section.title))?,
@@ -82,15 +81,25 @@ fn section(out: &mut dyn Write, section: &Section, all_rows: bool) -> io::Result
             same.iter().map(|row| section.line(row)),
         )?;
     }
+    let left_out = section.rows.len() - rows.len();
     if left_out > 0 {
         writeln!(out, "  and {left_out} more; --all-rows lists them")?;
+    }
+    // A sentence to a line, since a pipe gets whole ones.
+    for sentence in section.legend.split_inclusive(". ") {
+        paragraph(out, sentence.trim_end(), 2, "2")?;
     }
     Ok(())
 }
 
 pub fn report(out: &mut dyn Write, report: &Report<'_>, all_rows: bool) -> io::Result<()> {
     for remark in &report.lead {
-        paragraph(out, &remark.text, if remark.is_alarm { "1;31" } else { "" })?;
+        paragraph(
+            out,
+            &remark.text,
+            0,
+            if remark.is_alarm { "1;31" } else { "" },
+        )?;
     }
     for part in &report.sections {
         section(out, part, all_rows)?;

@@ -3,25 +3,40 @@
 use reseat_engine::{base::text::count, snapshot::Snapshot};
 
 use super::{
-    model::{Column::One, Reach, Remark, Report, Row, Section},
-    tables::{self, figure},
+    model::{
+        Column::{OnPageOnly, One},
+        Reach, Remark, Report, Row, Section,
+    },
+    words::{figure, listing, population, subject},
 };
 use crate::advice::{Advice, Finding, FindingKind};
 
 /// How many subjects a finding's line names, and how many pinned nodes get a line.
 const NAMED: usize = 3;
 
-fn section<'a>(
-    title: &str,
-    findings: impl Iterator<Item = &'a Finding>,
-    most_rows: usize,
-) -> Section {
-    let rows = findings.enumerate().map(|(at, finding)| {
-        let named = tables::listing(&finding.subjects, NAMED);
-        Row::from([format!("{}: {named}", finding.message), finding.fix.clone()])
-            .notable_if(at < most_rows)
+fn section<'a>(title: &str, findings: impl Iterator<Item = &'a Finding>, reach: Reach) -> Section {
+    let rows = findings.map(|finding| {
+        let named = listing(&finding.subjects, NAMED);
+        [format!("{}: {named}", finding.message), finding.fix.clone()]
     });
-    Section::new(title, &[One("Finding"), One("Fix")], rows).reaching(Reach::Pods)
+    Section::new(title, &[One("Finding"), One("Fix")], rows).reaching(reach)
+}
+
+fn subjects(advice: &Advice) -> Section {
+    let rows = advice.findings.iter().flat_map(|finding| {
+        finding.subjects.iter().map(|name| {
+            let (kind, message) = (format!("{:?}", finding.kind), finding.message.clone());
+            Row::from([name.clone(), kind, message, finding.fix.clone()])
+                .within(Finding::namespace_of(name).unwrap_or_default())
+        })
+    });
+    let columns = [
+        One("Subject"),
+        One("Kind"),
+        One("Finding"),
+        OnPageOnly("Fix"),
+    ];
+    Section::new("Each workload and node", &columns, rows).faceted_by("Kind")
 }
 
 fn saving(advice: &Advice) -> String {
@@ -46,6 +61,7 @@ fn saving(advice: &Advice) -> String {
 pub fn advice<'a>(
     advice: &Advice,
     snapshot: &Snapshot,
+    namespace: Option<&str>,
     now: jiff::Timestamp,
     all_rows: bool,
 ) -> Report<'a> {
@@ -57,44 +73,27 @@ pub fn advice<'a>(
         let subjects = of(kinds).flat_map(|finding| &finding.subjects);
         std::collections::BTreeSet::from_iter(subjects).len()
     };
-    let (at_risk, pinned) = (
-        distinct(OneReplica..=BlocksDrain),
-        of(PinsNode..=PinsNode).count(),
-    );
+    let at_risk = distinct(OneReplica..=BlocksDrain);
     let risk = format!(
-        "{} at risk, among {} on {}.",
-        tables::subject(at_risk, "workload", "is", "are"),
-        count(snapshot.pods.len(), "pod"),
-        count(snapshot.nodes.len(), "node")
+        "{} at risk, among {}.",
+        subject(at_risk, "workload", "is", "are"),
+        population(snapshot, namespace)
     );
-    let subjects = advice.findings.iter().flat_map(|finding| {
-        let row = |subject: &String| {
-            [
-                subject.clone(),
-                format!("{:?}", finding.kind),
-                finding.message.clone(),
-            ]
-        };
-        finding.subjects.iter().map(row)
-    });
-    let pins = match pinned {
-        ..=NAMED => "What keeps nodes in use".into(),
-        _ => format!("What keeps nodes in use, of {pinned} such"),
-    };
+    let mut lead = vec![Remark {
+        text: risk,
+        is_alarm: at_risk > 0,
+    }];
+    lead.extend(
+        namespace.map(|_| Remark::plain("The saving and the hot nodes are of all namespaces.")),
+    );
+    lead.push(Remark::plain(saving(advice)));
+    lead.push(Remark::plain(
+        "With -o policy or -o values, advise prints a starting point for this cluster.",
+    ));
     Report {
         title: "Advice",
-        subtitle: format!("As of {now}"),
-        lead: vec![
-            if at_risk > 0 {
-                Remark::alarm(risk)
-            } else {
-                Remark::plain(risk)
-            },
-            Remark::plain(saving(advice)),
-            Remark::plain(
-                "`-o policy` and `-o values` print a starting point for this cluster, and `--all-rows` names everything.",
-            ),
-        ],
+        facts: vec![("As of", now.to_string())],
+        lead,
         figures: vec![
             figure(at_risk, "workload", "at risk"),
             figure(distinct(HotNode..=HotNode), "node", "hot, or about to be"),
@@ -111,27 +110,21 @@ pub fn advice<'a>(
         ],
         chart: None,
         sections: vec![
-            section("At risk", of(OneReplica..=BlocksDrain), usize::MAX),
+            section("At risk", of(OneReplica..=BlocksDrain), Reach::All),
             section(
                 "Hot, misplaced or waiting",
                 of(HotNode..=Fragmented),
-                usize::MAX,
+                Reach::All,
             ),
             section(
-                &pins,
+                "What keeps nodes in use",
                 of(PinsNode..=PinsNode),
-                if all_rows { usize::MAX } else { NAMED },
+                Reach::First(NAMED),
             ),
-            Section::new(
-                "Each workload and node",
-                &[One("Subject"), One("Kind"), One("Finding")],
-                subjects,
-            )
-            .faceted_by("Kind")
-            .reaching(if all_rows {
+            subjects(advice).reaching(if all_rows {
                 Reach::Pods
             } else {
-                Reach::PodsOnPageOnly
+                Reach::PageOnly
             }),
         ],
         notes: advice.notes.clone(),

@@ -1,6 +1,6 @@
 //! The report of past evictions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use reseat_engine::{
     base::text::count,
@@ -14,7 +14,7 @@ use super::{
         Column::{OnPageOnly, One, Pair},
         Reach, Remark, Report, Row, Section,
     },
-    tables::{self, figure},
+    words::{figure, subject, tally},
 };
 
 /// How far back the log tells, as a sentence.
@@ -34,7 +34,7 @@ fn reach(log: &EvictionLog) -> String {
 
 /// `None` if no emptied node has gone.
 fn savings(saved: &Saved) -> Option<String> {
-    let gone = tables::subject(saved.nodes as usize, "emptied node", "has", "have");
+    let gone = subject(saved.nodes as usize, "emptied node", "has", "have");
     let spared = count(saved.nodes_now as usize, "node");
     Some(match saved.amount > 0.0 || saved.per_hour > 0.0 {
         _ if saved.nodes == 0 && saved.nodes_now == 0 && saved.amount == 0.0 => return None,
@@ -57,71 +57,92 @@ pub fn history<'a>(
     saved: Option<&Saved>,
     now: jiff::Timestamp,
 ) -> Report<'a> {
-    let misses = Vec::from_iter(
-        stories
-            .iter()
-            .map(|story| story.outcome)
-            .filter(|outcome| outcome.is_miss()),
+    let made = Vec::from_iter(
+        (stories.iter().map(|story| story.outcome)).filter(|outcome| *outcome != Outcome::Undone),
     );
-    let helped = stories
+    let undone = stories.len() - made.len();
+    let misses = Vec::from_iter(made.iter().filter(|outcome| outcome.is_miss()));
+    let helped = made
         .iter()
-        .filter(|story| story.outcome == Outcome::Helped)
+        .filter(|outcome| **outcome == Outcome::Helped)
         .count();
     let mut lead = Vec::new();
     if !misses.is_empty() {
-        let causes = tables::tally(misses.iter().map(|outcome| format!("{outcome:?}")));
+        let causes = tally(misses.iter().map(|outcome| format!("{outcome:?}")));
         lead.push(Remark::alarm(format!(
             "{} did not help: {causes}.",
             count(misses.len(), "eviction")
         )));
     }
+    if undone > 0 {
+        let moves = subject(undone, "move", "was", "were");
+        lead.push(Remark::alarm(format!(
+            "{moves} undone, and so evicted nothing."
+        )));
+    }
     lead.push(Remark::plain(format!(
         "{}, of which {helped} helped.",
-        count(stories.len(), "eviction")
+        count(made.len(), "eviction")
     )));
     lead.extend(saved.and_then(savings).map(Remark::plain));
     lead.push(Remark::plain(reach(log)));
     Report {
         title: "Past evictions",
-        subtitle: format!("As of {now}"),
+        facts: vec![("As of", now.to_string())],
         lead,
         figures: vec![
-            figure(stories.len(), "eviction", "on record"),
+            figure(made.len(), "eviction", "on record"),
             figure(helped, "eviction", "helped"),
             figure(misses.len(), "eviction", "did not help"),
+            figure(undone, "move", "undone"),
             figure(holds.len(), "hold", "by the loop breaker"),
         ],
-        chart: None,
         sections: vec![
-            Section::new(
-                "Holds",
-                &[One("Hold")],
-                holds.iter().map(|hold| [hold.to_string()]),
-            ),
-            totals("Workload", stories, workload_name),
-            totals("Node", stories, |story| story.node.into()),
+            backoffs(holds),
+            totals("Workload", stories, |story| {
+                (workload_name(story), story.namespace)
+            }),
+            totals("Node", stories, |story| (story.node.into(), "")),
             evictions(stories),
         ],
-        notes: Vec::new(),
+        ..Report::default()
     }
+}
+
+fn backoffs(holds: &[Backoff]) -> Section {
+    let rows = holds.iter().map(|hold| {
+        Row::from([hold.workload.to_string(), hold.to_string()]).within(&hold.workload.namespace)
+    });
+    Section::new("Holds", &[One("Workload"), One("Hold")], rows)
+        .opening()
+        .explained(
+            "The loop breaker holds a workload back for a while if moving it has not helped.",
+        )
 }
 
 fn workload_name(story: &Story<'_>) -> String {
     format!("{}/{}", story.namespace, story.workload)
 }
 
-fn totals(name: &'static str, stories: &[Story<'_>], key: fn(&Story<'_>) -> String) -> Section {
+/// `key` gives a story's row, and the namespace of that if it has one.
+fn totals<'a>(
+    name: &'static str,
+    stories: &[Story<'a>],
+    key: fn(&Story<'a>) -> (String, &'a str),
+) -> Section {
     let mut outcomes = BTreeMap::<_, Vec<_>>::new();
     for story in stories {
         outcomes.entry(key(story)).or_default().push(story.outcome);
     }
     let mut outcomes = Vec::from_iter(outcomes);
     outcomes.sort_by_key(|(_, all)| std::cmp::Reverse(all.len()));
-    let rows = outcomes.into_iter().map(|(key, all)| {
-        let tally = tables::tally(all.iter().map(|outcome| format!("{outcome:?}")));
-        Row::from([key, all.len().to_string(), tally])
+    let rows = outcomes.into_iter().map(|((key, namespace), all)| {
+        let evictions = all.iter().filter(|outcome| **outcome != Outcome::Undone);
+        let tally = tally(all.iter().map(|outcome| format!("{outcome:?}")));
+        Row::from([key, evictions.count().to_string(), tally])
             .alarm_if(all.iter().any(|outcome| outcome.is_miss()))
             .notable_if(all.len() > 1)
+            .within(namespace)
     });
     Section::new(
         format!("Totals by {}", name.to_lowercase()),
@@ -155,6 +176,7 @@ fn evictions(stories: &[Story<'_>]) -> Section {
             story.detail.clone(),
         ])
         .alarm_if(story.outcome.is_miss())
+        .within(story.namespace)
     });
     let columns = [
         One("Time"),
@@ -166,7 +188,13 @@ fn evictions(stories: &[Story<'_>]) -> Section {
         One("Reason"),
         OnPageOnly("Detail"),
     ];
+    let outcomes = stories.iter().map(|story| story.outcome);
+    let meanings = BTreeSet::from_iter(outcomes.map(|outcome| format!("{outcome:?}: {outcome}.")));
     Section::new("Evictions, the latest first", &columns, rows)
         .faceted_by("Outcome")
         .reaching(Reach::Pods)
+        .listed_by("Workload", "On record")
+        .listed_by("From", "On record for its pods")
+        .listed_by("Landed on", "Replacements that landed on it")
+        .explained(Vec::from_iter(meanings).join(" "))
 }

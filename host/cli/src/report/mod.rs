@@ -2,17 +2,22 @@
 
 mod advice;
 mod diff;
+mod drain;
 mod history;
 mod model;
+mod nodes;
 mod plan;
+mod pods;
 mod simulation;
-mod tables;
 pub mod timings;
+mod words;
+mod workloads;
 
 pub use advice::advice;
 pub use diff::{Difference, diff};
+pub use drain::drain;
 pub use history::history;
-pub use model::{Reach, Remark, Report, Section};
+pub use model::{Fact, Reach, Report, Row, Section};
 pub use plan::plan;
 pub use simulation::simulation;
-pub use tables::listing;
+pub use words::listing;

@@ -1,12 +1,16 @@
 //! The parts of a report. All of their text is raw, and is escaped where it is shown.
 
-use reseat_engine::{consequences::NodeChange, plan::Plan};
+use reseat_engine::{base::text::Text, consequences::NodeChange, plan::Plan};
+
+/// What a report is about, such as `("Policy", "policy.yaml")`.
+pub type Fact = (&'static str, String);
 
 /// The consequences come first, and the pods after them.
+#[derive(Default)]
 pub struct Report<'a> {
     pub title: &'static str,
-    /// What it is about, such as the time and the size of the cluster.
-    pub subtitle: String,
+    /// A terminal leaves them out, since its reader has just typed them.
+    pub facts: Vec<Fact>,
     /// The sentences that it opens with.
     pub lead: Vec<Remark>,
     /// Counts, each with what it counts.
@@ -50,17 +54,23 @@ pub struct Section {
     pub facet: Option<usize>,
     /// Whether a row's first cell names a node or a workload, whose pods a page can list.
     pub opens: bool,
+    /// For each cell that names a node or a workload: its position, and the caption under which that one lists the row.
+    pub listings: Vec<(usize, String)>,
+    /// What its terms mean. May be empty.
+    pub legend: String,
 }
 
 /// How much of a section a medium shows that cannot fold it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
-    /// Its first notable rows.
-    Summary,
-    /// All of its pods.
+    /// So many of its notable rows.
+    First(usize),
+    /// All, and in plain view.
+    All,
+    /// All, but folded where that is possible.
     Pods,
-    /// None of its pods.
-    PodsOnPageOnly,
+    /// None.
+    PageOnly,
 }
 
 #[derive(Clone, Copy)]
@@ -87,6 +97,8 @@ pub struct Row {
     pub is_alarm: bool,
     /// False for one that only a page has room for, such as a node that does not change.
     pub is_notable: bool,
+    /// Empty unless it is about a pod or a workload.
+    pub namespace: Text,
 }
 
 impl<const N: usize> From<[String; N]> for Row {
@@ -101,6 +113,7 @@ impl From<Vec<String>> for Row {
             cells,
             is_alarm: false,
             is_notable: true,
+            namespace: Text::default(),
         }
     }
 }
@@ -108,6 +121,13 @@ impl From<Vec<String>> for Row {
 impl Row {
     pub fn alarm_if(self, is_alarm: bool) -> Self {
         Self { is_alarm, ..self }
+    }
+
+    pub fn within(self, namespace: &str) -> Self {
+        Self {
+            namespace: namespace.into(),
+            ..self
+        }
     }
 
     pub fn notable_if(self, is_notable: bool) -> Self {
@@ -125,9 +145,11 @@ impl Section {
             title: title.into(),
             columns: columns.into(),
             rows: rows.into_iter().map(Into::into).collect(),
-            reach: Reach::Summary,
+            reach: Reach::First(15),
             facet: None,
             opens: false,
+            listings: Vec::new(),
+            legend: String::new(),
         }
     }
 
@@ -146,6 +168,21 @@ impl Section {
     pub fn faceted_by(self, name: &str) -> Self {
         let facet = self.cell_names().position(|known| known == name);
         Self { facet, ..self }
+    }
+
+    /// `name` is that of a cell.
+    pub fn listed_by(mut self, name: &str, caption: impl Into<String>) -> Self {
+        let cell = self.cell_names().position(|known| known == name);
+        self.listings
+            .extend(cell.map(|cell| (cell, caption.into())));
+        self
+    }
+
+    pub fn explained(self, legend: impl Into<String>) -> Self {
+        Self {
+            legend: legend.into(),
+            ..self
+        }
     }
 
     pub fn cell_names(&self) -> impl Iterator<Item = &'static str> {
@@ -172,15 +209,14 @@ impl Section {
         is_hidden.then(|| row.cells[facet].as_str())
     }
 
-    /// The rows to show without folding, and how many notable ones that leaves out.
-    pub fn shown_rows(&self, most_of_summary: usize, most_pods: usize) -> (&[Row], usize) {
+    /// The rows for a medium that cannot fold them. With `all_rows`, no table of totals is cut short.
+    pub fn shown_rows(&self, all_rows: bool) -> &[Row] {
         let notable = self.rows.partition_point(|row| row.is_notable);
-        let shown = match self.reach {
-            Reach::Summary => notable.min(most_of_summary),
-            Reach::Pods => notable.min(most_pods),
-            Reach::PodsOnPageOnly => return (&[], 0),
-        };
-        (&self.rows[..shown], notable - shown)
+        match self.reach {
+            Reach::PageOnly => &[],
+            Reach::First(most) if !all_rows => &self.rows[..notable.min(most)],
+            Reach::First(_) | Reach::All | Reach::Pods => &self.rows,
+        }
     }
 
     /// The cells under [`Self::line_header`].

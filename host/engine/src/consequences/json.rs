@@ -5,17 +5,19 @@ use serde::{Serialize, Serializer, ser::SerializeMap};
 use super::Consequences;
 use crate::{
     decision::{Aim, MoveGroup},
-    plan::Plan,
+    plan::Excerpt,
     snapshot::Snapshot,
 };
 
 /// What `plan -o json` prints.
-pub struct PlanJson<'a>(pub &'a Plan, pub &'a Consequences);
+pub struct PlanJson<'a>(pub Excerpt<'a>, pub &'a Consequences);
 
 /// One group, by name.
 #[derive(Serialize)]
 struct GroupEntry<'a> {
     aim: &'static str,
+    /// In all namespaces.
+    moves: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     node: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -25,7 +27,7 @@ struct GroupEntry<'a> {
 }
 
 impl<'a> GroupEntry<'a> {
-    fn new(snapshot: &'a Snapshot, group: &MoveGroup) -> Self {
+    fn new(snapshot: &'a Snapshot, group: &MoveGroup, moves: usize) -> Self {
         let (aim, pod, price) = match group.aim {
             Aim::Together => ("together", None, None),
             Aim::Empties(_, price) => ("emptyNode", None, price),
@@ -37,6 +39,7 @@ impl<'a> GroupEntry<'a> {
             .map(|node| snapshot.node(node).name.as_str());
         Self {
             aim,
+            moves,
             node,
             pod,
             price,
@@ -55,21 +58,23 @@ impl<I: Iterator<Item: Serialize> + Clone> Serialize for Lazily<I> {
 
 impl Serialize for PlanJson<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self(plan, consequences) = self;
+        let Self(excerpt, consequences) = self;
+        let plan = excerpt.plan;
         let entry = |eviction| plan.eviction(eviction);
         let groups = plan
             .groups
             .iter()
-            .map(|group| GroupEntry::new(&plan.snapshot, group));
+            .zip(plan.sizes_of_groups())
+            .map(|(group, moves)| GroupEntry::new(&plan.snapshot, group, moves));
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("version", &1)?;
         map.serialize_entry("now", &plan.now)?;
-        map.serialize_entry("evictions", &Lazily(plan.evictions.iter().map(entry)))?;
+        map.serialize_entry("evictions", &Lazily(excerpt.evictions().map(entry)))?;
         map.serialize_entry(
             "refused",
-            &Lazily(plan.refused.iter().map(|refusal| plan.refusal(refusal))),
+            &Lazily(excerpt.refused().map(|refusal| plan.refusal(refusal))),
         )?;
-        map.serialize_entry("observed", &Lazily(plan.observed.iter().map(entry)))?;
+        map.serialize_entry("observed", &Lazily(excerpt.observed().map(entry)))?;
         map.serialize_entry("groups", &Lazily(groups))?;
         map.serialize_entry("workloads", &consequences.workloads)?;
         map.serialize_entry("nodes", &consequences.nodes)?;

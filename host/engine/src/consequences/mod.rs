@@ -39,7 +39,7 @@ impl Consequences {
     /// Nodes are pooled by their value of the label `group_by`, or else by what keeps pods off them.
     pub fn of(plan: &Plan, group_by: Option<&str>) -> Self {
         let mut losses = Tolls::default();
-        losses.add(plan);
+        losses.add(plan, &Vec::from_iter(&plan.evictions));
         Self::new(plan, losses, nodes::through(plan, group_by))
     }
 
@@ -53,7 +53,11 @@ impl Consequences {
         Self::new(last, losses, nodes::between(first, last, group_by))
     }
 
-    fn new(last: &Plan, losses: Tolls, nodes: Vec<NodeChange>) -> Self {
+    fn new(last: &Plan, losses: Tolls, mut nodes: Vec<NodeChange>) -> Self {
+        for (id, node) in last.snapshot.node_ids().zip(&mut nodes) {
+            node.leaving = losses.leaving.get(&id).copied().unwrap_or(0);
+            node.arriving = (node.pods_expected + node.leaving).saturating_sub(node.pods);
+        }
         let mut aims = last.groups.iter().map(|group| group.aim);
         let is_about_cost = last.policy.packs()
             || last.policy.prices.is_some()

@@ -103,6 +103,10 @@ pub struct NodeChange {
     pub pods_after: usize,
     /// With those too that have no destination, and that the model of the scheduler puts here.
     pub pods_expected: usize,
+    /// How many pods go from it.
+    pub leaving: usize,
+    /// How many are expected to come, Pending ones included.
+    pub arriving: usize,
     /// At the start.
     pub requested: Shares,
     /// With the expected pods.
@@ -122,35 +126,46 @@ pub struct NodeChange {
 }
 
 /// What becomes of a node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum NodeFate {
     /// No pod holds it any more.
     Emptied,
-    /// It has less load.
+    /// Some of its figures fall, and none rises.
     Relieved,
-    /// It has more.
-    Filled,
-    /// It has as many pods as before, which request as much.
+    /// Some fall, and some rise.
+    Mixed,
+    /// Some rise, and none falls.
+    Fuller,
+    /// All stay as they are.
     Unchanged,
 }
 
 impl NodeChange {
-    /// By CPU, or where that stays the same by memory, and then by pods.
+    /// By its pods, its requests, and what it is measured to use.
     pub fn fate(&self) -> NodeFate {
-        let before = (self.requested.cpu, self.requested.memory, self.pods);
-        let after = (
-            self.requested_after.cpu,
-            self.requested_after.memory,
+        let figures = |pods: usize, requested: Shares, used: Option<Used>| {
+            // In a simulation usage also changes with the hour.
+            let used = used.filter(|_| self.leaving + self.arriving > 0);
+            let used = used.map_or([0.0; 3], |used| [used.cpu, used.cpu_peak, used.memory]);
+            let gpus = requested.gpus.unwrap_or(0.0);
+            [pods as f64, requested.cpu, requested.memory, gpus]
+                .into_iter()
+                .chain(used)
+        };
+        let changes = figures(self.pods, self.requested, self.used).zip(figures(
             self.pods_expected,
-        );
-        if self.pods > 0 && self.pods_expected == 0 {
-            NodeFate::Emptied
-        } else if after < before {
-            NodeFate::Relieved
-        } else if after > before {
-            NodeFate::Filled
-        } else {
-            NodeFate::Unchanged
+            self.requested_after,
+            self.used_after,
+        ));
+        let falls = changes.clone().any(|(before, after)| after < before);
+        let rises = changes.clone().any(|(before, after)| after > before);
+        match (falls, rises) {
+            _ if self.pods > 0 && self.pods_expected == 0 => NodeFate::Emptied,
+            (true, false) => NodeFate::Relieved,
+            (true, true) => NodeFate::Mixed,
+            (false, true) => NodeFate::Fuller,
+            (false, false) => NodeFate::Unchanged,
         }
     }
 }
@@ -203,6 +218,8 @@ fn unchanged(plan: &Plan, placement: &Placement, group_by: Option<&str>) -> Vec<
             pods,
             pods_after: pods,
             pods_expected: pods,
+            leaving: 0,
+            arriving: 0,
             requested,
             requested_after: requested,
             used,

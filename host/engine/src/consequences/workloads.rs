@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::{
+    decision::Eviction,
     object::Node,
     plan::Plan,
     snapshot::{NodeId, Snapshot},
@@ -25,6 +26,8 @@ pub struct WorkloadLoss {
     pub ready: u32,
     /// The fewest at any time.
     pub ready_least: u32,
+    /// The most Ready pods that it is without at one time.
+    pub lost_at_once: u32,
     /// How many of its pods go.
     pub evictions: u32,
     /// How many of those run to completion, and lose their work. A Job may fail for one.
@@ -48,7 +51,11 @@ impl WorkloadLoss {
 
 /// Adds up one plan after another.
 #[derive(Default)]
-pub(crate) struct Tolls(BTreeMap<Workload, WorkloadLoss>);
+pub(crate) struct Tolls {
+    workloads: BTreeMap<Workload, WorkloadLoss>,
+    /// How many of the pods that hold each node have left it.
+    pub(super) leaving: HashMap<NodeId, usize>,
+}
 
 #[derive(Default)]
 struct Count {
@@ -64,23 +71,33 @@ struct Count {
 }
 
 impl Tolls {
-    pub fn add(&mut self, plan: &Plan) {
-        for (workload, count) in count(plan) {
-            let wanted = plan
-                .snapshot
+    /// `evictions` are those of the plan that are carried out.
+    pub fn add(&mut self, plan: &Plan, evictions: &[&Eviction]) {
+        let snapshot = &plan.snapshot;
+        let holders =
+            (evictions.iter()).filter(|eviction| snapshot.pod(eviction.pod).holds_its_node());
+        for node in holders.filter_map(|eviction| snapshot.row(eviction.pod).node) {
+            *self.leaving.entry(node).or_default() += 1;
+        }
+        for (workload, count) in count(snapshot, evictions) {
+            let wanted = snapshot
                 .inventory
                 .owners
                 .wanted(&workload)
                 .unwrap_or(count.live);
-            let loss = self.0.entry(workload.clone()).or_insert(WorkloadLoss {
-                workload,
-                wanted,
-                ready: count.ready,
-                ready_least: count.ready,
-                evictions: 0,
-                interrupted: 0,
-                gathered: None,
-            });
+            let loss = self
+                .workloads
+                .entry(workload.clone())
+                .or_insert(WorkloadLoss {
+                    workload,
+                    wanted,
+                    ready: count.ready,
+                    ready_least: count.ready,
+                    lost_at_once: 0,
+                    evictions: 0,
+                    interrupted: 0,
+                    gathered: None,
+                });
             loss.evictions += count.evicted;
             loss.interrupted += count.interrupted;
             let least = match count.ready.saturating_sub(count.gaps) {
@@ -91,7 +108,8 @@ impl Tolls {
                 least => least,
             };
             loss.ready_least = loss.ready_least.min(least);
-            let [before, after] = count.nodes.map(|nodes| sole_place(&plan.snapshot, &nodes));
+            loss.lost_at_once = loss.lost_at_once.max(count.ready - least);
+            let [before, after] = count.nodes.map(|nodes| sole_place(snapshot, &nodes));
             let closeness =
                 |place: &Option<(u8, String)>| place.as_ref().map(|(closeness, _)| *closeness);
             if (count.is_steered && closeness(&after) > closeness(&before))
@@ -103,7 +121,7 @@ impl Tolls {
     }
 
     pub fn into_entries(self) -> Vec<WorkloadLoss> {
-        self.0.into_values().collect()
+        self.workloads.into_values().collect()
     }
 }
 
@@ -118,11 +136,10 @@ fn sole_place(snapshot: &Snapshot, nodes: &[NodeId]) -> Option<(u8, String)> {
     Some((1, format!("in zone {shared}")))
 }
 
-fn count(plan: &Plan) -> HashMap<Workload, Count> {
-    let snapshot = &plan.snapshot;
+fn count(snapshot: &Snapshot, evictions: &[&Eviction]) -> HashMap<Workload, Count> {
     let mut counts = HashMap::<_, Count>::default();
     let mut destinations = HashMap::default();
-    for eviction in &plan.evictions {
+    for eviction in evictions {
         let pod = snapshot.pod(eviction.pod);
         destinations.insert(eviction.pod, eviction.destination);
         let serves = pod.ready && pod.is_live();

@@ -86,6 +86,13 @@ impl Subject {
     }
 }
 
+impl Departure {
+    /// Whether its replacement is Ready before it goes.
+    pub fn is_surged(&self) -> bool {
+        self.manner.as_ref().is_some_and(|manner| manner.surged)
+    }
+}
+
 impl Blocker {
     /// For a pod that no check has refused.
     pub fn new(pod: &Pod, cause: Cause, detail: &str, fix: &'static str) -> Self {

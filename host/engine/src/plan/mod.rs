@@ -1,6 +1,7 @@
 //! One cycle's planning.
 
 mod evacuation;
+mod excerpt;
 mod focus;
 mod foresight;
 mod obstacles;
@@ -16,6 +17,7 @@ mod view;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use evacuation::{Blocker, Departure, Evacuation, Subject};
+pub use excerpt::Excerpt;
 pub use focus::{BetterNode, Focus};
 use foldhash::HashSet;
 pub use obstacles::{Obstacle, obstacles_to_drains};
@@ -196,12 +198,12 @@ impl Plan {
             || self.groups.iter().any(|group| group.slot == slot)
     }
 
-    /// Forgets the pods of every other namespace. What is left is for showing, not for carrying out.
-    pub fn keep_namespace(&mut self, namespace: &str) {
-        let snapshot = &self.snapshot;
-        let is_within = |pod: PodId| snapshot.template(pod).namespace == namespace;
-        self.evictions.retain(|eviction| is_within(eviction.pod));
-        self.observed.retain(|eviction| is_within(eviction.pod));
-        self.refused.retain(|refusal| is_within(refusal.pod));
+    /// How many evictions each group has.
+    pub fn sizes_of_groups(&self) -> Vec<usize> {
+        let mut sizes = vec![0; self.groups.len()];
+        for group in self.evictions.iter().filter_map(|eviction| eviction.group) {
+            sizes[group] += 1;
+        }
+        sizes
     }
 }

@@ -196,11 +196,6 @@ impl Plan {
             .collect()
     }
 
-    /// The most frequent first.
-    pub fn refusals_by_cause(&self) -> Vec<(Cause, usize)> {
-        by_frequency(self.refused.iter().map(|refusal| refusal.cause))
-    }
-
     /// Why the policy's prices give nothing, if they do not.
     pub fn gap_in_prices(&self) -> Option<String> {
         match self.policy.prices.as_ref()?.of_nodes(&self.snapshot) {

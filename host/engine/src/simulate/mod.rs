@@ -124,7 +124,6 @@ pub fn simulate(
     for cycle in 1..=settings.cycles {
         let current: &Plan = later.as_ref().unwrap_or(&first);
         observer.observe(current);
-        losses.add(current);
         let stage = Stage {
             store: &mut store,
             placement: &mut Placement::new(current.snapshot.clone()),
@@ -133,7 +132,9 @@ pub fn simulate(
             home: context.own.home(),
         };
         let records = current.records();
-        let evictions = replacing::replace(stage, &records, &mut pending, cycle);
+        let played = replacing::replace(stage, &records, &mut pending, cycle);
+        let (made, evictions): (Vec<_>, Vec<_>) = played.into_iter().unzip();
+        losses.add(current, &made);
         replacing::release_devices(&mut store, current);
         replacing::reduce_budgets(&mut store, found, &pending);
         cycles.push(Cycle {
@@ -163,17 +164,24 @@ pub fn simulate(
         node: node.name.clone(),
         shares: node.requested_after,
     });
+    let latest = cycles.last().into_iter().flat_map(|cycle| &cycle.evictions);
+    let still_moving = latest
+        .filter(|step| !step.is_renewal)
+        .map(|step| step.owner.clone())
+        .collect();
     Ok(Simulation {
         version: 1,
         scheduler: settings.scheduler,
         renewed_each_cycle: observer.tracker.renewed_each_cycle(),
         verdict: observer.tracker.conclude(&observer.patience),
+        still_moving,
         cycles,
         stranded: pending
             .iter()
             .filter(|pod| found.find_same(pod).is_none())
-            .count(),
-        pending: pending.iter().map(|pod| pod.key().to_string()).collect(),
+            .map(|pod| pod.key())
+            .collect(),
+        pending: pending.iter().map(|pod| pod.key()).collect(),
         failures: observer.failures,
         drain: None,
         before: State::new(loads_before.collect(), findings_before),

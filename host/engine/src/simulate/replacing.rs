@@ -6,6 +6,7 @@ use foldhash::HashSet;
 
 use super::{moving::Stage, result::SimulatedEviction};
 use crate::{
+    decision::{Eviction, Purpose},
     object::{Budget, Key, Native, Object, Pod},
     plan::Plan,
     record::Record,
@@ -13,12 +14,13 @@ use crate::{
 };
 
 /// Applies a plan: its pods go, and their replacements and the waiting ones are scheduled.
-pub(super) fn replace(
-    mut stage: Stage<'_>,
+/// It returns the evictions that were not undone.
+pub(super) fn replace<'a>(
+    mut stage: Stage<'a>,
     records: &[Record],
     pending: &mut Vec<Arc<Pod>>,
     cycle: u32,
-) -> Vec<SimulatedEviction> {
+) -> Vec<(&'a Eviction, SimulatedEviction)> {
     let plan = stage.plan;
     let snapshot = &*plan.snapshot;
     let now = plan.now.as_second();
@@ -101,17 +103,22 @@ pub(super) fn replace(
             pending.push(Arc::new(successor(id, name, now, None)));
         }
         let entry = plan.eviction(eviction);
-        played.push(SimulatedEviction {
-            namespace: pod.template.namespace.clone(),
-            name: pod.name.clone(),
-            node: pod.node.clone(),
-            profile: entry.profile.into(),
-            strategy: entry.strategy.into(),
-            reason: eviction.reason.clone(),
-            workload: entry.workload,
-            destination: destination.map(|node| snapshot.node(node).name.clone()),
-            manner: entry.manner,
-        });
+        played.push((
+            eviction,
+            SimulatedEviction {
+                namespace: pod.template.namespace.clone(),
+                name: pod.name.clone(),
+                node: pod.node.clone(),
+                profile: entry.profile.into(),
+                strategy: entry.strategy.into(),
+                reason: eviction.reason.clone(),
+                workload: entry.workload,
+                destination: destination.map(|node| snapshot.node(node).name.clone()),
+                manner: entry.manner,
+                owner: pod.workload_or_self(),
+                is_renewal: eviction.purpose == Purpose::Renew,
+            },
+        ));
     }
     for (id, node) in stage.schedule_waiting(waiting) {
         let pod = snapshot.pod(id);

@@ -1,8 +1,11 @@
 //! What a simulation finds, and its JSON form.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::{
     conclusion::Conclusion,
@@ -11,8 +14,10 @@ use super::{
 use crate::{
     base::text::Text,
     consequences::{Consequences, NodeLoad},
+    object::Key,
     placement::Scheduler,
     plan::{Evacuation, Manner, Plan},
+    workload::Workload,
 };
 
 /// The cluster at the start or the end.
@@ -61,6 +66,12 @@ pub struct SimulatedEviction {
     /// How the pod went, if the policy has moves on.
     #[serde(flatten)]
     pub manner: Option<Manner>,
+    /// Its workload, or for a bare pod itself.
+    #[serde(skip)]
+    pub owner: Workload,
+    /// Whether any new pod would do, so that it is no move.
+    #[serde(skip)]
+    pub is_renewal: bool,
 }
 
 /// One simulated cycle.
@@ -84,14 +95,18 @@ pub struct Simulation {
     pub scheduler: Scheduler,
     /// Whether the policy stops moving pods.
     pub verdict: Conclusion,
+    /// The workloads that the last cycle moved.
+    pub still_moving: BTreeSet<Workload>,
     /// How many pods are still renewed in each of the last cycles.
     pub renewed_each_cycle: usize,
     /// In order.
     pub cycles: Vec<Cycle>,
     /// The pods that no node took: replacements, and those that were Pending at the start.
-    pub pending: Vec<String>,
-    /// How many of those are replacements.
-    pub stranded: usize,
+    #[serde(serialize_with = "names")]
+    pub pending: Vec<Key>,
+    /// The replacements among those.
+    #[serde(serialize_with = "length")]
+    pub stranded: Vec<Key>,
     /// Each distinct failure of a plugin.
     pub failures: Vec<String>,
     /// What a drain of the removed nodes would do first.
@@ -104,9 +119,21 @@ pub struct Simulation {
     /// Of all cycles together.
     #[serde(flatten)]
     pub consequences: Consequences,
-    /// The first cycle's plan.
-    #[serde(skip)]
+    /// The first cycle's plan, for all namespaces.
+    #[serde(rename = "notes", serialize_with = "notes")]
     pub first: Plan,
+}
+
+fn names<S: Serializer>(pods: &[Key], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(pods.iter().map(ToString::to_string))
+}
+
+fn length<S: Serializer>(pods: &[Key], serializer: S) -> Result<S::Ok, S::Error> {
+    pods.len().serialize(serializer)
+}
+
+fn notes<S: Serializer>(plan: &Plan, serializer: S) -> Result<S::Ok, S::Error> {
+    plan.notes().serialize(serializer)
 }
 
 impl Simulation {
@@ -115,7 +142,7 @@ impl Simulation {
         self.cycles.iter().flat_map(|cycle| &cycle.evictions)
     }
 
-    /// Forgets the evictions and workloads of every other namespace.
+    /// Forgets the pods and workloads of every other namespace. The verdict stays that of all.
     pub fn keep_namespace(&mut self, namespace: &str) {
         for cycle in &mut self.cycles {
             cycle
@@ -131,6 +158,10 @@ impl Simulation {
                 .retain(|one| one.subject.namespace == namespace);
         }
         self.consequences.keep_namespace(namespace);
-        self.first.keep_namespace(namespace);
+        self.still_moving
+            .retain(|workload| workload.namespace == namespace);
+        for pods in [&mut self.pending, &mut self.stranded] {
+            pods.retain(|pod| pod.namespace == namespace);
+        }
     }
 }

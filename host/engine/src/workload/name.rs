@@ -87,9 +87,10 @@ impl Workload {
     }
 }
 
+/// As `explain` and `history` take it.
 impl fmt::Display for Workload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
+        write!(f, "{}/{}/{}", self.namespace, self.kind, self.name)
     }
 }
 

@@ -14,15 +14,45 @@ use sha2::{Digest, Sha256};
 use crate::report::{Report, Section};
 
 const SCRIPT: &str = include_str!("page.js");
+const CHART: &str = "Nodes, the fullest first";
+const NOTES: &str = "Notes";
 const FIRST_ROWS: usize = 100;
+/// A table of more columns is set smaller.
+const WIDE_TABLE: usize = 12;
 /// A cell of more bytes may break anywhere. The script has the same rule.
 const LONG_CELL: usize = 24;
 
-fn table(index: usize, section: &Section) -> Markup {
-    let id = format!("table-{index}");
+/// What links and the address call a heading.
+fn anchor(title: &str) -> String {
+    let words = title.split(|c: char| !c.is_ascii_alphanumeric());
+    Vec::from_iter(words.filter(|word| !word.is_empty()))
+        .join("-")
+        .to_lowercase()
+}
+
+fn heading(title: &str, rows: Option<usize>) -> Markup {
+    html! { h2 id=(anchor(title)) tabindex="-1" { (title) @if let Some(rows) = rows { " " span.count { (rows) } } } }
+}
+
+fn contents(report: &Report<'_>, sections: &[&Section]) -> Markup {
+    let link = |title: &str| html! { li { a href=(format!("#{}", anchor(title))) { (title) } } };
     html! {
-        section aria-labelledby=(id) {
-            h2 id=(id) { (section.title) " " span.count { (section.rows.len()) } }
+        nav aria-label="Contents" {
+            ul {
+                @if report.chart.is_some() { (link(CHART)) }
+                @for section in sections { (link(&section.title)) }
+                @if !report.notes.is_empty() { (link(NOTES)) }
+            }
+        }
+    }
+}
+
+fn table(section: &Section) -> Markup {
+    let id = anchor(&section.title);
+    html! {
+        section.wide[section.cell_names().count() > WIDE_TABLE] aria-labelledby=(id) {
+            (heading(&section.title, Some(section.rows.len())))
+            @if !section.legend.is_empty() { p.legend { (section.legend) } }
             .controls {}
             table aria-labelledby=(id) {
                 thead { tr { @for name in section.cell_names() { th scope="col" { (name) } } } }
@@ -64,18 +94,19 @@ pub fn report(report: &Report<'_>) -> String {
             body {
                 main {
                     h1 { (report.title) }
-                    p.quiet { (report.subtitle) ", by reseat" }
+                    dl.facts { @for (name, value) in &report.facts { div { dt { (name) } dd { (printable(value)) } } } }
                     ul.lead { @for remark in &report.lead { li.alarm[remark.is_alarm] { (printable(&remark.text)) } } }
                     ul.figures { @for (number, label) in &report.figures { li { strong { (number) } " " (label) } } }
-                    @if let Some((plan, nodes)) = report.chart { (chart::utilization(plan, nodes)) }
+                    (contents(report, &sections))
+                    @if let Some((plan, nodes)) = report.chart { (heading(CHART, None)) (chart::utilization(plan, nodes)) }
                     search hidden {
-                        label for="search" { "Search" }
-                        input #search type="search" placeholder="every row of every table" autocomplete="off" aria-keyshortcuts="/";
-                        output #found for="search" {}
+                        label { "Search" input #search type="search" placeholder="every row of every table" autocomplete="off" aria-keyshortcuts="/"; }
+                        label hidden { "Namespace" select #namespace { option value="" { "all" } } }
+                        output #found for="search namespace" {}
                     }
-                    @for (index, section) in sections.iter().enumerate() { (table(index, section)) }
+                    @for section in &sections { (table(section)) }
                     @if !report.notes.is_empty() {
-                        h2 { "Notes" }
+                        (heading(NOTES, None))
                         ul.notes { @for note in &report.notes { li { (printable(note)) } } }
                     }
                 }
