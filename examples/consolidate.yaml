@@ -1,4 +1,4 @@
-# Empties up to a tenth of the nodes in each cycle, for an autoscaler to remove. See docs/packing.md.
+# Empties up to a tenth of the nodes in each cycle, for an autoscaler to remove. See docs/reference/packing.md.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 profiles:

@@ -1,4 +1,4 @@
-# Moves pods out of the way of one that has been Pending for two minutes. See docs/packing.md.
+# Moves pods out of the way of one that has been Pending for two minutes. See docs/reference/packing.md.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 profiles:

@@ -1,4 +1,4 @@
-# Packs by real load, cools the nodes that turn hot, and counts the saving in money. See docs/usage.md and docs/cost.md.
+# Packs by real load, cools the nodes that turn hot, and counts the saving in money. See docs/reference/usage.md and docs/reference/cost.md.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 profiles:

@@ -13,6 +13,7 @@ mod offline {
     mod inputs;
     mod languages;
     mod layers;
+    mod manual;
     mod packing;
     mod pages;
     mod plugins;
@@ -36,6 +37,7 @@ mod live {
     mod evicting;
     mod faults;
     mod fit;
+    mod guides;
     mod helping;
     mod kubevirt;
     mod listing;

@@ -1,4 +1,4 @@
-# The keys of upstream's chart mean the same here. docs/switching.md says what to add to one of its values files.
+# The keys of upstream's chart mean the same here. docs/guides/switching.md says what to add to one of its values files.
 
 # CronJob, Deployment or Job.
 kind: CronJob
@@ -113,7 +113,7 @@ serviceAccount:
   name: ""
   annotations: {}
 
-# Just enough for 5,000 nodes; docs/performance.md says how to size it.
+# Just enough for 5,000 nodes; docs/reference/performance.md says how to size it.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 400Mi}

@@ -4,7 +4,7 @@ use std::{env, fs};
 
 use anyhow::{Result, ensure};
 
-/// The compiler's peak for each byte of a component's code. docs/performance.md has the measurement.
+/// The compiler's peak for each byte of a component's code. docs/reference/performance.md has the measurement.
 const BYTES_PER_BYTE: u64 = 46;
 /// What each of its threads adds to that.
 const BYTES_PER_BYTE_AND_THREAD: u64 = 3;

@@ -153,8 +153,17 @@ impl Site {
             assert_eq!(self.node_of_web()?, origin);
             self.out(&format!("kubectl uncordon {other}"))?;
         }
-        self.run(&format!("{POLL} until [ -s polls ]; do sleep 0.1; done; kubectl drain {origin} --delete-emptydir-data --timeout 3m"))?
-            .ends(0, &["evicting pod reseat/reseat-", "evicting pod shop/web-", "drained"]);
+        self.run(&format!(
+            "{POLL} until [ -s polls ]; do sleep 0.1; done; kubectl drain {origin} --timeout 3m"
+        ))?
+        .ends(
+            0,
+            &[
+                "evicting pod reseat/reseat-",
+                "evicting pod shop/web-",
+                "drained",
+            ],
+        );
         assert_ne!(self.node_of_web()?, origin);
         self.assert_no_gap()?;
         self.wait_for(

@@ -181,8 +181,10 @@ fn commands_find_the_instance_and_say_which_history_and_policy_they_use() -> Res
         json!([])
     );
     ask(&plane, "plan --policy policy")?.ends(0, &["reseat/reseat-history", "0 evictions"]);
-    ask(&plane, "plan --policy policy --history-name other")?
-        .ends(0, &["kube-system/other", "does not exist", "1 eviction,"]);
+    ask(&plane, "plan --policy policy --history-name other")?.ends(
+        0,
+        &["kube-system/other", "does not exist", "1 eviction and"],
+    );
 
     plane.kubectl("annotate namespace reseat reseat.dev/paused=true")?;
     ask(&plane, "status -n reseat")?.ends(

@@ -6,25 +6,6 @@ use reseat_rig::registry::Registry;
 
 use crate::support::*;
 
-/// The `sh` blocks under one heading of the plugin guide.
-fn guide(heading: &str) -> Result<String> {
-    let page = fs::read_to_string(repo("docs/plugins.md"))?;
-    let section = page
-        .split("\n## ")
-        .find(|section| section.starts_with(heading))
-        .unwrap_or_default();
-    let script: String = section
-        .split("```sh\n")
-        .skip(1)
-        .filter_map(|block| block.split("```").next())
-        .collect();
-    anyhow::ensure!(
-        !script.is_empty(),
-        "the guide has no commands under {heading}"
-    );
-    Ok(script)
-}
-
 #[test]
 fn the_guide_goes_from_nothing_to_an_eviction() -> Result<()> {
     let mut cluster = shop(2);
@@ -32,7 +13,9 @@ fn the_guide_goes_from_nothing_to_an_eviction() -> Result<()> {
     let plane = ControlPlane::start(cluster)?;
     let scratch = Scratch::new()?;
     fs::copy(plane.path("kubeconfig"), scratch.path("kubeconfig"))?;
-    shell(&scratch, &scratch.path(""), &guide("From nothing")?)?.ends(
+    let mut steps = guide("writing-a-plugin")?;
+    let shipping = steps.pop().unwrap_or_default();
+    shell(&scratch, &scratch.path(""), &steps.concat())?.ends(
         0,
         &[
             "1 passed, 0 failed",
@@ -65,7 +48,7 @@ fn the_guide_goes_from_nothing_to_an_eviction() -> Result<()> {
     shell(
         &scratch,
         &project,
-        &guide("Shipping")?.replace("registry.example.com", &registry.host),
+        &shipping.replace("registry.example.com", &registry.host),
     )?
     .ends(0, &["/team/night-owl@sha256:"]);
 
@@ -167,9 +150,9 @@ fn the_rust_examples_pass_their_cases() -> Result<()> {
 fn a_python_filter_is_built_tested_and_pushed_by_the_guide() -> Result<()> {
     let scratch = Scratch::new()?;
     let registry = Registry::start(&scratch.path(""), json!({}))?;
-    let script = guide("Go, TypeScript and Python")?
-        .replace("--language go", "--language python --filter")
-        + &guide("Shipping")?.replace("registry.example.com", &registry.host);
+    let steps = guide("writing-a-plugin")?;
+    let script = steps[0].replace("new night-owl", "new night-owl --language python --filter")
+        + &steps[steps.len() - 1].replace("registry.example.com", &registry.host);
     shell(&scratch, &scratch.path(""), &script)?.ends(0, &["1 passed", "/team/night-owl@sha256:"]);
 
     let inspect = "plugin inspect night-owl/night-owl.wasm --cache-dir";

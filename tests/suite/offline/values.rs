@@ -179,6 +179,33 @@ fn the_plugin_cache_takes_a_lasting_volume_whose_modes_the_kubelet_leaves_alone(
 }
 
 #[test]
+fn only_external_plugins_bring_an_empty_dir_and_that_holds_no_node() -> Result<()> {
+    let sourced = "deschedulerPolicy.reseat.plugins[0].name=A,deschedulerPolicy.reseat.plugins[0].source=a.wasm";
+    for (flags, has_cache) in [
+        ("drains.enabled=true", false),
+        (
+            "deschedulerPolicy.reseat.plugins[0].name=PodLifeTime",
+            false,
+        ),
+        (sourced, true),
+        ("cmdOptions.plugin=a.wasm", true),
+        ("existingConfigMap=own", true),
+    ] {
+        let manifests = chart(&format!("--set kind=Deployment,{flags}"))?;
+        let pod = &of_kind(&manifests, "Deployment")?[0]["spec"]["template"];
+        let annotation = &pod["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"];
+        let mounts = items(&pod["spec"]["containers"][0]["volumeMounts"]);
+        let found = [
+            pod.to_string().contains("emptyDir"),
+            mounts.len() == 2,
+            annotation == "cache",
+        ];
+        assert_eq!(found, [has_cache; 3], "{flags}");
+    }
+    Ok(())
+}
+
+#[test]
 fn the_roles_of_the_kustomize_bases_are_the_charts() -> Result<()> {
     let scratch = Scratch::new()?;
     output(Command::new(repo("scripts/derive-roles")).arg(scratch.path("")))?;

@@ -6,6 +6,7 @@ mod clusters;
 mod commands;
 mod components;
 mod live;
+mod manual;
 mod metrics;
 mod policies;
 mod values;
@@ -22,8 +23,8 @@ pub use reseat_rig::{
 pub use serde_json::{Value, json};
 
 pub use self::{
-    admission::*, charts::*, clusters::*, commands::*, components::*, live::*, metrics::*,
-    policies::*, values::*,
+    admission::*, charts::*, clusters::*, commands::*, components::*, live::*, manual::*,
+    metrics::*, policies::*, values::*,
 };
 
 /// A path in the checkout.

@@ -33,6 +33,14 @@
 {{- end }}
 {{- end }}
 
+{{/* Whether external plugins may be loaded. Otherwise the pod has no cache, since kubectl does not drain one with an emptyDir. */}}
+{{- define "reseat.hasCache" -}}
+{{- $policy := include "reseat.policy" . | fromYaml -}}
+{{- $wanted := or (not $policy) (.Values.plugins).cacheVolume (.Values.plugins).compileMemory (.Values.cmdOptions).plugin -}}
+{{- range ($policy.reseat).plugins }}{{ $wanted = or $wanted .source }}{{ end -}}
+{{- if $wanted }}true{{ end -}}
+{{- end }}
+
 {{/* Takes `root`, `configMap` (the chart's own, or nothing) and `cache` (a volume's source). */}}
 {{- define "reseat.volumes" -}}
 - name: policy-volume
@@ -41,7 +49,9 @@
       {{- range concat (list (include "reseat.ownConfigMap" .root) .configMap) ((.root.Values.plugins).configMaps | default list) | compact }}
       - configMap: {name: {{ quote . }}}
       {{- end }}
+{{- if include "reseat.hasCache" .root }}
 - {{ merge (dict "name" "cache") .cache | toJson }}
+{{- end }}
 {{- range .root.Values.extraServiceAccountVolumes }}
 - {{ toJson . }}
 {{- end }}
@@ -71,7 +81,9 @@ env:
 {{- end }}
 volumeMounts:
   - {name: policy-volume, mountPath: /policy-dir, readOnly: true}
+  {{- if include "reseat.hasCache" . }}
   - {name: cache, mountPath: /cache}
+  {{- end }}
   {{- range .Values.extraServiceAccountVolumeMounts }}
   - {{ toJson . }}
   {{- end }}
@@ -102,9 +114,11 @@ args:
 {{- $security := merge dict (.Values.podSecurityContext | default dict) (ternary (dict "fsGroup" 1000 "fsGroupChangePolicy" "OnRootMismatch") dict (not (empty $cache))) -}}
 {{- /* A new pod has the new policy at once, where a running one waits for the kubelet to renew its volume. */ -}}
 {{- $checksum := ternary (dict "checksum/config" (include "reseat.files" . | sha256sum)) dict $repeats -}}
+{{- /* cluster-autoscaler would keep the node for the emptyDir's sake. */ -}}
+{{- $disposable := ternary (dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "cache") dict (eq (include "reseat.hasCache" .) "true") -}}
 metadata:
   labels: {{ merge (include "reseat.selector" . | fromYaml) (.Values.podLabels | default dict) | toJson }}
-  annotations: {{ merge $checksum (.Values.podAnnotations | default dict) | toJson }}
+  annotations: {{ merge $checksum (.Values.podAnnotations | default dict) $disposable | toJson }}
 spec:
   serviceAccountName: {{ include "reseat.account" . }}
   restartPolicy: {{ ternary "Always" "Never" $repeats }}

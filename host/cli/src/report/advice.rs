@@ -1,5 +1,7 @@
 //! The report of `reseat advise`.
 
+use std::collections::BTreeSet;
+
 use reseat_engine::{base::text::count, snapshot::Snapshot};
 
 use super::{
@@ -17,7 +19,17 @@ const NAMED: usize = 3;
 fn section<'a>(title: &str, findings: impl Iterator<Item = &'a Finding>, reach: Reach) -> Section {
     let rows = findings.map(|finding| {
         let named = listing(&finding.subjects, NAMED);
-        [format!("{}: {named}", finding.message), finding.fix.clone()]
+        let row = Row::from([format!("{}: {named}", finding.message), finding.fix.clone()]);
+        let namespaces = BTreeSet::from_iter(
+            finding
+                .subjects
+                .iter()
+                .filter_map(|name| Finding::namespace_of(name)),
+        );
+        match Vec::from_iter(namespaces)[..] {
+            [only] => row.within(only),
+            _ => row,
+        }
     });
     Section::new(title, &[One("Finding"), One("Fix")], rows).reaching(reach)
 }
@@ -71,7 +83,7 @@ pub fn advice<'a>(
     };
     let distinct = |kinds| {
         let subjects = of(kinds).flat_map(|finding| &finding.subjects);
-        std::collections::BTreeSet::from_iter(subjects).len()
+        BTreeSet::from_iter(subjects).len()
     };
     let at_risk = distinct(OneReplica..=BlocksDrain);
     let risk = format!(

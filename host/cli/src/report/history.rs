@@ -77,7 +77,7 @@ pub fn history<'a>(
     if undone > 0 {
         let moves = subject(undone, "move", "was", "were");
         lead.push(Remark::alarm(format!(
-            "{moves} undone, and so evicted nothing."
+            "{moves} undone before the old pod went."
         )));
     }
     lead.push(Remark::plain(format!(
@@ -137,16 +137,18 @@ fn totals<'a>(
     let mut outcomes = Vec::from_iter(outcomes);
     outcomes.sort_by_key(|(_, all)| std::cmp::Reverse(all.len()));
     let rows = outcomes.into_iter().map(|((key, namespace), all)| {
-        let evictions = all.iter().filter(|outcome| **outcome != Outcome::Undone);
-        let tally = tally(all.iter().map(|outcome| format!("{outcome:?}")));
-        Row::from([key, evictions.count().to_string(), tally])
+        let made = all.iter().filter(|outcome| **outcome != Outcome::Undone);
+        let tally = tally(made.clone().map(|outcome| format!("{outcome:?}")));
+        let evictions = made.count();
+        let undone = all.len() - evictions;
+        Row::from([key, evictions.to_string(), tally, undone.to_string()])
             .alarm_if(all.iter().any(|outcome| outcome.is_miss()))
             .notable_if(all.len() > 1)
             .within(namespace)
     });
     Section::new(
         format!("Totals by {}", name.to_lowercase()),
-        &[One(name), One("Evictions"), One("Outcomes")],
+        &[name, "Evictions", "Outcomes", "Undone moves"].map(One),
         rows,
     )
     .opening()
@@ -189,8 +191,12 @@ fn evictions(stories: &[Story<'_>]) -> Section {
         OnPageOnly("Detail"),
     ];
     let outcomes = stories.iter().map(|story| story.outcome);
+    let title = match outcomes.clone().any(|outcome| outcome == Outcome::Undone) {
+        true => "Evictions and undone moves, the latest first",
+        false => "Evictions, the latest first",
+    };
     let meanings = BTreeSet::from_iter(outcomes.map(|outcome| format!("{outcome:?}: {outcome}.")));
-    Section::new("Evictions, the latest first", &columns, rows)
+    Section::new(title, &columns, rows)
         .faceted_by("Outcome")
         .reaching(Reach::Pods)
         .listed_by("Workload", "On record")

@@ -19,7 +19,10 @@ use serde::{Deserialize, Serialize};
     schemars::JsonSchema,
     strum::VariantArray,
 )]
-#[expect(missing_docs, reason = "docs/checks.md defines each, for users")]
+#[expect(
+    missing_docs,
+    reason = "docs/reference/checks.md defines each, for users"
+)]
 pub enum Cause {
     OutOfScope,
     OwnPod,

@@ -289,7 +289,7 @@ function show() {
     view.update(words);
   }
   const found = views.reduce((sum, view) => sum + view.matching.length, 0);
-  const said = [words.length > 0 && `${found} found`, namespace && "rows of nodes, and totals, are of all namespaces"];
+  const said = [words.length > 0 && `${found} found`, namespace && "rows that cover several namespaces, such as nodes, stay whole"];
   one(document, "#found").textContent = said.filter(Boolean).join("; ");
 }
 

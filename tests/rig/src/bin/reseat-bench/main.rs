@@ -1,7 +1,8 @@
-//! The benchmark. docs/performance.md says what each figure means.
+//! The benchmark. docs/reference/performance.md says what each figure means.
 
 #[path = "../../../../../host/cli/src/allocator.rs"]
 mod allocator;
+mod availability;
 mod cost;
 mod drains;
 mod file;
@@ -12,6 +13,7 @@ mod shapes;
 mod soak;
 mod traffic;
 mod trial;
+mod upgrade;
 mod usage;
 
 use std::{
@@ -51,6 +53,8 @@ enum Command {
     Live(live::Options),
     /// A rebalance beside the real scheduler and controllers: upstream if that is given, and reseat without and with moves
     Trial(trial::Options),
+    /// Three nodes drained by kubectl beside the real scheduler and controllers, without reseat and with it
+    Upgrade,
     /// The webhook on evictions while cycles run: its answers, and how soon a surge begins
     Drains {
         #[arg(long, default_value_t = 5000)]
@@ -101,6 +105,7 @@ fn main() -> Result<()> {
         Some(Command::OpenMoves { snapshot }) => moves::step(snapshot, policy),
         Some(Command::Live(options)) => live::compare(options, &cli.policy),
         Some(Command::Trial(options)) => trial::compare(options),
+        Some(Command::Upgrade) => upgrade::compare(),
         Some(Command::Drains { nodes }) => drains::measure(*nodes, policy),
         Some(Command::Usage { nodes }) => usage::measure(*nodes),
         Some(Command::Soak { cycles, unreplaced }) => soak::measure(*cycles, *unreplaced, policy),

@@ -4,28 +4,24 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     process::Command,
-    sync::Arc,
-    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result};
-use parking_lot::Mutex;
 use reseat_rig::{
     control_plane::ControlPlane,
     free_port,
     generate::{Recipe, Shape, objects::with},
-    kubelet::{Kubelet, is_serving},
+    kubelet::is_serving,
     process::output,
-    scripted::{is_live, text},
-    wait_within,
+    scripted::text,
 };
 use serde_json::{Value, json};
 
-use crate::cost::reseat;
+use crate::{
+    availability::{Availability, app, settled, tally},
+    cost::reseat,
+};
 
-/// How long a pod takes to become Ready. No gap in a workload is shorter, so the kubelet's rounds see each.
-const STARTUP: Duration = Duration::from_secs(2);
-const PACE: Duration = Duration::from_millis(500);
 const MOST_CYCLES: usize = 8;
 
 #[derive(clap::Args)]
@@ -38,6 +34,9 @@ pub struct Options {
     /// The binary of kubernetes-sigs/descheduler, to run on the same clusters
     #[arg(long)]
     upstream: Option<PathBuf>,
+    /// Empty nodes instead, by ConsolidateNodes with moves
+    #[arg(long, conflicts_with = "upstream")]
+    pack: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -47,7 +46,12 @@ enum Runner<'a> {
     Moving,
 }
 
-fn policy(runner: Runner<'_>) -> Value {
+fn packing() -> Value {
+    let config = json!([{"name": "ConsolidateNodes", "args": {"maxNodes": "25%"}}]);
+    json!({"name": "pack", "pluginConfig": config, "plugins": {"balance": {"enabled": ["ConsolidateNodes"]}}})
+}
+
+fn rebalancing() -> Value {
     let deschedule = [
         "RemovePodsViolatingNodeTaints",
         "RemovePodsViolatingNodeAffinity",
@@ -70,7 +74,11 @@ fn policy(runner: Runner<'_>) -> Value {
             .map(|name| json!({"name": name, "args": args.get(name).unwrap_or(&json!({}))})),
     );
     let plugins = json!({"deschedule": {"enabled": deschedule}, "balance": {"enabled": balance}});
-    let profile = json!({"name": "rebalance", "pluginConfig": config, "plugins": plugins});
+    json!({"name": "rebalance", "pluginConfig": config, "plugins": plugins})
+}
+
+fn policy(runner: Runner<'_>, packs: bool) -> Value {
+    let profile = if packs { packing() } else { rebalancing() };
     let policy = json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile]});
     match runner {
         Runner::Moving => with(
@@ -83,37 +91,6 @@ fn policy(runner: Runner<'_>) -> Value {
 
 /// A workload and a node, with how many pods.
 type Places = BTreeMap<(String, String), usize>;
-
-fn app(pod: &Value) -> String {
-    text(&pod["metadata"]["labels"]["app"]).into()
-}
-
-fn tally<K: Ord>(keys: impl IntoIterator<Item = K>) -> BTreeMap<K, usize> {
-    let mut counts = BTreeMap::new();
-    for key in keys {
-        *counts.entry(key).or_default() += 1;
-    }
-    counts
-}
-
-fn serving(pods: &[Value]) -> BTreeMap<String, usize> {
-    tally(pods.iter().filter(|pod| is_serving(pod)).map(app))
-}
-
-/// The pods, once none has come, gone or changed its node or phase for longer than a start takes.
-fn settled(plane: &ControlPlane) -> Result<Vec<Value>> {
-    let mut last = None;
-    wait_within(Duration::from_secs(600), "the cluster to settle", || {
-        std::thread::sleep(STARTUP + 2 * PACE);
-        let pods = plane.admin.list("/api/v1/pods").ok()?;
-        let versions = Vec::from_iter(
-            pods.iter()
-                .map(|pod| pod["metadata"]["resourceVersion"].clone()),
-        );
-        (last.replace(versions.clone()) == Some(versions) && pods.iter().all(is_live))
-            .then_some(pods)
-    })
-}
 
 /// The standard deviation of the untainted nodes' requested CPU, in percent.
 fn imbalance(nodes: &[Value], pods: &[Value]) -> f64 {
@@ -137,8 +114,8 @@ fn imbalance(nodes: &[Value], pods: &[Value]) -> f64 {
 }
 
 /// One single run. Returns where its plan sent the replacements.
-fn cycle(plane: &ControlPlane, runner: Runner<'_>) -> Result<Places> {
-    let policy = plane.write("policy.json", &policy(runner).to_string())?;
+fn cycle(plane: &ControlPlane, runner: Runner<'_>, packs: bool) -> Result<Places> {
+    let policy = plane.write("policy.json", &policy(runner, packs).to_string())?;
     let command = |program: &Path, words: &[&str]| {
         let mut command = Command::new(program);
         command
@@ -180,35 +157,18 @@ fn cycle(plane: &ControlPlane, runner: Runner<'_>) -> Result<Places> {
     Ok(tally(planned.map(place)))
 }
 
-fn try_one(recipe: Recipe, runner: Runner<'_>) -> Result<String> {
+fn try_one(recipe: Recipe, runner: Runner<'_>, packs: bool) -> Result<String> {
     let mut plane = ControlPlane::start(recipe.objects())?;
     plane.start_scheduler(&json!([]))?;
     plane.start_controllers()?;
     let nodes = plane.admin.list("/api/v1/nodes")?;
-    let first = settled(&plane)?;
-    let wanted = serving(&first);
-    let least = Arc::new(Mutex::new(wanted.clone()));
-    let (observed, bound) = (least.clone(), Mutex::new(BTreeMap::new()));
-    let observe = move |pods: &[Value]| {
-        let now = serving(pods);
-        for (app, least) in observed.lock().iter_mut() {
-            *least = now.get(app).copied().unwrap_or(0).min(*least);
-        }
-    };
-    let _kubelet = Kubelet::start_choosy(&plane.admin, PACE, observe, move |pod| {
-        bound
-            .lock()
-            .entry(pod["metadata"]["uid"].to_string())
-            .or_insert_with(Instant::now)
-            .elapsed()
-            >= STARTUP
-    });
+    let (availability, first) = Availability::follow(&plane)?;
     let uids = |pods: &[Value]| {
         BTreeSet::from_iter(pods.iter().map(|pod| pod["metadata"]["uid"].to_string()))
     };
     let (mut pods, mut went, mut as_planned, mut has_settled) = (first.clone(), 0, 0, false);
     for _ in 0..MOST_CYCLES {
-        let planned = cycle(&plane, runner)?;
+        let planned = cycle(&plane, runner, packs)?;
         let before = uids(&pods);
         pods = settled(&plane)?;
         let new = pods
@@ -226,8 +186,15 @@ fn try_one(recipe: Recipe, runner: Runner<'_>) -> Result<String> {
             break;
         }
     }
-    let least = least.lock();
-    let several_down = (least.iter()).find(|(app, least)| **least == 0 && wanted[*app] > 1);
+    let down = availability.down();
+    let several_down = down.iter().find(|(_, wanted)| *wanted > 1);
+    let in_use = |pods: &[Value]| {
+        tally(
+            pods.iter()
+                .filter_map(|pod| pod["spec"]["nodeName"].as_str()),
+        )
+        .len()
+    };
     anyhow::ensure!(
         several_down.is_none() || matches!(runner, Runner::Upstream(_)),
         "a workload of several replicas had no Ready pod: {several_down:?}"
@@ -238,25 +205,24 @@ fn try_one(recipe: Recipe, runner: Runner<'_>) -> Result<String> {
         Runner::Moving => ("Moves on", as_planned.to_string()),
     };
     Ok(format!(
-        "| {} | {name} | {went} | {as_planned} | {} | {} | {} | {:.1} to {:.1} | {} |",
+        "| {} | {name} | {went} | {as_planned} | {} | {} | {} | {:.1} to {:.1} | {} to {} | {} |",
         recipe.seed,
-        least.values().filter(|least| **least == 0).count(),
-        least
-            .iter()
-            .filter(|(app, least)| **least < wanted[*app])
-            .count(),
+        down.len(),
+        availability.short().len(),
         pods.iter().filter(|pod| !is_serving(pod)).count(),
         imbalance(&nodes, &first),
         imbalance(&nodes, &pods),
+        in_use(&first),
+        in_use(&pods),
         if has_settled { "Yes" } else { "No" },
     ))
 }
 
 pub fn compare(options: &Options) -> Result<()> {
     println!(
-        "| Seed | Run | Pods that went | On the planned node | Workloads down | Workloads short | Left Pending | Imbalance | Settled |"
+        "| Seed | Run | Pods that went | On the planned node | Workloads down | Workloads short | Left Pending | Imbalance | Nodes in use | Settled |"
     );
-    println!("|--:|---|--:|--:|--:|--:|--:|---|---|");
+    println!("|--:|---|--:|--:|--:|--:|--:|---|---|---|");
     for seed in &options.seeds {
         let recipe = Recipe {
             shape: Shape::Deployments,
@@ -267,11 +233,12 @@ pub fn compare(options: &Options) -> Result<()> {
         let upstream = options.upstream.as_deref().map(Runner::Upstream);
         for runner in upstream
             .into_iter()
-            .chain([Runner::Evicting, Runner::Moving])
+            .chain((!options.pack).then_some(Runner::Evicting))
+            .chain([Runner::Moving])
         {
             println!(
                 "{}",
-                try_one(recipe, runner).with_context(|| format!("seed {seed}"))?
+                try_one(recipe, runner, options.pack).with_context(|| format!("seed {seed}"))?
             );
         }
     }
