@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use heat::Heat;
 use reseat_packing::{Item, Model, eligibility};
 use reseat_sdk::{
-    Cluster, Forecast, Node, Plan, Pod, PodForecast, PodSet, Pods, Point, Result, Setup, Strategy,
+    Cluster, Forecast, Load, Node, Plan, Pod, PodForecast, PodSet, Pods, Point, Result, Setup, Strategy,
     Trait, Verdict,
 };
 use schemars::JsonSchema;
@@ -236,6 +236,9 @@ impl Strategy for RelieveHotNodes {
         }));
         let (mut hot, cool): (Vec<_>, Vec<_>) =
             (cluster.nodes().iter()).partition(|node| heat[node.index()].is_hot());
+        // From this the host tells whether an earlier move was enough.
+        let loads = vec![Load::Over; hot.len()];
+        cluster.report_utilization(&hot.iter().copied().collect(), &loads, &[], false);
         let spiking = Vec::from_iter(cool.iter().filter(|node| heat[node.index()].spikes()));
         if let Some(first) = spiking.first() {
             cluster.note(format!(

@@ -98,3 +98,23 @@ fn packing_frees_nodes_and_saturates_none_with_relief_or_without() -> Result<()>
     }
     Ok(())
 }
+
+/// The same report decides between `Helped` and `NotEnough`.
+#[test]
+fn a_hot_node_is_reported_as_overloaded() -> Result<()> {
+    let scratch = Scratch::new()?;
+    std::fs::copy(repo("examples/shop.json"), scratch.path("shop"))?;
+    std::fs::copy(repo("examples/pack-by-load.yaml"), scratch.path("policy"))?;
+    let ask = |words: &str| scratch.run(&format!("{words} --policy policy --snapshot shop"));
+    let judged = "RelieveHotNodes (profile pack): a-1 is overutilized\n";
+    ask("explain node/a-1")?.ends(0, &[judged]);
+    assert!(!ask("explain node/a-2")?.out.contains("overutilized"));
+    let simulation = ask("simulate -o json")?.json()?;
+    let found = ["before", "after"].map(|time| &simulation[time]["findings"]["RelieveHotNodes"]);
+    assert_eq!(found.map(|found| text(&found["unit"])), ["node"; 2]);
+    assert_eq!(
+        found.map(|found| &found["causes"]),
+        [&json!({"Planned": 1}), &json!({})]
+    );
+    Ok(())
+}

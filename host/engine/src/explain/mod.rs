@@ -204,14 +204,10 @@ impl Plan {
                     gauge.resource, gauge.usage[at], gauge.low, gauge.high
                 )
             });
-            Some(self.note(
-                run.slot,
-                format!(
-                    "{} is {load}: {}",
-                    self.snapshot.node(node).name,
-                    figures.collect::<Vec<_>>().join(", ")
-                ),
-            ))
+            let figures = Vec::from_iter(figures).join(", ");
+            let colon = if figures.is_empty() { "" } else { ": " };
+            let name = &self.snapshot.node(node).name;
+            Some(self.note(run.slot, format!("{name} is {load}{colon}{figures}")))
         });
         judged.collect()
     }
