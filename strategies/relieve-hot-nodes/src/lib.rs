@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use heat::Heat;
 use reseat_packing::{Item, Model, eligibility};
 use reseat_sdk::{
-    Cluster, Forecast, Load, Node, Plan, Pod, PodForecast, PodSet, Pods, Point, Result, Setup, Strategy,
-    Trait, Verdict,
+    Cluster, Forecast, Load, Node, Plan, Pod, PodForecast, PodSet, Pods, Point, Result, Setup,
+    Strategy, Trait, Verdict,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
