@@ -2,6 +2,7 @@
 
 use std::{fs, os::unix::fs::symlink, time::Duration};
 
+use anyhow::Context;
 use reseat_rig::kubelet::Kubelet;
 
 use crate::support::*;
@@ -82,7 +83,12 @@ fn a_reader_can_follow_one_guide_after_another() -> Result<()> {
     plane
         .run_once(&renewing, "--own-namespace reseat")?
         .ends(0, &["evicted=1"]);
-    settled(&plane, 5)?;
+    let pods = settled(&plane, 5)?;
+    // For the same reason nothing steers, and the pod that the guide moves may prefer the node that it is on.
+    let first = (pods.iter()).find(|pod| pod["metadata"]["labels"]["app"] == "web");
+    let home = first.and_then(|pod| pod["spec"]["nodeName"].as_str());
+    let home = home.context("web has no pod")?;
+    plane.kubectl(&format!("cordon {home}"))?;
     follow(
         "for-teams",
         &[
@@ -92,6 +98,9 @@ fn a_reader_can_follow_one_guide_after_another() -> Result<()> {
             "1 pod went",
         ],
     )?;
+    plane.kubectl(&format!("uncordon {home}"))?;
+    // What follows must hold on Fridays too.
+    plane.kubectl("annotate namespace shop reseat.dev/windows-")?;
     follow("after-an-incident", &["PodLifeTime: ", "0 evictions added"])?;
     assert!(fs::read_to_string(scratch.path("incident.html"))?.contains("shop/Deployment/web"));
     scratch.write("renewing", renewing.to_string())?;
