@@ -1,4 +1,4 @@
-//! The fields of a pod, a node and a namespace, from Kubernetes' OpenAPI document.
+//! The fields of a pod, a node and a namespace, which `scripts/derive_types.py` writes.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 

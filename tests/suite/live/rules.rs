@@ -4,10 +4,10 @@ use std::{collections::BTreeMap, fs, time::Duration};
 
 use crate::support::*;
 
-/// Writes the table that `strategies/rules/src/shapes.rs` reads.
+/// The server's fields, spelt as in the table that `strategies/rules/src/shapes.rs` reads.
 struct FieldTable<'a> {
     schemas: &'a Value,
-    types: BTreeMap<String, String>,
+    types: BTreeMap<String, Vec<String>>,
 }
 
 impl FieldTable<'_> {
@@ -36,7 +36,7 @@ impl FieldTable<'_> {
                 let fields = Vec::from_iter(
                     fields.map(|(field, schema)| format!("{field}:{}", self.shape(schema))),
                 );
-                self.types.insert(name.into(), fields.join(" "));
+                self.types.insert(name.into(), fields);
                 name.into()
             }
             None if name == "Time" || name == "Quantity" => name.into(),
@@ -58,18 +58,15 @@ fn a_rule_knows_the_servers_fields_and_evicts_by_them() -> Result<()> {
     table.named("io.k8s.api.core.v1.Pod");
     table.named("io.k8s.api.core.v1.Node");
     table.named("io.k8s.api.core.v1.Namespace");
-    let served = String::from_iter(
-        table
-            .types
-            .iter()
-            .map(|(name, fields)| format!("{name} {fields}\n")),
-    );
-    let renewed = concat!(env!("CARGO_TARGET_TMPDIR"), "/fields.txt");
-    fs::write(renewed, &served)?;
-    assert!(
-        fs::read_to_string(repo("strategies/rules/src/fields.txt"))? == served,
-        "copy {renewed} over strategies/rules/src/fields.txt"
-    );
+    // The table may be of a newer Kubernetes.
+    let known = fs::read_to_string(repo("strategies/rules/src/fields.txt"))?;
+    let known = BTreeMap::from_iter(known.lines().filter_map(|line| line.split_once(' ')));
+    for (name, fields) in &table.types {
+        let own = known.get(name.as_str()).unwrap_or(&"");
+        for field in fields {
+            assert!(own.split(' ').any(|own| own == field), "{name} {field}");
+        }
+    }
 
     Ran::of(
         plane

@@ -1,4 +1,4 @@
-//! The table of messages, which `scripts/derive_messages.py` writes.
+//! The table of messages, which `scripts/derive_types.py` writes.
 //!
 //! A line is a message's name, and then `number:name:shape` for each field. A shape is a message or
 //! a scalar, after `[]` for a list, `{}` for a map, or `?` if JSON leaves its zero out. A field
