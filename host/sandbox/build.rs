@@ -118,7 +118,10 @@ fn main() -> Result<()> {
 
     let mut config = component::config();
     // Naming the target keeps this machine's CPU features out of the code.
-    let engine = Engine::new(config.target(&env::var("TARGET")?)?)?;
+    let engine = (config.target(&env::var("TARGET")?))
+        .and_then(|config| Engine::new(config))
+        .map_err(anyhow::Error::from)
+        .context("for another architecture, add `--features reseat-sandbox/cross`")?;
     let host_engine = Engine::new(config.target(&env::var("HOST")?)?)?;
     let is_cross_build = env::var("TARGET")? != env::var("HOST")?;
     let mut table = String::new();

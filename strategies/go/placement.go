@@ -57,6 +57,9 @@ func (all Pods) WithRival() iter.Seq2[Pod, Rival] {
 	})
 }
 
+// Skewed are those that exceed the maxSkew of a constraint of one of these kinds, such as DoNotSchedule.
+func (all Pods) Skewed(kinds ...string) Pods { return Pods{hostSurvey.Skewed(all.ids, kinds)} }
+
 // SpreadConstraint has its defaults filled in, and matchLabelKeys merged into the selector.
 type SpreadConstraint struct {
 	TopologyKey, WhenUnsatisfiable string

@@ -3,6 +3,7 @@ package reseat
 import (
 	"iter"
 	"slices"
+	"time"
 
 	hostMetrics "reseat.dev/reseat/internal/bindings/reseat_plugin_metrics"
 	hostPods "reseat.dev/reseat/internal/bindings/reseat_plugin_pods"
@@ -77,6 +78,14 @@ func (all Pods) Annotated(key string) iter.Seq2[Pod, string] {
 
 // InPhase are those in one of these phases.
 func (all Pods) InPhase(phases ...string) Pods { return Pods{hostPods.InPhase(all.ids, phases)} }
+
+// CreatedBefore are those that were created before this time.
+func (all Pods) CreatedBefore(limit time.Time) Pods {
+	return Pods{hostSurvey.CreatedBefore(all.ids, limit.Unix())}
+}
+
+// Terminating are those whose deletion has begun.
+func (all Pods) Terminating() Pods { return Pods{hostSurvey.Terminating(all.ids)} }
 
 // WithReason are those with one of these in status.reason or in a container's state.
 func (all Pods) WithReason(reasons ...string) Pods {

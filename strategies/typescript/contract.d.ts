@@ -165,6 +165,9 @@ declare module "reseat:plugin/survey@1.1.0" {
   export function fitButForRoom(pod: number, nodes: number[]): number[];
   export function fitWithItsGang(pod: number, nodes: number[]): number[];
   export function gangOf(pod: number): { name: string; waiting: number[]; needed: number } | null;
+  export function skewed(pods: number[], kinds: string[]): number[];
+  export function createdBefore(pods: number[], time: bigint): number[];
+  export function terminating(pods: number[]): number[];
   export function rivals(pods: number[]): Each<{ pod: number; topologyKey: string }>;
   export function parseSelector(text: string): Requirement[];
   export function parseDuration(text: string): bigint;

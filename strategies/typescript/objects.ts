@@ -421,6 +421,20 @@ export class Pods implements Iterable<Pod> {
     return this.#having((ids) => survey.rivals(ids).map((rival) => rival && { ...rival, pod: toPod(rival.pod) }));
   }
 
+  /** Those that exceed the maxSkew of a constraint of one of these kinds, such as DoNotSchedule. */
+  skewed(...kinds: string[]): Pods {
+    return new Pods(survey.skewed(this.ids, kinds));
+  }
+
+  /** `time` is in seconds since the epoch. */
+  createdBefore(time: number): Pods {
+    return new Pods(survey.createdBefore(this.ids, BigInt(Math.trunc(time))));
+  }
+
+  terminating(): Pods {
+    return new Pods(survey.terminating(this.ids));
+  }
+
   inPhase(...phases: string[]): Pods {
     return new Pods(pods.inPhase(this.ids, phases));
   }

@@ -29,6 +29,7 @@ mod offline {
     mod usage;
     mod v1alpha1;
     mod values;
+    mod warm;
 }
 
 mod live {

@@ -12,4 +12,5 @@ mod signature;
 
 pub use component::{Fetched, Verified};
 pub use loader::{LoadedPolicy, Loader};
+pub use reseat_sandbox::memory_limit;
 pub use signature::Keys;

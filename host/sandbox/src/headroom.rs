@@ -9,8 +9,8 @@ const BYTES_PER_BYTE: u64 = 46;
 /// What each of its threads adds to that.
 const BYTES_PER_BYTE_AND_THREAD: u64 = 3;
 
-/// In bytes. The chart sets the variable, for nodes whose cgroups a container cannot see.
-fn memory_limit() -> Option<u64> {
+/// The most that this process may use, in bytes. The chart sets the variable, for nodes whose cgroups a container cannot see.
+pub fn memory_limit() -> Option<u64> {
     let files = [
         "/sys/fs/cgroup/memory.max",
         "/sys/fs/cgroup/memory/memory.limit_in_bytes",

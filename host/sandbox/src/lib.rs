@@ -20,6 +20,7 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::{anyhow, ensure};
 pub use contract::WIT;
 pub use disk_cache::{DiskCache, digest};
+pub use headroom::memory_limit;
 use outline::Outline;
 use plugin::Origin;
 pub use plugin::Plugin;

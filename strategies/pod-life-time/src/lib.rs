@@ -164,11 +164,11 @@ impl Strategy for PodLifeTime {
     }
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
-        let is_old = |pod: &Pod| {
-            self.max_pod_life_time_seconds
-                .is_none_or(|limit| u64::try_from(pod.age()).is_ok_and(|age| age > limit))
-        };
-        let mut pods: Vec<_> = cluster.pods().iter().filter(is_old).collect();
+        let mut pods = cluster.pods();
+        if let Some(limit) = self.max_pod_life_time_seconds {
+            pods = pods.created_before(cluster.now().saturating_sub_unsigned(limit));
+        }
+        let mut pods = Vec::from_iter(pods.iter());
         pods.sort_unstable_by_key(|pod| (std::cmp::Reverse(pod.age()), *pod));
         for pod in pods {
             if plan.is_full() {

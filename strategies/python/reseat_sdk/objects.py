@@ -402,6 +402,17 @@ class Pods:
         for pod, rival in self._having(survey.rivals):
             yield pod, next(iter(Pods([rival.pod]))), rival.topology_key
 
+    def skewed(self, *kinds: str) -> Pods:
+        """Those past the maxSkew of a constraint of a kind such as DoNotSchedule."""
+        return Pods(survey.skewed(self.ids, list(kinds)))
+
+    def created_before(self, time: int) -> Pods:
+        """`time` is in seconds since the epoch."""
+        return Pods(survey.created_before(self.ids, time))
+
+    def terminating(self) -> Pods:
+        return Pods(survey.terminating(self.ids))
+
     def in_phase(self, *phases: str) -> Pods:
         return Pods(pods.in_phase(self.ids, list(phases)))
 

@@ -1,6 +1,6 @@
 //! RemoveDuplicates: spreads the pods of one owner evenly over the nodes that could run them.
 
-use std::{collections::BTreeMap, iter::from_fn};
+use std::{collections::BTreeMap, iter::from_fn, mem::replace};
 
 use reseat_sdk::{
     Cluster, Node, NodeClass, Nodes, Plan, Pod, Pods, Point, Result, Role, Strategy, Trait, Verdict,
@@ -164,6 +164,8 @@ impl Strategy for RemoveDuplicates {
                     .push(departure.pod);
             }
         }
+        // For each node, the family that was last seen to have a pod on it.
+        let mut last_on = vec![None; cluster.all_nodes().len()];
         let all = cluster.pods();
         let mut owned = all
             .iter()
@@ -178,11 +180,15 @@ impl Strategy for RemoveDuplicates {
             // Nearly in this order already, which a stable sort makes use of.
             pods.sort_by_key(|pod| pod.siblings());
             for family in pods.chunk_by_mut(|a, b| a.siblings() == b.siblings()) {
-                family.sort_by_key(|pod| pod.node());
-                if has_duplicates(family)
+                let is_second = |pod: &Pod| {
+                    let last = pod.node().map(|node| &mut last_on[node.index()]);
+                    last.is_some_and(|last| replace(last, pod.siblings()) == pod.siblings())
+                };
+                if family.iter().any(is_second)
                     && !plan.is_full()
                     && !family[0].is_owned_by(&self.exclude_owner_kinds)
                 {
+                    family.sort_by_key(|pod| pod.node());
                     spread_family(family, &mut hosts, plan);
                 }
             }

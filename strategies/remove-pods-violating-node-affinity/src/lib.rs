@@ -1,6 +1,9 @@
 //! RemovePodsViolatingNodeAffinity: moves pods to nodes that suit their node affinity better.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    iter::from_fn,
+};
 
 use reseat_sdk::{Cluster, Nodes, Plan, Pod, Pods, Result, Rule, Setup, Strategy, Trait, log};
 use schemars::JsonSchema;
@@ -19,14 +22,20 @@ struct NodeAffinity {
 
 fn required(cluster: &Cluster, plan: &mut Plan) {
     let nodes = cluster.nodes();
-    let is_misplaced =
-        |pod: &Pod| !pod.is_finished() && pod.allowed(&pod.node().into_iter().collect()).is_empty();
-    let misplaced: Pods = cluster
-        .pods()
-        .with_rule(Rule::RequiredNodeAffinity)
-        .iter()
-        .filter(is_misplaced)
-        .collect();
+    let bound = cluster.pods().with_rule(Rule::RequiredNodeAffinity);
+    let mut bound = bound.iter().filter(|pod| !pod.is_finished()).peekable();
+    let mut misplaced = Vec::new();
+    // Siblings mostly follow one another, and one call judges the nodes of them all.
+    while let Some(first) = bound.peek().copied() {
+        let alike = Vec::from_iter(from_fn(|| {
+            bound.next_if(|pod| pod.group() == first.group())
+        }));
+        let allowed = first.allowed(&alike.iter().filter_map(|pod| pod.node()).collect());
+        let mut allowed = allowed.iter().peekable();
+        let is_misplaced = |pod: &Pod| allowed.next_if(|node| pod.node() == Some(*node)).is_none();
+        misplaced.extend(alike.into_iter().filter(is_misplaced));
+    }
+    let misplaced = Pods::from_iter(misplaced);
     let placeable: BTreeSet<_> = misplaced.fitting_elsewhere(&nodes).iter().collect();
     for pod in misplaced.iter() {
         let reason = "its node no longer meets its required node affinity";

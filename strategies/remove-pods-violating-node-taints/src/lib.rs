@@ -1,8 +1,8 @@
 //! RemovePodsViolatingNodeTaints: moves pods off nodes whose taints they do not tolerate.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
-use reseat_sdk::{Cluster, Plan, Result, Setup, Strategy, Taint, Trait};
+use reseat_sdk::{Cluster, Node, Plan, Pods, Result, Setup, Strategy, Taint, Trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -54,37 +54,40 @@ impl Strategy for NodeTaints {
 
     fn run(&self, cluster: &Cluster, plan: &mut Plan) -> Result {
         let in_scope = cluster.pods().to_set();
-        let mut violators = Vec::new();
-        // The nodes of a pool have the same taints, so the answers for one serve the next.
-        let mut last_taints = Vec::new();
-        let mut untolerated = HashMap::new();
+        // The nodes of a pool have the same taints, so the answers for one serve the others.
+        let mut pools = BTreeMap::<_, (Vec<Taint>, Vec<Node>)>::new();
         for node in cluster.all_nodes().iter() {
-            let taints =
-                Vec::from_iter(node.taints().into_iter().filter(|taint| self.counts(taint)));
-            if taints.is_empty() {
-                continue;
+            let mut taints = node.taints();
+            taints.retain(|taint| self.counts(taint));
+            if !taints.is_empty() {
+                let words =
+                    |taint: &Taint| [&taint.key, &taint.value, &taint.effect].map(String::clone);
+                let key = Vec::from_iter(taints.iter().map(words));
+                pools
+                    .entry(key)
+                    .or_insert((taints, Vec::new()))
+                    .1
+                    .push(node);
             }
-            if taints != last_taints {
-                untolerated.clear();
-            }
-            for pod in node
-                .pods()
+        }
+        let mut violators = Vec::new();
+        for (taints, nodes) in pools.into_values() {
+            let pods: Pods = nodes
                 .iter()
-                .filter(|pod| in_scope.contains(*pod) && !pod.is_finished())
-            {
+                .map(|node| node.pods().within(&in_scope))
+                .collect();
+            let mut untolerated = BTreeMap::new();
+            for pod in pods.iter().filter(|pod| !pod.is_finished()) {
                 let first = untolerated.entry(pod.group()).or_insert_with(|| {
-                    taints
-                        .iter()
-                        .position(|taint| !pod.tolerates(std::slice::from_ref(taint)))
+                    (taints.iter()).find(|taint| !pod.tolerates(std::slice::from_ref(taint)))
                 });
-                if let Some(taint) = first.map(|at| &taints[at]) {
+                if let Some(taint) = first {
                     violators.push((
                         pod,
                         format!("does not tolerate {}:{}", spelling(taint), taint.effect),
                     ));
                 }
             }
-            last_taints = taints;
         }
         violators.sort_unstable_by_key(|(pod, _)| *pod);
         for (pod, reason) in violators {

@@ -273,7 +273,10 @@ impl Strategy for TopologySpread {
             assumed: BTreeMap::new(),
             cursor: 0,
         };
-        let carriers = pods.with_rule(Rule::TopologySpread);
+        let carriers = match &self.constraints[..] {
+            [] => pods.skewed(&[HARD]),
+            kinds => pods.skewed(kinds),
+        };
         let mut groups = BTreeSet::new();
         let mut fields = Fields::default();
         let mut done = BTreeSet::new();

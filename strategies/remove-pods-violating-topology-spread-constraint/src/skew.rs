@@ -91,7 +91,8 @@ pub struct Skew<'a> {
     pub field: Rc<Field>,
     /// The pods that it counts, in order.
     pub pods: Vec<Pod>,
-    by_domain: BTreeMap<Domain, u32>,
+    /// By the domain's index.
+    by_domain: Vec<u32>,
     /// How many domains hold each count.
     by_count: BTreeMap<u32, usize>,
 }
@@ -112,16 +113,18 @@ impl<'a> Skew<'a> {
         let nodes = pods
             .iter()
             .filter_map(|pod| pod.node().or_else(|| assumed.get(pod).copied()));
-        let mut by_domain = BTreeMap::new();
-        for domain in nodes.filter_map(|node| field.domain(node)) {
-            *by_domain.entry(domain).or_default() += 1;
-        }
+        let mut domains = Vec::from_iter(nodes.filter_map(|node| field.domain(node)));
+        domains.sort_unstable();
+        let mut by_domain = vec![0; field.topology.domains()];
         let mut by_count = BTreeMap::new();
-        for count in by_domain.values() {
-            *by_count.entry(*count).or_default() += 1;
+        let mut empty = field.domains;
+        for same in domains.chunk_by(|a, b| a == b) {
+            by_domain[same[0].index()] = same.len() as u32;
+            *by_count.entry(same.len() as u32).or_default() += 1;
+            empty -= 1;
         }
-        if by_domain.len() < field.domains {
-            by_count.insert(0, field.domains - by_domain.len());
+        if empty > 0 {
+            by_count.insert(0, empty);
         }
         Self {
             constraint,
@@ -137,7 +140,7 @@ impl<'a> Skew<'a> {
     }
 
     pub fn count(&self, domain: Domain) -> u32 {
-        self.by_domain.get(&domain).copied().unwrap_or(0)
+        self.by_domain[domain.index()]
     }
 
     pub fn count_at(&self, node: Node) -> Option<u32> {
@@ -159,9 +162,9 @@ impl<'a> Skew<'a> {
     /// Whether there are enough pods to bring every domain within the skew of one that keeps `count`.
     pub fn can_settle_beside(&self, count: u32) -> bool {
         let floor = u64::from(count.saturating_sub(self.constraint.max_skew));
-        self.by_domain
-            .values()
-            .map(|count| u64::from(*count))
+        self.by_count
+            .iter()
+            .map(|(count, domains)| u64::from(*count) * *domains as u64)
             .sum::<u64>()
             >= u64::from(count) + floor * (self.field.domains as u64 - 1)
     }
@@ -186,7 +189,7 @@ impl<'a> Skew<'a> {
             self.by_count.insert(before, domains - 1);
         }
         let after = before.saturating_add_signed(by);
-        self.by_domain.insert(domain, after);
+        self.by_domain[domain.index()] = after;
         *self.by_count.entry(after).or_default() += 1;
     }
 

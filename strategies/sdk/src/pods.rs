@@ -67,10 +67,16 @@ impl FromIterator<Pod> for Pods {
     }
 }
 
+impl FromIterator<Pods> for Pods {
+    fn from_iter<I: IntoIterator<Item = Pods>>(lists: I) -> Self {
+        Self(lists.into_iter().flat_map(|pods| pods.0).collect())
+    }
+}
+
 impl Pods {
-    /// Each pod, as the plan leaves it when it is fetched, which happens some thousands at a time.
+    /// Each pod, as the plan leaves it when it is fetched, which happens some hundreds at a time.
     pub fn iter(&self) -> impl Iterator<Item = Pod> + use<'_> {
-        self.0.chunks(4096).flat_map(rows).map(Pod)
+        self.0.chunks(512).flat_map(rows).map(Pod)
     }
 
     /// How many there are.
@@ -100,6 +106,27 @@ impl Pods {
     /// Those with one of these reasons, in `status.reason` or any container's state.
     pub fn with_reason(&self, reasons: &[impl AsRef<str>]) -> Self {
         Self(host::pods::with_reason(&self.0, &owned(reasons)))
+    }
+
+    /// Those that were created before this time, in seconds since the Unix epoch.
+    pub fn created_before(&self, time: i64) -> Self {
+        Self(host::survey::created_before(&self.0, time))
+    }
+
+    /// Those whose deletion has begun.
+    pub fn terminating(&self) -> Self {
+        Self(host::survey::terminating(&self.0))
+    }
+
+    /// Those that exceed the `maxSkew` of a spread constraint of one of these kinds, such as `DoNotSchedule`.
+    pub fn skewed(&self, kinds: &[impl AsRef<str>]) -> Self {
+        Self(host::survey::skewed(&self.0, &owned(kinds)))
+    }
+
+    /// Those that are in the set. It asks the host nothing.
+    pub fn within(&self, set: &PodSet) -> Self {
+        let is_member = |pod: &u32| set.0.get(*pod as usize) == Some(&true);
+        Self(self.0.iter().copied().filter(is_member).collect())
     }
 
     /// Those that have a rule of this kind.

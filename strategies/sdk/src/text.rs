@@ -13,7 +13,11 @@ pub fn span(seconds: i64) -> String {
         .skip_while(|(n, _)| *n == 0)
         .take(2)
         .filter(|(n, _)| *n != 0);
-    let text: String = largest.map(|(n, unit)| format!("{n}{unit}")).collect();
+    let mut text = String::with_capacity(8);
+    for (n, unit) in largest {
+        text.push_str(&n.to_string());
+        text.push_str(unit);
+    }
     if text.is_empty() { "0s".into() } else { text }
 }
 

@@ -8,6 +8,13 @@ use crate::{Cluster, Node};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Domain(u32);
 
+impl Domain {
+    /// Below [`Topology::domains`], for keeping data in a `Vec`.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 /// Which domain each node is in.
 #[derive(Debug)]
 pub struct Topology {
@@ -43,6 +50,11 @@ impl Topology {
     /// `None` if the node lacks the label.
     pub fn domain(&self, node: Node) -> Option<Domain> {
         self.of_node[node.index()]
+    }
+
+    /// How many there are.
+    pub fn domains(&self) -> usize {
+        self.names.len()
     }
 
     /// The label's value.

@@ -130,7 +130,7 @@ impl Drain<'_> {
     }
 
     fn reason(&self, survey: &Survey<'_>, at: usize) -> String {
-        let (_, figures) = survey.worst(at, !self.empties);
+        let figures = survey.worst(at, !self.empties);
         let state = if self.empties {
             "underutilized"
         } else {

@@ -114,8 +114,9 @@ impl<'a> Survey<'a> {
     fn discount_terminating(&mut self, cluster: &Cluster) -> Result {
         let leaving: Vec<_> = cluster
             .all_pods()
+            .terminating()
             .iter()
-            .filter(|pod| pod.is_terminating() && !pod.is_finished() && !pod.is_planned())
+            .filter(|pod| !pod.is_finished() && !pod.is_planned())
             .collect();
         self.discount(&leaving)
     }
@@ -219,23 +220,21 @@ impl<'a> Survey<'a> {
         self.figures(at).any(|(_, usage, (_, high))| usage > high)
     }
 
-    /// The resource in which the node stands highest against a mark: "cpu 85%, threshold 50%".
-    pub fn worst(&self, at: usize, high_mark: bool) -> (f64, String) {
+    /// The resource in which the node stands highest against a mark, with its usage and that mark.
+    fn highest(&self, at: usize, high_mark: bool) -> (&str, f64, f64) {
         let against = self.figures(at).map(|(resource, usage, (low, high))| {
             (resource, usage, if high_mark { high } else { low })
         });
-        let (resource, usage, mark) = against
+        against
             .max_by(|a, b| (a.1 - a.2).total_cmp(&(b.1 - b.2)))
-            .unwrap_or_default();
-        (
-            usage - mark,
-            format!(
-                "{resource} {}%, {} {}%",
-                tenths(usage),
-                if high_mark { "target" } else { "threshold" },
-                tenths(mark)
-            ),
-        )
+            .unwrap_or_default()
+    }
+
+    /// The same as "cpu 85%, threshold 50%".
+    pub fn worst(&self, at: usize, high_mark: bool) -> String {
+        let (resource, usage, mark) = self.highest(at, high_mark);
+        let name = if high_mark { "target" } else { "threshold" };
+        format!("{resource} {}%, {name} {}%", tenths(usage), tenths(mark))
     }
 
     /// "; the nearest is n1 (cpu 24%, threshold 20%)", among those for which `eligible` holds.
@@ -243,11 +242,15 @@ impl<'a> Survey<'a> {
         let distances = self
             .positions()
             .filter(|at| eligible(self.nodes[*at]) && self.figures(*at).next().is_some())
-            .map(|at| (self.worst(at, high_mark), at));
-        let nearest = distances.min_by(|a, b| a.0.0.abs().total_cmp(&b.0.0.abs()));
+            .map(|at| {
+                let (_, usage, mark) = self.highest(at, high_mark);
+                ((usage - mark).abs(), at)
+            });
+        let nearest = distances.min_by(|a, b| a.0.total_cmp(&b.0));
         nearest
-            .map(|((_, figures), at)| {
-                format!("; the nearest is {} ({figures})", self.nodes[at].name())
+            .map(|(_, at)| {
+                let (name, figures) = (self.nodes[at].name(), self.worst(at, high_mark));
+                format!("; the nearest is {name} ({figures})")
             })
             .unwrap_or_default()
     }

@@ -82,23 +82,63 @@ pub enum Operator {
 
 /// One condition on one label.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(from = "LabelSelectorRequirement")]
 pub struct Requirement {
     /// The label's.
     pub key: Text,
-    /// How the label is compared.
-    pub operator: Operator,
-    /// What it is compared with.
+    test: Test,
+}
+
+/// Nearly every requirement has one value, which then needs no memory of its own.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Test {
+    One(Operator, Text),
+    Other(Operator, Box<Box<[Text]>>),
+}
+
+#[derive(Deserialize)]
+struct LabelSelectorRequirement {
+    key: Text,
+    operator: Operator,
     #[serde(default)]
-    pub values: Box<[Text]>,
+    values: Vec<Text>,
+}
+
+impl From<LabelSelectorRequirement> for Requirement {
+    fn from(written: LabelSelectorRequirement) -> Self {
+        Self::new(written.key, written.operator, written.values)
+    }
 }
 
 impl Requirement {
+    /// It is not validated.
+    pub fn new(key: Text, operator: Operator, values: Vec<Text>) -> Self {
+        let test = match <[Text; 1]>::try_from(values) {
+            Ok([value]) => Test::One(operator, value),
+            Err(values) => Test::Other(operator, Box::new(values.into())),
+        };
+        Self { key, test }
+    }
+
     /// A requirement with a single value.
     pub fn one(key: &Text, operator: Operator, value: &Text) -> Self {
         Self {
             key: key.clone(),
-            operator,
-            values: [value.clone()].into(),
+            test: Test::One(operator, value.clone()),
+        }
+    }
+
+    /// How the label is compared.
+    pub fn operator(&self) -> Operator {
+        let (Test::One(operator, _) | Test::Other(operator, _)) = self.test;
+        operator
+    }
+
+    /// What it is compared with.
+    pub fn values(&self) -> &[Text] {
+        match &self.test {
+            Test::One(_, value) => std::slice::from_ref(value),
+            Test::Other(_, values) => values,
         }
     }
 
@@ -109,12 +149,12 @@ impl Requirement {
                 value?
                     .parse::<i64>()
                     .ok()?
-                    .cmp(&self.values.first()?.parse().ok()?),
+                    .cmp(&self.values().first()?.parse().ok()?),
             )
         };
-        match self.operator {
-            Operator::In => value.is_some_and(|value| self.values.contains(value)),
-            Operator::NotIn => !value.is_some_and(|value| self.values.contains(value)),
+        match self.operator() {
+            Operator::In => value.is_some_and(|value| self.values().contains(value)),
+            Operator::NotIn => !value.is_some_and(|value| self.values().contains(value)),
             Operator::Exists => value.is_some(),
             Operator::DoesNotExist => value.is_none(),
             Operator::Gt => order().is_some_and(|order| order.is_gt()),
@@ -124,11 +164,7 @@ impl Requirement {
 
     /// The API server's rules, for selectors that never passed through it.
     fn validate(&self) -> Result<(), String> {
-        let Self {
-            key,
-            operator,
-            values,
-        } = self;
+        let (key, operator, values) = (&self.key, self.operator(), self.values());
         let word = |text: &str, limit| {
             let edge = |c: char| c.is_ascii_alphanumeric();
             let inner = text.chars().all(|c| edge(c) || "-_.".contains(c));
@@ -150,7 +186,7 @@ impl Requirement {
                 "{value:?} is not a label value; use up to 63 letters, digits, '-', '_' and '.'"
             ));
         }
-        match (operator, &**values) {
+        match (operator, values) {
             (Operator::In | Operator::NotIn, []) => Err(format!(
                 "{operator:?} on {key} has no values; list at least one"
             )),
@@ -219,9 +255,9 @@ impl Selector {
     /// does that once, at creation, so a key that is here already keeps its value from then.
     pub fn narrow(&mut self, keys: &[Text], operator: Operator, labels: &Labels) {
         let is_merged = |key: &Text| {
-            self.0
-                .iter()
-                .any(|rule| rule.key == *key && rule.operator == operator && rule.values.len() == 1)
+            self.0.iter().any(|rule| {
+                rule.key == *key && rule.operator() == operator && rule.values().len() == 1
+            })
         };
         let added: Vec<_> = keys
             .iter()
@@ -260,10 +296,9 @@ impl FromStr for Selector {
 }
 
 fn clause(text: &str) -> Option<Requirement> {
-    let requirement = |key: &str, operator, values: &[&str]| Requirement {
-        key: key.trim().into(),
-        operator,
-        values: values.iter().map(|value| value.trim().into()).collect(),
+    let requirement = |key: &str, operator, values: &[&str]| {
+        let values = values.iter().map(|value| value.trim().into());
+        Requirement::new(key.trim().into(), operator, values.collect())
     };
     if let Some((head, list)) = text.split_once('(') {
         let values: Vec<_> = list.strip_suffix(')')?.split(',').collect();

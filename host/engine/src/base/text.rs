@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, cell::RefCell, fmt, hash::BuildHasher, ops::Deref};
 
+use compact_str::CompactString;
 use foldhash::fast::FixedState;
 use internment::ArcIntern;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -11,7 +12,7 @@ pub type Shared<T> = ArcIntern<T>;
 
 /// A shared string. The empty one costs nothing, and most optional fields are empty.
 #[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Text(Option<Shared<String>>);
+pub struct Text(Option<Shared<CompactString>>);
 
 impl Text {
     /// The text itself.
@@ -21,11 +22,11 @@ impl Text {
 }
 
 /// Most words of an object are those of the one before, and the table of all strings takes a lock.
-fn share(text: &str) -> Shared<String> {
+fn share(text: &str) -> Shared<CompactString> {
     const RECENT_WORDS: usize = 1024;
     const LONGEST_WORD: usize = 100;
     thread_local! {
-        static RECENT: RefCell<Vec<Option<Shared<String>>>> = RefCell::new(vec![None; RECENT_WORDS]);
+        static RECENT: RefCell<Vec<Option<Shared<CompactString>>>> = RefCell::new(vec![None; RECENT_WORDS]);
     }
     if text.len() > LONGEST_WORD {
         return Shared::from_ref(text);

@@ -7,12 +7,12 @@ use foldhash::HashMap;
 use crate::{
     base::text::Text,
     object::Key,
-    snapshot::{ById, GroupId, NamespaceId, Numbering, PodId, Snapshot},
+    snapshot::{ById, Group, GroupId, NamespaceId, PodId, Snapshot},
     workload::{Controller, Gang, ReadyOrdinals, Workload},
 };
 
 /// One workload's replicas.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Replicas {
     pub workload: Workload,
     pub live: u32,
@@ -28,21 +28,57 @@ pub struct Replicas {
     ordinals: OnceLock<Box<ReadyOrdinals>>,
 }
 
-#[derive(Debug)]
-struct Workloads {
-    /// Positions in `all`.
-    of_group: ById<GroupId, Option<u32>>,
-    all: Vec<Replicas>,
+impl Replicas {
+    fn count(snapshot: &Snapshot, number: u32) -> Self {
+        let mut this = Self {
+            workload: snapshot.workloads[number as usize].clone(),
+            groups: snapshot.groups_of_workload(number).to_vec(),
+            ..Self::default()
+        };
+        for group in &this.groups {
+            let Group {
+                template,
+                controller,
+                ..
+            } = &snapshot.groups[*group];
+            let is_detached = *controller == Some(Controller::Deployment);
+            let rows = snapshot
+                .pods_of(*group)
+                .iter()
+                .map(|pod| snapshot.row(*pod));
+            for row in rows.filter(|row| !row.finished) {
+                if row.terminating {
+                    this.terminating += 1;
+                    continue;
+                }
+                if let Some(owner) = template.controller()
+                    && !is_detached
+                    && !this.controllers.contains(&owner.name)
+                {
+                    this.controllers.push(owner.name.clone());
+                }
+                this.unbound += u32::from(row.node.is_none());
+                this.detached += u32::from(is_detached);
+                this.live += 1;
+                this.ready += u32::from(row.ready);
+            }
+        }
+        this
+    }
 }
+
+/// By namespace, then group: the positions in the snapshot of the budgets that select it.
+#[derive(Debug)]
+struct Budgets(ById<NamespaceId, OnceLock<HashMap<GroupId, Vec<usize>>>>);
 
 #[derive(Debug)]
 pub struct Census {
     snapshot: Arc<Snapshot>,
     /// By owner UID: its pods that are live, and all of them.
     owners: OnceLock<HashMap<Text, (u32, u32)>>,
-    /// By namespace, then group.
-    budgets: ById<NamespaceId, OnceLock<HashMap<GroupId, Vec<usize>>>>,
-    workloads: OnceLock<Workloads>,
+    budgets: Arc<Budgets>,
+    /// As the snapshot numbers them.
+    workloads: Vec<OnceLock<Box<Replicas>>>,
     /// The live pods of each PodGroup.
     pod_groups: OnceLock<HashMap<Key, u32>>,
     gangs: OnceLock<HashMap<Gang, Vec<PodId>>>,
@@ -50,16 +86,13 @@ pub struct Census {
 
 impl Census {
     pub fn new(snapshot: Arc<Snapshot>) -> Self {
-        let budgets = snapshot
-            .namespaces
-            .iter()
-            .map(|_| OnceLock::new())
-            .collect();
+        let unbuilt = || Budgets(vec![OnceLock::new(); snapshot.namespaces.len()].into());
+        let budgets = snapshot.of_groups.get(unbuilt);
         Self {
+            workloads: vec![OnceLock::new(); snapshot.workloads.len()],
             snapshot,
             owners: OnceLock::new(),
             budgets,
-            workloads: OnceLock::new(),
             pod_groups: OnceLock::new(),
             gangs: OnceLock::new(),
         }
@@ -81,7 +114,7 @@ impl Census {
                         .or_default();
                     *live += pods
                         .iter()
-                        .filter(|pod| snapshot.pod(**pod).is_live())
+                        .filter(|pod| snapshot.row(**pod).is_live())
                         .count() as u32;
                     *all += pods.len() as u32;
                 }
@@ -101,7 +134,7 @@ impl Census {
         let snapshot = &*self.snapshot;
         let namespace = snapshot.group(pod).namespace;
         let name = &snapshot.template(pod).namespace;
-        let by_group = self.budgets[namespace].get_or_init(|| {
+        let by_group = self.budgets.0[namespace].get_or_init(|| {
             let first = snapshot
                 .budgets
                 .partition_point(|(key, _)| key.namespace < *name);
@@ -187,55 +220,9 @@ impl Census {
 
     /// The pod's workload, with a number that stands for it.
     pub fn workload(&self, pod: PodId) -> Option<(u32, &Replicas)> {
-        let snapshot = &*self.snapshot;
-        let Workloads { of_group, all } = self.workloads.get_or_init(|| {
-            let mut numbering = Numbering::default();
-            let mut all = Vec::<Replicas>::new();
-            let of_group =
-                ById::from_iter(snapshot.groups.iter_enumerated().map(|(group, entry)| {
-                    let workload = entry.template.workload()?;
-                    let at = numbering.of(workload.clone());
-                    if at as usize == all.len() {
-                        all.push(Replicas {
-                            workload,
-                            live: 0,
-                            ready: 0,
-                            terminating: 0,
-                            unbound: 0,
-                            detached: 0,
-                            controllers: Vec::new(),
-                            groups: Vec::new(),
-                            ordinals: OnceLock::new(),
-                        });
-                    }
-                    let replicas = &mut all[at as usize];
-                    replicas.groups.push(group);
-                    let is_detached =
-                        entry.template.controller_kind() == Some(Controller::Deployment);
-                    for row in snapshot
-                        .pods_of(group)
-                        .iter()
-                        .map(|pod| snapshot.row(*pod))
-                        .filter(|row| !row.finished)
-                    {
-                        replicas.terminating += u32::from(row.terminating);
-                        replicas.unbound += u32::from(!row.terminating && row.node.is_none());
-                        if let Some(owner) = entry.template.controller()
-                            && !row.terminating
-                            && !is_detached
-                            && !replicas.controllers.contains(&owner.name)
-                        {
-                            replicas.controllers.push(owner.name.clone());
-                        }
-                        replicas.detached += u32::from(!row.terminating && is_detached);
-                        replicas.live += u32::from(!row.terminating);
-                        replicas.ready += u32::from(!row.terminating && row.ready);
-                    }
-                    Some(at)
-                }));
-            Workloads { of_group, all }
-        });
-        of_group[snapshot.row(pod).group].map(|at| (at, &all[at as usize]))
+        let number = self.snapshot.group(pod).workload?;
+        let count = || Box::new(Replicas::count(&self.snapshot, number));
+        Some((number, self.workloads[number as usize].get_or_init(count)))
     }
 }
 

@@ -56,6 +56,8 @@ impl<'a> Candidate<'a> {
         &policy.profile(&policy.slots[self.slot]).evictor
     }
 
+    // So that a loop over the causes finds the pod and its group once.
+    #[inline(always)]
     fn is_kept_by(self, cause: Cause) -> bool {
         let Self {
             conditions,
@@ -439,6 +441,7 @@ impl<'a> Candidate<'a> {
                 let budget = &self.conditions.snapshot.budgets[only].1;
                 budget.forbids_all || !budget.is_met
             }
+            [_] if self.conditions.are_budgets_refilled => false,
             [only] => {
                 self.ledger.by_budget[only] >= self.conditions.snapshot.budgets[only].1.allowed
             }

@@ -1,6 +1,6 @@
 //! What the policy makes of this snapshot and clock. No proposal changes any of it.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, cell::OnceCell, sync::Arc};
 
 use foldhash::HashMap;
 
@@ -52,6 +52,7 @@ pub(super) struct Conditions {
     pub census: Census,
     pub profiles: Vec<ProfileConditions>,
     pub nodes_in_scope: ById<NodeId, bool>,
+    pods_on_those: OnceCell<Vec<PodId>>,
     pub own_groups: ById<GroupId, bool>,
     pub protected_namespaces: ById<NamespaceId, bool>,
     /// reseat's own namespace, if it is paused.
@@ -62,6 +63,8 @@ pub(super) struct Conditions {
     pub baseline: Option<Arc<Snapshot>>,
     /// Whether a workload's last Ready pod is refused. A cycle's first plan lists it, and it waits its turn.
     pub holds_last_ready: bool,
+    /// Whether a budget allows any number of disruptions, as it will over time.
+    pub are_budgets_refilled: bool,
     in_background: bool,
 }
 
@@ -87,6 +90,7 @@ impl Conditions {
                         || (node.ready && policy.node_selector.matches(&node.labels))
                 })
                 .collect(),
+            pods_on_those: OnceCell::new(),
             own_groups: context.own.own_groups(&snapshot),
             protected_namespaces: snapshot
                 .namespaces
@@ -107,6 +111,7 @@ impl Conditions {
                 })
                 .collect(),
             holds_last_ready: context.baseline.is_some(),
+            are_budgets_refilled: false,
             baseline: context.baseline.clone(),
             snapshot,
             policy,
@@ -149,6 +154,16 @@ impl Conditions {
             .filter(|request| !request.declined.is_empty() && !request.trigger.holds_an_eviction())
     }
 
+    /// In order.
+    pub fn pods_on_nodes_in_scope(&self) -> &[PodId] {
+        self.pods_on_those.get_or_init(|| {
+            let mut pods = Vec::from_iter(self.snapshot.pod_ids());
+            pods.retain(|pod| self.is_on_node_in_scope(*pod));
+            pods
+        })
+    }
+
+    #[inline]
     pub fn is_on_node_in_scope(&self, pod: PodId) -> bool {
         self.snapshot
             .row(pod)

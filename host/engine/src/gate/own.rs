@@ -29,40 +29,31 @@ impl Identity {
     /// For each group, whether it is reseat.
     pub(super) fn own_groups(&self, snapshot: &Snapshot) -> ById<GroupId, bool> {
         let mut own = ById::from(vec![false; snapshot.groups.len()]);
-        let is_named = |name: &str| {
-            self.pod_names.iter().any(|own| {
-                own == name || (own.len() >= HOST_NAME_LIMIT - 1 && name.starts_with(own))
-            })
-        };
-        let mut lineages = Vec::new();
-        for pod in snapshot
-            .pod_ids()
-            .filter(|pod| is_named(&snapshot.pod(*pod).name))
-        {
-            let template = snapshot.template(pod);
-            if self
-                .namespace
-                .as_ref()
-                .is_none_or(|namespace| template.namespace == namespace.as_str())
-            {
+        let namespaces = snapshot.namespaces.iter_enumerated();
+        for (id, (namespace, _)) in namespaces {
+            let is_home = (self.namespace.as_ref()).is_none_or(|own| own == namespace.as_str());
+            let names = self.pod_names.iter().filter(|_| is_home);
+            let mut lineages = Vec::new();
+            for pod in names.flat_map(|name| {
+                let may_be_cut = name.len() >= HOST_NAME_LIMIT - 1;
+                (snapshot.pods_with_prefix(namespace, name))
+                    .filter(move |pod| may_be_cut || *snapshot.pod(*pod).name == **name)
+            }) {
                 own[snapshot.row(pod).group] = true;
-                lineages.extend(lineage(template));
+                lineages.extend(lineage(snapshot.template(pod)));
             }
-        }
-        // `default` is every unrelated pod's account too.
-        let account = self
-            .service_account
-            .as_ref()
-            .filter(|(_, name)| name != "default");
-        for (own, group) in own.iter_mut().zip(snapshot.groups.iter()) {
-            let template = &*group.template;
-            *own |= account.is_some_and(|(namespace, name)| {
-                template.namespace == namespace.as_str()
-                    && template.traits.service_account == name.as_str()
-            }) || (lineages
-                .iter()
-                .any(|own| own.namespace == template.namespace)
-                && lineage(template).is_some_and(|other| lineages.contains(&other)));
+            // `default` is every unrelated pod's account too.
+            let account = (self.service_account.as_ref())
+                .filter(|(home, name)| home == namespace.as_str() && name != "default");
+            if account.is_none() && lineages.is_empty() {
+                continue;
+            }
+            for group in snapshot.groups_in(id) {
+                let template = &*snapshot.groups[group].template;
+                own[group] |= account
+                    .is_some_and(|(_, name)| template.traits.service_account == name.as_str())
+                    || lineage(template).is_some_and(|other| lineages.contains(&other));
+            }
         }
         own
     }

@@ -121,6 +121,7 @@ impl Gate {
         &mut self.placement.cursor
     }
 
+    #[inline]
     pub fn snapshot(&self) -> &Arc<Snapshot> {
         &self.conditions.snapshot
     }
@@ -175,6 +176,7 @@ impl Gate {
         &self.accepted
     }
 
+    #[inline]
     pub fn is_planned(&self, pod: PodId) -> bool {
         self.planned[pod]
     }
@@ -192,6 +194,11 @@ impl Gate {
     /// From now on, a workload's last Ready pod is refused.
     pub fn hold_last_ready(&mut self) {
         self.conditions.holds_last_ready = true;
+    }
+
+    /// From now on, no budget runs out of disruptions.
+    pub fn refill_budgets(&mut self) {
+        self.conditions.are_budgets_refilled = true;
     }
 
     /// Has a planned pod hold its room, as it does while its move is under way.

@@ -149,7 +149,7 @@ impl Gate {
         let groups = snapshot
             .groups
             .iter_enumerated()
-            .filter(|(_, group)| group.template.controller_kind() == Some(Controller::Deployment));
+            .filter(|(_, group)| group.controller == Some(Controller::Deployment));
         let detached = groups.flat_map(|(group, _)| snapshot.pods_of(group));
         let mut pods = Vec::from_iter(detached.chain(on_record.keys()).copied());
         pods.sort_unstable();

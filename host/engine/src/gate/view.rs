@@ -47,6 +47,7 @@ impl GateView {
     }
 
     /// The cluster.
+    #[inline]
     pub fn snapshot(&self) -> &Snapshot {
         self.gate.snapshot()
     }
@@ -87,6 +88,7 @@ impl GateView {
     }
 
     /// Whether the pod is in the plan, or on its way out for an earlier one.
+    #[inline]
     pub fn is_planned(&self, pod: PodId) -> bool {
         self.gate.is_planned(pod)
     }
@@ -110,29 +112,37 @@ impl GateView {
     pub fn pods_in_scope(&self) -> Vec<PodId> {
         let snapshot = self.snapshot();
         let scope = &self.slot().scope;
-        let namespaces: ById<NamespaceId, _> = snapshot
-            .namespaces
-            .iter()
+        let namespaces: ById<NamespaceId, _> = (snapshot.namespaces.iter())
             .map(|(name, _)| scope.admits_namespace(name))
             .collect();
-        let groups: ById<GroupId, _> = snapshot
-            .groups
-            .iter()
-            .map(|group| {
-                namespaces[group.namespace]
+        let admits_all = scope.selector.0.is_empty() && !namespaces.contains(&false);
+        // Siblings mostly follow one another.
+        let mut last = None;
+        let mut admits = |id: GroupId| match last {
+            Some((known, admits)) if known == id => admits,
+            _ => {
+                let group = &snapshot.groups[id];
+                let admits = namespaces[group.namespace]
                     && (scope.selector.0.is_empty()
-                        || scope.selector.matches(&group.template.labels))
-            })
-            .collect();
-        let is_in_scope = |pod: &PodId| {
-            groups[snapshot.row(*pod).group]
-                && !self.is_planned(*pod)
-                && self.gate.conditions.is_on_node_in_scope(*pod)
+                        || scope.selector.matches(&group.template.labels));
+                last.insert((id, admits)).1
+            }
         };
-        match &self.gate.sole_pods {
-            Some(pods) => pods.iter().copied().filter(is_in_scope).collect(),
-            None => snapshot.pod_ids().filter(is_in_scope).collect(),
+        let conditions = &self.gate.conditions;
+        let mut pods = match &self.gate.sole_pods {
+            Some(pods) => (pods.iter().copied())
+                .filter(|pod| conditions.is_on_node_in_scope(*pod))
+                .collect(),
+            None => conditions.pods_on_nodes_in_scope().to_vec(),
+        };
+        if !self.gate.departures.is_empty() {
+            let planned = &self.gate.planned;
+            pods.retain(|pod| !planned[*pod]);
         }
+        if !admits_all {
+            pods.retain(|pod| admits(snapshot.row(*pod).group));
+        }
+        pods
     }
 
     /// For each pod, another in scope that runs where one of its required anti-affinity terms forbids it.
@@ -151,6 +161,11 @@ impl GateView {
                     && scope.selector.matches(&template.labels)
             }
         })
+    }
+
+    /// Keeps those that are spread more unevenly than a constraint of theirs, of one of these kinds, allows.
+    pub fn keep_skewed(&mut self, pods: &mut Vec<PodId>, kinds: &[Text]) {
+        self.gate.placement.keep_skewed(pods, kinds);
     }
 
     /// Whether the profile has `nodeFit` on.
@@ -174,10 +189,10 @@ impl GateView {
     pub fn cheapest_first(&self, pods: &mut [PodId]) {
         let snapshot = self.snapshot();
         pods.sort_by_cached_key(|pod| {
-            let template = snapshot.template(*pod);
+            let group = snapshot.group(*pod);
             (
-                template.traits.priority,
-                template.traits.qos,
+                group.priority,
+                group.qos,
                 snapshot.pod(*pod).has(annotation::PREFER_NO_EVICTION),
                 *pod,
             )

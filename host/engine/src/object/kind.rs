@@ -101,6 +101,14 @@ impl Native {
         names.api_version == DEVICES || names.kind == "PodGroup"
     }
 
+    /// Whether its objects are samples of usage, which no watch follows.
+    pub fn is_measured(self) -> bool {
+        matches!(
+            self,
+            Self::NodeMetrics | Self::PodMetrics | Self::UsageSeries
+        )
+    }
+
     /// The versions to try in turn on a server that is too old for that of [`Self::names`].
     pub fn older_versions(self) -> &'static [&'static str] {
         match self {

@@ -59,7 +59,7 @@ pub use reduce::{Object, Reduced, Reducer};
 pub use resource_claim::{DeviceClaim, DeviceRequest, DeviceRequests, ResourceClaim};
 pub use resource_slice::{Attribute, Device, DeviceTraits, ResourceSlice};
 pub use resources::Resources;
-pub use rules::{AffinityTerm, NodeRules, NodeTerm, PodRules, Spread, Toleration, tolerates};
+pub use rules::{AffinityTerm, NodeRules, NodeTerm, PodRules, Rule, Spread, Toleration, tolerates};
 pub use sizing::Sizing;
 pub use storage_capacity::StorageCapacity;
 pub use storage_class::StorageClass;

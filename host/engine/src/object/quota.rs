@@ -68,7 +68,7 @@ impl Quota {
                 scope.admits(Some(&traits.priority_class).filter(|name| !name.is_empty()))
             }
             "CrossNamespacePodAffinity" => pod.pod_rules.terms.iter().any(|term| {
-                term.namespace_selector.is_some() || *term.namespaces != [pod.namespace.clone()]
+                term.namespace_selector.is_some() || **term.namespaces != [pod.namespace.clone()]
             }),
             _ => false,
         })
@@ -152,17 +152,11 @@ impl Wire for WireQuota<'_> {
             let used = status.used.get(bounded).map_or(0, |used| used.amount(unit));
             (bounded.clone(), hard.amount(unit).saturating_sub(used))
         });
-        let named = spec.scopes.into_iter().map(|key| Requirement {
-            key,
-            operator: Operator::Exists,
-            values: [].into(),
-        });
+        let named = spec.scopes.into_iter();
+        let named = named.map(|key| Requirement::new(key, Operator::Exists, Vec::new()));
         let selected = spec.scope_selector.match_expressions.into_iter();
-        let selected = selected.map(|scope| Requirement {
-            key: scope.scope_name,
-            operator: scope.operator,
-            values: scope.values,
-        });
+        let selected = selected
+            .map(|scope| Requirement::new(scope.scope_name, scope.operator, scope.values.into()));
         Quota {
             left: Resources(left.collect()),
             scopes: named.chain(selected).collect(),

@@ -58,7 +58,7 @@ pub enum Object {
     /// A PersistentVolume.
     Volume(Arc<Volume>),
     /// What an owner of pods asks for.
-    Desired(Desired),
+    Desired(Arc<Desired>),
     /// A ResourceQuota.
     Quota(Arc<Quota>),
     /// A LimitRange.
@@ -247,7 +247,7 @@ impl Reducer {
             Native::Deployment => input.reduce::<WireDeployment, _>(Object::Desired),
             Native::StatefulSet | Native::ReplicaSet => {
                 let (key, desired) = input.parse::<WireSet>()?.reduce(native);
-                Ok((key, Object::Desired(desired)))
+                Ok((key, Object::Desired(Arc::new(desired))))
             }
             Native::LimitRange => input.reduce::<WireLimitRange, _>(Object::LimitRange),
             Native::PodGroup | Native::VolcanoPodGroup | Native::CoschedulingPodGroup => {

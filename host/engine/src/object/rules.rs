@@ -5,8 +5,23 @@ use serde::Deserialize;
 use super::{Node, Taint};
 use crate::base::{
     selector::{Labels, Requirement, Selector},
-    text::Text,
+    text::{Shared, Text},
 };
+
+/// A kind of placement rule.
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
+#[strum(serialize_all = "camelCase")]
+#[expect(missing_docs, reason = "the names are Kubernetes' own")]
+pub enum Rule {
+    NodeSelector,
+    RequiredNodeAffinity,
+    PreferredNodeAffinity,
+    RequiredPodAffinity,
+    PreferredPodAffinity,
+    RequiredPodAntiAffinity,
+    PreferredPodAntiAffinity,
+    TopologySpread,
+}
 
 /// One of the alternatives of a node affinity. All of its requirements must hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -46,15 +61,45 @@ impl NodeTerm {
 }
 
 /// One of a pod's tolerations.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(from = "WireToleration")]
 pub struct Toleration {
     /// Empty for every key.
     pub key: Text,
+    /// Few differ in this, and each pod of a DaemonSet has seven tolerations.
+    terms: Shared<Terms>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Terms {
+    operator: Text,
+    value: Text,
+    effect: Text,
+    seconds: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireToleration {
+    key: Text,
     operator: Text,
     value: Text,
     effect: Text,
     toleration_seconds: Option<i64>,
+}
+
+impl From<WireToleration> for Toleration {
+    fn from(wire: WireToleration) -> Self {
+        Self {
+            key: wire.key,
+            terms: Shared::new(Terms {
+                operator: wire.operator,
+                value: wire.value,
+                effect: wire.effect,
+                seconds: wire.toleration_seconds,
+            }),
+        }
+    }
 }
 
 /// Kubernetes compares only numbers without a plus sign or a leading zero.
@@ -66,11 +111,12 @@ fn plain_integer(text: &str) -> Option<i64> {
 
 impl Toleration {
     fn covers(&self, taint: &Taint) -> bool {
-        let order = || Some(plain_integer(&taint.value)?.cmp(&plain_integer(&self.value)?));
-        (self.effect.is_empty() || self.effect == taint.effect)
-            && (self.key.is_empty() || self.key == taint.key)
-            && match self.operator.as_str() {
-                "" | "Equal" => self.value == taint.value,
+        let terms = &self.terms;
+        let order = || Some(plain_integer(&taint.value)?.cmp(&plain_integer(&terms.value)?));
+        (self.key.is_empty() || self.key == taint.key)
+            && (terms.effect.is_empty() || terms.effect == taint.effect)
+            && match terms.operator.as_str() {
+                "" | "Equal" => terms.value == taint.value,
                 "Exists" => true,
                 "Lt" => order().is_some_and(|order| order.is_lt()),
                 "Gt" => order().is_some_and(|order| order.is_gt()),
@@ -131,7 +177,7 @@ impl NodeRules {
             .filter(|taint| taint.effect == "NoExecute");
         evicting
             .filter_map(|taint| self.tolerations.iter().find(|own| own.covers(taint)))
-            .any(|toleration| toleration.toleration_seconds.is_some())
+            .any(|toleration| toleration.terms.seconds.is_some())
     }
 
     /// Whether the scheduler would ignore a cordon.
@@ -171,7 +217,7 @@ pub struct AffinityTerm {
     /// The node label whose values are the domains.
     pub topology_key: Text,
     /// Holds the pod's own namespace if the term names none.
-    pub namespaces: Box<[Text]>,
+    pub namespaces: Shared<Box<[Text]>>,
     /// Namespaces to look in besides those listed.
     pub namespace_selector: Option<Selector>,
     /// `None` matches no pod.

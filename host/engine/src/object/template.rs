@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{DeviceClaim, Key, Mounts, NodeRules, Owner, PodRules, Resources, Sizing};
+use super::{DeviceClaim, Key, Mounts, NodeRules, Owner, PodRules, Resources, Rule, Sizing};
 use crate::base::{
     selector::Labels,
     text::{Shared, Text},
@@ -82,6 +82,24 @@ impl Template {
     pub fn other_scheduler(&self) -> Option<&Text> {
         Some(&self.traits.scheduler)
             .filter(|name| !name.is_empty() && **name != "default-scheduler")
+    }
+
+    /// The kind of each of its placement rules. One may come twice.
+    pub fn rules(&self) -> impl Iterator<Item = Rule> {
+        let (nodes, pods) = (&self.node_rules, &self.pod_rules);
+        let single = [
+            (!nodes.selector.is_empty()).then_some(Rule::NodeSelector),
+            (nodes.required.is_some()).then_some(Rule::RequiredNodeAffinity),
+            (!nodes.preferred.is_empty()).then_some(Rule::PreferredNodeAffinity),
+            (!pods.spread.is_empty()).then_some(Rule::TopologySpread),
+        ];
+        let terms = (pods.terms.iter()).map(|term| match (term.repels, term.weight) {
+            (false, None) => Rule::RequiredPodAffinity,
+            (false, Some(_)) => Rule::PreferredPodAffinity,
+            (true, None) => Rule::RequiredPodAntiAffinity,
+            (true, Some(_)) => Rule::PreferredPodAntiAffinity,
+        });
+        single.into_iter().flatten().chain(terms)
     }
 
     /// The key of an object in the same namespace.

@@ -95,7 +95,7 @@ impl Volume {
         };
         term.match_expressions
             .iter()
-            .find_map(|rule| match (rule.operator, &*rule.values) {
+            .find_map(|rule| match (rule.operator(), rule.values()) {
                 (Operator::In, [value]) => Some((&rule.key, value)),
                 _ => None,
             })

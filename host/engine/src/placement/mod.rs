@@ -21,6 +21,7 @@ mod residents;
 mod rivals;
 mod scheduler;
 mod search;
+mod skew;
 mod state;
 mod tally;
 #[cfg(test)]

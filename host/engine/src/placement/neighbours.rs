@@ -17,6 +17,9 @@ use crate::{
     snapshot::{GroupId, NamespaceId, NodeId, Numbering, PodId, Snapshot},
 };
 
+/// Of tallies and checks together. A typical plan for 5,000 nodes has fewer.
+const MOST_KEPT: usize = 14_000;
+
 /// Which nodes count: the key, the other keys that a node must have, the node sets honoured, and the
 /// nodes that reseat's own taint takes out.
 type TopologyKey = (Text, Vec<Text>, Option<u32>, Option<u32>, Vec<NodeId>);
@@ -46,7 +49,7 @@ pub struct Checks {
 
 #[derive(Debug, Default)]
 pub struct Neighbours {
-    repellers: Option<Repellers>,
+    repellers: Option<Arc<Repellers>>,
     /// Only if some of their terms are scanned.
     residents: Option<Residents>,
     topologies: HashMap<TopologyKey, Arc<Topology>>,
@@ -65,6 +68,16 @@ impl Neighbours {
         }
     }
 
+    /// Forgets every tally once there are many, as when each pod has rules of its own. They are counted again on demand.
+    fn stay_small(&mut self) {
+        if self.tallies.len() + self.checks.len() > MOST_KEPT {
+            self.subjects = Numbering::default();
+            self.tallies.clear();
+            self.checks.clear();
+            self.honoring_taints.clear();
+        }
+    }
+
     /// The checks for a group, with their tallies brought up to date.
     pub fn checks(
         &mut self,
@@ -73,6 +86,7 @@ impl Neighbours {
         occupancy: &Occupancy,
         group: GroupId,
     ) -> Arc<Checks> {
+        self.stay_small();
         let checks = self.checks.get(&group).cloned().unwrap_or_else(|| {
             let checks = Arc::new(self.build(snapshot, sets, occupancy, group));
             self.checks.insert(group, checks.clone());
@@ -112,8 +126,8 @@ impl Neighbours {
         let class = sets.class(snapshot, &entry.successor.node_rules);
         let repellers = self
             .repellers
-            .take()
-            .unwrap_or_else(|| Repellers::new(snapshot, sets));
+            .get_or_insert_with(|| snapshot.of_groups.get(|| Repellers::new(snapshot, sets)))
+            .clone();
         let mut tally =
             |this: &mut Self, subject, key: TopologyKey, groups: &dyn Fn(&Self) -> Vec<GroupId>| {
                 let unseen = match subject {
@@ -178,9 +192,7 @@ impl Neighbours {
                 &|_| repellers.holders(at),
             ));
         }
-        self.repellers = Some(repellers);
-        let hard = || rules.spread.iter().filter(|spread| spread.is_hard());
-        for spread in hard() {
+        for spread in rules.spread.iter().filter(|spread| spread.is_hard()) {
             let mut closed = Vec::new();
             if spread.honors_taints
                 && !tolerates(&entry.successor.node_rules.tolerations, &Handover::taint())
@@ -192,23 +204,8 @@ impl Neighbours {
                 );
                 self.honoring_taints.push(group);
             }
-            let key = (
-                spread.topology_key.clone(),
-                hard().map(|other| other.topology_key.clone()).collect(),
-                spread.honors_affinity.then_some(class.allowed.id),
-                spread.honors_taints.then_some(class.tolerated.id),
-                closed,
-            );
-            // The scheduler counts no pod for an empty selector.
-            let selector = spread
-                .selector
-                .as_ref()
-                .filter(|selector| !selector.0.is_empty());
-            let groups = |_: &Self| {
-                selector
-                    .map(|selector| snapshot.select(entry.namespace, selector))
-                    .unwrap_or_default()
-            };
+            let key = key_of(rules, spread, &class, closed);
+            let groups = |_: &Self| snapshot.counted_by(entry.namespace, spread);
             let at = tally(
                 self,
                 Subject::Spread(entry.namespace, spread.clone(), key.clone()),
@@ -228,6 +225,20 @@ impl Neighbours {
         checks
     }
 
+    /// The nodes that count for one of the rules' constraints, less those that are `closed`.
+    pub fn topology_of(
+        &mut self,
+        snapshot: &Snapshot,
+        sets: &mut NodeSets,
+        rules: &PodRules,
+        spread: &Spread,
+        class: &NodeClass,
+        closed: Vec<NodeId>,
+    ) -> &Topology {
+        let known = self.topologies.entry(key_of(rules, spread, class, closed));
+        known.or_insert_with_key(|key| topology(snapshot, sets, key, class))
+    }
+
     /// The group's preferred terms, each with its weight, which is negative if it repels.
     pub fn preferences(
         &mut self,
@@ -236,6 +247,7 @@ impl Neighbours {
         occupancy: &Occupancy,
         pod: PodId,
     ) -> Vec<(Counts<'_>, i32)> {
+        self.stay_small();
         let template = snapshot.template(pod);
         let class = sets.class(snapshot, &template.node_rules);
         let mut weighted = Vec::new();
@@ -281,7 +293,7 @@ impl Neighbours {
         gone: Option<PodId>,
     ) -> View<'a> {
         let left = gone.and_then(|pod| occupancy.location(pod));
-        let scan = self.repellers.as_ref().zip(self.residents.as_ref());
+        let scan = self.repellers.as_deref().zip(self.residents.as_ref());
         let counts = |tally: &usize| match gone {
             Some(pod) => self.tallies[*tally].without(snapshot, occupancy, pod),
             None => self.tallies[*tally].whole(),
@@ -306,6 +318,24 @@ impl Neighbours {
     }
 }
 
+/// A node counts only if it has the keys of all constraints of the same kind.
+fn key_of(
+    rules: &PodRules,
+    spread: &Spread,
+    class: &NodeClass,
+    closed: Vec<NodeId>,
+) -> TopologyKey {
+    let all = rules.spread.iter();
+    let alike = all.filter(|other| other.when_unsatisfiable == spread.when_unsatisfiable);
+    (
+        spread.topology_key.clone(),
+        alike.map(|other| other.topology_key.clone()).collect(),
+        spread.honors_affinity.then_some(class.allowed.id),
+        spread.honors_taints.then_some(class.tolerated.id),
+        closed,
+    )
+}
+
 fn plain(term: &AffinityTerm) -> TopologyKey {
     (
         term.topology_key.clone(),
@@ -323,11 +353,10 @@ fn topology(
     class: &NodeClass,
 ) -> Arc<Topology> {
     let (key, other_keys, allowed, tolerated, closed) = key;
+    let all_keys = other_keys.iter().chain([key]);
+    let labelled = Vec::from_iter(all_keys.map(|key| sets.having(snapshot, key)));
     let counted = snapshot.node_ids().map(|node| {
-        other_keys
-            .iter()
-            .chain([key])
-            .all(|key| snapshot.node(node).labels.get(key).is_some())
+        labelled.iter().all(|nodes| nodes.contains(node))
             && (allowed.is_none() || class.allowed.contains(node))
             && (tolerated.is_none() || class.tolerated.contains(node))
             && closed.binary_search(&node).is_err()

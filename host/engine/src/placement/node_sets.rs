@@ -4,7 +4,10 @@
 //! judged once for each cell of alike nodes, and equal answers share one set. A cluster in which
 //! every pod has rules of its own then costs no more than one with a few pools.
 
-use std::{hash::Hash, sync::Arc};
+use std::{
+    hash::Hash,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use foldhash::{HashMap, HashSet};
 
@@ -14,6 +17,8 @@ use crate::{
     object::{Node, NodeRules, NodeTerm},
     snapshot::{ById, NodeId, Numbering, Snapshot},
 };
+
+const MOST_RULES_KEPT: usize = 14_000;
 
 /// Nodes grouped by whatever a rule can tell apart.
 #[derive(Debug)]
@@ -83,11 +88,30 @@ pub struct NodeClass {
 /// The label keys that some terms read, and whether they read the node's name.
 type Reading = (Vec<Text>, bool);
 
+/// The cells that have been asked for. They outlast a plan, which the ids of sets and classes must not:
+/// those follow the order of asking.
 #[derive(Debug)]
-pub struct NodeSets {
+struct AllCells {
     keys_in_use: HashSet<Text>,
     by_taints: Arc<Cells>,
-    by_labels: HashMap<Reading, Arc<Cells>>,
+    by_labels: Mutex<HashMap<Reading, Arc<Cells>>>,
+}
+
+impl AllCells {
+    fn new(snapshot: &Snapshot) -> Self {
+        let labels = snapshot.nodes.iter().flat_map(|node| node.labels.iter());
+        let keys = HashSet::from_iter(labels.map(|(key, _)| key));
+        Self {
+            keys_in_use: keys.into_iter().cloned().collect(),
+            by_taints: Arc::new(Cells::by(snapshot, |node| &node.taints)),
+            by_labels: Mutex::default(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct NodeSets {
+    cells: Arc<AllCells>,
     by_key: HashMap<Text, Arc<Domains>>,
     sets: HashMap<(Option<Reading>, Vec<bool>), NodeSet>,
     class_ids: Numbering<(u32, u32, bool, Reading, Vec<i32>)>,
@@ -98,16 +122,8 @@ pub struct NodeSets {
 
 impl NodeSets {
     pub fn new(snapshot: &Snapshot) -> Self {
-        let mut keys_in_use = HashSet::default();
-        for (key, _) in snapshot.nodes.iter().flat_map(|node| node.labels.iter()) {
-            if !keys_in_use.contains(key) {
-                keys_in_use.insert(key.clone());
-            }
-        }
         Self {
-            keys_in_use,
-            by_taints: Arc::new(Cells::by(snapshot, |node| &node.taints)),
-            by_labels: HashMap::default(),
+            cells: snapshot.of_nodes.get(|| AllCells::new(snapshot)),
             by_key: HashMap::default(),
             sets: HashMap::default(),
             class_ids: Numbering::default(),
@@ -131,7 +147,7 @@ impl NodeSets {
             cells.judge(snapshot, |node| rules.allow(node)),
             &cells,
         );
-        let cells = self.by_taints.clone();
+        let cells = self.cells.by_taints.clone();
         let tolerated = self.set(
             None,
             cells.judge(snapshot, |node| rules.tolerate(node)),
@@ -158,6 +174,10 @@ impl NodeSets {
         if id as usize == self.classes.len() {
             self.classes.push(class.clone());
         }
+        // Each pod may have rules of its own.
+        if self.class_of.len() == MOST_RULES_KEPT {
+            self.class_of.clear();
+        }
         self.class_of.insert(rules.clone(), id);
         class
     }
@@ -174,6 +194,14 @@ impl NodeSets {
         self.cells(snapshot, &(vec![key.clone()], false))
     }
 
+    /// The nodes that have the label.
+    pub fn having(&mut self, snapshot: &Snapshot, key: &Text) -> NodeSet {
+        let reading = (vec![key.clone()], false);
+        let cells = self.cells(snapshot, &reading);
+        let members = cells.judge(snapshot, |node| node.labels.get(key).is_some());
+        self.set(Some(reading), members, &cells)
+    }
+
     fn reading<'a>(
         &self,
         keys: impl Iterator<Item = &'a Text>,
@@ -186,7 +214,7 @@ impl NodeSets {
                 .map(|rule| &rule.key),
         );
         let mut keys: Vec<_> = keys
-            .filter(|key| self.keys_in_use.contains(key))
+            .filter(|key| self.cells.keys_in_use.contains(key))
             .cloned()
             .collect();
         keys.sort_unstable();
@@ -197,8 +225,10 @@ impl NodeSets {
         )
     }
 
-    fn cells(&mut self, snapshot: &Snapshot, reading: &Reading) -> Arc<Cells> {
-        if let Some(cells) = self.by_labels.get(reading) {
+    fn cells(&self, snapshot: &Snapshot, reading: &Reading) -> Arc<Cells> {
+        let known = self.cells.by_labels.lock();
+        let mut known = known.unwrap_or_else(PoisonError::into_inner);
+        if let Some(cells) = known.get(reading) {
             return cells.clone();
         }
         let (keys, by_name) = reading;
@@ -208,7 +238,7 @@ impl NodeSets {
                 by_name.then_some(&node.name),
             )
         });
-        self.by_labels
+        known
             .entry(reading.clone())
             .or_insert(Arc::new(cells))
             .clone()

@@ -6,7 +6,7 @@ use super::device_stock;
 use crate::{
     base::text::Text,
     object::Resources,
-    snapshot::{ById, GroupId, NodeId, PodId, Snapshot},
+    snapshot::{ById, GroupId, NodeId, Numbering, PodId, Snapshot},
 };
 
 /// How a pod is on a node.
@@ -43,9 +43,7 @@ impl Occupant {
     pub(super) fn requests(self, snapshot: &Snapshot) -> &Resources {
         let group = &snapshot.groups[self.group];
         match self.presence {
-            Presence::Running | Presence::Terminating | Presence::Nominated => {
-                &group.template.traits.held
-            }
+            Presence::Running | Presence::Terminating | Presence::Nominated => &group.held,
             Presence::Replacement => &group.successor.traits.requests,
         }
     }
@@ -94,7 +92,7 @@ pub struct Occupancy {
     reserved: HashMap<GroupId, Vec<(NodeId, Presence)>>,
     columns: Vec<Column>,
     /// The occupants on each node that have host ports, volumes or devices.
-    equipped: HashMap<NodeId, Vec<GroupId>>,
+    equipped: ById<NodeId, Vec<GroupId>>,
     /// How many replacements each node expects.
     arrivals: ById<NodeId, i32>,
     /// For how many reasons each node takes no replacement.
@@ -112,7 +110,7 @@ impl Occupancy {
             location: vec![None; snapshot.pods.len()].into(),
             reserved: HashMap::default(),
             columns: Vec::new(),
-            equipped: HashMap::default(),
+            equipped: vec![Vec::new(); snapshot.nodes.len()].into(),
             is_replaced: vec![false; snapshot.pods.len()].into(),
             arrivals: vec![0; snapshot.nodes.len()].into(),
             closures: snapshot
@@ -126,17 +124,26 @@ impl Occupancy {
         for resource in ["pods", "cpu", "memory"] {
             this.column(snapshot, &resource.into());
         }
-        for (id, group) in snapshot.groups.iter_enumerated() {
-            let demand = this.demand(snapshot, &group.template.traits.held);
-            for pod in snapshot.pods_of(id) {
-                let row = snapshot.row(*pod);
-                if let Some(node) = row.node
-                    && !row.finished
-                {
-                    this.location[*pod] = Some(node);
-                    this.take(node, &demand, 1);
-                    this.equip(snapshot, id, node, 1);
-                }
+        // Few groups differ in their requests.
+        let (mut numbering, mut demands) = (Numbering::default(), Vec::new());
+        let of_group = ById::<GroupId, _>::from_iter(snapshot.groups.iter().map(|group| {
+            let number = numbering.of(&group.held) as usize;
+            if number == demands.len() {
+                demands.push(this.demand(snapshot, &group.held));
+            }
+            (number as u32, group.is_equipped)
+        }));
+        for (pod, row) in snapshot.rows.iter_enumerated() {
+            let Some(node) = row.node.filter(|_| !row.finished) else {
+                continue;
+            };
+            this.location[pod] = Some(node);
+            let (demand, is_equipped) = of_group[row.group];
+            for (column, amount) in &demands[demand as usize] {
+                add(&mut this.columns[*column].taken[node], *amount, 1);
+            }
+            if is_equipped {
+                this.equipped[node].push(row.group);
             }
         }
         this.measure_free();
@@ -329,12 +336,8 @@ impl Occupancy {
     }
 
     fn equip(&mut self, snapshot: &Snapshot, group: GroupId, node: NodeId, by: i32) {
-        let template = &snapshot.groups[group].template;
-        if !(template.traits.host_ports.is_empty()
-            && template.mounts.is_empty()
-            && template.traits.device_claims.is_empty())
-        {
-            adjust(self.equipped.entry(node).or_default(), group, by);
+        if snapshot.groups[group].is_equipped {
+            adjust(&mut self.equipped[node], group, by);
         }
     }
 
@@ -416,7 +419,7 @@ impl Occupancy {
     ) -> impl Iterator<Item = GroupId> {
         let here = pod.into().filter(|pod| self.location(*pod) == Some(node));
         let mut own = here.map(|pod| snapshot.row(pod).group);
-        let all = self.equipped.get(&node).into_iter().flatten().copied();
+        let all = self.equipped[node].iter().copied();
         all.filter(move |group| own.take_if(|own| own == group).is_none())
     }
 

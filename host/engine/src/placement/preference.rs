@@ -30,7 +30,7 @@ impl Placement {
             .preferences(&snapshot, &mut self.sets, &self.occupancy, pod);
         let scores = |id: NodeId| {
             let near = terms.iter().map(|(counts, weight)| {
-                let counts = if template.is_replaced_at_once() {
+                let counts = if snapshot.group(pod).is_replaced_at_once() {
                     counts.with_it()
                 } else {
                     *counts

@@ -115,8 +115,7 @@ impl Trial<'_> {
             if !is_replaced {
                 continue;
             }
-            if timing == Timing::Late
-                || !self.placement.snapshot.template(*pod).is_replaced_at_once()
+            if timing == Timing::Late || !self.placement.snapshot.group(*pod).is_replaced_at_once()
             {
                 after_their_pods.push(*pod);
             } else if timing == Timing::Early || !self.arrive(*pod) {

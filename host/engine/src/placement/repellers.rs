@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::{domains::Domains, node_sets::NodeSets};
 use crate::{
     base::{selector::Operator, text::Text},
-    object::AffinityTerm,
+    object::{AffinityTerm, Rule},
     snapshot::{GroupId, Numbering, Snapshot},
 };
 
@@ -53,7 +53,8 @@ impl Repellers {
         let mut this = Self::default();
         let mut numbering = Numbering::default();
         let mut distinct = 0;
-        for (group, entry) in snapshot.groups.iter_enumerated() {
+        let groups = snapshot.groups.iter_enumerated();
+        for (group, entry) in groups.filter(|(_, entry)| entry.has(Rule::RequiredPodAntiAffinity)) {
             let terms = (0..).zip(&entry.template.pod_rules.terms);
             for (position, term) in terms.filter(|(_, term)| term.repels && term.weight.is_none()) {
                 let number = numbering.of(term);
@@ -79,7 +80,7 @@ impl Repellers {
         let Some(selector) = &term.selector else {
             return;
         };
-        let namespace = match (&*term.namespaces, &term.namespace_selector) {
+        let namespace = match (&**term.namespaces, &term.namespace_selector) {
             ([only], None) => only.clone(),
             _ => Text::default(),
         };
@@ -92,15 +93,15 @@ impl Repellers {
         let listed = selector
             .0
             .iter()
-            .filter(|rule| rule.operator == Operator::In);
+            .filter(|rule| rule.operator() == Operator::In);
         let labels = match listed.min_by_key(|rule| {
-            rule.values
+            rule.values()
                 .iter()
                 .map(|value| filed(&rule.key, value))
                 .sum::<usize>()
         }) {
             Some(rule) => rule
-                .values
+                .values()
                 .iter()
                 .map(|value| (rule.key.clone(), value.clone()))
                 .collect(),

@@ -29,7 +29,7 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     fn new(snapshot: &'a Snapshot, term: &'a AffinityTerm) -> Self {
         let mut rules = term.selector.iter().flat_map(|selector| &selector.0);
-        let listed = rules.any(|rule| rule.operator == Operator::In).then(|| {
+        let listed = rules.any(|rule| rule.operator() == Operator::In).then(|| {
             let groups = snapshot.term_groups(term);
             let size = groups
                 .iter()
@@ -41,6 +41,13 @@ impl<'a> Search<'a> {
             snapshot,
             term,
             listed,
+        }
+    }
+
+    fn matches(&self, group: GroupId) -> bool {
+        match &self.listed {
+            Some((groups, _)) => groups.binary_search(&group).is_ok(),
+            None => self.snapshot.term_matches(self.term, group),
         }
     }
 
@@ -72,8 +79,7 @@ impl<'a> Search<'a> {
                 .pods_on(*node)
                 .iter()
                 .map(|pod| (snapshot.row(*pod).group, *pod));
-            let found = ranked
-                .filter(|(group, pod)| snapshot.term_matches(self.term, *group) && counts(*pod));
+            let found = ranked.filter(|(group, pod)| self.matches(*group) && counts(*pod));
             Some(found.max()?.1)
         })
     }
@@ -108,7 +114,7 @@ impl Placement {
                     });
                     if rival.is_none()
                         && place.is_some()
-                        && !snapshot.term_matches(search.term, snapshot.row(pod).group)
+                        && !search.matches(snapshot.row(pod).group)
                     {
                         clear.extend(place);
                     }

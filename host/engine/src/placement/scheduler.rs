@@ -73,7 +73,7 @@ impl Scheduler {
         }
         let at_once = replaced
             .iter()
-            .filter(|pod| snapshot.template(**pod).is_replaced_at_once());
+            .filter(|pod| snapshot.group(**pod).is_replaced_at_once());
         self.schedule(snapshot, placement, at_once);
         for pod in evicted {
             placement.keep_room_of(*pod, -1);

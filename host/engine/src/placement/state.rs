@@ -33,11 +33,13 @@ pub struct Placement {
     pub(super) queue: Queue,
     pub(super) sets: NodeSets,
     pub(super) neighbours: Neighbours,
-    volumes: Volumes,
+    volumes: Arc<Volumes>,
     pub(super) devices: Devices,
     /// `None` unless usage is at hand, and has been asked for.
     usage: Option<NodeUsage>,
     pub(super) has_soft_taints: bool,
+    /// The nodes with reseat's own taint.
+    pub(super) handed_over: OnceCell<Vec<NodeId>>,
     /// Searches that found no node, with the log position up to which that is still true.
     pub(super) hopeless: HashMap<(usize, u32, Demand), (Text, usize)>,
     /// Searches that found no node for a pod like this one, when the log was so long.
@@ -55,7 +57,8 @@ impl Placement {
         Self {
             queue: Queue::new(&snapshot, &mut occupancy),
             has_soft_taints: taints.any(|taint| taint.effect == "PreferNoSchedule"),
-            volumes: Volumes::default(),
+            volumes: snapshot.of_groups.get(Volumes::default),
+            handed_over: OnceCell::new(),
             devices: Devices::default(),
             usage: None,
             snapshot,
@@ -244,13 +247,12 @@ impl Placement {
             usage,
             ..
         } = self;
-        let template = snapshot.template(pod);
         let group = snapshot.row(pod).group;
         let checks = neighbours.checks(snapshot, sets, occupancy, group);
         let surge_neighbours =
             surges.then(|| neighbours.view(snapshot, occupancy, &checks, group, None));
         let neighbours = neighbours.view(snapshot, occupancy, &checks, group, Some(pod));
-        let overlaps = occupancy.is_at_home(pod) && template.is_replaced_at_once();
+        let overlaps = occupancy.is_at_home(pod) && snapshot.groups[group].is_replaced_at_once();
         Probe {
             snapshot,
             occupancy,

@@ -77,7 +77,7 @@ fn ephemeral_driver(snapshot: &Snapshot, group: GroupId, volume: &Ephemeral) -> 
 #[derive(Debug, Default)]
 pub struct Volumes {
     users: OnceLock<HashMap<Key, Vec<GroupId>>>,
-    attached: OnceLock<HashMap<GroupId, Attached>>,
+    attached: OnceLock<HashMap<GroupId, OnceLock<Attached>>>,
     /// Those that some node has. Others, such as a provisioner of NFS shares, need nothing on a node.
     drivers: OnceLock<HashSet<Text>>,
 }
@@ -86,7 +86,8 @@ impl Volumes {
     fn users(&self, snapshot: &Snapshot, claim: &Key) -> &[GroupId] {
         let users = self.users.get_or_init(|| {
             let mut users = HashMap::<_, Vec<_>>::default();
-            for (id, group) in snapshot.groups.iter_enumerated() {
+            let groups = snapshot.groups.iter_enumerated();
+            for (id, group) in groups.filter(|(_, group)| group.is_equipped) {
                 for claim in &group.template.mounts.claims {
                     users
                         .entry(group.template.key_of(claim))
@@ -103,11 +104,11 @@ impl Volumes {
         let attached = self.attached.get_or_init(|| {
             let groups = snapshot.groups.iter_enumerated();
             groups
-                .filter(|(_, group)| !group.template.mounts.is_empty())
-                .map(|(id, _)| (id, Attached::new(snapshot, id)))
+                .filter(|(_, group)| group.is_equipped)
+                .map(|(id, _)| (id, OnceLock::new()))
                 .collect()
         });
-        attached.get(&group)
+        Some((attached.get(&group)?).get_or_init(|| Attached::new(snapshot, group)))
     }
 
     /// The CSI drivers that a node must have to mount the pod's volumes.
@@ -135,7 +136,7 @@ impl Volumes {
     ) -> Option<View<'a>> {
         let inventory = &snapshot.inventory;
         let template = snapshot.template(pod);
-        if template.mounts.is_empty() {
+        if !snapshot.group(pod).is_equipped || template.mounts.is_empty() {
             return None;
         }
         let mut view = View {

@@ -316,13 +316,10 @@ fn next_cycle(
     {
         return NextCycle::default();
     }
-    let mut next = snapshot.after(
+    let next = snapshot.after(
         landings.iter().map(|(pod, node)| (*pod, *node)),
         context.now.as_second(),
     );
-    for (_, budget) in &mut next.budgets {
-        Arc::make_mut(budget).allowed = u32::MAX;
-    }
     let next = Arc::new(next);
     let policy = Arc::new(without_delays(policy));
     let context = Context {
@@ -333,6 +330,7 @@ fn next_cycle(
         ..Context::default()
     };
     let mut gate = Box::new(Gate::new(next.clone(), policy.clone(), &context));
+    gate.refill_budgets();
     let mut wishes = HashMap::<_, Vec<_>>::default();
     let mut overloaded = HashMap::default();
     let mut wish = |pod: PodId, slot, landing| {

@@ -23,27 +23,24 @@ impl Plan {
             ..self.record(eviction, &nodes)
         }));
         let siblings = Siblings::new(&records, |namespace| self.snapshot.pods_in(namespace));
-        let mut live = HashMap::<_, u32>::default();
-        for (id, group) in self
-            .snapshot
-            .groups
-            .iter_enumerated()
-            .filter(|_| !records.is_empty())
-        {
-            let pods = self.snapshot.pods_of(id).iter();
-            let count = pods
-                .filter(|pod| self.snapshot.row(**pod).is_live())
-                .count();
-            *live.entry(group.template.workload()).or_default() += count as u32;
-        }
-        for record in &mut records {
+        let mut live = HashMap::default();
+        for (record, eviction) in records.iter_mut().zip(&self.evictions) {
             siblings.note_newest(record, record.at);
-            record.replicas = live
-                .get(&Some(record.workload.clone()))
-                .copied()
-                .unwrap_or(0);
+            let workload = self.snapshot.group(eviction.pod).workload;
+            record.replicas = workload.map_or(0, |workload| {
+                *live
+                    .entry(workload)
+                    .or_insert_with(|| self.live_pods(workload))
+            });
         }
         records
+    }
+
+    fn live_pods(&self, workload: u32) -> u32 {
+        let snapshot = &self.snapshot;
+        let groups = snapshot.groups_of_workload(workload).iter();
+        let pods = groups.flat_map(|group| snapshot.pods_of(*group));
+        pods.filter(|pod| snapshot.row(**pod).is_live()).count() as u32
     }
 
     fn record(&self, eviction: &Eviction, nodes: &Arc<[Arc<Node>]>) -> Record {

@@ -305,7 +305,10 @@ impl Evictor {
     /// The priority from which pods are protected.
     pub fn threshold(&self, snapshot: &Snapshot) -> Result<i32, String> {
         let name = self.priority.name.as_str();
-        match (self.priority.value, snapshot.priority_classes.get(name)) {
+        match (
+            self.priority.value,
+            snapshot.inventory.priority_classes.get(name),
+        ) {
             (Some(value), _) => Ok(value),
             _ if name.is_empty() => Ok(SYSTEM_CRITICAL_PRIORITY),
             (_, Some(value)) if *value <= SYSTEM_CRITICAL_PRIORITY => Ok(*value),

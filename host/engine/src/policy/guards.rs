@@ -80,9 +80,9 @@ pub(super) fn check_prefixes(prefixes: &[String], at: &str, problems: &mut Probl
 /// As [`check_excluded`], for a selector that excludes namespaces by the label with their name.
 pub(super) fn check_selector(selector: &Selector, at: &str, problems: &mut Problems) {
     for rule in &selector.0 {
-        if rule.key == "kubernetes.io/metadata.name" && rule.operator == Operator::NotIn {
+        if rule.key == "kubernetes.io/metadata.name" && rule.operator() == Operator::NotIn {
             check_excluded(
-                rule.values.iter().map(|value| value.as_str()),
+                rule.values().iter().map(|value| value.as_str()),
                 &format!("{at}.values"),
                 problems,
             );

@@ -153,7 +153,7 @@ pub(super) fn reduce_budgets(store: &mut Store, start: &Snapshot, pending: &[Arc
             .or_default()
             .push(&pod.template.labels);
     }
-    for (key, budget) in &start.budgets {
+    for (key, budget) in start.budgets.iter() {
         let in_namespace = stranded.get(&key.namespace).into_iter().flatten();
         let selected = in_namespace.filter(|labels| {
             budget

@@ -131,8 +131,10 @@ impl Snapshot {
         let mut workloads = HashMap::<Workload, Vec<_>>::default();
         let mut by_namespace = self.groups.iter_enumerated().peekable();
         while let Some((id, group)) = by_namespace.next() {
-            match group.template.workload() {
-                Some(workload) => (workloads.entry(workload).or_default()).extend(self.pods_of(id)),
+            match self.workload_of(id) {
+                Some(workload) => {
+                    (workloads.entry(workload.clone()).or_default()).extend(self.pods_of(id))
+                }
                 None => (workloads).extend(
                     (self.pods_of(id).iter())
                         .map(|pod| (self.pod(*pod).workload_or_self(), vec![*pod])),

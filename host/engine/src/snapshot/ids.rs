@@ -15,12 +15,14 @@ macro_rules! ids {
         pub struct $name(pub u32);
 
         impl From<usize> for $name {
+            #[inline]
             fn from(position: usize) -> Self {
                 Self(position as u32)
             }
         }
 
         impl From<$name> for usize {
+            #[inline]
             fn from(id: $name) -> Self {
                 id.0 as usize
             }
@@ -55,10 +57,51 @@ impl<T: Hash + Eq> Numbering<T> {
         let next = self.0.len() as u32;
         *self.0.entry(value).or_insert(next)
     }
+
+    /// In the order of their numbers.
+    pub(super) fn into_values(self) -> Vec<T> {
+        let mut values = Vec::from_iter((0..self.0.len()).map(|_| None));
+        for (value, number) in self.0 {
+            values[number as usize] = Some(value);
+        }
+        values.into_iter().map_while(|value| value).collect()
+    }
+}
+
+/// The values must be distinct.
+impl<T: Hash + Eq> FromIterator<T> for Numbering<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+        Self(values.into_iter().zip(0..).collect())
+    }
+}
+
+/// Keeps the values whose positions are used, in the order of their first use, and rewrites the uses to match.
+pub(super) fn in_order_of_use<'a, T>(
+    mut values: Vec<T>,
+    uses: impl Iterator<Item = &'a mut u32>,
+) -> Vec<T> {
+    let mut new_positions = vec![u32::MAX; values.len()];
+    let mut order = Vec::with_capacity(values.len());
+    for position in uses {
+        let new = &mut new_positions[*position as usize];
+        if *new == u32::MAX {
+            *new = order.len() as u32;
+            order.push(*position as usize);
+        }
+        *position = *new;
+    }
+    if order.iter().copied().eq(0..values.len()) {
+        values.shrink_to_fit();
+        return values;
+    }
+    let mut values = Vec::from_iter(values.into_iter().map(Some));
+    let mut ordered = Vec::with_capacity(order.len());
+    ordered.extend(order.into_iter().filter_map(|at| values[at].take()));
+    ordered
 }
 
 /// Lists of ids by a small number, in two allocations.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(super) struct Buckets<Id> {
     starts: Vec<u32>,
     ids: Vec<Id>,

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::{
-    base::text::Text,
+    base::text::{Shared, Text},
     object::{
         Claim, DeviceClass, DeviceRequests, DeviceTaintRule, Key, Native, Object, ResourceClaim,
         ResourceSlice, Resources, StorageCapacity, StorageClass, Template, Volume,
     },
-    workload::{Admission, Owners, Workload},
+    workload::{self, Admission, Owners, Workload},
 };
 
 /// Each is empty if its kind was not read.
@@ -20,6 +20,8 @@ pub struct Inventory {
     pub owners: Owners,
     /// By namespace, if that has a ResourceQuota or a LimitRange.
     pub admission: HashMap<Text, Admission>,
+    /// The value of each PriorityClass.
+    pub priority_classes: HashMap<Arc<str>, i32>,
     /// The PersistentVolumeClaims.
     pub claims: HashMap<Key, Arc<Claim>>,
     /// The PersistentVolumes.
@@ -45,7 +47,18 @@ pub struct Inventory {
 }
 
 impl Inventory {
-    /// Takes in an object, if it is of one of these kinds.
+    /// Whether objects of this kind belong here.
+    pub(super) fn holds(native: Native) -> bool {
+        let others = [Native::Pod, Native::Node, Native::Namespace, Native::Budget];
+        !native.is_measured() && !others.contains(&native)
+    }
+
+    /// The template of the pod that would be created in place of one with `own`.
+    pub(super) fn successor(&self, own: &Shared<Template>) -> Shared<Template> {
+        workload::successor(own, &self.owners, self.admission.get(&own.namespace))
+    }
+
+    /// Takes in an object of one of those kinds.
     pub(super) fn insert(&mut self, native: Native, key: &Key, object: Object) {
         let (namespace, name) = (key.namespace.clone(), key.name.clone());
         match object {
@@ -73,6 +86,7 @@ impl Inventory {
             Object::LimitRange(range) => {
                 (self.admission.entry(namespace).or_default().limit_ranges).push(range);
             }
+            Object::PriorityClass(value) => self.priority_classes.extend([(name, value)]),
             Object::Claim(claim) => self.claims.extend([(key.clone(), claim)]),
             Object::Volume(volume) => self.volumes.extend([(name, volume)]),
             Object::CsiNode(drivers) => self.csi_nodes.extend([((*name).into(), drivers)]),
@@ -89,7 +103,6 @@ impl Inventory {
             Object::Pod(_)
             | Object::Node(_)
             | Object::Namespace(_)
-            | Object::PriorityClass(_)
             | Object::Budget(_)
             | Object::Usage(_)
             | Object::UsageSeries(_) => {}

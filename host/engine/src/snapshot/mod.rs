@@ -1,13 +1,18 @@
 //! A cluster at one instant, numbered and indexed for planning. Never changed once built.
 
+mod changes;
 mod examine;
 mod forecast;
 mod forecasting;
+mod header;
 mod ids;
+mod indexing;
 mod inventory;
 mod label_index;
+mod memo;
 mod outlook;
 mod read;
+mod rows;
 mod select;
 mod sources;
 mod store;
@@ -18,94 +23,54 @@ mod yaml_value;
 
 use std::{
     collections::BTreeMap,
+    ops::Range,
     sync::{Arc, OnceLock},
 };
 
 use foldhash::HashMap;
 pub use forecast::{Day, Evidence, Forecast, Hours, NodeForecast, PodForecast};
 pub use forecasting::flat_day;
+pub use header::{Header, QueryAnswer, Sample};
 use ids::Buckets;
 pub use ids::{ById, GroupId, NamespaceId, NodeId, Numbering, PodId};
 pub use inventory::Inventory;
 use label_index::LabelIndex;
+pub use memo::Memo;
 pub use read::read;
-pub use store::{AllSeries, Header, QueryAnswer, Sample, Store};
+use rows::Family;
+pub use rows::{Group, Row};
+pub use store::Store;
 
 use crate::{
-    base::text::{Shared, Text},
+    base::text::Text,
     object::{
-        Budget, Key, Kind, Namespace, Native, Node, Object, Pod, PodUsage, ResourceClaim, Template,
-        Usage,
+        Budget, Key, Kind, Namespace, Node, Pod, PodUsage, ResourceClaim, Template, Usage,
+        UsageSeries,
     },
     record::Record,
-    workload,
+    workload::Workload,
 };
 
-/// What is asked of every pod, kept side by side so that a pass over all pods reads one array.
-#[derive(Clone, Copy, Debug)]
-pub struct Row {
-    /// The pods of the same template.
-    pub group: GroupId,
-    /// `None` while unscheduled, or on a node that the snapshot lacks.
-    pub node: Option<NodeId>,
-    /// As [`Pod::created`].
-    pub created: i64,
-    /// As [`Pod::ready`].
-    pub ready: bool,
-    /// As [`Pod::finished`].
-    pub finished: bool,
-    /// As [`Pod::terminating`].
-    pub terminating: bool,
-}
+/// Usage over time, by workload.
+pub type AllSeries = Arc<foldhash::HashMap<Workload, Arc<UsageSeries>>>;
 
-impl Row {
-    /// As [`Pod::is_live`].
-    pub fn is_live(&self) -> bool {
-        !self.finished && !self.terminating
-    }
-
-    fn of(pod: &Pod, group: GroupId, node: Option<NodeId>) -> Self {
-        Self {
-            group,
-            node,
-            created: pod.created,
-            ready: pod.ready,
-            finished: pod.finished,
-            terminating: pod.terminating,
-        }
-    }
-}
-
-/// The pods that are alike in all that placement reads.
-#[derive(Debug)]
-pub struct Group {
-    /// What they share.
-    pub template: Shared<Template>,
-    /// What their replacements will share.
-    pub successor: Shared<Template>,
-    /// The template's.
-    pub namespace: NamespaceId,
-    /// Equal for groups with the same namespace and owners.
-    pub family: Option<u32>,
-}
-
-/// Everything that a plan reads of a cluster.
-#[derive(Debug, Default)]
+/// Everything that a plan reads of a cluster. It shares with the one before whatever has not changed.
+#[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     /// By namespace, then name.
-    pub pods: ById<PodId, Arc<Pod>>,
+    pub pods: Arc<ById<PodId, Arc<Pod>>>,
     /// One for each pod.
-    pub rows: ById<PodId, Row>,
-    /// In namespace order.
+    pub rows: Arc<ById<PodId, Row>>,
+    /// In the order of their first pods.
     pub groups: Arc<ById<GroupId, Group>>,
+    /// The pods' top owners, in the same order.
+    pub workloads: Arc<Vec<Workload>>,
     /// By name.
-    pub nodes: ById<NodeId, Arc<Node>>,
+    pub nodes: Arc<ById<NodeId, Arc<Node>>>,
     /// Also those that only a pod names.
-    pub namespaces: ById<NamespaceId, (Text, Arc<Namespace>)>,
+    pub namespaces: Arc<ById<NamespaceId, (Text, Arc<Namespace>)>>,
     /// By namespace, then name.
-    pub budgets: Vec<(Key, Arc<Budget>)>,
-    /// Each one's value.
-    pub priority_classes: HashMap<Arc<str>, i32>,
+    pub budgets: Arc<[(Key, Arc<Budget>)]>,
     /// What pods refer to by name.
     pub inventory: Arc<Inventory>,
     node_usage: HashMap<Text, Usage>,
@@ -117,181 +82,46 @@ pub struct Snapshot {
     pub header: Header,
     /// The restored pods that the cluster no longer has.
     pub deleted: foldhash::HashSet<PodId>,
-    extracts: BTreeMap<Kind, Vec<Arc<str>>>,
-    node_ids: HashMap<Text, NodeId>,
-    by_node: Buckets<PodId>,
-    by_group: Buckets<PodId>,
-    by_family: Buckets<GroupId>,
-    /// Each is built when first asked for.
-    label_index: Arc<ById<NamespaceId, OnceLock<LabelIndex>>>,
-}
-
-fn name_order(pod: &Pod) -> (&str, &str) {
-    (&pod.template.namespace, &pod.name)
+    extracts: Arc<BTreeMap<Kind, Vec<Arc<str>>>>,
+    listed_namespaces: Arc<[(Text, Arc<Namespace>)]>,
+    families: Arc<Vec<Family>>,
+    node_ids: Arc<HashMap<Text, NodeId>>,
+    by_node: Arc<Buckets<PodId>>,
+    by_group: Arc<Buckets<PodId>>,
+    by_family: Arc<Buckets<GroupId>>,
+    by_workload: Arc<Buckets<GroupId>>,
+    /// For what follows from the nodes alone.
+    pub of_nodes: Memo,
+    /// For what holds wherever the pods are, and whatever state they are in.
+    pub of_groups: Memo,
 }
 
 impl Snapshot {
-    /// Shares the store's objects, and copies none.
-    pub fn new(store: &Store, header: Header) -> Self {
-        Self::with_pods_restored(store, header, [])
-    }
-
-    /// As [`Self::new`], with `restored` as given, whatever has become of them since. A cycle's later
-    /// plans need ids for the pods that it has evicted. One may share its name with its successor.
-    pub fn with_pods_restored<'a>(
-        store: &Store,
-        header: Header,
-        restored: impl IntoIterator<Item = &'a Arc<Pod>>,
-    ) -> Self {
-        let mut snapshot = Self {
-            header,
-            extracts: store.extracts(),
-            pod_usage: store.pod_usage.clone(),
-            series: store.series.clone(),
-            ..Self::default()
-        };
-        let mut namespaces = BTreeMap::new();
-        let mut inventory = Inventory::default();
-        for (native, key, object) in store.native_objects() {
-            match object.clone() {
-                Object::Pod(pod) => snapshot.pods.push(pod),
-                Object::Node(node) => snapshot.nodes.push(node),
-                Object::Budget(budget) => snapshot.budgets.push((key.clone(), budget)),
-                Object::Namespace(namespace) => {
-                    namespaces.insert(Text::from(&*key.name), namespace);
-                }
-                Object::PriorityClass(value) => {
-                    snapshot.priority_classes.insert(key.name.clone(), value);
-                }
-                Object::Usage(usage) if native == Native::NodeMetrics => {
-                    snapshot.node_usage.insert((*key.name).into(), usage);
-                }
-                other => inventory.insert(native, key, other),
-            }
-        }
-        snapshot.inventory = Arc::new(inventory);
-        snapshot.restore(restored);
-        snapshot.index(namespaces);
-        snapshot
-    }
-
-    fn restore<'a>(&mut self, restored: impl IntoIterator<Item = &'a Arc<Pod>>) {
-        let mut gone = Vec::new();
-        for pod in restored {
-            match self.find_same(pod) {
-                Some(id) => self.pods[id] = pod.clone(),
-                None => gone.push(pod.clone()),
-            }
-        }
-        if !gone.is_empty() {
-            self.pods.extend(gone.iter().cloned());
-            self.pods.sort_by(|a, b| name_order(a).cmp(&name_order(b)));
-            self.deleted = gone.iter().filter_map(|pod| self.find_same(pod)).collect();
-        }
-    }
-
-    fn index(&mut self, mut namespaces: BTreeMap<Text, Arc<Namespace>>) {
-        self.node_ids = self
-            .nodes
-            .iter_enumerated()
-            .map(|(id, node)| (node.name.clone(), id))
-            .collect();
-        let mut groups = Numbering::default();
-        let mut templates = Vec::<&Shared<Template>>::new();
-        self.rows.reserve_exact(self.pods.len());
-        for pod in &self.pods {
-            // Siblings mostly follow one another.
-            let group = match self.rows.last() {
-                Some(last) if *templates[usize::from(last.group)] == pod.template => last.group,
-                _ => GroupId(groups.of(&pod.template)),
-            };
-            if usize::from(group) == templates.len() {
-                templates.push(&pod.template);
-            }
-            self.rows
-                .push(Row::of(pod, group, self.node_ids.get(&pod.node).copied()));
-        }
-        for same in templates.chunk_by(|a, b| a.namespace == b.namespace) {
-            namespaces
-                .entry(same[0].namespace.clone())
-                .or_insert_with_key(|name| {
-                    let labels = [("kubernetes.io/metadata.name".into(), name.clone())]
-                        .into_iter()
-                        .collect();
-                    Arc::new(Namespace {
-                        labels,
-                        ..Namespace::default()
-                    })
-                });
-        }
-        self.namespaces = namespaces.into_iter().collect();
-        let namespace_ids: HashMap<_, _> = self
-            .namespaces
-            .iter_enumerated()
-            .map(|(id, (name, _))| (name, id))
-            .collect();
-        let mut families = Numbering::default();
-        drop(groups);
-        let mut groups = ById::with_capacity(templates.len());
-        for template in templates {
-            let mut owners: Vec<_> = template
-                .traits
-                .owners
-                .iter()
-                .map(|owner| (&owner.kind, &owner.name))
-                .collect();
-            owners.sort_unstable();
-            let namespace = namespace_ids[&template.namespace];
-            let family = (!owners.is_empty()).then(|| families.of((namespace, owners)));
-            groups.push(Group {
-                template: template.clone(),
-                successor: workload::successor(
-                    template,
-                    &self.inventory.owners,
-                    self.inventory.admission.get(&template.namespace),
-                ),
-                namespace,
-                family,
-            });
-        }
-        self.by_group = Buckets::new(
-            groups.len(),
-            self.rows.iter().map(|row| Some(row.group.into())),
-        );
-        self.by_family = Buckets::new(
-            groups.len(),
-            groups
-                .iter()
-                .map(|group| group.family.map(|family| family as usize)),
-        );
-        self.groups = Arc::new(groups);
-        self.label_index = Arc::new(self.namespaces.iter().map(|_| OnceLock::new()).collect());
-        self.index_nodes();
-    }
-
-    fn index_nodes(&mut self) {
-        self.by_node = Buckets::new(
-            self.nodes.len(),
-            self.rows.iter().map(|row| row.node.map(usize::from)),
-        );
-    }
-
     /// All that is kept of the pod.
+    #[inline]
     pub fn pod(&self, pod: PodId) -> &Pod {
         &self.pods[pod]
     }
 
     /// The pod's most used facts.
+    #[inline]
     pub fn row(&self, pod: PodId) -> &Row {
         &self.rows[pod]
     }
 
     /// The pod's group.
+    #[inline]
     pub fn group(&self, pod: PodId) -> &Group {
         &self.groups[self.row(pod).group]
     }
 
+    /// The top owner of the group's pods.
+    pub fn workload_of(&self, group: GroupId) -> Option<&Workload> {
+        Some(&self.workloads[self.groups[group].workload? as usize])
+    }
+
     /// What the pod shares with its group.
+    #[inline]
     pub fn template(&self, pod: PodId) -> &Template {
         &self.group(pod).template
     }
@@ -317,6 +147,7 @@ impl Snapshot {
     }
 
     /// All that is kept of the node.
+    #[inline]
     pub fn node(&self, node: NodeId) -> &Node {
         &self.nodes[node]
     }
@@ -331,25 +162,40 @@ impl Snapshot {
         (0..self.nodes.len()).map(NodeId::from)
     }
 
+    /// Where a namespace's pods are, or would be.
+    fn span_of(&self, namespace: &str) -> Range<usize> {
+        let found = (self.namespaces.raw).binary_search_by(|(other, _)| (**other).cmp(namespace));
+        let start_of = |namespace: usize| {
+            let is_before = |row: &Row| usize::from(self.groups[row.group].namespace) < namespace;
+            self.rows.raw.partition_point(is_before)
+        };
+        let (Ok(at) | Err(at)) = found;
+        start_of(at)..start_of(at + usize::from(found.is_ok()))
+    }
+
+    /// Where the pods of this name are, or would be.
+    fn position(&self, namespace: &str, name: &str) -> Range<usize> {
+        let span = self.span_of(namespace);
+        let pods = &self.pods.raw[span.clone()];
+        let first = pods.partition_point(|pod| *pod.name < *name);
+        let namesakes = pods[first..].iter().take_while(|pod| *pod.name == *name);
+        span.start + first..span.start + first + namesakes.count()
+    }
+
     /// The pods of this name: one at most, unless a restored pod has a successor.
-    pub fn pods_named<'a>(
-        &'a self,
-        namespace: &'a str,
-        name: &'a str,
-    ) -> impl Iterator<Item = PodId> + 'a {
-        let first = self
-            .pods
-            .raw
-            .partition_point(|pod| name_order(pod) < (namespace, name));
-        let from_first = (first..self.pods.len()).map(PodId::from);
-        from_first.take_while(move |pod| name_order(self.pod(*pod)) == (namespace, name))
+    pub fn pods_named(&self, namespace: &str, name: &str) -> impl Iterator<Item = PodId> + use<> {
+        self.position(namespace, name).map(PodId::from)
+    }
+
+    /// The pods whose names begin so, in order.
+    pub fn pods_with_prefix(&self, namespace: &str, prefix: &str) -> impl Iterator<Item = PodId> {
+        let from_first = self.position(namespace, prefix).start..self.span_of(namespace).end;
+        (from_first.map(PodId::from)).take_while(move |pod| self.pod(*pod).name.starts_with(prefix))
     }
 
     /// One namespace's pods, in name order.
     pub fn pods_in(&self, namespace: &str) -> &[Arc<Pod>] {
-        let pods = &self.pods.raw;
-        let from_first = &pods[pods.partition_point(|pod| name_order(pod).0 < namespace)..];
-        &from_first[..from_first.partition_point(|pod| name_order(pod).0 == namespace)]
+        &self.pods.raw[self.span_of(namespace)]
     }
 
     /// The pod that a record is about, and not a successor of the same name.
@@ -420,5 +266,10 @@ impl Snapshot {
     /// The groups of a [`Group::family`], in order.
     pub fn groups_of(&self, family: u32) -> &[GroupId] {
         self.by_family.get(family as usize)
+    }
+
+    /// The groups of a [`Group::workload`], in order.
+    pub fn groups_of_workload(&self, workload: u32) -> &[GroupId] {
+        self.by_workload.get(workload as usize)
     }
 }

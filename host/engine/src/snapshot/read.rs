@@ -77,7 +77,7 @@ pub fn read(
     );
     let parsed = parsed.map_err(|fault| (reader.item_path(fault.item), fault.cause));
     let Reader {
-        store,
+        mut store,
         header,
         mut problems,
         documents,
@@ -109,6 +109,7 @@ pub fn read(
             "the youngest stands",
         );
     }
+    store.compact(&Native::Pod.kind());
     warn_of_missing_nodes(&store, &mut problems);
     problems.log_warnings();
     Ok((store, header.unwrap_or_default()))

@@ -1,9 +1,11 @@
 //! Finds pods by label without reading every pod.
 
-use super::{GroupId, LabelIndex, NamespaceId, Snapshot};
+use std::sync::{Arc, OnceLock};
+
+use super::{ById, GroupId, LabelIndex, NamespaceId, Snapshot};
 use crate::{
     base::selector::{Operator, Selector},
-    object::AffinityTerm,
+    object::{AffinityTerm, Spread},
 };
 
 /// Below this, reading every group is cheaper than an index.
@@ -34,15 +36,17 @@ impl Snapshot {
         let mut listed = selector
             .0
             .iter()
-            .filter(|requirement| requirement.operator == Operator::In)
+            .filter(|requirement| requirement.operator() == Operator::In)
             .peekable();
         if all.len() <= SCAN_LIMIT || listed.peek().is_none() {
             return all.filter(matches).collect();
         }
-        let index = self.label_index[namespace]
+        let unbuilt = || ById::from_iter(self.namespaces.iter().map(|_| OnceLock::new()));
+        let indexes: Arc<ById<NamespaceId, _>> = self.of_groups.get(unbuilt);
+        let index = indexes[namespace]
             .get_or_init(|| LabelIndex::new(all.map(|group| (group, labels(group)))));
         let candidates = listed.map(|rule| {
-            let values = rule.values.iter();
+            let values = rule.values().iter();
             values.map(|value| index.candidates(&rule.key, value))
         });
         let fewest =
@@ -51,6 +55,12 @@ impl Snapshot {
         found.sort_unstable();
         found.dedup();
         found
+    }
+
+    /// The groups that a constraint in this namespace counts. For an empty selector the scheduler counts none.
+    pub fn counted_by(&self, namespace: NamespaceId, spread: &Spread) -> Vec<GroupId> {
+        let selector = spread.selector.as_ref().filter(|all| !all.0.is_empty());
+        selector.map_or_else(Vec::new, |selector| self.select(namespace, selector))
     }
 
     /// The namespaces that a term looks in, in order.

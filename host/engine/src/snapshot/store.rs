@@ -5,100 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use serde::{Deserialize, Serialize};
-
+use super::{AllSeries, changes::Kept};
 use crate::{
     base::text::Text,
     object::{
         Budget, Desired, Handover, Key, Kind, Namespace, Native, Node, Object, Pod, PodUsage,
-        Reduced, Usage, UsageSeries, annotation, needs::Needs,
+        Reduced, Usage, annotation,
     },
-    record::{EvictionLog, History, PluginStores, SavingsLog},
     workload::Workload,
 };
-
-/// One value of an instant query.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sample {
-    /// Of its series.
-    pub labels: BTreeMap<String, String>,
-    /// As Prometheus sends it, since JSON has no NaN.
-    pub value: String,
-}
-
-/// A query's samples, or why there are none.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum QueryAnswer {
-    /// In the order of their labels.
-    Samples(Vec<Sample>),
-    /// Why the query failed.
-    Error(String),
-}
-
-/// What `reseat snapshot` stores under the `reseat` key, beside the objects.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Header {
-    /// Of the format. Zero for a file from kubectl.
-    pub version: u32,
-    /// The time to plan for, unless another is given.
-    pub taken_at: Option<jiff::Timestamp>,
-    /// What was kept beyond the basics. `None` for whole objects from kubectl.
-    pub captured: Option<Needs>,
-    /// The kinds that were listed, by `apiVersion kind`. Of any other, no object means "unknown".
-    pub kinds: BTreeSet<String>,
-    /// Why a kind could not be read, by `apiVersion kind`.
-    pub unreadable: BTreeMap<String, String>,
-    /// The answer to each query.
-    pub queries: BTreeMap<String, QueryAnswer>,
-    /// Where reseat runs, for the pause.
-    pub own_namespace: Option<String>,
-    /// As it was stored at that time.
-    pub history: Option<History>,
-    /// The same.
-    #[serde(rename = "chronicle", skip_serializing_if = "Option::is_none")]
-    pub log: Option<EvictionLog>,
-    /// The same.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub savings: Option<SavingsLog>,
-    /// The same.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub plugin_stores: Option<PluginStores>,
-    /// Why a kind that only plugins read is not current, by `apiVersion kind`. Those plugins fail.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub stale: BTreeMap<String, String>,
-    /// Whether usage was read only for observed strategies. It then bears on no other.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub is_usage_for_observing: bool,
-    /// The resource version that the cache had of each kind, by `apiVersion kind`.
-    #[serde(skip)]
-    pub resource_versions: BTreeMap<String, String>,
-}
-
-impl Header {
-    /// The format that this reseat writes, and the last that it reads.
-    pub const VERSION: u32 = 1;
-    /// The key in `stale` for the plugins' stores and the past evictions.
-    pub const PAST: &str = "history";
-
-    /// Takes in which further kinds were read, and why any was not.
-    pub fn add_sources(&mut self, other: &Self) {
-        self.kinds.extend(other.kinds.iter().cloned());
-        self.unreadable.extend(other.unreadable.clone());
-        self.stale.extend(other.stale.clone());
-    }
-
-    /// The history and the log, in the present format.
-    pub fn records(&self) -> (History, EvictionLog) {
-        let mut history = self.history.clone().unwrap_or_default();
-        let log = history.join_log(self.log.clone());
-        (history, log)
-    }
-}
-
-/// Usage over time, by workload.
-pub type AllSeries = Arc<foldhash::HashMap<Workload, Arc<UsageSeries>>>;
 
 /// Objects by kind, in name order.
 #[derive(Clone, Debug, Default)]
@@ -109,6 +24,7 @@ pub struct Store {
     /// These are many and every snapshot shares them. They are under `kinds` only if a plugin reads them as objects.
     pub(super) pod_usage: Arc<PodUsage>,
     pub(super) series: AllSeries,
+    pub(super) kept: Kept,
 }
 
 fn as_pod(object: &Object) -> Option<&Arc<Pod>> {
@@ -154,6 +70,7 @@ impl Store {
                 extract: None,
             });
         }
+        self.kept.note(kind, &key, reduced.object.as_ref());
         // The map would keep its old key, and with it the old object's name.
         let objects = self.kind_mut(kind);
         let earlier = objects.remove(&key);
@@ -188,6 +105,7 @@ impl Store {
     /// Returns the object, if it was there.
     pub fn remove(&mut self, kind: &Kind, key: &Key) -> Option<Reduced> {
         let removed = self.kind_mut(kind).remove(key)?;
+        self.kept.note(kind, key, None);
         if removed.object.as_ref().and_then(as_pod).is_some() {
             self.marked.remove(key);
         }
@@ -199,11 +117,18 @@ impl Store {
         if Native::of(kind) == Some(Native::Pod) {
             self.marked.retain(&stays);
         }
-        let objects = self.kind_mut(kind);
-        // A tree that has grown in key order is half empty, and one that is collected is full.
-        *objects = (std::mem::take(objects).into_iter())
-            .filter(|(key, _)| stays(key))
-            .collect();
+        let objects = self.kinds.entry(kind.clone()).or_default();
+        for (key, _) in objects.extract_if(.., |key, _| !stays(key)) {
+            self.kept.note(kind, &key, None);
+        }
+        self.compact(kind);
+    }
+
+    /// A tree that has grown in key order is half empty, and one that is collected is full.
+    pub(super) fn compact(&mut self, kind: &Kind) {
+        if let Some(objects) = self.kinds.get_mut(kind) {
+            *objects = std::mem::take(objects).into_iter().collect();
+        }
     }
 
     /// One object.
@@ -348,12 +273,18 @@ impl Store {
         self.pod_named(key).filter(|pod| *pod.uid == *uid)
     }
 
-    pub(super) fn native_objects(&self) -> impl Iterator<Item = (Native, &Key, &Object)> {
-        let natives = self
-            .kinds
-            .iter()
-            .filter_map(|(kind, objects)| Some((Native::of(kind)?, objects)));
-        natives.flat_map(|(native, objects)| {
+    pub(super) fn count(&self, native: Native) -> usize {
+        self.kinds.get(&native.kind()).map_or(0, BTreeMap::len)
+    }
+
+    /// The objects of these kinds, in whichever version a plugin has asked for them.
+    pub(super) fn native_objects(
+        &self,
+        is_wanted: impl Fn(Native) -> bool,
+    ) -> impl Iterator<Item = (Native, &Key, &Object)> {
+        let kinds = self.kinds.iter();
+        let natives = kinds.filter_map(|(kind, objects)| Some((Native::of(kind)?, objects)));
+        (natives.filter(move |(native, _)| is_wanted(*native))).flat_map(|(native, objects)| {
             objects
                 .iter()
                 .filter_map(move |(key, reduced)| Some((native, key, reduced.object.as_ref()?)))
@@ -383,6 +314,10 @@ impl Store {
         }
         if other.kinds.contains_key(&Native::UsageSeries.kind()) {
             self.series = other.series;
+        }
+        let mut natives = other.kinds.keys().filter_map(Native::of);
+        if natives.any(|native| !native.is_measured()) {
+            self.kept.forget();
         }
         self.kinds.extend(other.kinds);
     }

@@ -1,8 +1,8 @@
 //! The pods that evictions would bring about, and the cluster with them in it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::{NodeId, PodId, Row, Snapshot};
+use super::{NodeId, PodId, Row, Snapshot, indexing::Edit};
 use crate::{
     base::text::{Shared, Text},
     object::{Conditions, ContainerStatus, Pod},
@@ -41,7 +41,7 @@ impl Snapshot {
         }
     }
 
-    /// The cluster once each of these pods has a successor on the node given. Pods and nodes keep
+    /// The cluster once each of these distinct pods has a successor on the node given. Pods and nodes keep
     /// their ids, so a pod without a node stays as a finished one.
     pub fn after(
         &self,
@@ -49,50 +49,40 @@ impl Snapshot {
         now: i64,
     ) -> Self {
         let mut next = Self {
-            pods: self.pods.clone(),
-            nodes: self.nodes.clone(),
-            budgets: self.budgets.clone(),
-            priority_classes: self.priority_classes.clone(),
-            inventory: self.inventory.clone(),
-            node_usage: self.node_usage.clone(),
-            pod_usage: self.pod_usage.clone(),
-            series: self.series.clone(),
-            header: self.header.clone(),
-            extracts: self.extracts.clone(),
-            ..Self::default()
+            forecast: OnceLock::new(),
+            deleted: Default::default(),
+            ..self.clone()
         };
-        let mut rows = self.rows.clone();
-        let mut keeps_groups = true;
+        let mut regrouped = Vec::new();
         for (pod, node) in moves {
-            next.pods[pod] = Arc::new(Pod {
+            let successor = Arc::new(Pod {
                 finished: node.is_none(),
                 ..self.successor(pod, node, now)
             });
             if let Some(usage) = self.usage_carried_by(pod, now) {
-                for (node, by) in [(&self.pods[pod].node, -1), (&next.pods[pod].node, 1)] {
+                for (node, by) in [(&self.pods[pod].node, -1), (&successor.node, 1)] {
                     if let Some(own) = next.node_usage.get_mut(node) {
                         *own = own.plus(usage, by);
                     }
                 }
             }
-            rows[pod] = Row::of(&next.pods[pod], rows[pod].group, node);
-            keeps_groups &= next.pods[pod].template == self.pods[pod].template;
+            if successor.template == self.pods[pod].template {
+                Arc::make_mut(&mut next.rows)[pod] = Row::of(&successor, self.row(pod).group, node);
+                Arc::make_mut(&mut next.pods)[pod] = successor;
+            } else {
+                regrouped.push(Edit {
+                    at: pod.into(),
+                    removes: true,
+                    pod: Some(successor),
+                });
+            }
         }
-        if !keeps_groups {
-            next.index(self.namespaces.iter().cloned().collect());
-            return next;
+        if regrouped.is_empty() {
+            next.index_nodes();
+        } else {
+            regrouped.sort_unstable_by_key(|edit| edit.at);
+            next.edit_pods(regrouped, 0);
         }
-        next = Self {
-            rows,
-            groups: self.groups.clone(),
-            namespaces: self.namespaces.clone(),
-            node_ids: self.node_ids.clone(),
-            by_group: self.by_group.clone(),
-            by_family: self.by_family.clone(),
-            label_index: self.label_index.clone(),
-            ..next
-        };
-        next.index_nodes();
         next
     }
 }

@@ -45,13 +45,6 @@ impl Template {
     pub fn is_owned_by(&self, kind: Controller) -> bool {
         (self.traits.owners.iter()).any(|owner| Controller::of(owner) == kind)
     }
-
-    /// Whether a replacement is created while the pod still terminates. One of the same name, or
-    /// for the same node, has to wait.
-    pub fn is_replaced_at_once(&self) -> bool {
-        (self.controller_kind())
-            .is_some_and(|kind| !matches!(kind, Controller::StatefulSet | Controller::DaemonSet))
-    }
 }
 
 impl Pod {

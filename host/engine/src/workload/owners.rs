@@ -1,5 +1,7 @@
 //! The owners that reseat has read: what they want, and what keeps one from replacing a pod.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::{Controller, Revisions, Workload};
@@ -8,7 +10,7 @@ use crate::object::{Desired, Key, Native, Ordinals, Pod, PodGroup, RollingUpdate
 /// Each kind is missing if it was not read.
 #[derive(Debug, Default)]
 pub struct Owners {
-    desired: HashMap<Workload, Desired>,
+    desired: HashMap<Workload, Arc<Desired>>,
     /// For the owners of ReplicaSets, what those want in all.
     through_sets: HashMap<Workload, Revisions>,
     /// The PodGroups of each kind.
@@ -31,7 +33,7 @@ impl Pod {
 
 impl Owners {
     /// Takes in a Deployment, StatefulSet or ReplicaSet.
-    pub fn insert(&mut self, owner: Workload, desired: Desired) {
+    pub fn insert(&mut self, owner: Workload, desired: Arc<Desired>) {
         if let Some(above) = desired.owner() {
             let above = Workload {
                 namespace: owner.namespace.clone(),
@@ -52,11 +54,12 @@ impl Owners {
     /// What the controller of these pods asks for.
     pub fn of_controller(&self, template: &Template) -> Option<&Desired> {
         let owner = template.controller()?;
-        self.desired.get(&Workload {
+        let found = self.desired.get(&Workload {
             namespace: template.namespace.clone(),
             kind: owner.kind.clone(),
             name: owner.name.clone(),
-        })
+        });
+        found.map(Arc::as_ref)
     }
 
     /// How the workload of these pods replaces them, if it has ReplicaSets or is one.

@@ -49,11 +49,11 @@ pub(super) fn read_selector(selector: types::Selector) -> Result<Selector> {
                 one_line(other, 40)
             ),
         };
-        Ok(Requirement {
-            key: rule.key.into(),
+        Ok(Requirement::new(
+            rule.key.into(),
             operator,
-            values: words(rule.values)?.into(),
-        })
+            words(rule.values)?,
+        ))
     });
     Ok(Selector(requirements.collect::<Result<_>>()?))
 }
@@ -61,8 +61,8 @@ pub(super) fn read_selector(selector: types::Selector) -> Result<Selector> {
 pub(super) fn write_selector(selector: &Selector) -> types::Selector {
     Vec::from_iter(selector.0.iter().map(|rule| types::Requirement {
         key: rule.key.to_string(),
-        operator: format!("{:?}", rule.operator),
-        values: rule.values.iter().map(Text::to_string).collect(),
+        operator: format!("{:?}", rule.operator()),
+        values: rule.values().iter().map(Text::to_string).collect(),
     }))
 }
 

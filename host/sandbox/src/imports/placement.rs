@@ -2,7 +2,7 @@
 
 use reseat_engine::{
     base::text::one_line,
-    object::{self, Node, NodeRules, Template},
+    object::{self, Node, NodeRules},
 };
 use wasmtime::{Result, bail};
 
@@ -29,36 +29,13 @@ impl State {
     }
 }
 
-fn has_term(template: &Template, repels: bool, required: bool) -> bool {
-    template
-        .pod_rules
-        .terms
-        .iter()
-        .any(|term| term.repels == repels && term.weight.is_none() == required)
-}
-
 impl placement::Host for State {
     fn with_rule(&mut self, pods: Vec<u32>, kind: String) -> Result<Vec<u32>> {
-        let has: fn(&Template) -> bool = match kind.as_str() {
-            "nodeSelector" => |template| !template.node_rules.selector.is_empty(),
-            "requiredNodeAffinity" => |template| template.node_rules.required.is_some(),
-            "preferredNodeAffinity" => |template| !template.node_rules.preferred.is_empty(),
-            "requiredPodAffinity" => |template| has_term(template, false, true),
-            "preferredPodAffinity" => |template| has_term(template, false, false),
-            "requiredPodAntiAffinity" => |template| has_term(template, true, true),
-            "preferredPodAntiAffinity" => |template| has_term(template, true, false),
-            "topologySpread" => |template| !template.pod_rules.spread.is_empty(),
-            other => bail!(
-                "it asked for the unknown kind of rule {:?}",
-                one_line(other, 40)
-            ),
+        let Ok(rule) = kind.parse() else {
+            let kind = one_line(&kind, 40);
+            bail!("it asked for the unknown kind of rule {kind:?}");
         };
-        let snapshot = self.snapshot()?;
-        Ok(write_ids(
-            self.pod_ids(pods)?
-                .into_iter()
-                .filter(|pod| has(snapshot.template(*pod))),
-        ))
+        self.those(pods, |snapshot, pod| snapshot.group(pod).has(rule))
     }
 
     fn spread_constraints(&mut self, pod: u32) -> Result<Vec<placement::SpreadConstraint>> {

@@ -2,7 +2,9 @@
 
 use reseat_engine::{
     base::text::Text,
+    gate::GateView,
     object::{Pod, Qos, Role, needs::Need},
+    snapshot::{PodId, Snapshot},
 };
 use wasmtime::Result;
 
@@ -17,18 +19,20 @@ impl State {
         Ok(self.snapshot()?.pod(self.pod_id(pod)?))
     }
 
+    pub(super) fn those(
+        &self,
+        pods: Vec<u32>,
+        keep: impl Fn(&Snapshot, PodId) -> bool,
+    ) -> Result<Vec<u32>> {
+        let snapshot = self.snapshot()?;
+        let mut pods = self.pod_ids(pods)?;
+        pods.retain(|pod| keep(snapshot, *pod));
+        Ok(write_ids(pods))
+    }
+
     fn each_pod(&self, pods: Vec<u32>) -> Result<impl Iterator<Item = &Pod> + Clone> {
         let snapshot = self.snapshot()?;
         Ok(self.pod_ids(pods)?.into_iter().map(|pod| snapshot.pod(pod)))
-    }
-
-    fn those(&self, pods: Vec<u32>, keep: impl Fn(&Pod) -> bool) -> Result<Vec<u32>> {
-        let snapshot = self.snapshot()?;
-        Ok(write_ids(
-            self.pod_ids(pods)?
-                .into_iter()
-                .filter(|pod| keep(snapshot.pod(*pod))),
-        ))
     }
 }
 
@@ -37,6 +41,36 @@ fn write_role(role: Role) -> pods::Role {
         Role::App => pods::Role::App,
         Role::Init => pods::Role::Init,
         Role::Ephemeral => pods::Role::Ephemeral,
+    }
+}
+
+#[inline(always)]
+pub(super) fn write_pod(gate: &GateView, id: PodId) -> pods::Pod {
+    let row = gate.snapshot().row(id);
+    let group = gate.snapshot().group(id);
+    let planned = gate.is_planned(id);
+    let node = if planned {
+        gate.occupancy().location(id)
+    } else {
+        row.node
+    };
+    pods::Pod {
+        id: id.0,
+        namespace: group.namespace.0,
+        node: node.map(|node| node.0),
+        created: row.created,
+        priority: group.priority,
+        qos: match group.qos {
+            Qos::BestEffort => pods::Qos::BestEffort,
+            Qos::Burstable => pods::Qos::Burstable,
+            Qos::Guaranteed => pods::Qos::Guaranteed,
+        },
+        ready: row.ready,
+        finished: row.finished,
+        terminating: row.terminating,
+        planned,
+        group: row.group.0,
+        family: group.family,
     }
 }
 
@@ -73,50 +107,25 @@ impl pods::Host for State {
 
     fn in_phase(&mut self, pods: Vec<u32>, phases: Vec<String>) -> Result<Vec<u32>> {
         let phases = words(phases)?;
-        self.those(pods, |pod| phases.contains(&pod.phase))
+        let are_final = (phases.iter()).all(|phase| *phase == "Succeeded" || *phase == "Failed");
+        self.those(pods, |snapshot, pod| {
+            (snapshot.row(pod).finished || !are_final) && phases.contains(&snapshot.pod(pod).phase)
+        })
     }
 
     fn with_reason(&mut self, pods: Vec<u32>, reasons: Vec<String>) -> Result<Vec<u32>> {
         let reasons = words(reasons)?;
-        self.those(pods, |pod| {
+        self.those(pods, |snapshot, pod| {
+            let pod = snapshot.pod(pod);
             reasons.contains(&pod.reason)
-                || pod
-                    .statuses
-                    .iter()
-                    .any(|status| reasons.contains(&status.reason))
+                || (pod.statuses.iter()).any(|status| reasons.contains(&status.reason))
         })
     }
 
     fn get(&mut self, pods: Vec<u32>) -> Result<Vec<pods::Pod>> {
         let gate = self.gate()?;
-        Ok(Vec::from_iter(self.pod_ids(pods)?.into_iter().map(|id| {
-            let row = gate.snapshot().row(id);
-            let group = gate.snapshot().group(id);
-            let planned = gate.is_planned(id);
-            pods::Pod {
-                id: id.0,
-                namespace: group.namespace.0,
-                node: if planned {
-                    gate.occupancy().location(id)
-                } else {
-                    row.node
-                }
-                .map(|node| node.0),
-                created: row.created,
-                priority: group.template.traits.priority,
-                qos: match group.template.traits.qos {
-                    Qos::BestEffort => pods::Qos::BestEffort,
-                    Qos::Burstable => pods::Qos::Burstable,
-                    Qos::Guaranteed => pods::Qos::Guaranteed,
-                },
-                ready: row.ready,
-                finished: row.finished,
-                terminating: row.terminating,
-                planned,
-                group: row.group.0,
-                family: group.family,
-            }
-        })))
+        let pods = self.pod_ids(pods)?.into_iter();
+        Ok(pods.map(|pod| write_pod(gate, pod)).collect())
     }
 
     fn request(&mut self, pods: Vec<u32>, resource: String) -> Result<Vec<Option<i64>>> {
@@ -130,13 +139,16 @@ impl pods::Host for State {
     fn restarts(&mut self, pods: Vec<u32>, mut roles: Vec<pods::Role>) -> Result<Vec<u32>> {
         roles.sort_unstable_by_key(|role| *role as u8);
         roles.dedup();
-        let sum = |pod: &Pod| {
-            pod.statuses
-                .iter()
+        let snapshot = self.snapshot()?;
+        let sum = |pod: PodId| {
+            if !snapshot.row(pod).has_restarted {
+                return 0;
+            }
+            (snapshot.pod(pod).statuses.iter())
                 .filter(|status| roles.contains(&write_role(status.role)))
                 .fold(0u32, |sum, status| sum.saturating_add(status.restarts))
         };
-        Ok(self.each_pod(pods)?.map(sum).collect())
+        Ok(self.pod_ids(pods)?.into_iter().map(sum).collect())
     }
 
     fn label(&mut self, pods: Vec<u32>, key: String) -> Result<Vec<Option<String>>> {

@@ -3,9 +3,12 @@
 use reseat_engine::base::{duration, selector::Selector};
 use wasmtime::{Result, ensure};
 
-use super::convert::write_selector;
+use super::{
+    convert::{words, write_selector},
+    pods::write_pod,
+};
 use crate::{
-    bindings::reseat::plugin::{pods, survey, types},
+    bindings::reseat::plugin::{survey, types},
     state::{State, write_ids},
 };
 
@@ -14,32 +17,53 @@ const MAX_DURATION_BYTES: usize = 256;
 
 impl survey::Host for State {
     fn columns(&mut self, pods: Vec<u32>) -> Result<survey::PodColumns> {
-        let rows = pods::Host::get(self, pods)?;
-        let states = |row: &pods::Pod| {
-            u8::from(row.ready)
+        let gate = self.gate()?;
+        let pods = self.pod_ids(pods)?;
+        let mut columns = survey::PodColumns {
+            namespaces: vec![0; pods.len()],
+            nodes: vec![0; pods.len()],
+            created: vec![0; pods.len()],
+            priorities: vec![0; pods.len()],
+            qos: vec![0; pods.len()],
+            states: vec![0; pods.len()],
+            groups: vec![0; pods.len()],
+            families: vec![0; pods.len()],
+        };
+        for (at, pod) in pods.into_iter().enumerate() {
+            let row = write_pod(gate, pod);
+            columns.namespaces[at] = row.namespace;
+            columns.nodes[at] = row.node.unwrap_or(u32::MAX);
+            columns.created[at] = row.created;
+            columns.priorities[at] = row.priority.map_or(i64::MAX, i64::from);
+            columns.qos[at] = row.qos as u8;
+            columns.states[at] = u8::from(row.ready)
                 | u8::from(row.finished) << 1
                 | u8::from(row.terminating) << 2
-                | u8::from(row.planned) << 3
-        };
-        Ok(survey::PodColumns {
-            namespaces: rows.iter().map(|row| row.namespace).collect(),
-            nodes: rows
-                .iter()
-                .map(|row| row.node.unwrap_or(u32::MAX))
-                .collect(),
-            created: rows.iter().map(|row| row.created).collect(),
-            priorities: rows
-                .iter()
-                .map(|row| row.priority.map_or(i64::MAX, i64::from))
-                .collect(),
-            qos: rows.iter().map(|row| row.qos as u8).collect(),
-            states: rows.iter().map(states).collect(),
-            groups: rows.iter().map(|row| row.group).collect(),
-            families: rows
-                .iter()
-                .map(|row| row.family.unwrap_or(u32::MAX))
-                .collect(),
-        })
+                | u8::from(row.planned) << 3;
+            columns.groups[at] = row.group;
+            columns.families[at] = row.family.unwrap_or(u32::MAX);
+        }
+        Ok(columns)
+    }
+
+    fn created_before(&mut self, pods: Vec<u32>, time: i64) -> Result<Vec<u32>> {
+        self.those(pods, |snapshot, pod| snapshot.row(pod).created < time)
+    }
+
+    fn terminating(&mut self, pods: Vec<u32>) -> Result<Vec<u32>> {
+        self.those(pods, |snapshot, pod| snapshot.row(pod).terminating)
+    }
+
+    fn skewed(&mut self, pods: Vec<u32>, kinds: Vec<String>) -> Result<Vec<u32>> {
+        let kinds = words(kinds)?;
+        let mut skewed = Vec::new();
+        for batch in self.pod_ids(pods)?.chunks(4096) {
+            self.check_time()?;
+            let mut batch = batch.to_vec();
+            self.gate_mut()?.keep_skewed(&mut batch, &kinds);
+            skewed.extend(batch);
+        }
+        Ok(write_ids(skewed))
     }
 
     fn workload_replicas(&mut self, pods: Vec<u32>) -> Result<Vec<Option<survey::Replicas>>> {

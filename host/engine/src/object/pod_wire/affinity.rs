@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::{
     base::{
         selector::{Labels, Operator, Selector},
-        text::Text,
+        text::{Shared, Text},
     },
     object::{
         AffinityTerm, NodeRules, NodeTerm, PodRules, Spread, Toleration, rules::NodeSelector,
@@ -122,11 +122,11 @@ impl PodAffinity {
                     repels,
                     weight,
                     topology_key: term.topology_key,
-                    namespaces: if own {
+                    namespaces: Shared::new(if own {
                         [namespace.clone()].into()
                     } else {
                         term.namespaces
-                    },
+                    }),
                     namespace_selector: term.namespace_selector,
                     selector: term.label_selector,
                 }

@@ -44,7 +44,7 @@ pub fn changes(
         let mut measured = Vec::new();
         for (wanted, node) in wanted
             .iter_mut()
-            .zip(&snapshot.nodes)
+            .zip(snapshot.nodes.iter())
             .filter(|(_, node)| Resource::runs_kubevirt(node))
         {
             // A node without a sample keeps what it has.
