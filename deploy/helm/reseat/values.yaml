@@ -113,7 +113,7 @@ serviceAccount:
   name: ""
   annotations: {}
 
-# Just enough for 5,000 nodes; docs/reference/performance.md says how to size it.
+# 5,000 nodes take three quarters of the limit at most; docs/reference/performance.md says how to size it.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 400Mi}

@@ -22,6 +22,7 @@ pub struct ActivePolicy {
     /// The faults of the policy that have been logged since it last worked.
     pub refusals: WarnOnce,
     dry_run: bool,
+    repeats: bool,
     dependencies: Dependencies,
 }
 
@@ -38,6 +39,7 @@ impl ActivePolicy {
             feeds: Feeds::default(),
             refusals: WarnOnce::default(),
             dry_run: config.dry_run,
+            repeats: config.repeats,
             dependencies: dependencies.clone(),
         }
     }
@@ -108,7 +110,8 @@ impl ActivePolicy {
                     .set(self.only_predicts(&policy).into());
                 tracing::info!("policy loaded");
                 policy.problems.log_warnings();
-                self.feeds.provide_for(&policy, &self.dependencies);
+                self.feeds
+                    .provide_for(&policy, &self.dependencies, self.repeats);
             }
             PolicyState::Refused(problems) => self.log_refusal(&problems),
             PolicyState::Standby(why) => tracing::info!("{}", printable(&why)),

@@ -141,7 +141,7 @@ impl Controller {
             let mut result = self.follow_cycle(writer.as_ref()).await;
             match (&sync_state, &writer) {
                 _ if !self.config.repeats && result.is_some() => {}
-                (Ok(()), Some(writer)) => {
+                (Ok(()) | Err(Staleness::Unproven(_)), Some(writer)) => {
                     result = self.do_what_is_due(writer).await;
                     last_unbroken = Instant::now();
                 }
@@ -338,7 +338,7 @@ impl Controller {
             }
             (PolicyState::Refused(problems), _) => (
                 Some(status::refused(&problems)),
-                Err(RunError::Refused(problems)),
+                Some(Err(RunError::Refused(problems))),
             ),
             _ => {
                 // The taints go with the resource, but are the operator's while it runs.
@@ -350,7 +350,7 @@ impl Controller {
                 }) {
                     self.clear_soft_taints(writer).await;
                 }
-                (None, Ok(()))
+                (None, Some(Ok(())))
             }
         };
         self.reconciler.shared.release_planned();
@@ -360,16 +360,17 @@ impl Controller {
         if self.cycles.is_open() {
             return self.follow_cycle(writer).await;
         }
-        Some(result)
+        result
     }
 
+    /// There is no result if the cycle has to begin again.
     async fn act_on(
         &mut self,
         loaded: LoadedPolicy,
         cache: Arc<Cache>,
         writer: Option<&Writer>,
         is_early: bool,
-    ) -> (Option<Status>, Result<(), RunError>) {
+    ) -> (Option<Status>, Option<Result<(), RunError>>) {
         if let Some(state) = unmanaged_state(&loaded.policy) {
             self.cycles
                 .warnings
@@ -377,7 +378,7 @@ impl Controller {
             if state == ManagementState::Removed {
                 self.clear_soft_taints(writer).await;
             }
-            return (Some(Status::default()), Ok(()));
+            return (Some(Status::default()), Some(Ok(())));
         }
         // After an overlong cycle the next starts at once, as upstream's does.
         let next_cycle = Instant::now()
@@ -407,18 +408,22 @@ impl Controller {
                 if !is_early {
                     self.timetable.next_cycle = next_cycle;
                 }
-                (None, Ok(()))
+                (None, Some(Ok(())))
+            }
+            Err(NotRun::Unproven) => {
+                self.timetable.next_cycle = Instant::now();
+                (None, None)
             }
             Err(NotRun::Refused(problems)) => {
                 self.policy.log_refusal(&problems);
                 (
                     Some(status::refused(&problems)),
-                    Err(RunError::Refused(problems)),
+                    Some(Err(RunError::Refused(problems))),
                 )
             }
             Err(not_run) => {
                 tracing::warn!("no cycle: {not_run}");
-                (None, Err(RunError::CycleFailed(not_run.to_string())))
+                (None, Some(Err(RunError::CycleFailed(not_run.to_string()))))
             }
         }
     }

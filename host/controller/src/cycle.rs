@@ -45,6 +45,9 @@ pub enum NotRun {
     HistoryUnread(Failure),
     #[error("{0:#}")]
     Unmeasured(anyhow::Error),
+    /// The cache is being proven current, since there is something to do.
+    #[error("the cache is not proven current")]
+    Unproven,
     #[error(transparent)]
     Interrupted(#[from] Interruption),
 }
@@ -84,6 +87,15 @@ pub struct Cycles {
     pub warnings: WarnOnce,
 }
 
+fn announce(snapshot: &Snapshot, is_early: bool) {
+    tracing::info!(
+        nodes = snapshot.nodes.len(),
+        pods = snapshot.pods.len(),
+        early = is_early.then_some(true),
+        "Cycle started"
+    );
+}
+
 impl Cycles {
     pub fn new(config: Config, dependencies: Dependencies, shared: Arc<Shared>) -> Self {
         Self {
@@ -119,7 +131,20 @@ impl Cycles {
         };
         let baseline = cycle.baseline.clone();
         let keeping = self.failed_cycles.header(&self.shared, &baseline, &context);
-        let plan = self.plan(&mut cycle, &baseline, &context).await;
+        let plan = if baseline.header.is_unproven {
+            let plan = self.make_plan(&mut cycle, &baseline, &context);
+            if !self.shared.is_idle(&inputs.cache, &plan, &context) {
+                inputs.cache.prove();
+                return Err(NotRun::Unproven);
+            }
+            announce(&baseline, inputs.is_early);
+            tracing::info!(
+                "found nothing to do in the API server's cache, which was not proven current"
+            );
+            cycle.plan.insert(plan)
+        } else {
+            self.plan(&mut cycle, &baseline, &context).await
+        };
         self.failed_cycles.keep_if_failed(plan, keeping);
         self.shared.reporter.metrics().runs(plan);
         self.shared
@@ -152,12 +177,9 @@ impl Cycles {
         .await;
         let (planner, snapshot) = measured.map_err(NotRun::Unmeasured)?;
         let context = self.shared.context(policy);
-        tracing::info!(
-            nodes = snapshot.nodes.len(),
-            pods = snapshot.pods.len(),
-            early = inputs.is_early.then_some(true),
-            "Cycle started"
-        );
+        if !snapshot.header.is_unproven {
+            announce(&snapshot, inputs.is_early);
+        }
         for warning in policy.check(&snapshot).map_err(NotRun::Refused)?.warnings {
             self.warnings.warn_once(warning);
         }
@@ -170,12 +192,7 @@ impl Cycles {
         Ok((planner, snapshot, context))
     }
 
-    async fn plan<'a>(
-        &self,
-        cycle: &'a mut Cycle,
-        snapshot: &Arc<Snapshot>,
-        context: &Context,
-    ) -> &'a Plan {
+    fn make_plan(&self, cycle: &mut Cycle, snapshot: &Arc<Snapshot>, context: &Context) -> Plan {
         self.dependencies.health.beat(cycle.planner.time_limit());
         let plan = cycle.planner.plan(snapshot, context);
         cycle.rounds += 1;
@@ -184,6 +201,17 @@ impl Cycles {
                 cycle.plugin_failures.push(failure);
             }
         }
+        plan
+    }
+
+    /// Makes a plan, and hands it over.
+    async fn plan<'a>(
+        &self,
+        cycle: &'a mut Cycle,
+        snapshot: &Arc<Snapshot>,
+        context: &Context,
+    ) -> &'a Plan {
+        let plan = self.make_plan(cycle, snapshot, context);
         let reporter = &self.shared.reporter;
         if let Some(writer) = &cycle.writer {
             {

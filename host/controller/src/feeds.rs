@@ -18,7 +18,7 @@ pub struct Feeds {
 
 impl Feeds {
     /// Keeps what serves the new policy too.
-    pub fn provide_for(&mut self, policy: &Policy, dependencies: &Dependencies) {
+    pub fn provide_for(&mut self, policy: &Policy, dependencies: &Dependencies, repeats: bool) {
         let api = &dependencies.api;
         let earlier = self.smoother.take();
         self.smoother = policy
@@ -31,12 +31,13 @@ impl Feeds {
             .as_ref()
             .is_some_and(|cache| cache.serves(&collections, &policy.needs))
         {
-            self.cache = Some(Arc::new(Cache::start(
-                api,
-                collections,
-                policy.needs.clone(),
-                self.cache.as_deref(),
-            )));
+            let (needs, earlier) = (policy.needs.clone(), self.cache.as_deref());
+            // Any other acts sooner or later, if only to taint a node.
+            let may_be_idle = !repeats && earlier.is_none() && policy.resource.is_none();
+            self.cache = Some(Arc::new(match may_be_idle {
+                true => Cache::start_unproven(api, collections, needs),
+                false => Cache::start(api, collections, needs, earlier),
+            }));
         }
         let earlier = self.sampler.take();
         let cache = self.cache.as_ref().filter(|_| policy.needs.expected_usage);

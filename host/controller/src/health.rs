@@ -63,6 +63,11 @@ impl Health {
         *self.caches.lock() = caches;
     }
 
+    pub(crate) fn expected_pods(&self) -> usize {
+        let caches = self.caches.lock().clone();
+        caches.iter().map(|cache| cache.expected_pods()).sum()
+    }
+
     /// Fails while no cycle may start.
     pub fn check_caches(&self) -> Result<(), Staleness> {
         let caches = self.caches.lock().clone();

@@ -58,7 +58,7 @@ impl Planner {
             .as_mut()
             .filter(|_| policy.usage.source == UsageSource::KubernetesMetrics)
         {
-            cache.read(|cluster, _| log.sample(cluster, usage.pod_usage(), now))?;
+            cache.read_unproven(|cluster, _| log.sample(cluster, usage.pod_usage(), now))?;
             usage.set_series(log.series());
         }
         cache.absorb(usage);
@@ -97,7 +97,7 @@ impl Planner {
 
     /// With the pods restored that this cycle has evicted.
     pub fn snapshot(&self, history: &History) -> Result<Snapshot, Staleness> {
-        self.cache.read(|store, mut header| {
+        self.cache.read_unproven(|store, mut header| {
             header.add_sources(&self.sources);
             header.captured = Some(self.policy().needs.clone());
             header.is_usage_for_observing = self.policy().reads_usage_only_to_observe();

@@ -263,6 +263,33 @@ fn a_pod_changed_just_before_the_start_is_seen_changed() -> Result<()> {
 }
 
 #[test]
+fn a_run_with_nothing_to_do_takes_a_lagging_cache_and_says_so() -> Result<()> {
+    let plane = ControlPlane::start(shop(1100))?;
+    let proxy = Proxy::start(&plane)?;
+    plane.kubeconfig_as("kubeconfig", &proxy.server.url, &json!({"token": "reseat"}))?;
+    plane.kubectl("label node n2 touched=yes")?;
+    let policy = policy(&[lifetime(2_000_000_000, json!({}))], json!({}));
+    (plane.run_once(&policy, "-v=1")?).ends(0, &["not proven current", "Cycle finished"]);
+    let requests = proxy.take_traffic().0;
+    assert!(!requests.iter().any(|request| request.contains("continue=")));
+    Ok(())
+}
+
+#[test]
+fn near_its_memory_limit_a_run_names_the_limit_to_set() -> Result<()> {
+    let plane = ControlPlane::start(shop(2))?;
+    for (limit, is_short) in [(20 << 20, true), (64_u64 << 30, false)] {
+        let mut command = plane.run_command(&evict_old(json!({})), "--dry-run")?;
+        let mut process = plane.spawn(command.env("RESEAT_MEMORY_LIMIT", limit.to_string()))?;
+        assert_eq!(process.exit_code()?, Some(0));
+        let advice = "of 20 are in use; raise the limit (in the chart, resources.limits.memory) to";
+        assert_eq!(process.log().contains(advice), is_short);
+        assert_eq!(process.log().contains("running short"), is_short);
+    }
+    Ok(())
+}
+
+#[test]
 fn metadata_alone_shows_that_a_claim_is_being_deleted() -> Result<()> {
     let mut cluster = shop(0);
     for name in ["early", "late", "lasting"] {

@@ -13,6 +13,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: reseat cannot follow the API server, and evicts nothing. /readyz says why.
+      - alert: ReseatMemoryShort
+        expr: reseat_memory_wanted_bytes > 0
+        labels: {severity: warning}
+        annotations:
+          summary: reseat has come near its memory limit. Raise resources.limits.memory to {{ $value | humanize1024 }}.
       - alert: ReseatNoGoodCycle
         # Three times the longest usual interval, which is OpenShift's hour.
         expr: time() - max by (job) (reseat_last_good_cycle_timestamp_seconds) > 3 * 3600

@@ -71,6 +71,7 @@ pub async fn run(flags: RunFlags, verbosity: u8) -> Result<Exit> {
         election: flags.lease(&holder, repeats)?,
     };
     let health = Arc::new(Health::default());
+    tokio::spawn(reseat_controller::watch_memory(health.clone()));
     let journal = MoveStore::key_beside(own.home(), &config.history_name);
     let webhooks = Webhooks::new(&api, journal, Clock::System, health.clone());
     if let Some((serving, tls)) = serving.zip(tls.clone()) {

@@ -36,9 +36,27 @@ impl Cache {
         needs: Needs,
         replaces: Option<&Self>,
     ) -> Self {
+        Self::new(api, collections, needs, replaces, true)
+    }
+
+    /// As [`Self::start`], for a run that may have nothing to do. Where the server's own cache cannot show
+    /// that it is current, this takes its list all the same, and is [`Staleness::Unproven`].
+    pub fn start_unproven(api: &Api, collections: Vec<Collection>, needs: Needs) -> Self {
+        Self::new(api, collections, needs, None, false)
+    }
+
+    fn new(
+        api: &Api,
+        collections: Vec<Collection>,
+        needs: Needs,
+        replaces: Option<&Self>,
+        wants_proof: bool,
+    ) -> Self {
         let kinds = collections.iter().map(|collection| KindState {
             sync_state: SyncState::Listing,
             version: String::new(),
+            awaited: None,
+            expected: 0,
             has_listed: false,
             heard: Instant::now(),
             was_ever_current: replaces.is_some_and(|earlier| earlier.has_had(collection)),
@@ -50,6 +68,7 @@ impl Cache {
         let shared = Arc::new(Shared {
             contents,
             changes: watch::Sender::new(()),
+            wants_proof: watch::Sender::new(wants_proof),
         });
         let mut watches = JoinSet::new();
         for (index, collection) in collections.iter().cloned().enumerate() {
@@ -92,23 +111,40 @@ impl Cache {
         self.shared.changes.subscribe()
     }
 
+    /// Lists from etcd each kind whose watch has not proven it current by now.
+    pub fn prove(&self) {
+        self.shared.wants_proof.send_replace(true);
+    }
+
+    /// About how many pods the cluster has, even while they are being listed. Zero for a small one.
+    pub fn expected_pods(&self) -> usize {
+        let (contents, pod) = (self.shared.glance(), Native::Pod.kind());
+        let mut kinds = self.collections.iter().zip(&contents.kinds);
+        let found = kinds.find(|(collection, _)| collection.kind == pod);
+        found.map_or(0, |(_, state)| state.expected)
+    }
+
     /// Fails while any kind is not known to be current.
     pub fn check(&self) -> Result<(), Staleness> {
         self.check_contents(&self.shared.glance())
     }
 
     fn check_contents(&self, contents: &Contents) -> Result<(), Staleness> {
-        let mut listing = None;
+        let (mut listing, mut unproven) = (None, None);
         for (collection, state) in self.collections.iter().zip(&contents.kinds) {
             match state.check(&collection.kind) {
                 // Only the first list is waited for, so that a start does not fail the plugin.
                 Err(Staleness::Listing(_)) if collection.is_for_plugins && state.has_listed => {}
                 Err(first @ Staleness::Listing(_)) => listing = listing.or(Some(first)),
+                Err(Staleness::Unproven(kind)) if *self.shared.wants_proof.borrow() => {
+                    listing = listing.or(Some(Staleness::Listing(kind)));
+                }
+                Err(first @ Staleness::Unproven(_)) => unproven = unproven.or(Some(first)),
                 Err(staleness) if !collection.is_for_plugins => return Err(staleness),
                 Err(_) | Ok(()) => {}
             }
         }
-        listing.map_or(Ok(()), Err)
+        listing.or(unproven).map_or(Ok(()), Err)
     }
 
     /// How long ago every watched kind was known to be current.
@@ -156,15 +192,28 @@ impl Cache {
 
     /// Reads the objects if they are current, with a header that says what may not be read.
     pub fn read<T>(&self, read: impl FnOnce(&Store, Header) -> T) -> Result<T, Staleness> {
+        self.read_unproven(|store, header| match header.is_unproven {
+            true => Err(Staleness::Unproven("some".into())),
+            false => Ok(read(store, header)),
+        })?
+    }
+
+    /// The same, even if they are not proven current. The header then says so.
+    pub fn read_unproven<T>(&self, read: impl FnOnce(&Store, Header) -> T) -> Result<T, Staleness> {
         let contents = self.shared.contents.read();
-        self.check_contents(&contents)?;
         let mut header = Header {
             version: Header::VERSION,
             ..Header::default()
         };
+        match self.check_contents(&contents) {
+            Err(Staleness::Unproven(_)) => header.is_unproven = true,
+            checked => checked?,
+        }
         for (collection, state) in self.collections.iter().zip(&contents.kinds) {
             let kind = collection.kind.to_string();
-            if let Err(staleness) = state.check(&collection.kind) {
+            if let Err(staleness) = state.check(&collection.kind)
+                && !matches!(staleness, Staleness::Unproven(_))
+            {
                 header.stale.insert(kind, staleness.to_string());
             } else if let SyncState::Forbidden(why) = &state.sync_state {
                 header.unreadable.insert(kind, why.clone());

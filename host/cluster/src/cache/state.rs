@@ -1,6 +1,6 @@
 //! What the watches share: the objects, and how current each kind is.
 
-use std::time::Duration;
+use std::{cmp::Ordering, time::Duration};
 
 use parking_lot::{RwLock, RwLockReadGuard};
 use reseat_engine::{object::Kind, snapshot::Store};
@@ -17,6 +17,9 @@ pub enum Staleness {
     /// All is well so far.
     #[error("the cache of {0} objects is not current: not listed yet")]
     Listing(String),
+    /// It is whole, and may be older than the moment of asking. See [`super::Cache::prove`].
+    #[error("the cache of {0} objects is not proven current")]
+    Unproven(String),
     /// A request has failed, for this cause.
     #[error("the cache of {0} objects is not current: {1}")]
     Broken(String, String),
@@ -43,6 +46,10 @@ pub(super) struct KindState {
     pub sync_state: SyncState,
     /// The resource version that its objects are of.
     pub version: String,
+    /// The version that it must reach to be proven current, if its list may have lagged.
+    pub awaited: Option<String>,
+    /// How many objects the server had beyond the first page of its last list.
+    pub expected: usize,
     /// When it was last known to be current.
     pub heard: Instant,
     /// Whether its first list has ended, well or not.
@@ -51,12 +58,24 @@ pub(super) struct KindState {
     pub was_ever_current: bool,
 }
 
+/// Versions that are not numbers, as an aggregated server may give, are in no order.
+pub(super) fn order(version: &str, other: &str) -> Option<Ordering> {
+    Some(version.parse::<u128>().ok()?.cmp(&other.parse().ok()?))
+}
+
 impl KindState {
+    /// Notes that its objects are now of this version.
+    pub fn reach(&mut self, version: &str) {
+        version.clone_into(&mut self.version);
+        (self.awaited).take_if(|awaited| order(version, awaited).is_some_and(Ordering::is_ge));
+    }
+
     /// Whether it is known to be current, or known to be absent.
     pub fn check(&self, kind: &Kind) -> Result<(), Staleness> {
         let kind = || kind.kind.clone();
         match &self.sync_state {
             SyncState::Broken(cause) => Err(Staleness::Broken(kind(), cause.clone())),
+            SyncState::Current if self.awaited.is_some() => Err(Staleness::Unproven(kind())),
             SyncState::Current if self.heard.elapsed() > MAX_SILENCE => {
                 Err(Staleness::Silent(kind()))
             }
@@ -76,6 +95,8 @@ pub(super) struct Shared {
     pub contents: RwLock<Contents>,
     /// Signalled after an object or a kind's state has changed.
     pub changes: watch::Sender<()>,
+    /// Whether every kind is to be proven current. It never goes back.
+    pub wants_proof: watch::Sender<bool>,
 }
 
 impl Shared {

@@ -1,6 +1,7 @@
 //! Keeps one kind current: locate, list, watch, and watch again.
 
 use std::{
+    cmp::Ordering,
     sync::{Arc, Once},
     time::Duration,
 };
@@ -12,12 +13,12 @@ use parking_lot::Mutex;
 use reseat_engine::object::Reducer;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::state::{Contents, MAX_SILENCE, Shared, SyncState, WATCH_SECONDS};
+use super::state::{Contents, MAX_SILENCE, Shared, SyncState, WATCH_SECONDS, order};
 use crate::{
     Api, Failure,
     collections::{Collection, Located},
     format::Format,
-    list::{self, Sink},
+    list::{self, Sink, Version},
     watch::{self, Change, Frame, Metadata},
 };
 
@@ -129,14 +130,18 @@ impl Watcher {
                 located,
                 mut version,
                 is_caught_up,
-            } => match self.watch(&located, &mut version, is_caught_up).await {
-                Ok(()) => (Phase::Resume { located, version }, Ok(())),
-                Err(failure) => after_failure(located, Some(version), failure),
+            } => tokio::select! {
+                biased;
+                () = self.lacks_proof() => (Phase::List(located), Ok(())),
+                watched = self.watch(&located, &mut version, is_caught_up) => match watched {
+                    Ok(()) => (Phase::Resume { located, version }, Ok(())),
+                    Err(failure) => after_failure(located, Some(version), failure),
+                },
             },
             // A watch from a version that the server has yet to reach gets a 200, and then silence.
             Phase::Resume { located, version } => {
                 match list::current_version(&self.api, &located).await {
-                    Ok(current) if is_older(&current, &version) => {
+                    Ok(current) if order(&current, &version).is_some_and(Ordering::is_lt) => {
                         (Phase::List(located), Err(Break::Rewound))
                     }
                     Ok(_) => (
@@ -151,6 +156,19 @@ impl Watcher {
                 }
             }
         }
+    }
+
+    /// Returns once proof is wanted that the watch has not given, and otherwise never.
+    async fn lacks_proof(&self) {
+        let mut wanted = self.shared.wants_proof.subscribe();
+        let _ = wanted.wait_for(|wanted| *wanted).await;
+        if !self.is_unproven() {
+            std::future::pending().await
+        }
+    }
+
+    fn is_unproven(&self) -> bool {
+        self.shared.glance().kinds[self.index].awaited.is_some()
     }
 
     /// How to go on without the kind, if reseat may.
@@ -217,10 +235,10 @@ impl Watcher {
         let watcher = self.clone();
         let listed = seen.clone();
         let begun = Once::new();
-        let sink = Sink::storing(&self.reducer, move |object| {
+        let mut sink = Sink::storing(&self.reducer, move |object| {
             // A kind that has been absent must not count as whole while it fills.
             begun.call_once(|| {
-                if !matches!(watcher.sync_state(), SyncState::Broken(_)) {
+                if !matches!(watcher.sync_state(), SyncState::Broken(_)) && !watcher.is_unproven() {
                     watcher.set(SyncState::Listing);
                 }
             });
@@ -230,12 +248,19 @@ impl Watcher {
                 listed.lock().extend(key);
             }
         });
-        let version = list::all(&self.api, located, &sink).await?;
+        let (shared, index) = (self.shared.clone(), self.index);
+        sink.expect = Arc::new(move |count| shared.contents.write().kinds[index].expected = count);
+        // After a failure, nothing but etcd is trusted.
+        let is_first = self.sync_state() == SyncState::Listing && was_empty;
+        let may_lag = is_first && !*self.shared.wants_proof.borrow();
+        let Version { reached, awaited } = list::all(&self.api, located, &sink, may_lag).await?;
         let seen = seen.lock();
         let contents = &mut *self.shared.contents.write();
         (contents.store).retain(kind, |key| was_empty || seen.contains(key));
-        contents.kinds[self.index].version = version.clone();
-        Ok(version)
+        let state = &mut contents.kinds[self.index];
+        state.awaited = awaited;
+        state.reach(&reached);
+        Ok(reached)
     }
 
     /// Until the server ends it.
@@ -278,9 +303,7 @@ impl Watcher {
         let (change, object) = frame.event()?;
         let metadata = Metadata::of(object)?;
         let Contents { store, kinds } = &mut *self.shared.contents.write();
-        kinds[self.index]
-            .version
-            .clone_from(&metadata.resource_version);
+        kinds[self.index].reach(&metadata.resource_version);
         if change != Change::Bookmark {
             if change == Change::Deleted {
                 store.remove(&self.collection.kind, &metadata.key());
@@ -306,9 +329,4 @@ fn after_failure(
         (Some(410 | 504), _) | (_, None) => (Phase::List(located), Err(failure.into())),
         (_, Some(version)) => (Phase::Resume { located, version }, Err(failure.into())),
     }
-}
-
-/// Versions that are not numbers, as an aggregated server may give, are in no order.
-fn is_older(version: &str, than: &str) -> bool {
-    matches!((version.parse::<u128>(), than.parse::<u128>()), (Ok(version), Ok(than)) if version < than)
 }

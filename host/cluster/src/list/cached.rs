@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use http_body_util::BodyExt;
 
-use super::{reply::Reply, sink::Sink};
+use super::{Version, reply::Reply, sink::Sink};
 use crate::{
     Api, Failure,
     api::REQUEST_TIMEOUT,
@@ -18,19 +18,51 @@ use crate::{
 /// A cache that can ask etcd for its progress does so every 100 ms. Any other catches up only when an
 /// object of its kind changes, and the server would wait 3 s for that.
 const CATCH_UP: Duration = Duration::from_millis(350);
+const ANY_VERSION: &str = "0";
 const STREAM_SECONDS: u32 = 600;
 
-/// Hands `sink` every object as of `version` or later, and returns their version. After a failure it
-/// may have had some.
+/// Why the cache has not given a whole list. The sink may have had some of it.
+pub(super) enum Unserved {
+    /// Nothing older than the version was asked for.
+    Current(Failure),
+    Lagging(Failure),
+}
+
+/// Hands `sink` every object as of `version` or later, or if it `may_lag` as the cache has them.
 pub(super) async fn list(
     api: &Api,
     located: &Located,
     sink: &Sink,
     version: &str,
-) -> Result<String, Failure> {
+    may_lag: bool,
+) -> Result<Version, Unserved> {
     api.wait_for_rate_limit().await;
-    api.exchange(located.least_list(Some(version))?, CATCH_UP)
-        .await?;
+    let probe = located.least_list(Some(version));
+    match api
+        .exchange(probe.map_err(Unserved::Current)?, CATCH_UP)
+        .await
+    {
+        Ok(_) => (current(api, located, sink, version).await)
+            .map(Version::from)
+            .map_err(Unserved::Current),
+        Err(Failure::TimedOut(_)) if may_lag => {
+            let request = located.cached_list(ANY_VERSION);
+            let listed = as_one_reply(api, located, sink, request.map_err(Unserved::Current)?);
+            Ok(Version {
+                reached: listed.await.map_err(Unserved::Lagging)?,
+                awaited: Some(version.into()),
+            })
+        }
+        Err(failure) => Err(Unserved::Current(failure)),
+    }
+}
+
+async fn current(
+    api: &Api,
+    located: &Located,
+    sink: &Sink,
+    version: &str,
+) -> Result<String, Failure> {
     match as_events(api, located, sink, version).await {
         // It has no streaming lists, or its etcd is too old for them, or the account may only list.
         Err(failure) if matches!(failure.code(), Some(400 | 403 | 422 | 500)) => {

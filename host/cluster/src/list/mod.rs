@@ -1,10 +1,11 @@
-//! Lists a kind, with nothing older than the moment of asking.
+//! Lists a kind, with nothing older than the moment of asking unless the caller will prove that later.
 
 mod cached;
 mod pages;
 mod reply;
 mod sink;
 
+use cached::Unserved;
 use pages::Page;
 use reply::Reply;
 use reseat_engine::{
@@ -20,28 +21,50 @@ use crate::{
     watch::Metadata,
 };
 
-/// Hands every object to `sink`, and returns the resource version to watch from.
-pub(crate) async fn all(api: &Api, located: &Located, sink: &Sink) -> Result<String, Failure> {
+/// The version of a list, from which to watch.
+pub(crate) struct Version {
+    pub reached: String,
+    /// That of the moment of asking, if the list may be older.
+    pub awaited: Option<String>,
+}
+
+impl From<String> for Version {
+    fn from(reached: String) -> Self {
+        let awaited = None;
+        Self { reached, awaited }
+    }
+}
+
+/// Hands every object to `sink`. If it `may_lag`, they may be older than the moment of asking.
+pub(crate) async fn all(
+    api: &Api,
+    located: &Located,
+    sink: &Sink,
+    may_lag: bool,
+) -> Result<Version, Failure> {
     if let Some(request) = located.unpaged_list()? {
         match cached::as_one_reply(api, located, sink, request).await {
             // A page is asked for again.
             Err(failure) if failure.code().is_some() && failure.is_passing() => {}
-            listed => return listed,
+            listed => return listed.map(Version::from),
         }
     }
     // It has the current version, and for most kinds it is all there is.
     let first = Page::first(api, located, sink).await?;
+    (sink.expect)(first.position.remaining_item_count);
     let version = &first.position.resource_version;
     if sink.takes_repeats && !first.position.r#continue.is_empty() && !version.is_empty() {
-        match cached::list(api, located, sink, version).await {
+        match cached::list(api, located, sink, version, may_lag).await {
             Ok(version) => return Ok(version),
+            // What the sink has had may be older than the pages, and only a list that starts over drops it.
+            Err(Unserved::Lagging(failure)) => return Err(failure),
             // What the sink has had is newer than the pages, and a watch from their version repeats it.
-            Err(failure) => tracing::debug!(
+            Err(Unserved::Current(failure)) => tracing::debug!(
                 "listing in pages, since the server's cache did not serve: {failure}"
             ),
         }
     }
-    first.and_the_rest(api, located, sink).await
+    Ok(first.and_the_rest(api, located, sink).await?.into())
 }
 
 /// The version that the server's store has reached. Asked once, as the cache must go stale on a failure.
@@ -99,7 +122,7 @@ pub async fn once(api: &Api, collection: &Collection, sink: &Sink) -> anyhow::Re
         Ok(None) => return Ok(Listed::NotServed),
         Err(failure) => return failed(failure),
     };
-    let Err(failure) = all(api, &located, sink).await else {
+    let Err(failure) = all(api, &located, sink, false).await else {
         return Ok(Listed::Whole);
     };
     match (failure.code(), collection.warning_without(&located.rule)) {

@@ -18,6 +18,8 @@ pub(super) struct Position {
     pub resource_version: String,
     /// Empty on the last page.
     pub r#continue: String,
+    /// Of the later pages, if the server says.
+    pub remaining_item_count: usize,
 }
 
 #[derive(Deserialize)]

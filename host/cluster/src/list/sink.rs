@@ -13,6 +13,8 @@ use crate::{collections::Located, format::Format};
 #[derive(Clone)]
 pub struct Sink {
     pub(super) take: Arc<dyn Fn(Encoded<'_>) + Send + Sync>,
+    /// Is told how many there are beyond the first page.
+    pub(crate) expect: Arc<dyn Fn(usize) + Send + Sync>,
     /// Whether a list may start over, so that an object comes twice.
     pub(super) takes_repeats: bool,
     message: Option<Message>,
@@ -26,6 +28,7 @@ impl Sink {
     ) -> Self {
         Self {
             take: Arc::new(take),
+            expect: Arc::new(drop),
             takes_repeats: true,
             message: reducer.message(),
         }
@@ -35,6 +38,7 @@ impl Sink {
     pub fn copying(take: impl Fn(Encoded<'_>) + Send + Sync + 'static) -> Self {
         Self {
             take: Arc::new(take),
+            expect: Arc::new(drop),
             takes_repeats: false,
             message: None,
         }

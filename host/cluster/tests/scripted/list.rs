@@ -75,6 +75,33 @@ async fn a_large_kind_comes_from_the_servers_cache_if_that_is_current_and_whole(
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_list_that_may_lag_is_proven_by_its_watch_or_else_from_etcd() {
+    for changes in [true, false] {
+        let pods = (0..PODS).map(|index| pod("shop", "web", &format!("web-{index}"), "n1"));
+        let server = ScriptedApi::new(pods);
+        server.objects().stall_cache();
+        server.objects().remove("pods", "shop/web-7");
+        server.script(move |call, objects| match way_of(call) {
+            "probe" => Action::ServeAndHang,
+            "watch" if changes => {
+                objects.resume_cache();
+                Action::Serve
+            }
+            _ => Action::Serve,
+        });
+        let pods = vec![Collection::native(Native::Pod, None)];
+        let cache = Cache::start_unproven(&connect(&server), pods, Needs::default());
+        let count = || cache.read(|store, _| store.pods().count()).ok();
+        pass(1.0).await;
+        assert_eq!(count(), changes.then_some(PODS - 1));
+        cache.prove();
+        pass(1.0).await;
+        assert_eq!(count(), Some(PODS - 1));
+        assert_eq!(server.calls().iter().any(Call::is_later_page), !changes);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_page_that_is_cut_short_is_never_planned_on() {
     assert_eq!(list_with(vec![("page", Action::CutShort)]).await.1, None);
 }

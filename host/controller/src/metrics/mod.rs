@@ -88,6 +88,7 @@ pub struct Metrics {
     pub savings: SavingsMetrics,
     pub policy_valid: Gauge,
     pub history_stored: Gauge,
+    pub memory_wanted: Gauge,
     pub leader: Gauge,
     pub dry_run: Gauge,
 }
@@ -245,6 +246,11 @@ impl Default for Metrics {
                 r,
                 "reseat_history_stored",
                 "0 while the history lives only in memory",
+            ),
+            memory_wanted: new(
+                r,
+                "reseat_memory_wanted_bytes",
+                "The memory limit to set, once memory has run short",
             ),
             leader: new(r, "reseat_leader", "1 while this process may run cycles"),
             dry_run: new(r, "reseat_dry_run", "1 while evictions are only counted"),

@@ -70,6 +70,8 @@ impl NodeLoads {
     pub fn replace(&self, snapshot: &Snapshot, runs: &[&Utilization]) {
         let mut loads = BTreeMap::<Text, NodeLoad>::new();
         for found in runs {
+            let resources = found.gauges.iter().map(|gauge| gauge.resource.as_str());
+            let resources = Vec::from_iter(resources.map(Text::from));
             for (at, node) in found.nodes.iter().enumerate() {
                 let load = loads.entry(snapshot.node(*node).name.clone()).or_default();
                 load.class = match found.loads[at] {
@@ -77,8 +79,7 @@ impl NodeLoads {
                     Load::Between => 1,
                     Load::Over => 2,
                 };
-                for gauge in &found.gauges {
-                    let resource = Text::from(gauge.resource.as_str());
+                for (gauge, resource) in found.gauges.iter().zip(resources.iter().cloned()) {
                     load.readings.retain(|known| known.resource != resource);
                     load.readings.push(Reading {
                         resource,

@@ -8,11 +8,13 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use reseat_cluster::{
     Api, Clock, Failure, Halt, Writer,
+    cache::Cache,
     state::{MoveStore, State, StateStore},
 };
 use reseat_engine::{
     base::text::Text,
     decision::Cause,
+    eviction,
     gate::{Context, Identity, Past, Spent},
     object::{Handover, Key},
     plan::{Plan, Recheck},
@@ -241,6 +243,26 @@ impl Shared {
             && (plan.refused.iter()).any(|refusal| refusal.cause == Cause::Unsettled);
         progress.resumable.clear();
         self.work.notify_one();
+    }
+
+    /// Whether neither the plan nor what earlier runs have left gives the reconciler anything to do.
+    pub fn is_idle(&self, cache: &Cache, plan: &Plan, context: &Context) -> bool {
+        let has_leftovers = cache.peek(|store| {
+            store.marked_pods().next().is_some()
+                || store.handovers().next().is_some()
+                || !eviction::placeholders(store, self.pending.journal()).is_empty()
+        });
+        let state = self.state.lock();
+        let (mut stores, mut savings) = (state.plugin_stores.clone(), state.savings.clone());
+        plan.update_stores(&mut stores);
+        plan.note_savings(&mut savings);
+        !has_leftovers
+            && plan.evictions.is_empty()
+            && plan.observed.is_empty()
+            && plan.failures().is_empty()
+            && plan.history.evictions.is_empty()
+            && plan.history == context.history
+            && (&stores, &savings) == (&state.plugin_stores, &state.savings)
     }
 
     /// Drops every planned record, and ends the cycle for this cause unless it has one.

@@ -5,5 +5,6 @@ mod harness;
 mod moves;
 mod promises;
 mod property;
+mod proving;
 mod remembering;
 mod reporting;

@@ -33,6 +33,8 @@ pub struct Objects {
     pub quirks: Quirks,
     /// While it is set, the watches hold their events back.
     lagging: Option<Vec<(mpsc::UnboundedSender<String>, String)>>,
+    /// What the watch cache has, if it no longer follows.
+    stalled: Option<Box<Self>>,
     stored: BTreeMap<(String, String), Value>,
     version: u64,
     events: Vec<Event>,
@@ -99,6 +101,29 @@ impl Objects {
         {
             // The watch may have ended.
             let _ = watch.send(line);
+        }
+    }
+
+    /// From now on, a list of any version and a watch from this one show no later change.
+    pub fn stall_cache(&mut self) {
+        self.stalled = Some(Box::new(Self {
+            stored: self.stored.clone(),
+            version: self.version,
+            ..Self::default()
+        }));
+    }
+
+    /// Has later requests see every change again.
+    pub fn resume_cache(&mut self) {
+        self.stalled = None;
+    }
+
+    /// What answers a request for this version.
+    pub(super) fn as_of(&mut self, version: Option<u64>) -> &mut Self {
+        let is_stalled = |cache: &Self| version.is_some_and(|own| own <= cache.version);
+        match self.stalled.as_deref().is_some_and(is_stalled) {
+            true => self.stalled.get_or_insert_default(),
+            false => self,
         }
     }
 

@@ -106,6 +106,11 @@ impl Call {
         self.verb == "list" && self.query.contains_key("limit")
     }
 
+    /// Whether it asks for a page after the first.
+    pub fn is_later_page(&self) -> bool {
+        self.number("continue") > 0
+    }
+
     /// Whether it is a watch that begins with every object.
     pub fn is_streaming_list(&self) -> bool {
         self.query.contains_key("sendInitialEvents")
@@ -173,14 +178,15 @@ pub(super) fn serve(call: &Call, objects: &mut Objects) -> Reply {
         call.body.clone(),
         json!({"metadata": {"namespace": call.namespace}}),
     );
+    let version = (call.query.get("resourceVersion")).and_then(|text| text.parse().ok());
     match (call.verb, stored) {
         _ if resource.is_empty() => discover(call, objects),
         // Without samples there is no metrics-server.
         ("list", _) if resource.ends_with("metricses") && objects.all(resource).count() == 0 => {
             status(404, "not found")
         }
-        ("list", _) => list(call, objects),
-        ("watch", _) => watch(call, objects),
+        ("list", _) => list(call, objects.as_of(version)),
+        ("watch", _) => watch(call, objects.as_of(version)),
         ("create", Some(pod)) if call.resource == "pods/eviction" => {
             evict(call, &key, pod, objects)
         }
