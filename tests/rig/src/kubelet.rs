@@ -11,6 +11,10 @@ use serde_json::{Value, json};
 
 use crate::control_plane::Admin;
 
+/// A list from the server's cache.
+pub const PENDING_PODS: &str =
+    "/api/v1/pods?resourceVersion=0&fieldSelector=status.phase%3DPending";
+
 /// Stops when dropped.
 pub struct Kubelet {
     _running: mpsc::Sender<()>,
@@ -31,6 +35,21 @@ impl Kubelet {
     pub fn start_choosy(
         admin: &Admin,
         pace: Duration,
+        observe: impl FnMut(&[Value]) + Send + 'static,
+        may_start: impl Fn(&Value) -> bool + Send + 'static,
+    ) -> Self {
+        Self::start_on("/api/v1/pods", admin, pace, observe, may_start)
+    }
+
+    /// For a cluster too large to list again and again. It finishes no deletion.
+    pub fn start_for_pending(admin: &Admin, pace: Duration) -> Self {
+        Self::start_on(PENDING_PODS, admin, pace, |_| (), |_| true)
+    }
+
+    fn start_on(
+        list: &'static str,
+        admin: &Admin,
+        pace: Duration,
         mut observe: impl FnMut(&[Value]) + Send + 'static,
         may_start: impl Fn(&Value) -> bool + Send + 'static,
     ) -> Self {
@@ -38,7 +57,7 @@ impl Kubelet {
         let (running, stopped) = mpsc::channel();
         let thread = std::thread::spawn(move || {
             while stopped.recv_timeout(pace) == Err(RecvTimeoutError::Timeout) {
-                let Ok(pods) = admin.list("/api/v1/pods") else {
+                let Ok(pods) = admin.list(list) else {
                     continue;
                 };
                 observe(&pods);

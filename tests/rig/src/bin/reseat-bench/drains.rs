@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::Path,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
@@ -27,7 +27,7 @@ const BURST: usize = 500;
 const HOOKS: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
 
 #[derive(Clone)]
-struct Pod {
+pub struct Pod {
     namespace: String,
     name: String,
     app: String,
@@ -42,27 +42,40 @@ impl Pod {
         json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"namespace": self.namespace, "name": self.name}})
     }
 
-    fn is_held(&self, admin: &Admin) -> bool {
+    pub fn is_held(&self, admin: &Admin) -> bool {
         let answer = admin.create(&format!("{}/eviction", self.path()), &self.eviction());
         answer.is_err_and(|error| error.to_string().contains("drains.reseat.dev"))
     }
 }
 
 /// The cluster's Deployments' pods, handed out node by node.
-struct Nodes<'a> {
-    admin: &'a Admin,
-    pods: BTreeMap<String, Vec<Pod>>,
+#[derive(Default)]
+pub struct Nodes(BTreeMap<String, Vec<Pod>>);
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
 }
 
-impl Nodes<'_> {
+impl Nodes {
+    pub fn add(&mut self, object: &Value) {
+        let metadata = &object["metadata"];
+        if object["kind"] == "Pod" && metadata["ownerReferences"][0]["kind"] == "ReplicaSet" {
+            let on_its_node = self.0.entry(text(&object["spec"]["nodeName"]));
+            on_its_node.or_default().push(Pod {
+                namespace: text(&metadata["namespace"]),
+                name: text(&metadata["name"]),
+                app: text(&metadata["labels"]["app"]),
+            });
+        }
+    }
+
     /// Cordons as many further nodes as have so many pods.
-    fn cordon_for(&mut self, count: usize) -> Result<Vec<Pod>> {
+    pub fn cordon_for(&mut self, admin: &Admin, count: usize) -> Result<Vec<Pod>> {
         let mut pods = Vec::new();
         while pods.len() < count {
-            let (node, on_it) = self.pods.pop_first().context("the cluster is too small")?;
+            let (node, on_it) = self.0.pop_first().context("the cluster is too small")?;
             let cordon = json!({"spec": {"unschedulable": true}});
-            self.admin
-                .patch(&format!("/api/v1/nodes/{node}"), &cordon)?;
+            admin.patch(&format!("/api/v1/nodes/{node}"), &cordon)?;
             pods.extend(on_it);
         }
         pods.truncate(count);
@@ -81,18 +94,17 @@ fn print(what: &str, mut times: Vec<Duration>) {
 }
 
 /// From an eviction just after its node's cordon, until the pod is detached.
-fn surges(nodes: &mut Nodes<'_>) -> Result<()> {
+fn surges(admin: &Admin, nodes: &mut Nodes) -> Result<()> {
     let (mut times, mut apps) = (Vec::new(), BTreeSet::new());
     while times.len() < SURGES {
-        let pod = nodes.cordon_for(1)?.remove(0);
+        let pod = nodes.cordon_for(admin, 1)?.remove(0);
         // No controller makes replacements here, so a workload's second move would wait for good.
         if !apps.insert(pod.app.clone()) {
             continue;
         }
         let began = Instant::now();
-        ensure!(pod.is_held(nodes.admin), "{} was let through", pod.name);
-        while nodes.admin.get(&pod.path())?["metadata"]["annotations"]["reseat.dev/move"].is_null()
-        {
+        ensure!(pod.is_held(admin), "{} was let through", pod.name);
+        while admin.get(&pod.path())?["metadata"]["annotations"]["reseat.dev/move"].is_null() {
             ensure!(
                 began.elapsed().as_secs() < 60,
                 "{} was not surged",
@@ -109,8 +121,8 @@ fn surges(nodes: &mut Nodes<'_>) -> Result<()> {
 }
 
 /// Asks the webhook as the API server would, for the pods of nodes that are being drained.
-fn answers(nodes: &mut Nodes<'_>, url: &str) -> Result<()> {
-    let (client, pods) = (reseat_rig::client()?, nodes.cordon_for(100)?);
+fn answers(admin: &Admin, nodes: &mut Nodes, url: &str) -> Result<()> {
+    let (client, pods) = (reseat_rig::client()?, nodes.cordon_for(admin, 100)?);
     let mut times = Vec::new();
     for pod in pods.iter().cycle().take(REVIEWS) {
         let request = json!({"uid": "1", "kind": {"kind": "Eviction"}, "namespace": pod.namespace, "name": pod.name, "object": pod.eviction()});
@@ -128,8 +140,8 @@ fn answers(nodes: &mut Nodes<'_>, url: &str) -> Result<()> {
     Ok(())
 }
 
-fn burst(nodes: &mut Nodes<'_>) -> Result<()> {
-    let (admin, pods) = (nodes.admin, nodes.cordon_for(BURST)?);
+fn burst(admin: &Admin, nodes: &mut Nodes) -> Result<()> {
+    let pods = nodes.cordon_for(admin, BURST)?;
     let began = Instant::now();
     let held = std::thread::scope(|scope| {
         let senders = Vec::from_iter(pods.iter().map(|pod| scope.spawn(|| pod.is_held(admin))));
@@ -143,33 +155,24 @@ fn burst(nodes: &mut Nodes<'_>) -> Result<()> {
     Ok(())
 }
 
+/// Writes the policy with these settings under `reseat`.
+pub fn policy_with(plane: &ControlPlane, policy: &Path, settings: &Value) -> Result<PathBuf> {
+    let written = document::read("the policy", std::fs::File::open(policy)?)?.remove(0);
+    let policy = with(written, json!({"reseat": settings}));
+    plane.write("policy.json", &policy.to_string())
+}
+
 pub fn measure(nodes: usize, policy: &Path) -> Result<()> {
     let recipe = Recipe {
         shape: Shape::Deployments,
         lean: true,
         ..Recipe::new(nodes)
     };
-    let mut pods = BTreeMap::<_, Vec<_>>::new();
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let plane = ControlPlane::start(recipe.objects().inspect(|object| {
-        let metadata = &object["metadata"];
-        if object["kind"] == "Pod" && metadata["ownerReferences"][0]["kind"] == "ReplicaSet" {
-            pods.entry(text(&object["spec"]["nodeName"]))
-                .or_default()
-                .push(Pod {
-                    namespace: text(&metadata["namespace"]),
-                    name: text(&metadata["name"]),
-                    app: text(&metadata["labels"]["app"]),
-                });
-        }
-    }))?;
+    let mut drained = Nodes::default();
+    let plane = ControlPlane::start(recipe.objects().inspect(|object| drained.add(object)))?;
     // A pause leaves every strategy to run, and evicts nothing.
     let settings = json!({"paused": true, "moves": {"steer": true, "surge": true}, "drains": {"enabled": true, "timeout": "10m"}});
-    let written = document::read("the policy", std::fs::File::open(policy)?)?.remove(0);
-    let policy = plane.write(
-        "drains.json",
-        &with(written, json!({"reseat": settings})).to_string(),
-    )?;
+    let policy = policy_with(&plane, policy, &settings)?;
     let port = free_port();
     let flags = format!(
         "--descheduling-interval=1ms --secure-port={port} --webhook-url=https://127.0.0.1:{port}"
@@ -188,13 +191,9 @@ pub fn measure(nodes: usize, policy: &Path) -> Result<()> {
     })?;
     println!("{nodes} nodes");
     let (began, cycles) = (Instant::now(), process.count(CYCLE_DONE));
-    let mut nodes = Nodes {
-        admin: &plane.admin,
-        pods,
-    };
-    surges(&mut nodes)?;
-    answers(&mut nodes, &url)?;
-    burst(&mut nodes)?;
+    surges(&plane.admin, &mut drained)?;
+    answers(&plane.admin, &mut drained, &url)?;
+    burst(&plane.admin, &mut drained)?;
     println!(
         "  meanwhile {} cycles in {:.0?}, and a peak of {:.0} MiB",
         process.count(CYCLE_DONE) - cycles,

@@ -26,14 +26,14 @@ use crate::cost;
 const CYCLES: usize = 9;
 
 #[derive(Clone, Copy, Default)]
-struct Cost {
-    cpu: Duration,
+pub struct Cost {
+    pub cpu: Duration,
     wall: Duration,
     /// The process's peak so far, in MiB.
     peak: f64,
 }
 
-fn costed<T>(work: impl FnOnce() -> T) -> (T, Cost) {
+pub fn costed<T>(work: impl FnOnce() -> T) -> (T, Cost) {
     let cpu = || {
         ClockId::CLOCK_PROCESS_CPUTIME_ID
             .now()
@@ -102,13 +102,15 @@ pub fn measure(path: &Path, policy: &Path) -> Result<()> {
             &policy.needs,
         )?)
     });
-    let (store, header) = read?;
+    let (mut store, header) = read?;
     let context = Context {
         now: header.taken_at.unwrap_or_else(jiff::Timestamp::now),
         ..Context::default()
     };
     let cycles = (0..CYCLES).map(|_| {
         let metered = Metered(&sandbox, RefCell::default());
+        // A copy keeps nothing of earlier snapshots.
+        store = store.clone();
         let (plan, cost) = costed(|| {
             plan::plan(
                 &Arc::new(Snapshot::new(&store, header.clone())),

@@ -7,6 +7,7 @@ mod cost;
 mod drains;
 mod file;
 mod live;
+mod memory;
 mod moves;
 mod running;
 mod shapes;
@@ -15,6 +16,7 @@ mod traffic;
 mod trial;
 mod upgrade;
 mod usage;
+mod warm;
 
 use std::{
     ffi::OsString,
@@ -44,6 +46,8 @@ enum Command {
     Shapes(shapes::Options),
     /// The stages for one snapshot, and a whole `plan` of it beside `md5sum`
     File { snapshot: PathBuf },
+    /// Cycles on one snapshot, with some pods replaced before each
+    Warm(warm::Options),
     /// Steps 500 open moves, as the controller does at each change
     OpenMoves {
         #[arg(long)]
@@ -57,6 +61,11 @@ enum Command {
     Upgrade,
     /// The webhook on evictions while cycles run: its answers, and how soon a surge begins
     Drains {
+        #[arg(long, default_value_t = 5000)]
+        nodes: usize,
+    },
+    /// The peak memory of `run` with moves, a drain and a second list, beside the real scheduler and controllers
+    Memory {
         #[arg(long, default_value_t = 5000)]
         nodes: usize,
     },
@@ -102,11 +111,13 @@ fn main() -> Result<()> {
         Some(Command::Sizes) => sizes(policy),
         Some(Command::Shapes(options)) => shapes::measure(options, policy),
         Some(Command::File { snapshot }) => file::measure(snapshot, policy),
+        Some(Command::Warm(options)) => warm::measure(options, policy),
         Some(Command::OpenMoves { snapshot }) => moves::step(snapshot, policy),
         Some(Command::Live(options)) => live::compare(options, &cli.policy),
         Some(Command::Trial(options)) => trial::compare(options),
         Some(Command::Upgrade) => upgrade::compare(),
         Some(Command::Drains { nodes }) => drains::measure(*nodes, policy),
+        Some(Command::Memory { nodes }) => memory::measure(*nodes, policy),
         Some(Command::Usage { nodes }) => usage::measure(*nodes),
         Some(Command::Soak { cycles, unreplaced }) => soak::measure(*cycles, *unreplaced, policy),
         Some(Command::Cost { words }) => cost::run_and_print(words),

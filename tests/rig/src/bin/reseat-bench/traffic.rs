@@ -1,12 +1,9 @@
 //! The requests and the memory of a repeating run.
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use reseat_rig::{control_plane::ControlPlane, free_port, process::Process, proxy::Proxy};
+use reseat_rig::{control_plane::ControlPlane, process::Process, proxy::Proxy};
 use serde_json::json;
 
 use crate::{
@@ -15,10 +12,9 @@ use crate::{
 };
 
 const CHANGED_PODS: usize = 100;
-const EVICTING_FOR: Duration = Duration::from_secs(60);
 const CYCLE_STARTED: &str = "Cycle started";
 
-fn proxied(plane: &ControlPlane) -> Result<(Proxy, PathBuf)> {
+pub fn proxied(plane: &ControlPlane) -> Result<(Proxy, PathBuf)> {
     let proxy = Proxy::start(plane)?;
     let kubeconfig =
         plane.kubeconfig_as("proxied", &proxy.server.url, &json!({"token": "reseat"}))?;
@@ -37,7 +33,7 @@ fn report(phase: &str, proxy: &Proxy, process: &Process) -> Result<()> {
 }
 
 /// Returns once a cycle has begun on the new list, which none does on a stale cache.
-fn list_again(proxy: &Proxy, process: &mut Process) -> Result<()> {
+pub fn list_again(proxy: &Proxy, process: &mut Process) -> Result<()> {
     proxy.expire_pod_watch();
     wait(process, "the watch of Pod objects broke", 1)?;
     wait_for_next(process, CYCLE_STARTED)
@@ -69,25 +65,4 @@ pub fn of_dry_run(plane: &ControlPlane, policy: &Path) -> Result<()> {
     let started = process.count(CYCLE_STARTED);
     wait(&mut process, CYCLE_DONE, started)?;
     report("listing the pods again after a 410", &proxy, &process)
-}
-
-/// A run that evicts holds a second snapshot, for its rechecks. Nothing here replaces a pod, so moves stay open.
-pub fn of_evicting_run(plane: &ControlPlane, policy: &Path) -> Result<()> {
-    let (proxy, kubeconfig) = proxied(plane)?;
-    let port = free_port();
-    let flags = format!(
-        "--descheduling-interval=20s --secure-port={port} --webhook-url=https://127.0.0.1:{port}"
-    );
-    let mut process = start(&reseat()?, plane, &kubeconfig, policy, &flags)?;
-    wait(&mut process, CYCLE_STARTED, 1)?;
-    std::thread::sleep(EVICTING_FOR);
-    let phase = format!(
-        "{} evictions and {} moves begun",
-        process.count("Evicted pod"),
-        process.count("Move started")
-    );
-    report(&phase, &proxy, &process)?;
-    list_again(&proxy, &mut process)?;
-    std::thread::sleep(EVICTING_FOR / 2);
-    report("listing the pods again, and going on", &proxy, &process)
 }
