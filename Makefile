@@ -47,4 +47,4 @@ release: build
 	@scripts/setup test
 	. scripts/env
 	RESEAT_BINARY=$$PWD/target/release/reseat cargo test --locked --workspace --test suite
-	scripts/release target/release/reseat dist
+	scripts/release dist target/release/reseat

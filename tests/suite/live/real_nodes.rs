@@ -197,8 +197,8 @@ fn the_image_runs_from_the_chart_under_restricted() -> Result<()> {
     let home = tempfile::TempDir::new()?;
     output(
         Command::new(repo("scripts/release"))
-            .arg(binary())
-            .arg(home.path().join("dist")),
+            .arg(home.path().join("dist"))
+            .arg(binary()),
     )?;
     let site = match RealNodes::start(home)? {
         Attempt::Started(nodes) => Site(nodes),

@@ -4,6 +4,8 @@ use std::fs;
 
 use reseat_engine::record::PluginStores;
 
+use reseat_engine::base::document;
+
 use crate::support::*;
 
 #[test]
@@ -74,14 +76,17 @@ fn the_archive_and_the_image_plan_a_snapshot_outside_the_checkout() -> Result<()
     let scratch = Scratch::new()?;
     output(
         std::process::Command::new(repo("scripts/release"))
+            .env("RELEASE_URL", "https://example.com/releases/download/v1")
+            .arg(scratch.path("dist"))
             .arg(binary())
-            .arg(scratch.path("dist")),
+            // No Mac is at hand, and an archive takes its binary as it is.
+            .arg(format!("darwin-arm64={}", repo("LICENSE").display())),
     )?;
     // The image's binary runs on the image's own loader and libraries.
     let script = "
-        mkdir archive image && tar -xzf dist/*.tar.gz -C archive --strip-components=1 && tar -xf dist/*.oci.tar -C image
+        mkdir archive image && tar -xzf dist/*-linux-*.tar.gz -C archive --strip-components=1 && tar -xf dist/*.oci.tar -C image
         umoci unpack --rootless --image image:$(umoci ls --layout image) bundle
-        cat image/blobs/sha256/* | grep -a -o '\"User\":\"[0-9:]*\"'
+        cat image/blobs/sha256/* | grep -a -o -e '\"User\":\"[0-9:]*\"' -e '\"platform\":[^}]*'
         cd archive && plan='plan --policy examples/policy.yaml --snapshot examples/cluster.json' && root=../bundle/rootfs
         ./reseat $plan >from-archive
         $(find $root -name 'ld-*') --inhibit-cache --library-path $root/usr/lib $root/bin/descheduler $plan >from-image
@@ -91,7 +96,33 @@ fn the_archive_and_the_image_plan_a_snapshot_outside_the_checkout() -> Result<()
             .args(["-ec", script])
             .current_dir(scratch.path("")),
     )?
-    .ends(0, &["\"User\":\"1000:1000\"", "evictions"]);
+    .ends(
+        0,
+        &[
+            "\"User\":\"1000:1000\"",
+            "\"platform\":{\"os\":\"linux\"",
+            "evictions",
+        ],
+    );
+
+    let krew = document::read("krew", fs::File::open(scratch.path("dist/reseat.yaml"))?)?.remove(0);
+    let sums = fs::read_to_string(scratch.path("dist/SHA256SUMS"))?;
+    let platforms = Vec::from_iter(krew["spec"]["platforms"].as_array().into_iter().flatten());
+    assert_eq!(platforms.len(), 2);
+    for platform in platforms {
+        let text = |at: &str| platform.pointer(at).and_then(Value::as_str).unwrap_or("?");
+        let (os, arch) = (
+            text("/selector/matchLabels/os"),
+            text("/selector/matchLabels/arch"),
+        );
+        let name = format!("reseat-{}-{os}-{arch}", env!("CARGO_PKG_VERSION"));
+        assert_eq!(
+            text("/uri"),
+            format!("https://example.com/releases/download/v1/{name}.tar.gz")
+        );
+        assert_eq!(text("/files/0/from"), format!("{name}/reseat"));
+        assert!(sums.contains(&format!("{}  {name}.tar.gz", text("/sha256"))));
+    }
     Ok(())
 }
 
