@@ -135,6 +135,8 @@ impl Case {
             shape: self.shape,
             lean: true,
             usage: self.has_usage,
+            // Usage follows the time of day, and the work of a plan with it.
+            now: Recipe::NOW,
             ..Recipe::new(nodes)
         }
         .write(File::create(&snapshot)?)?;
