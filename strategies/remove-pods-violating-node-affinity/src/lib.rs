@@ -30,9 +30,9 @@ fn required(cluster: &Cluster, plan: &mut Plan) {
         let alike = Vec::from_iter(from_fn(|| {
             bound.next_if(|pod| pod.group() == first.group())
         }));
-        let allowed = first.allowed(&alike.iter().filter_map(|pod| pod.node()).collect());
-        let mut allowed = allowed.iter().peekable();
-        let is_misplaced = |pod: &Pod| allowed.next_if(|node| pod.node() == Some(*node)).is_none();
+        let own = BTreeSet::from_iter(alike.iter().filter_map(|pod| pod.node()));
+        let allowed = BTreeSet::from_iter(first.allowed(&own.into_iter().collect()).iter());
+        let is_misplaced = |pod: &Pod| pod.node().is_none_or(|node| !allowed.contains(&node));
         misplaced.extend(alike.into_iter().filter(is_misplaced));
     }
     let misplaced = Pods::from_iter(misplaced);

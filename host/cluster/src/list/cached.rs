@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use http_body_util::BodyExt;
 
-use super::{Version, reply::Reply, sink::Sink};
+use super::{reply::Reply, sink::Sink};
 use crate::{
     Api, Failure,
     api::REQUEST_TIMEOUT,
@@ -20,6 +20,20 @@ use crate::{
 const CATCH_UP: Duration = Duration::from_millis(350);
 const ANY_VERSION: &str = "0";
 const STREAM_SECONDS: u32 = 600;
+
+/// The version of a list, from which to watch.
+pub(crate) struct Version {
+    pub reached: String,
+    /// That of the moment of asking, if the list may be older.
+    pub awaited: Option<String>,
+}
+
+impl From<String> for Version {
+    fn from(reached: String) -> Self {
+        let awaited = None;
+        Self { reached, awaited }
+    }
+}
 
 /// Why the cache has not given a whole list. The sink may have had some of it.
 pub(super) enum Unserved {

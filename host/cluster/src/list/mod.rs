@@ -6,6 +6,7 @@ mod reply;
 mod sink;
 
 use cached::Unserved;
+pub(crate) use cached::Version;
 use pages::Page;
 use reply::Reply;
 use reseat_engine::{
@@ -20,20 +21,6 @@ use crate::{
     collections::{Collection, Located},
     watch::Metadata,
 };
-
-/// The version of a list, from which to watch.
-pub(crate) struct Version {
-    pub reached: String,
-    /// That of the moment of asking, if the list may be older.
-    pub awaited: Option<String>,
-}
-
-impl From<String> for Version {
-    fn from(reached: String) -> Self {
-        let awaited = None;
-        Self { reached, awaited }
-    }
-}
 
 /// Hands every object to `sink`. If it `may_lag`, they may be older than the moment of asking.
 pub(crate) async fn all(
