@@ -116,7 +116,7 @@ serviceAccount:
 # 5,000 nodes take three quarters of the limit at most; docs/reference/performance.md says how to size it.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
-  limits: {memory: 400Mi}
+  limits: {memory: 512Mi}
 priorityClassName: system-cluster-critical
 # Outside kube-system, a ResourceQuota for that class, without which GKE starts no pod.
 priorityClassQuota: true

@@ -24,7 +24,7 @@ spec:
           args: [--policy-config-file=/policy-dir/policy.yaml, --descheduling-interval=5m]
           resources:
             requests: {cpu: 100m, memory: 256Mi}
-            limits: {memory: 400Mi}
+            limits: {memory: 512Mi}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}

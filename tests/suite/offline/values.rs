@@ -267,7 +267,7 @@ fn large_components_compile_in_containers_of_their_own() -> Result<()> {
     let check = &of_kind(&manifests, "Job")?[0]["spec"]["template"]["spec"]["containers"][0];
     let (first, main) = (&pod["initContainers"][0], &pod["containers"][0]);
     let limits = [first, check, main].map(|container| &container["resources"]["limits"]["memory"]);
-    assert_eq!(limits, ["1Gi", "1Gi", "400Mi"]);
+    assert_eq!(limits, ["1Gi", "1Gi", "512Mi"]);
     assert_eq!(
         first["resources"]["requests"],
         main["resources"]["requests"]
