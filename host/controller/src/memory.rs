@@ -8,8 +8,8 @@ use crate::Health;
 const PACE: Duration = Duration::from_millis(250);
 const MIB: u64 = 1 << 20;
 /// What a typical cluster takes at most. docs/reference/performance.md has the measurement.
-const BASE: u64 = 64 * MIB;
-const PER_POD: u64 = 1750;
+const BASE: u64 = 80 * MIB;
+const PER_POD: u64 = 1650;
 
 /// In bytes.
 fn resident() -> Option<u64> {
@@ -60,6 +60,6 @@ mod tests {
         let figure = |used, pods| Some(wanted(used * MIB, 400 * MIB, || pods)? / MIB);
         assert_eq!(figure(320, 500_000), None);
         assert_eq!(figure(321, 0), Some(512));
-        assert_eq!(figure(321, 500_000), Some(1408));
+        assert_eq!(figure(321, 500_000), Some(1344));
     }
 }
